@@ -1,0 +1,28 @@
+"""What an integration must provide. Its package satisfies `Agent` as a module, and is cheap to import."""
+
+from collections.abc import Mapping
+from typing import Protocol
+
+from skillmem.agents.events import Event, Output, Reply
+
+Payload = Mapping[str, object]
+Environment = Mapping[str, str]
+
+
+class Agent(Protocol):
+    NAME: str  #: the label on what it writes, and its flag for `init`
+    TITLE: str
+    MCP_CLIENTS: tuple[str, ...]  #: lower-case prefixes of its `clientInfo.name`
+    SHELL_MARKERS: tuple[str, ...]  #: variables set in the shell that its model commands
+    HOOK_VARIABLES: tuple[str, ...]  #: the variables that `claims` and `parse` read; a hook passes on no others
+    CONTEXT_BYTES: int  #: the most UTF-8 bytes of context that arrive whole
+    ESCAPES_ANGLES: bool  #: it rewrites `<` and `>`, so the frame uses none
+
+    def claims(self, payload: Payload, env: Environment) -> bool:
+        """Whether this client sent *payload*, though it came through another client's hook entry."""
+
+    def parse(self, payload: Payload, env: Environment) -> Event | None:
+        """The event in *payload*, or None if it is not one that we act on."""
+
+    def reply(self, event: Event, reply: Reply) -> Output:
+        """*reply* as this client wants it. An empty reply must let the client go on."""

@@ -1,0 +1,24 @@
+"""Finding the installed integrations."""
+
+from collections.abc import Iterable
+from functools import cache
+from importlib import import_module
+from typing import cast
+
+from skillmem.agents.contract import Agent
+
+GROUP = "skillmem.agents"
+
+
+@cache
+def modules() -> tuple[str, ...]:
+    """The integrations' module names. Discovery is too slow for a hook, so `init` records these."""
+    from importlib.metadata import entry_points
+
+    return tuple(point.module for point in sorted(entry_points(group=GROUP), key=lambda point: point.name))
+
+
+def load(names: Iterable[str] | None = None) -> dict[str, Agent]:
+    """The integrations in the modules *names*, or all that are installed, by their label."""
+    agents = (cast(Agent, import_module(name)) for name in (modules() if names is None else names))
+    return {agent.NAME: agent for agent in agents}

@@ -1,0 +1,1 @@
+"""Recaps, exposure and backfill."""

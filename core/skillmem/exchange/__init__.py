@@ -1,0 +1,1 @@
+"""Imports, exports, packs and git sync."""

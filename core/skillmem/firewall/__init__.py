@@ -1,0 +1,1 @@
+"""Rules, decoding, secrets, store readers and the gateway. Standard library only."""

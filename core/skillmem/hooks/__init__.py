@@ -1,0 +1,1 @@
+"""The door for agents' hooks: launcher, resident and replies."""

@@ -1,0 +1,1 @@
+"""Evidence, strength and fading."""

@@ -1,0 +1,155 @@
+"""What a memory is: plain values, no I/O."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass, fields
+from enum import StrEnum
+from typing import Any, Final, TypeAlias
+
+#: A project's id, or GLOBAL.
+Scope: TypeAlias = str
+GLOBAL: Final[Scope] = ""
+
+SLUG_LENGTH: Final = 100
+
+
+class Origin(StrEnum):
+    """Who wrote a text. A recorded fact that confers no trust."""
+
+    OWNER = "owner"
+    AGENT = "agent"
+    IMPORTED = "imported"
+    DERIVED = "derived"
+    UNKNOWN = "unknown"
+
+
+class Kind(StrEnum):
+    SKILL = "skill"
+    FEEDBACK = "feedback"
+    USER = "user"
+    PROJECT = "project"
+    REFERENCE = "reference"
+    NOTE = "note"
+    DOCUMENT = "document"
+
+
+#: The kinds that, once approved, open every conversation.
+RULES: Final = (Kind.FEEDBACK, Kind.USER)
+
+
+class State(StrEnum):
+    """Only a live memory is recalled; the others keep their text and history."""
+
+    LIVE = "live"
+    RETIRED = "retired"
+    SUPERSEDED = "superseded"
+    HELD = "held"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Content:
+    """All that a model may be shown of a memory, and where it applies. An approval signs its digest."""
+
+    slug: str
+    title: str
+    body: str
+    kind: Kind = Kind.NOTE
+    scope: Scope = GLOBAL
+    tags: tuple[str, ...] = ()
+    topics: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()  #: globs, relative to the project
+    expires_at: int | None = None
+    attachments: tuple[tuple[str, str], ...] = ()  #: side files: relative name and SHA-256
+
+    @property
+    def content(self) -> Content:
+        return Content(**self.as_json())
+
+    def as_json(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(Content)}
+
+    @staticmethod
+    def from_json(values: dict[str, Any]) -> Content:
+        lists = {name: tuple(values[name]) for name in ("tags", "topics", "files")}
+        attachments = tuple((name, sha256) for name, sha256 in values["attachments"])
+        return Content(**{**values, **lists, "kind": Kind(values["kind"]), "attachments": attachments})
+
+    @property
+    def digest(self) -> str:
+        """Signatures depend on this encoding, so it can never change."""
+        signed = [
+            "skillmem-content-1",
+            *(self.scope, self.slug, self.kind, self.title, self.body),
+            *(self.tags, self.topics, self.files, self.expires_at, self.attachments),
+        ]
+        return hashlib.sha256(json.dumps(signed, separators=(",", ":")).encode("ascii")).hexdigest()
+
+    @property
+    def text(self) -> str:
+        """Every field that its writer worded."""
+        names = (name for name, _ in self.attachments)
+        return "\n".join((self.slug, self.title, self.body, *self.tags, *self.topics, *self.files, *names))
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """Where a text came from. All but the origin is a writer's text too, and stays inside the frame."""
+
+    origin: Origin
+    agent: str = ""
+    source: str = ""  #: `pack:NAME`, `recap`, the file it was imported from, ...
+    conversation: str = ""
+    branch: str = ""
+    #: Outside addresses that the conversation had read before writing. None: not known.
+    exposure: tuple[str, ...] | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @staticmethod
+    def from_json(values: dict[str, Any]) -> Provenance:
+        exposure = None if values["exposure"] is None else tuple(values["exposure"])
+        return Provenance(**{**values, "origin": Origin(values["origin"]), "exposure": exposure})
+
+
+#: The source of a conversation's recap.
+RECAP: Final = "recap"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Memory(Content):
+    """A stored memory. Whether it is approved is not a field: `trust` checks that on every read."""
+
+    id: int
+    provenance: Provenance
+    state: State
+    pinned: bool
+    version: int
+    created_at: int
+    updated_at: int
+    superseded_by: int | None
+
+    def current(self, now: float) -> bool:
+        return self.state is State.LIVE and (self.expires_at is None or now < self.expires_at)
+
+
+def is_slug(text: str) -> bool:
+    # Four Hangul fillers count as letters, and print as nothing.
+    return len(text) <= SLUG_LENGTH and re.fullmatch(r"(?:(?![\u115f\u1160\u3164\uffa0])[\w.-])+", text) is not None
+
+
+def slugify(text: str, length: int = 60) -> str:
+    """A slug that reads like *text*, in any script."""
+    slug = "-".join(word for word in re.findall(r"\w+", text.lower()) if is_slug(word[:length]))
+    if len(slug) > length:
+        slug = slug[: length + 1].rsplit("-", 1)[0][:length]
+    return slug or hashlib.sha256(text.encode("utf-8", "replace")).hexdigest()[:12]
+
+
+def skill_body(trigger: str, steps: str, outcome: str, lessons: str = "") -> str:
+    """The labelled lines that make a skill's body."""
+    parts = {"trigger": trigger, "steps": steps, "outcome": outcome, "lessons": lessons}
+    return "\n".join(f"**{label}:** {text.strip()}" for label, text in parts.items() if text.strip())

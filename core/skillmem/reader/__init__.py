@@ -1,0 +1,1 @@
+"""A model with no tools: the cage, its proof, the judge."""

@@ -1,0 +1,1 @@
+"""Words, vectors, ranking and the relevance gate."""

@@ -1,0 +1,1 @@
+"""Approvals, the owner check and the frame."""
