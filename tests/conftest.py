@@ -1,0 +1,33 @@
+import importlib.util
+import os
+
+import apsw
+import pytest
+from hypothesis import settings
+
+from tests.support.sandbox import DOWNLOAD_VARIABLES, Sandbox
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_report_header():
+    return f"sqlite: {apsw.sqlite_lib_version()}"
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("semantic") and not importlib.util.find_spec("onnxruntime"):
+        pytest.skip("needs the semantic extra")
+
+
+@pytest.fixture(autouse=True)
+def _no_real_home(tmp_path_factory, monkeypatch):
+    """Code under test that reads this process's environment finds a scratch one."""
+    for name in set(os.environ) - {"PATH", "PYTEST_CURRENT_TEST", *DOWNLOAD_VARIABLES}:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(tmp_path_factory.getbasetemp() / "unused-home"))
+
+
+@pytest.fixture
+def sandbox(tmp_path):
+    return Sandbox(tmp_path)
