@@ -1,1 +1,5 @@
 """SQLite: schema, migrations, projects, journal, backup."""
+
+from skillmem.store.database import NoStore, Store
+
+__all__ = ["NoStore", "Store"]

@@ -1,0 +1,212 @@
+"""Opening the store, and its transactions."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Self
+
+import apsw
+
+from skillmem.errors import Broken
+from skillmem.files import Lock, private_folder
+from skillmem.home import Home
+from skillmem.store import schema
+from skillmem.store.journal import Anchor, Journal
+from skillmem.store.memories import Memories
+from skillmem.store.mounts import network_mount
+from skillmem.store.projects import Projects
+from skillmem.store.proposals import Proposals
+from skillmem.store.quarantine import Quarantine
+
+Clock = Callable[[], float]
+_CURE = "Run `skillmem repair`, or `skillmem restore` with a backup."
+
+
+class NoStore(Broken):
+    def __init__(self, path: Path) -> None:
+        super().__init__(f"There is no store at {path}. Run `skillmem init`.")
+
+
+class Damaged(Broken):
+    def __init__(self, path: Path, how: str) -> None:
+        super().__init__(f"The store at {path} {how}. {_CURE}")
+
+
+class Busy(Broken):
+    def __init__(self, path: Path) -> None:
+        super().__init__(f"The store at {path} is locked by another program. End that program, or try again.")
+
+
+def explain(error: apsw.Error, path: Path) -> Broken:
+    """What an error of SQLite means for the person."""
+    if isinstance(error, apsw.BusyError | apsw.LockedError):
+        return Busy(path)
+    if isinstance(error, apsw.FullError):
+        return Broken(f"The disk that holds {path} is full, so nothing was saved. Free some space.")
+    if isinstance(error, apsw.ReadOnlyError | apsw.CantOpenError | apsw.PermissionsError | apsw.IOError):
+        return Broken(f"The store at {path} cannot be opened or written ({error}). Check its permissions and disk.")
+    return Damaged(path, f"is corrupt ({type(error).__name__})")
+
+
+class Store:
+    """One connection to the store. One thread uses it at a time."""
+
+    def __init__(self, db: apsw.Connection, home: Home, clock: Clock) -> None:
+        self.db = db
+        self.home = home
+        self.clock = clock
+        self.journal = Journal(db, Anchor(home), self.now)
+        self.memories = Memories(db, self.now)
+        self.projects = Projects(db, home.user)
+        self.proposals = Proposals(db, self.now)
+        self.quarantine = Quarantine(db, self.journal, self.now)
+        self._identity = _identity(home.store)
+
+    @classmethod
+    def open(cls, home: Home, *, create: bool = False, clock: Clock = time.time, patience: float = 30) -> Self:
+        """Open the store, and bring its format up to date. It waits *patience* seconds for a lock."""
+        try:
+            if not _size(home.store):
+                _create(home, create)
+            db = _connect(home.store, patience)
+            try:
+                store = cls(db, home, clock)
+                store._upgrade()
+            except BaseException:
+                db.close()
+                raise
+        except apsw.Error as error:
+            raise explain(error, home.store) from error
+        except OSError as error:
+            raise Broken(f"The store at {home.store} cannot be opened: {error.strerror}.") from error
+        return store
+
+    def _upgrade(self) -> None:
+        found = schema.version(self.db)
+        if found > len(schema.STEPS):
+            raise Broken(f"The store at {self.home.store} has format {found}, from a newer skillmem. Upgrade skillmem.")
+        if found < len(schema.STEPS):
+            self.copy_to(private_folder(self.home.backups) / f"format-{found}-{self.now()}-{os.getpid()}.db")
+            with self.transaction():
+                schema.migrate(self.db)
+
+    def now(self) -> int:
+        return int(self.clock())
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All or nothing. Inside another transaction, a failure undoes this part alone."""
+        if self.db.in_transaction:
+            with self.db:
+                yield
+            return
+        try:
+            # A read that turns into a write fails at once, whatever the busy timeout.
+            self.db.execute("BEGIN IMMEDIATE")
+            try:
+                yield
+                self.db.execute("COMMIT")
+            finally:
+                if self.db.in_transaction:
+                    self.db.execute("ROLLBACK")
+        except apsw.Error as error:
+            raise explain(error, self.home.store) from error
+        self.journal.committed()
+
+    def meta(self, key: str) -> str | None:
+        value: str | None = self.db.execute("SELECT value FROM meta WHERE key = ?", (key,)).get
+        return value
+
+    def set_meta(self, key: str, value: str) -> None:
+        self.db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, value))
+
+    def copy_to(self, path: Path) -> None:
+        """Write a whole copy. Copying the file itself would miss what is in the WAL."""
+        path.touch(mode=0o600, exist_ok=False)
+        self.db.execute("VACUUM INTO ?", (str(path),))
+
+    def outdated(self) -> bool:
+        """Whether the file was removed, replaced, emptied or upgraded since we opened it."""
+        path = self.home.store
+        return not _size(path) or _identity(path) != self._identity or schema.version(self.db) != len(schema.STEPS)
+
+    def close(self) -> None:
+        self.db.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def _size(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except FileNotFoundError:
+        return 0
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino
+
+
+def companions(path: Path) -> list[Path]:
+    """The files that SQLite keeps beside a database."""
+    return [path.with_name(path.name + suffix) for suffix in ("-wal", "-shm", "-journal")]
+
+
+def _create(home: Home, allowed: bool) -> None:
+    """Build a new store aside and rename it into place, so that nobody meets half of one."""
+    path, anchor = home.store, Anchor(home)
+    if anchor.read()[0] and not _size(path):
+        raise Damaged(path, "has been emptied" if path.exists() else "is missing")
+    if not allowed:
+        raise NoStore(path)
+    private_folder(home.data)
+    with Lock(home.keys / "create.lock"):
+        if _size(path):
+            return
+        aside = private_folder(path.parent) / f".{path.name}.new"
+        for leftover in (aside, *companions(aside), *companions(path)):
+            leftover.unlink(missing_ok=True)
+        aside.touch(mode=0o600)
+        db = apsw.Connection(str(aside))
+        try:
+            with db:
+                schema.migrate(db)
+            if not network_mount(path):
+                db.pragma("journal_mode", "wal")
+        finally:
+            db.close()
+        aside.replace(path)
+
+
+def _connect(path: Path, patience: float) -> apsw.Connection:
+    had_wal = companions(path)[0].exists()
+    db = apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READWRITE)
+    try:
+        db.set_busy_timeout(int(patience * 1000))
+        if db.pragma("application_id") != schema.APPLICATION_ID:
+            db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, int(had_wal))
+            raise Broken(
+                f"{path} is another program's database, so it is left alone. "
+                "To bring its memories in, name another store and run `skillmem import` on this file."
+            )
+        wanted = "delete" if network_mount(path) else "wal"
+        if db.pragma("journal_mode") != wanted:
+            with suppress(apsw.BusyError, apsw.ReadOnlyError):  # either mode works; the next to open it tries again
+                db.pragma("journal_mode", wanted)
+        db.execute(
+            "PRAGMA foreign_keys = ON; PRAGMA trusted_schema = OFF; PRAGMA synchronous = FULL;"
+            "PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 16777216"
+        ).fetchall()
+    except BaseException:
+        db.close()
+        raise
+    return db

@@ -1,0 +1,124 @@
+"""The audit chain: every change, as hashes and never as text, so that a memory can be erased for good."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import apsw
+
+from skillmem.files import private_folder, replace_file
+from skillmem.home import Home
+from skillmem.memory import Content
+
+#: Written when the chain no longer reaches its anchor, so that later writes cannot hide the loss.
+GAP = "gap"
+#: After these the owner knows of earlier gaps.
+_SETTLED = ("repaired", "restored")
+
+
+class Entry(NamedTuple):
+    seq: int
+    at: int
+    event: str
+    subject: str  #: `subject_of` a memory, or a quarantine id
+    digest: str
+    origin: str
+    detail: str  #: a JSON object of labels and ids
+    hash: str
+
+    @property
+    def details(self) -> dict[str, Any]:
+        with suppress(ValueError):
+            if isinstance(found := json.loads(self.detail), dict):
+                return found
+        return {}
+
+
+def subject_of(content: Content) -> str:
+    return hashlib.sha256(json.dumps([content.scope, content.slug]).encode()).hexdigest()[:32]
+
+
+def _link(previous: str, values: tuple[object, ...]) -> str:
+    return hashlib.sha256(json.dumps([previous, *values]).encode()).hexdigest()
+
+
+class Anchor:
+    """A recent end of the chain, kept outside the store. It shows a cut-off journal and a vanished store."""
+
+    def __init__(self, home: Home) -> None:
+        moved = home.store != home.data / "store.db"
+        suffix = "-" + hashlib.sha256(os.fsencode(home.store)).hexdigest()[:16] if moved else ""
+        self.path = home.keys / f"anchor{suffix}"
+
+    def read(self) -> tuple[int, str]:
+        try:
+            seq, link = self.path.read_text("ascii").split()
+            return int(seq), link
+        except (OSError, ValueError):
+            return 0, ""
+
+    def write(self, seq: int, link: str) -> None:
+        private_folder(self.path.parent)
+        replace_file(self.path, f"{seq} {link}\n".encode(), durable=False)
+
+
+class Journal:
+    def __init__(self, db: apsw.Connection, anchor: Anchor, now: Callable[[], int]) -> None:
+        self._db = db
+        self._anchor = anchor
+        self._now = now
+        self._appended = False
+
+    def head(self) -> tuple[int, str]:
+        """The last entry's number and hash. It changes whenever a memory does."""
+        return self._db.execute("SELECT seq, hash FROM journal ORDER BY seq DESC LIMIT 1").get or (0, "")
+
+    def append(self, event: str, subject: str = "", digest: str = "", origin: str = "", **detail: object) -> None:
+        """Add an entry, inside the transaction that makes the change."""
+        assert self._db.in_transaction
+        if not self._appended:
+            self._appended = True
+            if not self._reaches(*self._anchor.read()):
+                self.append(GAP)
+        seq, previous = self.head()
+        labels = json.dumps({name: value for name, value in detail.items() if value}, sort_keys=True)
+        values = (seq + 1, self._now(), event, subject, digest, str(origin), labels)
+        self._db.execute("INSERT INTO journal VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*values, _link(previous, values)))
+
+    def committed(self) -> None:
+        if self._appended:
+            self._appended = False
+            with suppress(OSError):  # the change is safe, and an older anchor is still a true one
+                self._anchor.write(*self.head())
+
+    def entries(self, *, subject: str | None = None, after: int = 0, newest_first: bool = False) -> Iterator[Entry]:
+        about = "" if subject is None else "AND subject = :subject"
+        query = f"SELECT * FROM journal WHERE seq > :after {about} ORDER BY seq {'DESC' if newest_first else ''}"
+        return map(Entry._make, self._db.execute(query, {"after": after, "subject": subject}))
+
+    def faults(self) -> list[str]:
+        """Each place where an entry was changed, removed or cut off."""
+        anchor = self._anchor.read()
+        faults: list[str] = []
+        seq, previous = 0, ""
+        for entry in self.entries():
+            if entry.seq != seq + 1:
+                faults.append(f"Journal entries {seq + 1} to {entry.seq - 1} were removed.")
+            elif entry.hash != _link(previous, entry[:-1]):
+                faults.append(f"Journal entry {entry.seq} was changed.")
+            elif entry.event == GAP:
+                faults.append(f"The journal was cut off or rewritten before entry {entry.seq}.")
+            elif entry.event in _SETTLED:
+                faults.clear()
+            seq, previous = entry.seq, entry.hash
+        if not self._reaches(*anchor):
+            faults.append(f"The journal was cut off or rewritten: it no longer holds entry {anchor[0]} as written.")
+        return faults
+
+    def _reaches(self, seq: int, link: str) -> bool:
+        return not seq or bool(self._db.execute("SELECT hash FROM journal WHERE seq = ?", (seq,)).get == link)

@@ -1,0 +1,221 @@
+"""Rows of memories, their history and their side files. Only `write` calls what changes them."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Callable, Collection, Iterable, Iterator
+from enum import StrEnum
+from typing import Any, NamedTuple, TypeVar
+
+import apsw
+
+from skillmem.memory import Content, Kind, Memory, Origin, Provenance, Scope, State
+
+_COLUMNS = (
+    "id, scope, slug, kind, state, pinned, version, created_at, updated_at, expires_at, superseded_by, "
+    "origin, agent, source, conversation, branch, exposure, tags, topics, files, attachments, title, body"
+)
+_Choice = TypeVar("_Choice", bound=StrEnum)
+
+
+class Version(NamedTuple):
+    """An earlier text of a memory, and why it was replaced."""
+
+    number: int
+    content: Content
+    provenance: Provenance
+    written_at: int
+    replaced_at: int
+    reason: str
+
+
+class Selection(NamedTuple):
+    """Which memories to list. None means any."""
+
+    scopes: Collection[Scope] | None = None
+    kinds: Collection[Kind] | None = None
+    states: Collection[State] | None = (State.LIVE,)
+    source: str | None = None
+    unexpired_at: int | None = None
+
+    def where(self) -> tuple[str, list[Any]]:
+        sources = None if self.source is None else [self.source]
+        sets = {"scope": self.scopes, "kind": self.kinds, "state": self.states, "source": sources}
+        given = {column: [str(value) for value in values] for column, values in sets.items() if values is not None}
+        clauses = [f"{column} IN ({', '.join('?' * len(values))})" for column, values in given.items()]
+        bindings: list[Any] = [value for values in given.values() for value in values]
+        if self.unexpired_at is not None:
+            clauses.append("(expires_at IS NULL OR expires_at > ?)")
+            bindings.append(self.unexpired_at)
+        return " AND ".join(clauses) or "1", bindings
+
+
+EVERYTHING = Selection(states=None)
+
+
+def wording_of(content: Content) -> str:
+    """A hash of what a memory says, whatever its slug, case or spacing."""
+    words = [" ".join(text.casefold().split()) for text in (content.title, content.body)]
+    return hashlib.sha256(json.dumps(words).encode()).hexdigest()[:32]
+
+
+class Memories:
+    def __init__(self, db: apsw.Connection, now: Callable[[], int]) -> None:
+        self._db = db
+        self._now = now
+
+    def where(self, condition: str, bindings: Iterable[Any] = ()) -> Iterator[Memory]:
+        """The memories that meet an SQL *condition*, which may end in ORDER BY and LIMIT."""
+        return map(_decode, self._db.execute(f"SELECT {_COLUMNS} FROM memories WHERE {condition}", tuple(bindings)))
+
+    def get(self, memory_id: int) -> Memory | None:
+        return next(iter(self.many([memory_id])), None)
+
+    def many(self, ids: Iterable[int]) -> list[Memory]:
+        """Those of *ids* that exist, in the order given."""
+        wanted = list(ids)
+        rows = self.where("id IN (SELECT value FROM json_each(?))", [json.dumps(wanted)])
+        found = {memory.id: memory for memory in rows}
+        return [found[memory_id] for memory_id in wanted if memory_id in found]
+
+    def find(self, scope: Scope, slug: str) -> Memory | None:
+        """The memory of that name, in any state."""
+        return next(iter(list(self.where("slug = ? AND scope = ?", (slug, scope)))), None)
+
+    def select(self, selection: Selection, *, limit: int = -1, offset: int = 0) -> Iterator[Memory]:
+        """Newest first."""
+        condition, bindings = selection.where()
+        order = "ORDER BY updated_at DESC, id DESC"
+        # The inner query sorts on an index, so that a page of a large store reads only its own rows.
+        page = f"id IN (SELECT id FROM memories WHERE {condition} {order} LIMIT ? OFFSET ?) {order}"
+        return self.where(page, [*bindings, limit, offset])
+
+    def count(self, selection: Selection) -> int:
+        condition, bindings = selection.where()
+        return int(self._db.execute(f"SELECT count(*) FROM memories WHERE {condition}", bindings).get)
+
+    def insert(self, content: Content, provenance: Provenance, *, created_at: int | None = None) -> Memory:
+        at = self._now() if created_at is None else created_at
+        row = _encode(content, provenance) | {"created_at": at, "updated_at": at, "pinned": 0, "version": 1}
+        self._db.execute(f"INSERT INTO memories ({', '.join(row)}) VALUES (:{', :'.join(row)})", row)
+        return self._written(self._db.last_insert_rowid())
+
+    def replace(self, old: Memory, content: Content, provenance: Provenance, reason: str) -> Memory:
+        """Give *old* a new text and make it live. The old text goes to its history."""
+        now = self._now()
+        self.add_version(old, Version(old.version, old.content, old.provenance, old.updated_at, now, reason))
+        row = _encode(content, provenance) | {"updated_at": now, "version": old.version + 1, "superseded_by": None}
+        return self._update(old, row)
+
+    def set_state(self, memory: Memory, state: State, superseded_by: int | None = None) -> Memory:
+        return self._update(memory, {"state": str(state), "superseded_by": superseded_by})
+
+    def set_pinned(self, memory: Memory, pinned: bool) -> Memory:
+        return self._update(memory, {"pinned": int(pinned)})
+
+    def delete(self, memory: Memory) -> None:
+        self._db.execute("DELETE FROM memories WHERE id = ?", (memory.id,))
+
+    def history(self, memory: Memory) -> list[Version]:
+        """Oldest first."""
+        rows = self._db.execute("SELECT * FROM history WHERE memory_id = ? ORDER BY version", (memory.id,))
+        return [
+            Version(number, Content.from_json(json.loads(content)), Provenance.from_json(json.loads(source)), *rest)
+            for _, number, content, source, *rest in rows
+        ]
+
+    def add_version(self, memory: Memory, version: Version) -> None:
+        """Record an earlier text. The memory's own version number stays above it."""
+        texts = json.dumps(version.content.as_json(), ensure_ascii=False), json.dumps(version.provenance.as_json())
+        self._db.execute(
+            "INSERT INTO history VALUES (?, ?, ?, ?, ?, ?, ?)", (memory.id, version.number, *texts, *version[3:])
+        )
+        self._db.execute("UPDATE memories SET version = max(version, ?) WHERE id = ?", (version.number + 1, memory.id))
+
+    def side_file(self, sha256: str) -> bytes | None:
+        """The file with that hash. One that was swapped reads as missing."""
+        data: bytes | None = self._db.execute("SELECT data FROM side_files WHERE sha256 = ?", (sha256,)).get
+        return data if data is not None and hashlib.sha256(data).hexdigest() == sha256 else None
+
+    def add_side_file(self, data: bytes) -> str:
+        sha256 = hashlib.sha256(data).hexdigest()
+        self._db.execute("INSERT OR REPLACE INTO side_files VALUES (?, ?)", (sha256, data))
+        return sha256
+
+    def drop_unused_side_files(self) -> None:
+        self._db.execute(
+            """DELETE FROM side_files WHERE
+               NOT EXISTS (SELECT 1 FROM memories WHERE attachments != '[]' AND instr(attachments, side_files.sha256))
+               AND NOT EXISTS (SELECT 1 FROM history WHERE instr(content, side_files.sha256))
+               AND NOT EXISTS (SELECT 1 FROM proposals WHERE instr(content, side_files.sha256))
+               AND NOT EXISTS (SELECT 1 FROM quarantine WHERE instr(payload, side_files.sha256))"""
+        )
+
+    def _update(self, memory: Memory, row: dict[str, Any]) -> Memory:
+        changes = ", ".join(f"{column} = :{column}" for column in row)
+        self._db.execute(f"UPDATE memories SET {changes} WHERE id = :id", row | {"id": memory.id})
+        return self._written(memory.id)
+
+    def _written(self, memory_id: int) -> Memory:
+        [memory] = self.where("id = ?", [memory_id])
+        return memory
+
+
+def _encode(content: Content, provenance: Provenance) -> dict[str, Any]:
+    row = content.as_json() | provenance.as_json()
+    row |= {"digest": content.digest, "wording": wording_of(content), "state": State.LIVE}
+    for column, value in row.items():
+        if isinstance(value, tuple):
+            row[column] = json.dumps(value, ensure_ascii=False) if value else "[]"
+    return row
+
+
+def _decode(row: tuple[Any, ...]) -> Memory:
+    """A field that was tampered with decodes to something, which no signature then matches."""
+    origin, agent, source, conversation, branch, exposure, tags, topics, files, attachments, title, body = row[11:]
+    read = None if exposure is None else _strings(exposure)
+    return Memory(
+        id=row[0],
+        scope=row[1],
+        slug=row[2],
+        kind=_choice(row[3], Kind.NOTE),
+        state=_choice(row[4], State.HELD),
+        pinned=bool(row[5]),
+        version=row[6],
+        created_at=row[7],
+        updated_at=row[8],
+        expires_at=row[9],
+        superseded_by=row[10],
+        provenance=Provenance(_choice(origin, Origin.UNKNOWN), agent, source, conversation, branch, read),
+        tags=_strings(tags),
+        topics=_strings(topics),
+        files=_strings(files),
+        attachments=_pairs(attachments),
+        title=title,
+        body=body,
+    )
+
+
+def _choice(value: str, otherwise: _Choice) -> _Choice:
+    try:
+        return type(otherwise)(value)
+    except ValueError:
+        return otherwise
+
+
+def _list(encoded: str) -> list[object]:
+    try:
+        found = [] if encoded == "[]" else json.loads(encoded)
+    except (ValueError, RecursionError):
+        return [None]
+    return found if isinstance(found, list) else [None]
+
+
+def _strings(encoded: str) -> tuple[str, ...]:
+    return tuple(item if isinstance(item, str) else "malformed" for item in _list(encoded))
+
+
+def _pairs(encoded: str) -> tuple[tuple[str, str], ...]:
+    items = (item if isinstance(item, list) and len(item) == 2 else ["malformed", ""] for item in _list(encoded))
+    return tuple((str(name), str(sha256)) for name, sha256 in items)

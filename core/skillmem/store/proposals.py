@@ -1,0 +1,70 @@
+"""Changes that wait for the owner, because the memory is approved or was changed on two machines at once."""
+
+import json
+from collections.abc import Callable
+from enum import StrEnum
+from typing import NamedTuple
+
+import apsw
+
+from skillmem.memory import Content, Memory, Provenance
+
+
+class Change(StrEnum):
+    EDIT = "edit"
+    RETIRE = "retire"
+    SUPERSEDE = "supersede"
+    PIN = "pin"
+    UNPIN = "unpin"
+
+
+class Proposal(NamedTuple):
+    id: int
+    memory_id: int
+    change: Change
+    content: Content | None  #: the new text, or the memory that is to supersede this one
+    provenance: Provenance
+    reason: str
+    created_at: int
+
+
+class Proposals:
+    def __init__(self, db: apsw.Connection, now: Callable[[], int]) -> None:
+        self._db = db
+        self._now = now
+
+    def add(self, memory: Memory, change: Change, content: Content | None, provenance: Provenance, reason: str) -> int:
+        text = None if content is None else json.dumps(content.as_json(), ensure_ascii=False)
+        self._db.execute(
+            "INSERT INTO proposals VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+            (memory.id, change, text, json.dumps(provenance.as_json()), reason, self._now()),
+        )
+        return self._db.last_insert_rowid()
+
+    def get(self, proposal_id: int) -> Proposal | None:
+        return next(iter(self._where("id = ?", proposal_id)), None)
+
+    def waiting(self, memory: Memory | None = None) -> list[Proposal]:
+        """Against *memory*, or against any. Oldest first."""
+        return self._where("memory_id = ?", memory.id) if memory else self._where("id > ?", 0)
+
+    def exists(self, memory: Memory) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM proposals WHERE memory_id = ? LIMIT 1", (memory.id,)).get)
+
+    def remove(self, proposal: Proposal) -> None:
+        self._db.execute("DELETE FROM proposals WHERE id = ?", (proposal.id,))
+
+    def _where(self, condition: str, value: int) -> list[Proposal]:
+        rows = self._db.execute(f"SELECT * FROM proposals WHERE {condition} ORDER BY id", (value,))
+        return [
+            Proposal(
+                number,
+                memory_id,
+                Change(change),
+                None if content is None else Content.from_json(json.loads(content)),
+                Provenance.from_json(json.loads(provenance)),
+                reason,
+                created_at,
+            )
+            for number, memory_id, change, content, provenance, reason, created_at in rows
+        ]
