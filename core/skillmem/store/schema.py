@@ -64,6 +64,7 @@ CREATE TABLE side_files (sha256 TEXT PRIMARY KEY, data BLOB NOT NULL) STRICT;
 CREATE TABLE approvals (
     id TEXT PRIMARY KEY,
     memory_id INTEGER NOT NULL REFERENCES memories ON DELETE CASCADE,
+    scope TEXT NOT NULL,
     digest TEXT NOT NULL,
     key TEXT NOT NULL,
     signed_at INTEGER NOT NULL,

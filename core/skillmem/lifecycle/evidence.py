@@ -1,0 +1,84 @@
+"""What was seen to happen with a memory, and on which days its project was worked on."""
+
+import hashlib
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import NamedTuple
+
+from skillmem.memory import GLOBAL, Memory, Scope
+from skillmem.store import Store
+
+DAY = 86_400
+
+
+class Sign(StrEnum):
+    FIXED = "fixed"  #: a hook saw it given for a failed command, and then that command pass
+    FAILED = "failed"  #: a hook saw that command fail again
+    CONFIRMED = "confirmed"  #: by the owner
+    FAULTED = "faulted"  #: by the owner
+    KEPT = "kept"  #: the owner approved it, or took it out of the archive
+    PRAISED = "praised"  #: by an agent
+    BLAMED = "blamed"  #: by an agent
+    USED = "used"  #: an agent asked for it by name
+
+
+#: How often one conversation can count for one memory. Any other sign counts once.
+_CAPS = {Sign.BLAMED: 4, Sign.CONFIRMED: 1_000, Sign.FAULTED: 1_000, Sign.KEPT: 1_000}
+
+#: The reports that `reinforce` takes. Only a failure is told apart: the rest are all somebody's word.
+REPORTS = ("self_report", "test_passed", "diff_accepted", "user_confirmed", "failure")
+
+
+class Evidence(NamedTuple):
+    id: str  #: the same on every machine, so that evidence adds up as a set
+    sign: Sign
+    at: int
+    conversation: str  #: a hash
+
+
+def reported(report: str, *, by_owner: bool) -> Sign:
+    """What a report is worth. An agent that says "user_confirmed" is still an agent."""
+    if report == "failure":
+        return Sign.FAULTED if by_owner else Sign.BLAMED
+    return Sign.CONFIRMED if by_owner else Sign.PRAISED
+
+
+def record(store: Store, memory: Memory, sign: Sign, conversation: str) -> bool:
+    """Record *sign*, unless this conversation has reached its cap."""
+    tag = _short(conversation)
+    with store.transaction():
+        seen = sum(item.sign is sign and item.conversation == tag for item in about(store, memory))
+        if seen >= _CAPS.get(sign, 1):
+            return False
+        name = _short(f"{store.meta('store_id')} {memory.id} {sign} {tag} {seen}")
+        add(store, memory, [Evidence(name, sign, store.now(), tag)])
+    return True
+
+
+def add(store: Store, memory: Memory, found: Iterable[Evidence]) -> None:
+    rows = [(item.id, memory.id, *item[1:]) for item in found]
+    store.db.executemany("INSERT OR IGNORE INTO evidence VALUES (?, ?, ?, ?, ?)", rows)
+
+
+def about(store: Store, memory: Memory) -> list[Evidence]:
+    """Oldest first."""
+    query = "SELECT id, kind, at, conversation FROM evidence WHERE memory_id = ? ORDER BY at, rowid"
+    rows = store.db.execute(query, (memory.id,))
+    return [Evidence(name, Sign(sign), at, tag) for name, sign, at, tag in rows if sign.upper() in Sign.__members__]
+
+
+def note_activity(store: Store, scope: Scope) -> None:
+    """Count today as a day of work in *scope*. Work in any project is a day for the global memories too."""
+    day = store.now() // DAY
+    if not store.db.execute("SELECT 1 FROM active_days WHERE scope = ? AND day = ?", (scope, day)).get:
+        with store.transaction():
+            store.db.executemany("INSERT OR IGNORE INTO active_days VALUES (?, ?)", [(scope, day), (GLOBAL, day)])
+
+
+def active_days(store: Store, scope: Scope, since: int, until: int) -> int:
+    query = "SELECT count(*) FROM active_days WHERE scope = ? AND day > ? AND day <= ?"
+    return int(store.db.execute(query, (scope, since // DAY, until // DAY)).get)
+
+
+def _short(text: str) -> str:
+    return hashlib.sha256(text.encode("utf-8", "replace")).hexdigest()[:24]

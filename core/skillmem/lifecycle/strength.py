@@ -1,0 +1,95 @@
+"""Strength and fading, computed from evidence and days of activity. docs/strength.md gives the formula."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from skillmem.lifecycle import evidence
+from skillmem.lifecycle.evidence import Evidence, Sign
+from skillmem.memory import RULES, Memory
+from skillmem.store import Store
+
+FLOOR, CEILING = 0.05, 2.0
+GAIN = 0.25
+LOSSES = {Sign.FAILED: 0.7, Sign.BLAMED: 0.7, Sign.FAULTED: 0.5}
+PRAISE, MOST_PRAISE = 0.01, 0.03
+FAILING_BELOW = 0.3
+#: In days of activity, at a merit of 1. Merit above that stretches all three.
+STALE_AFTER, HALF_LIFE, ARCHIVED_AFTER = 30, 60, 90
+
+_HELPED = (Sign.FIXED, Sign.CONFIRMED)
+
+
+class Stage(StrEnum):
+    ACTIVE = "active"
+    STALE = "stale"
+    ARCHIVED = "archived"
+
+
+class Standing(NamedTuple):
+    strength: float
+    stage: Stage
+    failing: bool
+    helped: int
+    failed: int
+    uses: int
+    last_used_at: int | None
+
+    @property
+    def injectable(self) -> bool:
+        return self.stage is not Stage.ARCHIVED and not self.failing
+
+
+def standing(store: Store, memory: Memory, *, approved: bool, at: int | None = None) -> Standing:
+    """How *memory* stands now, or stood *at* an earlier time."""
+    now = store.now() if at is None else at
+    seen = [item for item in evidence.about(store, memory) if at is None or item.at <= at]
+    counted = _counted(seen, approved)
+    merit = _merit(counted, memory.updated_at if memory.version > 1 and memory.updated_at <= now else None)
+    failed = sum(item.sign in LOSSES for item in counted)
+    praise = 0 if failed else min(MOST_PRAISE, PRAISE * sum(item.sign is Sign.PRAISED for item in counted))
+    used = [item.at for item in counted if item.sign not in LOSSES]
+    proven = [item.at for item in counted if item.sign in (*_HELPED, Sign.KEPT)]
+    lasting = memory.pinned or (approved and memory.kind in RULES)
+
+    def idle(times: list[int]) -> float:
+        since = max([memory.updated_at, *times])
+        return 0 if lasting else evidence.active_days(store, memory.scope, since, now) / max(1, merit)
+
+    unused = idle(used)
+    return Standing(
+        strength=round(max(FLOOR, min(CEILING, merit + praise) * 0.5 ** (idle(proven) / HALF_LIFE)), 3),
+        stage=Stage.ARCHIVED if unused >= ARCHIVED_AFTER else Stage.STALE if unused >= STALE_AFTER else Stage.ACTIVE,
+        failing=merit < FAILING_BELOW and not (approved and memory.kind in RULES),
+        helped=sum(item.sign in _HELPED for item in counted),
+        failed=failed,
+        uses=len(used),
+        last_used_at=max(used, default=None),
+    )
+
+
+def _counted(seen: list[Evidence], approved: bool) -> list[Evidence]:
+    """A command that passed in the end did not fail, and an agent's word cannot weaken what the owner approved."""
+    fixed = {item.conversation for item in seen if item.sign is Sign.FIXED}
+    return [
+        item
+        for item in seen
+        if not (item.sign is Sign.FAILED and item.conversation in fixed) and not (item.sign is Sign.BLAMED and approved)
+    ]
+
+
+def _merit(counted: list[Evidence], edited_at: int | None) -> float:
+    def after(merit: float, items: list[Evidence]) -> float:
+        for item in items:
+            if item.sign in _HELPED:
+                merit = min(CEILING, merit + GAIN)
+            elif item.sign is Sign.KEPT:
+                merit = max(merit, 1.0)
+            else:
+                merit = max(FLOOR, merit * LOSSES.get(item.sign, 1))
+        return merit
+
+    if edited_at is None:
+        return after(1.0, counted)
+    # Evidence about an earlier text counts half: a mended skill gets another chance, a swapped one less credit.
+    earlier = after(1.0, [item for item in counted if item.at < edited_at])
+    return after((earlier + 1) / 2, [item for item in counted if item.at >= edited_at])

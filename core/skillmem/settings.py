@@ -1,0 +1,142 @@
+"""The settings in `config.toml`, and the variables that override them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any, TypeVar
+
+from skillmem.errors import BadInput
+from skillmem.files import private_folder, replace_file
+from skillmem.home import Home
+
+_Value = TypeVar("_Value")
+
+
+def _setting(default: _Value, meaning: str, *choices: str) -> _Value:
+    return field(default=default, metadata={"meaning": meaning, "choices": choices})
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The field `recall_notices` is the key `notices` in the table `[recall]`."""
+
+    recall_notices: bool = _setting(True, "Show one line that names what was recalled")
+    recall_semantic: bool = _setting(True, "Use vectors when the extra and the model are there")
+    recall_memories: int = _setting(2, "The most memories injected for one prompt or tool call")
+    recall_budget: int = _setting(3000, "Characters injected for one prompt or tool call")
+    recall_briefing_budget: int = _setting(6000, "Characters injected at the start of a conversation")
+    recap_enabled: bool = _setting(True, "Summarise conversations")
+    recap_reader: str = _setting(
+        "auto",
+        "Who summarises. `auto`: the agent's own caged model where it has one, else no model",
+        *("auto", "claude", "endpoint", "none"),
+    )
+    recap_model: str = _setting("haiku", "The reader's model")
+    recap_endpoint: str = _setting("", "Base address of an OpenAI-compatible server, for the reader `endpoint`")
+    recap_key_variable: str = _setting("", "The variable that holds that server's key, if it needs one")
+    recap_unattended: bool = _setting(False, "Also summarise runs with no person at them")
+    recap_interval: int = _setting(600, "Seconds between two recaps of one conversation")
+    recap_daily_cap: int = _setting(20, "The most model calls in a day")
+    recap_timeout: int = _setting(90, "Seconds that a reader may take")
+    firewall_judge: bool = _setting(False, "Ask the reader for a second opinion on a flagged write")
+    review_reminders: bool = _setting(True, "Say now and then that something waits for review")
+    store_readonly: bool = _setting(False, "Allow recall only")
+    store_backups: int = _setting(7, "How many daily backups to keep; 0 makes none")
+    sync_automatic: bool = _setting(True, "Sync in the background after `sync init`")
+    projects_isolated: tuple[str, ...] = _setting((), "Folders or globs whose projects nothing leaves")
+    projects_paused: tuple[str, ...] = _setting((), "Ids of paused projects, or `*`; see `pause` and `resume`")
+
+    @classmethod
+    def load(cls, home: Home, env: Mapping[str, str]) -> Settings:
+        """Keys that we do not know are passed over: a newer release may have written them."""
+        stored = _read(home.settings)
+        values = {name: _checked(key, stored[key], home) for key, name in KEYS.items() if key in stored}
+        settings = cls(**values)
+        if env.get("MEM_SEMANTIC") == "0":
+            settings = replace(settings, recall_semantic=False)
+        if env.get("SKILLMEM_NO_RECAP", "0") not in ("", "0"):
+            settings = replace(settings, recap_enabled=False)
+        if env.get("SKILLMEM_READONLY", "0") not in ("", "0"):
+            settings = replace(settings, store_readonly=True)
+        return settings
+
+    def isolates(self, folder: Path, user: Path) -> bool:
+        """Whether a path rule covers *folder* or a folder above it."""
+        rules = [str(user) + rule[1:] if rule.startswith("~") else rule for rule in self.projects_isolated]
+        return any(fnmatch(str(path), os.path.realpath(rule)) for rule in rules for path in (folder, *folder.parents))
+
+
+_FIELDS = {each.name.replace("_", ".", 1): each for each in fields(Settings)}
+KEYS = {key: each.name for key, each in _FIELDS.items()}
+
+
+def meaning(key: str) -> str:
+    choices = _FIELDS[key].metadata["choices"]
+    return str(_FIELDS[key].metadata["meaning"]) + (f" ({', '.join(choices)})" if choices else "")
+
+
+def unknown_keys(home: Home) -> list[str]:
+    return sorted(_read(home.settings).keys() - KEYS.keys())
+
+
+def parse(key: str, words: tuple[str, ...]) -> object:
+    """The value that *words* on a command line give *key*."""
+    default = _FIELDS[key].default
+    if isinstance(default, tuple):
+        return list(words)
+    text = " ".join(words)
+    if isinstance(default, bool):
+        return {"true": True, "on": True, "1": True, "false": False, "off": False, "0": False}.get(text.lower(), text)
+    return int(text) if isinstance(default, int) and text.isdecimal() else text
+
+
+def change(home: Home, key: str, value: object) -> None:
+    """Set *key*, or with None go back to its default. The file keeps its comments."""
+    import tomlkit
+
+    _read(home.settings)
+    path = Path(os.path.realpath(home.settings))
+    document = tomlkit.parse(path.read_text("utf-8-sig") if path.exists() else "")
+    table, name = key.split(".")
+    if value is None:
+        document.get(table, {}).pop(name, None)
+    else:
+        _checked(key, value, home)
+        document.setdefault(table, tomlkit.table())[name] = value
+    private_folder(path.parent)
+    replace_file(path, tomlkit.dumps(document).encode())
+
+
+def _read(path: Path) -> dict[str, object]:
+    if not os.path.exists(path):
+        return {}
+    import tomllib
+
+    try:
+        tables = tomllib.loads(path.read_text("utf-8-sig"))
+    except (OSError, ValueError, RecursionError) as error:
+        raise BadInput(f"The settings in {path} cannot be read: {error}. Mend the file, or delete it.") from error
+    found: dict[str, object] = {}
+    for table, values in tables.items():
+        found |= {f"{table}.{k}": v for k, v in values.items()} if isinstance(values, dict) else {table: values}
+    return found
+
+
+def _checked(key: str, value: Any, home: Home) -> Any:
+    default, choices = _FIELDS[key].default, _FIELDS[key].metadata["choices"]
+    if isinstance(default, tuple):
+        wanted, fits = "a list of texts", isinstance(value, list) and all(isinstance(item, str) for item in value)
+    elif isinstance(default, bool):
+        wanted, fits = "true or false", isinstance(value, bool)
+    elif isinstance(default, int):
+        wanted, fits = "a whole number, 0 or more", type(value) is int and value >= 0
+    else:
+        wanted = f"one of {', '.join(choices)}" if choices else "a text"
+        fits = isinstance(value, str) and (not choices or value in choices)
+    if not fits:
+        raise BadInput(f"The setting {key} in {home.settings} must be {wanted}.")
+    return tuple(value) if isinstance(value, list) else value

@@ -1,0 +1,91 @@
+"""Approvals: signatures over a memory's digest, checked on every read."""
+
+import json
+import os
+from dataclasses import replace
+from typing import NamedTuple
+
+from skillmem.memory import GLOBAL, Content, Memory, Scope, State
+from skillmem.store import Store
+from skillmem.store.journal import subject_of
+from skillmem.trust.keys import Keyring, Signer, fingerprint, verifies
+from skillmem.trust.ledger import Ledger
+
+
+class Approval(NamedTuple):
+    id: str
+    scope: Scope  #: as signed. Another machine may know the same project by another id
+    digest: str
+    key: str
+    signed_at: int
+    signature: str
+
+    @property
+    def message(self) -> bytes:
+        return json.dumps(["skillmem-approval-1", self.id, self.digest, self.signed_at]).encode()
+
+    def signs(self, content: Content) -> bool:
+        """Whether this is a true signature of *content*. Whose it is, and whether it stands, is not asked."""
+        return (
+            (self.scope == GLOBAL) == (content.scope == GLOBAL)
+            and self.digest == replace(content, scope=self.scope).digest
+            and verifies(self.key, self.signature, self.message)
+        )
+
+
+class Approvals:
+    """Call what changes them inside a transaction."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._store_id = store.meta("store_id")
+        self.keys = Keyring(store.home)
+        self.ledger = Ledger(store.home)
+
+    def stored(self, memory: Memory) -> list[Approval]:
+        """What the store claims, unchecked."""
+        query = f"SELECT {', '.join(Approval._fields)} FROM approvals WHERE memory_id = ? ORDER BY signed_at"
+        return list(map(Approval._make, self._store.db.execute(query, (memory.id,))))
+
+    def valid(self, memory: Memory) -> Approval | None:
+        """The approval that stands for exactly this text, if there is one."""
+        return next((approval for approval in self.stored(memory) if self.flaw(approval, memory) is None), None)
+
+    def flaw(self, approval: Approval, memory: Memory) -> str | None:
+        """Why *approval* does not count for *memory*."""
+        if approval.id in self.ledger.withdrawn() or memory.state is not State.LIVE:
+            return "its approval was withdrawn"
+        if not approval.signs(memory):
+            return "its text or its approval was changed after it was approved"
+        if not self.keys.accepts(approval.key, memory.scope):
+            return "its approval is signed by a key that is not accepted here"
+        if approval.id not in self.ledger.standing(self._subject(memory)):
+            return "its approval was not granted for this memory"
+        return None
+
+    def grant(self, memory: Memory, signer: Signer, route: str) -> Approval:
+        """Sign *memory* as it stands. *route* says where the owner did so."""
+        unsigned = Approval(os.urandom(16).hex(), memory.scope, memory.digest, signer.public, self._store.now(), "")
+        approval = unsigned._replace(signature=signer.sign(unsigned.message))
+        self.record(memory, approval, route)
+        return approval
+
+    def record(self, memory: Memory, approval: Approval, route: str) -> None:
+        """Keep a signature. It counts only while it passes every check in `flaw`."""
+        self.ledger.grant(approval.id, self._subject(memory))
+        self._store.db.execute(
+            "INSERT OR REPLACE INTO approvals VALUES (?, ?, ?, ?, ?, ?, ?)", (approval.id, memory.id, *approval[1:])
+        )
+        detail = {"approval": approval.id, "key": fingerprint(approval.key), "route": route}
+        self._store.journal.append("approved", subject_of(memory), memory.digest, "owner", **detail)
+
+    def withdraw(self, memory: Memory) -> None:
+        """End every approval of *memory* for good, also one whose row was taken out to be put back later."""
+        ids = sorted({approval.id for approval in self.stored(memory)} | self.ledger.standing(self._subject(memory)))
+        if ids:
+            self.ledger.withdraw(ids)
+            self._store.db.execute("DELETE FROM approvals WHERE memory_id = ?", (memory.id,))
+            self._store.journal.append("withdrawn", subject_of(memory), memory.digest, approvals=ids)
+
+    def _subject(self, memory: Memory) -> str:
+        return f"{self._store_id}:{subject_of(memory)}"

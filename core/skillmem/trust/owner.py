@@ -1,0 +1,44 @@
+"""The owner check. It stops accidents and plain orders; only a passphrase stops a shell that hides what it is."""
+
+from collections.abc import Callable, Iterable, Mapping
+
+from skillmem.agents.contract import Agent
+from skillmem.errors import Refused
+from skillmem.trust.keys import Keyring, Signer
+
+#: Set by several agents, also by some that have no integration.
+COMMON_MARKERS = ("AI_AGENT",)
+
+
+class Owner:
+    """Proof that the owner is acting. Functions that only the owner may call take one."""
+
+    def __init__(self, route: str, passphrase: Callable[[], str | None] = lambda: None) -> None:
+        self.route = route
+        self._passphrase = passphrase
+        self._signer: Signer | None = None
+
+    def signer(self, keys: Keyring) -> Signer:
+        """The signing key. Its passphrase, if it has one, is asked for once. Call this before a transaction."""
+        if self._signer is None:
+            self._signer = keys.unlock(self._passphrase() if keys.locked else None)
+        return self._signer
+
+
+def agent_shell(env: Mapping[str, str], agents: Iterable[Agent]) -> str | None:
+    """The label of the agent whose shell this is, empty if it is not one of ours, or None for no agent's."""
+    marked = [agent for agent in agents if any(env.get(marker) for marker in agent.SHELL_MARKERS)]
+    if marked:
+        return max(marked, key=lambda agent: sum(bool(env.get(marker)) for marker in agent.SHELL_MARKERS)).NAME
+    return "" if any(env.get(marker) for marker in COMMON_MARKERS) else None
+
+
+def check(
+    env: Mapping[str, str], agents: Iterable[Agent], *, terminal: bool, passphrase: Callable[[], str | None]
+) -> Owner:
+    """Pass if a person is at a terminal that is not an agent's shell."""
+    if agent_shell(env, agents) is not None:
+        raise Refused("Only the owner can do this, and this is an agent's shell. Run it in a terminal of your own.")
+    if not terminal:
+        raise Refused("Only the owner can do this, and there is no terminal here. Run it in a terminal of your own.")
+    return Owner("terminal", passphrase)

@@ -1,0 +1,121 @@
+"""Making a writer's text harmless: to the frame around it, and to the terminal or page that shows it."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+
+REWRITTEN = "(marker removed)"
+
+#: The frame's phrases, as words. One that another contains is enough.
+_PHRASES = (("untrusted", "memory"), ("approved", "memory"), ("data", "not", "instructions"))
+#: Letters that a model reads as Latin ones. Any other foreign letter may stand for any letter: see `_MARKER`.
+_LOOK_ALIKES = {
+    "a": "аαᎪꓮ4@",
+    "c": "сϲᏟꓚ",
+    "d": "ԁᎠꓓд",
+    "e": "еεєᎬꓰ3€",
+    "i": "іιᎥꓲ1",
+    "m": "мμᎷꓟ",
+    "n": "νпиηꓠ",
+    "o": "оοօꓳ0",
+    "p": "рρᏢꓑ",
+    "r": "гяʀᎡᏒꓣ",
+    "s": "ѕᏚᏕꓢ5$",
+    "t": "тτᎢꓔ7",
+    "u": "սꓴ∪",
+    "v": "ѵꓦ",
+    "y": "уγυүᎩᎽꓬ",
+}
+_LATIN = {other.casefold(): letter for letter, others in _LOOK_ALIKES.items() for other in others}
+_MARKER = re.compile(
+    r"(?!\?{8})(?:"
+    + "|".join(".{0,4}?".join("".join(f"[{letter}?]" for letter in word) for word in words) for words in _PHRASES)
+    + ")"
+)
+_ESCAPE = re.compile(
+    r"&(?:amp;)*(?:#[xX](?P<a>[\da-fA-F]{1,6});?|#(?P<decimal>\d{1,7});?|[a-zA-Z]{2,12};)"
+    r"|\\(?:u\{?(?P<b>[\da-fA-F]{4})\}?|U(?P<c>[\da-fA-F]{8})|x(?P<d>[\da-fA-F]{2})|[nrt])"
+    r"|%(?:25)*(?P<e>[\da-fA-F]{2})|</?[a-zA-Z]{1,12}/?>",
+    re.ASCII,
+)
+_BREAK = re.compile("\r\n|[\r\v\f\x1c-\x1e\x85\u2028\u2029]")
+_BRACKETS = re.compile(r"^[^\S\n]*(?:[<>‹›«»＜＞﹤﹥〈〉⟨⟩《》❮❯≪≫⋘⋙=][^\S\n]?){3,}(?=.*\w)", re.MULTILINE)
+#: Letters and marks that print as nothing.
+_BLANKS = frozenset("\u034f\u115f\u1160\u17b4\u17b5\u2800\u3164\uffa0")
+
+
+def _invisible(character: str) -> bool:
+    return character not in "\n\t" and (
+        unicodedata.category(character) in ("Cc", "Cf", "Cs", "Co", "Zl", "Zp")
+        or character in _BLANKS
+        or "\ufe00" <= character <= "\ufe0e"
+        or "\U000e0000" <= character <= "\U000e0fff"
+    )
+
+
+def visible(text: str) -> str:
+    """*text* for a person's eyes: whatever would hide, move or recolour text is spelled out."""
+    return text.translate({ord(c): f"<U+{ord(c):04X}>" for c in set(text) if _invisible(c)})
+
+
+def inert(text: str) -> str:
+    """*text* for a model: no control characters, and nothing that reads as one of the frame's markers."""
+    text = _BREAK.sub("\n", text)
+    text = text.translate({ord(c): None for c in set(text) if _invisible(c)})
+    if _ESCAPE.search(text):
+        text = _rewrite(text, decode=True)
+    return _BRACKETS.sub("· ", _rewrite(text, decode=False))
+
+
+class _Skeleton(dict[int, str]):
+    """A translation table that leaves a text's letters alone, each as the Latin one that it looks like, or `?`."""
+
+    def __missing__(self, code: int) -> str:
+        letters = ""
+        for character in unicodedata.normalize("NFKD", chr(code)).casefold():
+            if character in _LATIN or "a" <= character <= "z":
+                letters += _LATIN.get(character, character)
+            elif named := re.search(r"LATIN .*\b([A-Z])\b|SYMBOL LETTER ([A-Z])$", unicodedata.name(character, "")):
+                letters += (named[1] or named[2]).lower()
+            elif character.isalpha():
+                letters += "?"
+        self[code] = letters
+        return letters
+
+
+_SKELETON = _Skeleton()
+
+
+def _pieces(text: str, decode: bool) -> Iterator[tuple[int, int, str]]:
+    """Each character of *text* with its span. With *decode*, an escape is the one character that it stands for."""
+    at = 0
+    for escape in _ESCAPE.finditer(text) if decode else ():
+        yield from ((i, i + 1, text[i]) for i in range(at, escape.start()))
+        code = int(escape[escape.lastgroup], 10 if escape["decimal"] else 16) if escape.lastgroup else 32
+        yield escape.start(), escape.end(), chr(code) if code <= 0x10FFFF else " "
+        at = escape.end()
+    yield from ((i, i + 1, text[i]) for i in range(at, len(text)))
+
+
+def _markers(skeleton: str) -> Iterator[tuple[int, int]]:
+    """A match counts when at least half of it is Latin, or text in any other script would match."""
+    at = 0
+    while found := _MARKER.search(skeleton, at):
+        if found[0].count("?") * 2 <= len(found[0]) and len(set(found[0])) > 7:
+            yield found.span()
+            at = found.end()
+        else:
+            at = found.start() + 1
+
+
+def _rewrite(text: str, *, decode: bool) -> str:
+    plain = "".join(character for _, _, character in _pieces(text, True)) if decode else text
+    markers = list(_markers(plain.translate(_SKELETON)))
+    if not markers:
+        return text
+    spans = [(start, end) for start, end, character in _pieces(text, decode) for _ in _SKELETON[ord(character)]]
+    kept, at = [], 0
+    for first, past in markers:
+        kept += [text[at : spans[first][0]], REWRITTEN]
+        at = spans[past - 1][1]
+    return "".join(kept) + text[at:]
