@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Protocol
 
-from skillmem.agents.events import Event, Output, Reply
+from skillmem.agents.events import Caller, Event, Output, Reply
 
 Payload = Mapping[str, object]
 Environment = Mapping[str, str]
@@ -17,6 +17,7 @@ class Agent(Protocol):
     HOOK_VARIABLES: tuple[str, ...]  #: the variables that `claims` and `parse` read; a hook passes on no others
     CONTEXT_BYTES: int  #: the most UTF-8 bytes of context that arrive whole
     ESCAPES_ANGLES: bool  #: it rewrites `<` and `>`, so the frame uses none
+    SEES_WEB: bool  #: every fetch and web search reaches our hooks, so seeing none means that there was none
 
     def claims(self, payload: Payload, env: Environment) -> bool:
         """Whether this client sent *payload*, though it came through another client's hook entry."""
@@ -26,3 +27,6 @@ class Agent(Protocol):
 
     def reply(self, event: Event, reply: Reply) -> Output:
         """*reply* as this client wants it. An empty reply must let the client go on."""
+
+    def caller(self, meta: Payload) -> Caller:
+        """What the `_meta` of one of this client's MCP calls says about its conversation and tool call."""

@@ -71,3 +71,11 @@ class Output:
     stdout: str = ""
     stderr: str = ""
     code: int = 0
+
+
+@dataclass(frozen=True)
+class Caller:
+    """What an MCP call says about where it came from. Either field may be empty."""
+
+    conversation: str = ""
+    call_id: str = ""  #: equal to `Tool.call_id` in the hooks around the same call

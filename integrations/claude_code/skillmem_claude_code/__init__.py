@@ -1,0 +1,52 @@
+"""Claude Code."""
+
+from dataclasses import replace
+
+from skillmem.agents import dialect
+from skillmem.agents.contract import Environment, Payload
+from skillmem.agents.events import Action, Caller, Event, Moment
+from skillmem.agents.payloads import text
+
+NAME = "claude-code"
+TITLE = "Claude Code"
+MCP_CLIENTS: tuple[str, ...] = ("claude-code",)
+SHELL_MARKERS: tuple[str, ...] = ("CLAUDECODE", "CLAUDE_CODE_SESSION_ID")
+HOOK_VARIABLES: tuple[str, ...] = ("CLAUDE_CODE_SESSION_ATTENDED",)
+CONTEXT_BYTES = 10_000
+ESCAPES_ANGLES = False
+SEES_WEB = True
+
+ACTIONS = {
+    "Read": Action.READ,
+    "Edit": Action.EDIT,
+    "MultiEdit": Action.EDIT,
+    "Write": Action.EDIT,
+    "NotebookEdit": Action.EDIT,
+    "Bash": Action.COMMAND,
+    "PowerShell": Action.COMMAND,
+    "Monitor": Action.COMMAND,
+    "WebFetch": Action.FETCH,
+    "WebSearch": Action.SEARCH,
+}
+
+reply = dialect.reply
+
+
+def claims(payload: Payload, env: Environment) -> bool:
+    return False
+
+
+def parse(payload: Payload, env: Environment) -> Event | None:
+    event = dialect.parse(payload, ACTIONS)
+    # The end of a background task arrives as a prompt, and nothing but its text tells it from a person's.
+    if event is None or event.prompt.startswith("<task-notification>"):
+        return None
+    if event.tool and event.moment is Moment.AFTER_TOOL:
+        failed = None if payload.get("is_interrupt") else event.native == "PostToolUseFailure"
+        event = replace(event, tool=replace(event.tool, failed=failed))
+    return replace(event, attended=env.get("CLAUDE_CODE_SESSION_ATTENDED") == "1")
+
+
+def caller(meta: Payload) -> Caller:
+    # The session id in the server's environment is stale after /clear, so the call's id is the only sure tie.
+    return Caller(call_id=text(meta, "claudecode/toolUseId"))

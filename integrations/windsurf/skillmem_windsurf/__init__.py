@@ -1,0 +1,70 @@
+"""Windsurf: today's Devin Desktop, which speaks Claude Code's hook dialect, and the older Cascade."""
+
+import re
+from dataclasses import replace
+
+from skillmem.agents import dialect
+from skillmem.agents.contract import Environment, Payload
+from skillmem.agents.events import Action, Caller, Event, Moment, Output, Reply
+from skillmem.agents.payloads import answer, path, table
+from skillmem_windsurf import cascade
+
+NAME = "windsurf"
+TITLE = "Windsurf (Devin Desktop)"
+MCP_CLIENTS: tuple[str, ...] = ("windsurf", "devin")
+SHELL_MARKERS: tuple[str, ...] = (
+    "WINDSURF_CASCADE_TERMINAL",
+    "WINDSURF_CASCADE_TERMINAL_ID",
+    "CHISEL_SESSION_DB",
+    "AI_AGENT",  # other agents set it too, but it is the only mark of the current Devin CLI
+)
+HOOK_VARIABLES: tuple[str, ...] = ("DEVIN_PROJECT_DIR",)
+CONTEXT_BYTES = 10_000  # none is documented
+ESCAPES_ANGLES = False
+SEES_WEB = False  # Devin's hooks do, Cascade's do not
+
+ACTIONS = {
+    "read": Action.READ,
+    "notebook_read": Action.READ,
+    "edit": Action.EDIT,
+    "write": Action.EDIT,
+    "apply_patch": Action.EDIT,
+    "notebook_edit": Action.EDIT,
+    "exec": Action.COMMAND,
+    "webfetch": Action.FETCH,
+    "web_search": Action.SEARCH,
+}
+_MOMENTS = {**dialect.MOMENTS, "PostCompaction": Moment.START}
+
+
+def claims(payload: Payload, env: Environment) -> bool:
+    """Devin runs Claude Code's hooks too. A client that only inherited the variable names a transcript."""
+    return bool(env.get("DEVIN_PROJECT_DIR")) and "hook_event_name" in payload and "transcript_path" not in payload
+
+
+def parse(payload: Payload, env: Environment) -> Event | None:
+    if "agent_action_name" in payload:
+        return cascade.parse(payload)
+    event = dialect.parse(payload, ACTIONS, _MOMENTS)
+    if event is None:
+        return None
+    if event.tool and isinstance(success := table(payload, "tool_response").get("success"), bool):
+        # A command that ran is a success to the client, whatever its exit code.
+        exited = event.tool.action is Action.COMMAND and re.search(r"Exit code: -?[1-9]\d*\s*\Z", event.tool.output)
+        event = replace(event, tool=replace(event.tool, failed=not success or bool(exited)))
+    if event.native == "PostCompaction":
+        # Nobody has shown that context arrives from here, so the briefing waits for the next prompt.
+        event = replace(event, forgot=True, takes_context=False)
+    return replace(event, folder=path(env, "DEVIN_PROJECT_DIR") or event.folder, takes_notice=False)
+
+
+def reply(event: Event, reply: Reply) -> Output:
+    if event.native in cascade.MOMENTS:
+        return cascade.reply(event, reply)
+    if reply.deny and event.moment in (Moment.PROMPT, Moment.BEFORE_TOOL):
+        return answer(decision="block", reason=reply.deny)
+    return dialect.reply(event, reply)
+
+
+def caller(meta: Payload) -> Caller:
+    return Caller()

@@ -1,0 +1,57 @@
+"""Reading a client's JSON without trusting its shape: a value of the wrong type reads as empty."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+from skillmem.agents.events import Output
+
+_TEXT_KEYS = ("stdout", "stderr", "text", "content", "output", "result", "error", "message")
+_DEPTH = 6
+
+
+def text(source: object, *keys: str) -> str:
+    """The first of *keys* that holds a non-empty string."""
+    found = table(source)
+    return next((value for key in keys if isinstance(value := found.get(key), str) and value), "")
+
+
+def table(source: object, *keys: str) -> Mapping[str, object]:
+    """The object reached by following *keys* from *source*."""
+    for key in keys:
+        source = source.get(key) if isinstance(source, Mapping) else None
+    return source if isinstance(source, Mapping) else {}
+
+
+def items(source: object, key: str) -> list[object]:
+    value = table(source).get(key)
+    return value if isinstance(value, list) else []
+
+
+def path(source: object, *keys: str) -> Path | None:
+    value = text(source, *keys)
+    return Path(value) if value and "\0" not in value else None
+
+
+def decoded(value: object) -> object:
+    """*value*, parsed if it is an object that a client sent as a string of JSON."""
+    if isinstance(value, str) and value.startswith("{"):
+        try:
+            return json.loads(value)
+        except (ValueError, RecursionError):
+            pass
+    return value
+
+
+def flatten(result: object, depth: int = _DEPTH) -> str:
+    """The words in a tool's result, whether it is a string, a list of blocks or an object."""
+    if isinstance(result, str):
+        return result
+    parts = result if isinstance(result, list) else [table(result)[key] for key in _TEXT_KEYS if key in table(result)]
+    return "\n".join(words for part in parts if (words := flatten(part, depth - 1))) if depth else ""
+
+
+def answer(**fields: object) -> Output:
+    """One JSON object with the *fields* that have a value, or nothing at all if none has."""
+    kept = {key: value for key, value in fields.items() if value}
+    return Output(json.dumps(kept) + "\n" if kept else "")
