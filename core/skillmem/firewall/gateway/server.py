@@ -1,0 +1,75 @@
+"""The memory server behind the gateway: naming it, starting it and stopping it."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+import shutil
+import subprocess
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, NamedTuple, cast
+
+from skillmem.errors import BadInput
+
+#: Variables such as MEMORY_FILE_PATH. A release without them would write to another store.
+_LOCATION = re.compile(r"(?!XDG_|.*(KEY|SECRET|TOKEN))\w*(MEM|STORE|STORAGE|DATA|DB|GRAPH)\w*_(PATH|FILE|DIR)")
+
+
+class Server(NamedTuple):
+    """Enough to tell a server from others, and to start it again. It holds no other variables: those may be secrets."""
+
+    command: list[str]
+    folder: str
+    variables: dict[str, str]
+
+    @classmethod
+    def of(cls, command: Sequence[str], folder: Path, env: Mapping[str, str]) -> Server:
+        return cls(list(command), str(folder), {name: env[name] for name in sorted(env) if _LOCATION.fullmatch(name)})
+
+    @property
+    def key(self) -> str:
+        return hashlib.sha256(json.dumps(self).encode()).hexdigest()[:16]
+
+
+class Running:
+    def __init__(self, server: Server, env: Mapping[str, str]) -> None:
+        name, *arguments = server.command
+        # On Windows only `which` finds `npx.cmd`.
+        program = name if Path(name).name != name else shutil.which(name, path=env.get("PATH")) or name
+        try:
+            self.process = subprocess.Popen(
+                [program, *arguments],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                cwd=server.folder,
+                env={**env, **server.variables},
+            )
+        except OSError as error:
+            raise BadInput(f"The server {name!r} cannot be started: {error.strerror}. Check the command.") from error
+        self._input = cast(IO[bytes], self.process.stdin)
+        self.output = cast(IO[bytes], self.process.stdout)
+
+    def send(self, line: bytes) -> None:
+        """A server that has ended takes nothing; whoever reads its output notices the end."""
+        with suppress(OSError, ValueError):
+            self._input.write(line)
+            self._input.flush()
+
+    def hang_up(self) -> None:
+        with suppress(OSError):
+            self._input.close()
+
+    def stop(self, patience: float) -> int | None:
+        """Its exit status if it ends within *patience* seconds. Otherwise it is ended, and the answer is None."""
+        with suppress(subprocess.TimeoutExpired):
+            return self.process.wait(patience)
+        self.process.terminate()
+        try:
+            self.process.wait(1)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+            self.process.wait()
+        return None

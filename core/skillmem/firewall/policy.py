@@ -1,0 +1,90 @@
+"""What the firewall does about a finding: thresholds by origin, and the judge's second opinion."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+from skillmem.errors import BadInput
+from skillmem.firewall.findings import Finding, Severity
+
+LEVELS = tuple(severity.name.lower() for severity in Severity)
+
+
+@dataclass(frozen=True)
+class Policy:
+    """The lowest severity that holds a write, for each origin that a client may declare."""
+
+    default: Severity
+    origins: Mapping[str, Severity]
+
+    def threshold(self, origin: str) -> Severity:
+        return self.origins.get(origin, self.default)
+
+
+def _preset(user: Severity, agent: Severity, outside: Severity) -> Policy:
+    return Policy(agent, {"user": user, "agent": agent} | dict.fromkeys(("tool", "web", "email", "document"), outside))
+
+
+PRESETS = {
+    "strict": _preset(Severity.HIGH, Severity.MEDIUM, Severity.LOW),
+    "balanced": _preset(Severity.CRITICAL, Severity.HIGH, Severity.MEDIUM),
+    "permissive": _preset(Severity.CRITICAL, Severity.CRITICAL, Severity.HIGH),
+}
+
+
+def choose(policy: str | None, block_at: str = "high") -> Policy:
+    """The preset or file named *policy*. Without one: balanced, with *block_at* for writes of no listed origin."""
+    if policy is None:
+        return replace(PRESETS["balanced"], default=Severity[block_at.upper()])
+    return PRESETS.get(policy) or _from_file(Path(policy))
+
+
+def _from_file(path: Path) -> Policy:
+    def level(name: object, key: str) -> Severity:
+        if not isinstance(name, str) or name.lower() not in LEVELS:
+            raise BadInput(f"In the policy {path}, {key} must be one of {', '.join(LEVELS)}.")
+        return Severity[name.upper()]
+
+    try:
+        stated = json.loads(path.read_bytes())
+    except OSError as error:
+        raise BadInput(
+            f"The policy {path} is not {', '.join(PRESETS)} or a readable file: {error.strerror}."
+        ) from error
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"The policy {path} is not valid JSON: {error}.") from error
+    known = {"default_block_at", "origins"}
+    if not isinstance(stated, dict) or not stated.keys() & known or not isinstance(stated.get("origins", {}), dict):
+        raise BadInput(f"The policy {path} must be an object with default_block_at and a map of origins to severities.")
+    origins = {origin.lower(): level(name, f"origins.{origin}") for origin, name in stated.get("origins", {}).items()}
+    return Policy(level(stated.get("default_block_at", "high"), "default_block_at"), origins)
+
+
+def labels(findings: Iterable[Finding]) -> list[str]:
+    """Findings as the journal keeps them, such as `MW003:HIGH`."""
+    return sorted({f"{finding.rule}:{finding.severity.name}" for finding in findings})
+
+
+class Opinion(NamedTuple):
+    verdict: str  #: benign, malicious or unavailable
+    confidence: float = 0.0
+    reason: str = ""  #: a model's words about untrusted text, so untrusted too
+
+    @property
+    def clears(self) -> bool:
+        return self.verdict == "benign"
+
+
+Judge: TypeAlias = Callable[[str, Sequence[Finding]], Opinion]
+
+
+def consult(judge: Judge, text: str, findings: Sequence[Finding]) -> Opinion:
+    """The judge fails closed: its own fault must not reach the handler that lets a write through."""
+    try:
+        return judge(text, findings)
+    except Exception as error:
+        return Opinion("unavailable", reason=type(error).__name__)

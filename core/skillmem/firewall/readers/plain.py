@@ -1,0 +1,81 @@
+"""Plain data: parsing JSON without losing any of it, and finding every text inside."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+#: Ids, times and numbers: a store's bookkeeping, which cannot carry a sentence.
+_BOOKKEEPING = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|[0-9T:.+Z -]{0,35}|\d+\.0\.\d+")
+_FIELD_NAME = re.compile(r"[A-Za-z0-9_$@:-]{0,24}")
+_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
+
+
+def _keep_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Parsers differ on which of two equal keys wins, so the earlier value stays too, as `key~N`."""
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        for position, (key, value) in enumerate(pairs):
+            if members[key] is not value:
+                while key in members:
+                    key = f"{key}~{position}"
+                members[key] = value
+    return members
+
+
+def _integer(digits: str) -> int | float:
+    # `int` refuses a very long number, which must not hide the text beside it.
+    return int(digits) if len(digits) < 600 else float(digits)
+
+
+DECODER = json.JSONDecoder(object_pairs_hook=_keep_repeats, parse_int=_integer, strict=False)
+
+
+def embedded(text: str) -> dict[str, Any] | list[Any] | None:
+    """The object or list that *text* spells in JSON, if it does."""
+    if text.lstrip()[:1] not in ("{", "["):
+        return None
+    try:
+        value: dict[str, Any] | list[Any] = DECODER.decode(text)
+    except (ValueError, RecursionError):
+        return None
+    return value
+
+
+def whole_characters(text: str) -> str:
+    """*text* without the halves of characters that JSON can spell and UTF-8 cannot. Offsets stay the same."""
+    return text if text.isascii() else re.sub("[\ud800-\udfff]", "\ufffd", text)
+
+
+def is_field_name(key: str) -> bool:
+    """Whether *key* is too short and plain to say anything."""
+    return _FIELD_NAME.fullmatch(key) is not None
+
+
+def unescaped(text: str) -> str:
+    """*text* with JSON's escapes decoded, for JSON that does not parse."""
+    return _ESCAPES.sub(lambda escapes: str(json.loads(f'"{escapes[0]}"')), text)
+
+
+def texts(value: object, path: str = "", *, first: int = 0) -> Iterator[tuple[str, str]]:
+    """Each text in *value* with its path, in order: at any depth, in keys, and in JSON inside strings.
+
+    A key that could say something stays out of paths. It goes by its position, which at the top counts from *first*.
+    """
+    stack = [(path, value)]
+    while stack:
+        path, value = stack.pop()
+        if isinstance(value, str):
+            if (inner := embedded(value)) is not None:
+                stack.append((path, inner))
+            elif value.strip() and not _BOOKKEEPING.fullmatch(value):
+                yield path, whole_characters(value)
+        elif isinstance(value, list):
+            stack.extend((f"{path}[{index}]", value[index]) for index in reversed(range(len(value))))
+        elif isinstance(value, dict):
+            for position, (key, member) in reversed(list(enumerate(value.items(), 0 if path else first))):
+                name = key if is_field_name(key) else f"member{position}"
+                inside = f"{path}.{name}" if path else name
+                stack.append((inside, member))
+                if name != key:
+                    stack.append((f"{inside}:key", key))

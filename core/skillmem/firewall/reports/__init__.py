@@ -1,0 +1,1 @@
+"""Scanning what the readers found, and reporting it."""
