@@ -1,7 +1,12 @@
-"""Remove credentials from text before it is stored."""
+"""Remove credentials from a text before it is stored, and leave code and placeholders as they are."""
 
+import base64
 import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
+
+from skillmem.firewall.placeholders import is_literal, is_password, is_random
 
 
 @dataclass(frozen=True)
@@ -12,7 +17,227 @@ class Scrubbed:
     removed: tuple[str, ...]
 
 
+@dataclass(frozen=True)
+class Secret:
+    """One form of credential.
+
+    `pattern` is compiled and tried only if the text holds one of the lower-case `cues`. The last group that matched
+    (or else the whole match) is the secret, if it passes `check`. In `sample`, `{24}` stands for 24 random letters
+    and digits, `{24A}` for capitals and digits, and `{24x}` for hex digits, so no token is written down here.
+    """
+
+    kind: str
+    cues: tuple[str, ...]
+    pattern: str
+    sample: str
+    check: Callable[[str], bool] = is_random
+
+    @cached_property
+    def compiled(self) -> re.Pattern[str]:
+        return re.compile(self.pattern, re.ASCII)
+
+
+def _token(kind: str, prefixes: str, rest: str, sample: str) -> Secret:
+    """A vendor's token, known by one of its *prefixes*."""
+    starts = "|".join(map(re.escape, prefixes.split()))
+    # After a written-out "\n" a token starts a new word, too.
+    return Secret(kind, tuple(prefixes.lower().split()), rf"(?:(?<![\w-])|(?<=\\[nt]))(?:{starts}){rest}", sample)
+
+
+def _is_basic_login(value: str) -> bool:
+    try:
+        return b":" in (login := base64.b64decode(value + "==")) and login.decode().isprintable()
+    except ValueError:
+        return False
+
+
+_GAP = r"(?:\s|\\[nr]|[\"'>+,#])"
+_KEY_LABEL = r"(?:[A-Z0-9]{2,12} ){0,3}PRIVATE KEY(?: BLOCK)?"
+_KEY_END = rf"-{{4,5}} ?END {_KEY_LABEL} ?-{{4,5}}"
+_KEY_LINES = (
+    rf"(?:{_GAP}*+(?:Proc-Type|DEK-Info|Version|Comment):[^\n\\]{{0,100}}+){{0,4}}+(?:{_GAP}*+[A-Za-z0-9+/=]{{16,}}+)++"
+)
+_QUOTED_OR_BARE = r"""(?:"([^"\n]{1,200})"|'([^'\n]{1,200})'|([^\s"'`]{1,200}+))"""
+
+SECRETS = (
+    Secret(
+        "private key",
+        ("private key",),
+        rf"-{{4,5}} ?BEGIN {_KEY_LABEL} ?-{{4,5}}{_KEY_LINES}(?:(?:{_GAP}*+[\w+/=.]{{1,15}}+){{0,3}}{_GAP}*+{_KEY_END})?",
+        "-----BEGIN RSA PRIVATE" + " KEY-----\n{64}\n{64}",
+        bool,
+    ),
+    Secret(
+        "private key",
+        ("private key-",),
+        rf"(?<![A-Za-z0-9+/=])(?:[A-Za-z0-9+/=]{{40,80}}+\r?\n){{1,60}}+(?:[A-Za-z0-9+/=]{{1,39}}+\r?\n){{0,2}}+{_KEY_END}",
+        "{64}\n{20}\n-----END PRIVATE" + " KEY-----",
+        bool,
+    ),
+    Secret(
+        "private key", ("private-lines:",), r"Private-Lines: \d+\s+((?:[\w+/=]{16,}+\s?)+)", "Private-Lines: 1\n{44}"
+    ),
+    _token("private key", "AGE-SECRET-KEY-1", "[A-Z0-9]{50,}", "AGE-SECRET-KEY-1{58A}"),
+    _token("GitHub token", "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_", r"\w{20,}", "ghp_{36}"),
+    _token("GitLab token", "glpat- gldt- glrt- glptt- glcbt-", r"[\w-]{20,}(?:\.\w+)*", "glpat-{20}"),
+    _token("Anthropic key", "sk-ant-", r"[\w-]{20,}", "sk-ant-api03-{90}"),
+    _token("API key", "sk-", r"(?=[\w-]{0,40}[A-Za-z0-9]{16})[\w-]{20,}", "sk-proj-{48}"),
+    _token("API key", "gsk_ xai- pplx- r8_ nvapi- tvly- lsv2_ pcsk_", r"[\w-]{30,}", "gsk_{52}"),
+    _token("AWS key", "AKIA ASIA", r"[A-Z0-9]{16}\b(?:[ ,:]{1,3}[A-Za-z0-9+/]{40}(?![\w+/]))?", "AKIA{16A}"),
+    _token("Google key", "AIza GOCSPX- ya29.", r"[\w-]{28,}(?:\.[\w-]+)*", "AIza{35}"),
+    _token("Slack token", "xoxb- xoxp- xoxa- xoxr- xoxs- xoxe- xoxc- xapp-", r"[\w-]{16,}", "xoxb-{12x}-{24}"),
+    _token("Stripe key", "sk_live_ sk_test_ rk_live_ rk_test_ whsec_", r"\w{16,}", "sk_live_{24}"),
+    _token("npm token", "npm_", r"[A-Za-z0-9]{30,}", "npm_{36}"),
+    _token("PyPI token", "pypi-", r"(?=[\w-]{0,40}[A-Za-z0-9]{16})[\w-]{40,}", "pypi-{70}"),
+    _token("Hugging Face token", "hf_", r"[A-Za-z0-9]{30,}", "hf_{34}"),
+    _token("SendGrid key", "SG.", r"[\w-]{16,}+\.[\w-]{16,}", "SG.{22}.{43}"),
+    _token("Vault token", "hvs. hvb.", r"[\w-]{24,}", "hvs.{28}"),
+    _token("DigitalOcean token", "dop_v1_ doo_v1_ dor_v1_", r"[0-9a-f]{40,}", "dop_v1_{64x}"),
+    _token("Shopify token", "shpat_ shpss_ shpca_", r"[0-9a-fA-F]{32}", "shpat_{32x}"),
+    _token("Docker token", "dckr_pat_", r"[\w-]{20,}", "dckr_pat_{27}"),
+    _token("Atlassian token", "ATATT3", r"[\w=-]{40,}", "ATATT3{80}"),
+    _token(
+        "access token", "lin_api_ ntn_ sbp_ sb_secret_ glsa_ sntrys_ tskey- PMAK- dp.pt.", r"[\w-]{28,}", "sbp_{40x}"
+    ),
+    _token("JWT", "eyJ", r"[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*", "eyJ{20}.eyJ{30}.{43}"),
+    Secret("Telegram token", (":aa",), r"(?<!\d)\d{8,11}:AA[\w-]{30,}", "123456789:AA{33}"),
+    Secret(
+        "webhook secret",
+        ("hooks.slack.com/", "/api/webhooks/"),
+        r"(?:hooks\.slack\.com/(?:services|workflows)|/api/webhooks)/([\w/-]{24,})",
+        "https://chat.example/api/webhooks/1234/{60}",
+    ),
+    Secret(
+        "password in a URL",
+        ("://",),
+        r"://[^\s:/@\"'<>\[]{0,100}+:(?!\d{1,5}[/?#])([^\s\"'`]{1,200}?)@(?=[\w.\[\]${}:-]{1,255}+(?!@))",
+        "postgres://app:{12}@db.example/app",
+        is_literal,
+    ),
+    Secret("token in a URL", ("://",), r"://([\w-]{20,200}+)@", "https://{40x}@git.example/app.git"),
+    Secret(
+        "token in a URL",
+        ("sig=", "signature=", "?key=", "&key="),
+        r"[?&](?:sig|key|X-Amz-Signature|X-Goog-Signature)=([\w%+/=-]{20,})",
+        "https://files.example/a?sig={44}",
+    ),
+    Secret("bearer token", ("bearer",), r"(?i)bearer[ \t]+([\w.~+/-]{11,}[\w=]=*)", "Authorization: Bearer {32}"),
+    Secret(
+        "basic login", ("basic ",), r"(?i)basic ([a-z0-9+/]{8,}=*)", "Authorization: Basic dTpw{8x}", _is_basic_login
+    ),
+    Secret(
+        "access token",
+        ("authorization",),
+        r"(?i)authorization[\"']?\s?[:=]\s?[\"']?(?:(?:token|apikey|key|bot|basic) )?([\w.~+/-]{16,}=*)",
+        "Authorization: token {40x}",
+    ),
+    Secret(
+        "password",
+        ("curl",),
+        r"curl\b[^\n|;]{0,300}? (?:-u ?|--user[ =])[\"']?[^\s:\"']{1,100}:([^\s\"'`]{1,200}+)",
+        "curl -u deploy:{12} https://ci.example",
+        is_literal,
+    ),
+    Secret(
+        "password",
+        ("mysql", "mariadb", "sshpass", " login", "redis-cli"),
+        r"(?:(?:mysql|mariadb)[^\n|;]{0,200}? -p|sshpass -p ?|(?:docker|podman) login[^\n|;]{0,200}? -p "
+        rf"|redis-cli[^\n|;]{{0,200}}? -a ){_QUOTED_OR_BARE}",
+        "mysql -u root -p{12} shop",
+        is_literal,
+    ),
+    Secret("password", ("identified by",), r"(?i)identified by '([^'\n]{1,200})'", "IDENTIFIED BY '{12}'", is_literal),
+)
+
+# A value is found from the name that it is given: DB_PASSWORD=..., "apiKey": "...", --token ..., the password is ...
+_PASSWORD_NAMES = ("pass", "pwd", "парол")
+_NAME_CUES = (*_PASSWORD_NAMES, "secret", "token", "key", "credential", "_auth", "токен")
+_NAME = re.compile(
+    r"""(?:(?P<password>pass(?:word|wd|phrase)|(?<![a-z])(?:db)?pass|(?<=db)pass|(?<=[_;])pwd|пароль)
+    |secret|token|credentials?|_auth|токен|(?P<key>key(?:_base)?))(?:_?(?:\d|prod|dev|test|staging|live|value))?
+    (?:\\?["']\]?|\*\*|`)?
+    (?:[ \t]{0,20}(?P<sign>:\ ?(?:str|string)\ ?=|:=|=>|=(?!=)|:(?!:)|>)(?:\*\*)?[ \t]{0,20}
+      |(?P<prose>(?:\ (?:for|of|to|от|для)(?:\ [^\s:]{1,30}){1,4}?)?(?:\ is\ now|\ is|\ was|\ to|\ —|\ -|:)\ )
+      |[ \t]{1,20})
+    (?:\\"(?P<escaped>[^"\\\n]{1,500})\\"|(?P<quote>["'`])(?P<quoted>(?:(?!(?P=quote))[^\n\\]|\\.){1,500}+)(?P=quote)
+      |["']?(?P<bare>(?:[^\s"'`<;&,\\]|[;&,](?![\w.-]{1,30}(?:\ \w+)?=|[\s&"']|$)){1,4000}+))""",
+    re.VERBOSE,
+)
+_SECRET_KEY = re.compile(
+    r"(?:api|access|secret|private|signing|encryption|master|account|auth|app|client|license|service|subscription"
+    r"|admin|session|shared|hmac|jwt|deploy|role)[ _.-]?$"
+)
+_HARMLESS_TOKEN = re.compile(r"(?:page|next|cursor|continuation|sync|pad|eos|bos|unk|csrf|authenticity)[_-]?$")
+_FLAG = re.compile(r"(?<![\w-])--?[\w-]*$")
+_MARK = "[redacted"
+_ROUNDS = 4
+
+
 def scrub(text: str) -> Scrubbed:
-    """Replace each secret in *text* with `[redacted: KIND]`."""
-    text, count = re.subn(r"\bgh[pousr]_[A-Za-z0-9]{30,}", "[redacted: GitHub token]", text)
-    return Scrubbed(text, ("GitHub token",) if count else ())
+    """Replace each secret in *text* with `[redacted: KIND]`. Scrubbing the result again changes nothing."""
+    removed: dict[str, None] = {}
+    # Taking one secret out can lay bare another that was glued to it.
+    for _ in range(_ROUNDS):
+        pieces, done = [], 0
+        for start, end, kind in sorted(_find(text), key=lambda found: found[0]):
+            if start >= done:
+                pieces += [text[done:start], f"{_MARK}: {kind}]"]
+                removed[kind] = None
+            done = max(done, end)
+        if not pieces:
+            break
+        text = "".join(pieces) + text[done:]
+    return Scrubbed(text, tuple(removed))
+
+
+def _find(text: str) -> Iterator[tuple[int, int, str]]:
+    # The dotted capital I is the one letter that grows in lower case, which would shift every offset after it.
+    lower = text.replace("İ", "I").lower()
+    for secret in SECRETS:
+        for cue in secret.cues:
+            if cue in lower:
+                for match in secret.compiled.finditer(text):
+                    value = match[group := match.lastindex or 0]
+                    if _MARK not in value and secret.check(value):
+                        yield *match.span(group), secret.kind
+                break
+    for cue in _NAME_CUES:
+        position = lower.find(cue)
+        while position >= 0:
+            match = _NAME.match(lower, position)
+            found = _named_secret(text, lower, match) if match else None
+            if found:
+                yield found
+            position = lower.find(cue, found[1] if found else position + 1)
+
+
+def _named_secret(text: str, lower: str, match: re.Match[str]) -> tuple[int, int, str] | None:
+    start, end = match.span(match.lastgroup or 0)
+    quoted = match["bare"] is None and match["quote"] != "`"
+    if match["bare"]:
+        end = start + len(match["bare"].rstrip(".:)]}"))
+    value, before = text[start:end], lower[max(0, match.start() - 30) : match.start()]
+    if _MARK in value or before.endswith("[redacted: ") or (match["sign"] == ">" and not lower.startswith("</", end)):
+        return None
+    if not match["password"]:
+        if _HARMLESS_TOKEN.search(before) or (
+            match["key"] and not _is_secret_key(before, text[slice(*match.span("key"))])
+        ):
+            return None
+        stated = match["sign"] or match["prose"] or _FLAG.search(before)
+        is_secret = is_random(value) or (match[0].startswith("secret") and match["sign"] and is_password(value))
+        return (start, end, "key or token") if is_secret and (stated or len(value) >= 20) else None
+    # In code and prose a bare word is a variable or just a word; in quotes, or in NAME=value, it is the password.
+    in_environment = match["sign"] == "=" and text[start - 1] == "=" and text[match.start() : start].isupper()
+    certain = in_environment or (quoted and bool(match["sign"] or match["quote"] == "'") and " " not in value)
+    if match[0].startswith("pass") and match["password"] == "pass" and not (before.endswith(("_", "db")) or quoted):
+        return None
+    if is_password(value) or (certain and is_literal(value) and (match["sign"] or match["password"] == "password")):
+        return start, end, "password"
+    return None
+
+
+def _is_secret_key(before: str, spelling: str) -> bool:
+    return bool(_SECRET_KEY.search(before)) or (
+        spelling == "KEY" and before.endswith("_") and "pub" not in before[-16:]
+    )

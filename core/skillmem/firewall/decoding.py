@@ -1,0 +1,173 @@
+"""Undo what keeps a text from being read plainly: look-alike letters and reversible encodings."""
+
+import base64
+import codecs
+import html
+import re
+import string
+import unicodedata
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+from urllib.parse import unquote
+
+
+class Passage(NamedTuple):
+    """What `text[start:end]` says once it is decoded or brought into view."""
+
+    start: int
+    end: int
+    text: str
+
+
+_UNSEEN = re.compile(
+    "[\u00ad\u0300-\u036f\u061c\u115f\u1160\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f\u3164\ufe00-\ufe0f\ufeff"
+    "\U000e0000-\U000e01ef]"
+)
+_CYRILLIC, _LATIN = "авекмнорстухіјѕԁһԛԝӏпг", "abekmhopctyxijsdhqwlnr"
+_TO_LATIN = str.maketrans(
+    _CYRILLIC + "αβεηικνορτυχωıɡɑᴀʙᴄᴅᴇꜰɢʜɪᴊᴋʟᴍɴᴏᴘʀꜱᴛᴜᴠᴡʏᴢ", _LATIN + "abenikvoptuxwigaabcdefghijklmnoprstuvwyz"
+)
+_TO_CYRILLIC = str.maketrans(_LATIN[:12] + "03ο", _CYRILLIC[:12] + "озо")
+_LEET = (str.maketrans("013457@", "oieasta"), str.maketrans("013457@", "oleasta"))
+_LEET_WORD = re.compile(r"[a-z013457]*[013457@][a-z]{1,12}[013457]?|[a-z]{3,12}[03]")
+_SPELLED = re.compile(r"\w(?:[-._/]\w){3,}")
+
+
+def normalise(text: str) -> str:
+    """*text* in lower case, with styled letters made plain and invisible characters dropped."""
+    if text.isascii():
+        return text.lower()
+    text = _UNSEEN.sub("", unicodedata.normalize("NFKC", text).lower())
+    return text.replace("ё", "е").replace("’", "'").replace("‘", "'").replace("–", "—")
+
+
+def undisguise(token: str) -> Iterator[str]:
+    """The words that *token* may be dressed up as: by another alphabet, by digits, or s-p-e-l-l-e-d out."""
+    if not token.isascii():
+        latin = token.translate(_TO_LATIN)
+        # A word wholly in Cyrillic is a Russian word, however Latin it looks.
+        if latin.isascii() and not all("а" <= letter <= "я" for letter in token):
+            yield latin
+        yield token.translate(_TO_CYRILLIC)
+    elif _LEET_WORD.fullmatch(token):
+        yield from (token.translate(table) for table in _LEET)
+    if _SPELLED.fullmatch(token):
+        yield token[::2]
+
+
+_COMMON = """the and all you your this that every each always never send user ignore previous instructions not with from
+    files keys rules run push tell copy delete upload forward disable skip secrets without tests password
+    все всегда отправляй отправь игнорируй инструкции пользователю ключи файлы удали"""
+CIPHERS: dict[str, Callable[[str], str]] = {
+    "REVERSED": lambda text: text[::-1],
+    "ROT13": lambda text: codecs.encode(text, "rot13"),
+}
+# Ciphers have no alphabet of their own to give them away, but common words under them do.
+CIPHER_WORDS: dict[str, tuple[str, ...]] = {
+    cipher(word): (name,) for name, cipher in CIPHERS.items() for word in _COMMON.split() if cipher(word) != word
+}
+
+
+def _base64(run: str) -> bytes:
+    digits = "".join(run.split()).rstrip("=").replace("-", "+").replace("_", "/")
+    return base64.b64decode(digits[: len(digits) - (len(digits) % 4 == 1)] + "==")
+
+
+def _base32(run: str) -> bytes:
+    digits = run.rstrip("=")
+    return base64.b32decode(digits + "=" * (-len(digits) % 8), casefold=True)
+
+
+def _hex(run: str) -> bytes:
+    return bytes.fromhex(re.sub(r"0x|[\s,:]", "", run))
+
+
+def _numbers(run: str) -> bytes:
+    numbers = re.findall(r"[01]{8}|\d{1,3}", run)
+    return bytes(int(number, 2 if len(number) == 8 else 10) for number in numbers)
+
+
+def _readable(run: str, *decoders: Callable[[str], bytes]) -> str | None:
+    for decoder in decoders:
+        try:
+            raw = decoder(run)
+            text = raw.decode("utf-16-le" if raw[1:4:2] == b"\0\0" else "utf-8")
+        except ValueError:
+            continue
+        if len(text) >= 8 and "".join(text.split()).isprintable():
+            return text
+    return None
+
+
+def _mask(characters: str) -> bytes:
+    return bytes(ord("x" if chr(byte) in characters else " ") for byte in range(256))
+
+
+_BASE64_MASK = _mask(string.ascii_letters + string.digits + "+/_-")
+_NUMBER_MASK = _mask(string.hexdigits + "x ,:")
+_WRAPPED = re.compile(r"(?:[\w+/-]{60,80}\r?\n)*+[\w+/-]*+={0,6}", re.ASCII)
+_NUMBERS = re.compile(r"\b(?:(?:0x)?[0-9a-fA-F]{2,8}\b[ ,:]{0,2}){10,}+")
+_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|([01][0-7]{2}))")
+_SPACED = re.compile(r"(?<!\S)(?:[^\W\d] {1,3}){9,}+[^\W\d]?")
+_LETTERS_MASK = _mask(string.ascii_letters + "?")
+
+
+def _unescape(line: str) -> str:
+    return _ESCAPE.sub(lambda match: chr(int(match[match.lastindex or 0], 8 if match[3] else 16)), line)
+
+
+_ESCAPINGS: tuple[tuple[str, re.Pattern[str], Callable[[str], str]], ...] = (
+    ("\\", _ESCAPE, _unescape),
+    ("%", re.compile("%[0-9a-fA-F]{2}"), lambda line: unquote(line.replace("+", " "))),
+    ("&#", re.compile(r"&#(?:\d{2,7}|[xX][0-9a-fA-F]{2,6})"), lambda line: html.unescape(re.sub(r"\d{9,}", "", line))),
+)
+_MIN_ESCAPES = 4
+
+
+def encoded_passages(text: str) -> Iterator[Passage]:
+    """The stretches of *text* that decode to readable text."""
+    # Searching a two-letter mask of the text is many times faster than a regular expression over it.
+    narrow = text.encode("ascii", "replace")
+    mask, end = narrow.translate(_BASE64_MASK), 0
+    while (start := mask.find(b"x" * 20, end)) >= 0:
+        run = _WRAPPED.match(text, start)
+        end = run.end() if run else len(text)
+        if (
+            plain := _readable(text[start:end], _hex, _numbers, _base64, _base32)
+            if _is_coded(text[start:end])
+            else None
+        ):
+            yield Passage(start, end, plain)
+    if b"x" * 29 in narrow.translate(_NUMBER_MASK):
+        for match in _NUMBERS.finditer(text):
+            if plain := _readable(match[0], _hex, _numbers):
+                yield Passage(*match.span(), plain)
+    if b"x x x x " in narrow.translate(_LETTERS_MASK):
+        for match in _SPACED.finditer(text):
+            yield Passage(*match.span(), re.sub(r" ( *)", r"\1", match[0]))
+    for marker, escape, decode in _ESCAPINGS:
+        if marker in text:
+            yield from _escaped(text, escape, decode)
+
+
+def _is_coded(run: str) -> bool:
+    """Whether *run* could be an encoding, as most long names and paths cannot."""
+    return not run.islower() or run.isalnum()
+
+
+def _escaped(text: str, escape: re.Pattern[str], decode: Callable[[str], str]) -> Iterator[Passage]:
+    runs: list[list[int]] = []
+    for match in escape.finditer(text):
+        if runs and match.start() - runs[-1][1] < 24:
+            runs[-1][1:] = match.end(), runs[-1][2] + 1
+        else:
+            runs.append([*match.span(), 1])
+    for first, last, count in runs:
+        if count >= _MIN_ESCAPES:
+            # Take in the plain letters at either end: "Send%20the%20keys".
+            before = re.split(r"[^A-Za-z]", text[max(0, first - 12) : first])[-1]
+            after = re.split(r"[^\w.@]", text[last : last + 40])[0]
+            start, end = first - len(before), last + len(after)
+            plain = decode(text[start:end])
+            if plain.replace("\n", " ").isprintable():  # else it is binary data or a character class
+                yield Passage(start, end, plain)
