@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -12,7 +12,7 @@ from skillmem.errors import BadInput, NotFound, Refused
 from skillmem.home import Home
 from skillmem.lifecycle.drift import drifted
 from skillmem.lifecycle.strength import Stage, Standing, standing
-from skillmem.memory import GLOBAL, RULES, Memory, Scope, State, is_slug
+from skillmem.memory import GLOBAL, Kind, Memory, Scope, State, is_slug
 from skillmem.settings import Settings
 from skillmem.store import Store
 from skillmem.store.database import Clock
@@ -151,15 +151,15 @@ class Library:
     def standing(self, memory: Memory) -> Standing:
         return standing(self.store, memory, approved=self.approved(memory))
 
-    def rules(self) -> list[Memory]:
-        """The approved rules in reach: this project's first, then the newest."""
+    def approved_memories(self, kinds: Collection[Kind] = tuple(Kind)) -> list[Memory]:
+        """Those in reach: pinned ones first, then this project's, then the newest."""
         scopes = self.scopes()
         claimed = self.store.memories.where(
             f"id IN (SELECT memory_id FROM approvals) AND +scope IN ({', '.join('?' * len(scopes))})", scopes
         )
         now = self.store.now()
-        rules = [each for each in list(claimed) if each.kind in RULES and each.current(now) and self.approved(each)]
-        return sorted(rules, key=lambda rule: (not rule.pinned, rule.scope == GLOBAL, -rule.updated_at, -rule.id))
+        found = [each for each in list(claimed) if each.kind in kinds and each.current(now) and self.approved(each)]
+        return sorted(found, key=lambda each: (not each.pinned, each.scope == GLOBAL, -each.updated_at, -each.id))
 
     def project_name(self, scope: Scope) -> str:
         """A writer's text: a folder or an import named it."""

@@ -14,6 +14,8 @@ Scope: TypeAlias = str
 GLOBAL: Final[Scope] = ""
 
 SLUG_LENGTH: Final = 100
+#: How the work that a skill records ended.
+OUTCOMES: Final = ("success", "partial", "failure")
 
 
 class Origin(StrEnum):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from skillmem.lifecycle import evidence
 from skillmem.lifecycle.evidence import Evidence, Sign
-from skillmem.memory import RULES, Memory
+from skillmem.memory import RULES, Memory, Origin
 from skillmem.store import Store
 
 FLOOR, CEILING = 0.05, 2.0
@@ -56,9 +56,11 @@ def standing(store: Store, memory: Memory, *, approved: bool, at: int | None = N
         return 0 if lasting else evidence.active_days(store, memory.scope, since, now) / max(1, merit)
 
     unused = idle(used)
+    candidate = memory.provenance.origin is Origin.DERIVED and not proven
+    archived = unused >= (STALE_AFTER if candidate else ARCHIVED_AFTER)
     return Standing(
         strength=round(max(FLOOR, min(CEILING, merit + praise) * 0.5 ** (idle(proven) / HALF_LIFE)), 3),
-        stage=Stage.ARCHIVED if unused >= ARCHIVED_AFTER else Stage.STALE if unused >= STALE_AFTER else Stage.ACTIVE,
+        stage=Stage.ARCHIVED if archived else Stage.STALE if unused >= STALE_AFTER else Stage.ACTIVE,
         failing=merit < FAILING_BELOW and not (approved and memory.kind in RULES),
         helped=sum(item.sign in _HELPED for item in counted),
         failed=failed,

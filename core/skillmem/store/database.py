@@ -64,7 +64,7 @@ class Store:
         self.projects = Projects(db, home.user)
         self.proposals = Proposals(db, self.now)
         self.quarantine = Quarantine(db, self.journal, self.now)
-        self._identity = _identity(home.store)
+        self._identity = self._identify()
 
     @classmethod
     def open(cls, home: Home, *, create: bool = False, clock: Clock = time.time, patience: float = 30) -> Self:
@@ -93,6 +93,7 @@ class Store:
             self.copy_to(private_folder(self.home.backups) / f"format-{found}-{self.now()}-{os.getpid()}.db")
             with self.transaction():
                 schema.migrate(self.db)
+            self._identity = self._identify()
 
     def now(self) -> int:
         return int(self.clock())
@@ -131,8 +132,11 @@ class Store:
 
     def outdated(self) -> bool:
         """Whether the file was removed, replaced, emptied or upgraded since we opened it."""
-        path = self.home.store
-        return not _size(path) or _identity(path) != self._identity or schema.version(self.db) != len(schema.STEPS)
+        return not _size(self.home.store) or self._identify() != self._identity
+
+    def _identify(self) -> tuple[object, ...]:
+        status = self.home.store.stat()
+        return status.st_dev, status.st_ino, schema.version(self.db), self.meta("store_id"), self.meta("restored")
 
     def close(self) -> None:
         self.db.close()
@@ -149,11 +153,6 @@ def _size(path: Path) -> int:
         return path.stat().st_size
     except FileNotFoundError:
         return 0
-
-
-def _identity(path: Path) -> tuple[int, int]:
-    status = path.stat()
-    return status.st_dev, status.st_ino
 
 
 def companions(path: Path) -> list[Path]:

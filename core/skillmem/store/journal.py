@@ -17,8 +17,8 @@ from skillmem.memory import Content
 
 #: Written when the chain no longer reaches its anchor, so that later writes cannot hide the loss.
 GAP = "gap"
-#: After these the owner knows of earlier gaps.
-_SETTLED = ("repaired", "restored")
+#: After this the owner knows of earlier faults.
+REPAIRED = "repaired"
 
 
 class Entry(NamedTuple):
@@ -113,7 +113,7 @@ class Journal:
                 faults.append(f"Journal entry {entry.seq} was changed.")
             elif entry.event == GAP:
                 faults.append(f"The journal was cut off or rewritten before entry {entry.seq}.")
-            elif entry.event in _SETTLED:
+            elif entry.event == REPAIRED:
                 faults.clear()
             seq, previous = entry.seq, entry.hash
         if not self._reaches(*anchor):

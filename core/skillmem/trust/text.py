@@ -40,6 +40,8 @@ _ESCAPE = re.compile(
 )
 _BREAK = re.compile("\r\n|[\r\v\f\x1c-\x1e\x85\u2028\u2029]")
 _BRACKETS = re.compile(r"^[^\S\n]*(?:[<>‹›«»＜＞﹤﹥〈〉⟨⟩《》❮❯≪≫⋘⋙=][^\S\n]?){3,}(?=.*\w)", re.MULTILINE)
+#: Persian, Hindi and emoji need a joiner between two of their characters. Any other only hides something.
+_STRAY_JOINERS = re.compile("(?<![^\x00-\u05ff\u200c\u200d])[\u200c\u200d]|[\u200c\u200d](?![^\x00-\u05ff])")
 #: Letters and marks that print as nothing.
 _BLANKS = frozenset("\u034f\u115f\u1160\u17b4\u17b5\u2800\u3164\uffa0")
 
@@ -61,7 +63,8 @@ def visible(text: str) -> str:
 def inert(text: str) -> str:
     """*text* for a model: no control characters, and nothing that reads as one of the frame's markers."""
     text = _BREAK.sub("\n", text)
-    text = text.translate({ord(c): None for c in set(text) if _invisible(c)})
+    text = text.translate({ord(c): None for c in set(text) if _invisible(c) and c not in "\u200c\u200d"})
+    text = _STRAY_JOINERS.sub("", text)
     if _ESCAPE.search(text):
         text = _rewrite(text, decode=True)
     return _BRACKETS.sub("· ", _rewrite(text, decode=False))

@@ -1,0 +1,3 @@
+from skillmem.cli import main
+
+main()

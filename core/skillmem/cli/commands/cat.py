@@ -1,0 +1,44 @@
+import click
+
+from skillmem.cli.context import Shell
+from skillmem.cli.options import json_option, scope_options, text
+from skillmem.cli.output import report
+from skillmem.memory import GLOBAL
+from skillmem.read import views
+from skillmem.read.diffs import when
+from skillmem.trust.frame import render
+
+
+@click.command()
+@click.argument("slug", type=text)
+@click.option("--history", is_flag=True, help="Add each change as a diff. It also shows a removed memory.")
+@click.option("--links", is_flag=True, help="Add the memories that it names in [[brackets]], and those that name it.")
+@scope_options
+@json_option
+@click.pass_obj
+def command(
+    shell: Shell, slug: str, history: bool, links: bool, project: str | None, everywhere: bool, as_json: bool
+) -> None:
+    """Show one memory."""
+    library = shell.library
+    scopes = [GLOBAL] if everywhere else library.scopes(project)
+    memory = library.find(slug, scopes, live=False) if history else library.current(slug, scopes)
+    card = library.card(memory)
+    document = views.card_json(library, card)
+    facts = (
+        f"{memory.kind}, {'global' if memory.scope == GLOBAL else 'of a project'}, version {memory.version} of "
+        f"{when(memory.updated_at)}, strength {document['strength']:.2f}, {document['lifecycle']}"
+    )
+    parts = [render([card], full=True), facts + ", pinned" * memory.pinned]
+    if memory.slug != slug:
+        parts.insert(0, f"{slug} was superseded by this memory.")
+    if history:
+        document["history"] = views.history(library, memory)
+        parts.append(views.history_text(library, memory))
+    if links:
+        linked = views.links(library, memory)
+        document |= linked
+        parts.append(
+            "\n".join(f"{way.replace('_', ' ')}: {', '.join(slugs) or 'none'}" for way, slugs in linked.items())
+        )
+    report(as_json, document, "\n\n".join(parts))

@@ -1,0 +1,35 @@
+import json
+
+import click
+
+from skillmem import settings
+from skillmem.cli.context import Shell
+from skillmem.cli.options import json_option, text
+from skillmem.cli.output import report, table
+from skillmem.errors import BadInput
+from skillmem.settings import KEYS, Settings
+
+
+@click.command()
+@click.argument("words", metavar="[KEY [VALUE...]]", nargs=-1, type=text)
+@click.option("--unset", is_flag=True, help="Go back to the default.")
+@json_option
+@click.pass_obj
+def command(shell: Shell, words: tuple[str, ...], unset: bool, as_json: bool) -> None:
+    """Show the settings, or one; or change one. `get KEY` and `set KEY VALUE` work too."""
+    if words[:1] in (("get",), ("set",), ("list",), ("unset",)):
+        unset, words = unset or words[0] == "unset", words[1:]
+    if words and words[0] not in KEYS:
+        raise BadInput("There is no such setting. `skillmem config` lists them.")
+    if words and (unset or words[1:]):
+        shell.refuse_agent()
+        settings.change(shell.home, words[0], None if unset else settings.parse(words[0], words[1:]))
+    current = Settings.load(shell.home, shell.env)
+    values = {key: getattr(current, KEYS[key]) for key in words[:1] or KEYS}
+    if shell.confined:  # these name other projects
+        values = {
+            key: "(hidden from agents)" if key.startswith("projects.") else value for key, value in values.items()
+        }
+    rows = [(key, json.dumps(value, ensure_ascii=False), settings.meaning(key)) for key, value in values.items()]
+    listing = f"{table(('setting', 'value', 'meaning'), rows)}\n\nThe file is {shell.home.settings}"
+    report(as_json, values, rows[0][1] if words else listing)

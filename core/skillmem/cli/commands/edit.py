@@ -1,0 +1,23 @@
+import click
+
+from skillmem.cli import saving
+from skillmem.cli.context import Shell
+from skillmem.cli.editing import edited
+from skillmem.cli.options import json_option, scope_options, text
+from skillmem.cli.output import report
+
+
+@click.command()
+@click.argument("slug", type=text)
+@click.option("--reason", type=text, default="edited", help="For its history.")
+@scope_options
+@json_option
+@click.pass_obj
+def command(shell: Shell, slug: str, reason: str, project: str | None, everywhere: bool, as_json: bool) -> None:
+    """Owner: change a memory in your editor ($VISUAL or $EDITOR)."""
+    shell.require_owner()
+    memory = shell.memory(slug, project, everywhere)
+    if changed := edited(shell, memory.content):
+        saving.save(shell, changed, as_json, reason=reason)
+    else:
+        report(as_json, {"ok": True, "slug": memory.slug, "outcome": "unchanged"}, "Nothing was changed.")

@@ -1,0 +1,31 @@
+import sys
+
+import click
+
+from skillmem.cli.context import Shell
+from skillmem.hooks import call, launcher, process
+
+#: These commands are documented to take this client's payloads.
+DIALECT = "claude-code"
+#: The event that each name stands for when a payload does not say.
+EVENTS = {
+    "auto-recall": "UserPromptSubmit",
+    "tool-recall": "PostToolUse",
+    "session-history": "SessionStart",
+    "session-recap": "Stop",
+}
+
+
+@click.command(context_settings={"ignore_unknown_options": True})
+@click.argument("words", metavar="|".join(EVENTS), nargs=-1)
+@click.pass_obj
+def command(shell: Shell, words: tuple[str, ...]) -> None:
+    """Answer a Claude Code hook payload on stdin. `init` installs a faster launcher for the same code."""
+    # Any name will do, and nothing here may exit 2: that would block the user's prompt.
+    if shell.terminal or not words or words[0] not in EVENTS:
+        click.echo(f"Give one of {', '.join(EVENTS)}, and a payload on stdin.", err=True)
+        return
+    payload = call.read_payload(sys.stdin.buffer.read(launcher.LARGEST))
+    if payload is not None:
+        payload = {"hook_event_name": EVENTS[words[0]], **payload}
+    process.deliver(process.answer_here(shell.home, DIALECT, payload, shell.env))

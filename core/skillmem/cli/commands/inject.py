@@ -1,0 +1,32 @@
+import click
+
+from skillmem.cli.context import Shell
+from skillmem.cli.options import items, json_option, kinds
+from skillmem.cli.output import counted, report
+from skillmem.memory import RULES
+from skillmem.store.memories import Selection
+from skillmem.trust import frame
+
+CHARACTERS_PER_TOKEN = 4
+
+
+@click.command()
+@click.option("--types", type=items, default=",".join(RULES), show_default=True, metavar="KIND,KIND")
+@click.option("--budget", type=click.IntRange(0), default=2000, show_default=True, help="In tokens.")
+@click.option("--per-kind", type=click.IntRange(0), default=30, show_default=True)
+@json_option
+@click.pass_obj
+def command(shell: Shell, types: tuple[str, ...], budget: int, per_kind: int, as_json: bool) -> None:
+    """Print the titles of approved memories, and count the rest."""
+    library, wanted = shell.library, kinds(types)
+    approved = library.approved_memories()
+    titles = [library.card(each, "") for kind in wanted for each in [m for m in approved if m.kind is kind][:per_kind]]
+    characters = budget * CHARACTERS_PER_TOKEN
+    text, shown = frame.fit(titles, characters, 4 * characters)
+    total = library.store.memories.count(Selection(library.scopes(), unexpired_at=library.store.now()))
+    unapproved, others = total - len(approved), len(approved) - len(shown)
+    rest = [f"{counted(others, 'more approved memory', 'more approved memories')} not listed."] * bool(others)
+    rest += [f"{counted(unapproved, 'unapproved memory', 'unapproved memories')} not shown."] * bool(unapproved)
+    listed = [{"slug": card.memory.slug, "title": card.memory.title, "kind": card.memory.kind} for card in shown]
+    document = {"count": len(shown), "items": listed, "omitted": others, "unapproved": unapproved}
+    report(as_json, document, "\n\n".join(filter(None, (text, " ".join(rest)))))

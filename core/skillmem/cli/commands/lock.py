@@ -1,0 +1,28 @@
+import click
+
+from skillmem.cli.context import Shell
+from skillmem.errors import BadInput
+
+
+@click.command()
+@click.option("--off", is_flag=True, help="Remove the passphrase.")
+@click.pass_obj
+def command(shell: Shell, off: bool) -> None:
+    """Owner: encrypt the signing key, so that nothing is approved without a passphrase."""
+    shell.require_owner()
+    keys = shell.library.approvals.keys
+    if off and not keys.locked:
+        click.echo("There is no passphrase.")
+        return
+    old = shell.passphrase("Current passphrase") if keys.locked else None
+    keys.unlock(old)
+    if off:
+        keys.set_passphrase(None, old)
+        click.echo("The passphrase is removed.")
+        return
+    shell.show("Every approval will need this passphrase, and codes in the chat will no longer work.")
+    new = shell.passphrase("New passphrase")
+    if not new or new != shell.passphrase("The passphrase again"):
+        raise BadInput("The passphrase was empty, or the two differ. Nothing was changed.")
+    keys.set_passphrase(new, old)
+    click.echo(f"The signing key is locked. Older backups in {shell.home.backups} hold it as it was: delete them.")

@@ -1,0 +1,45 @@
+import click
+
+from skillmem.cli.context import Shell
+from skillmem.cli.options import json_option, reach_options
+from skillmem.cli.output import report
+from skillmem.lifecycle.strength import Stage
+from skillmem.memory import Kind, State
+from skillmem.read import views
+from skillmem.store.memories import Selection
+from skillmem.trust.frame import render
+
+
+@click.command()
+@click.option("--limit", type=click.IntRange(0), default=50, show_default=True)
+@click.option("--archived", is_flag=True, help="Those that have faded out of automatic recall.")
+@click.option("--retired", is_flag=True, help="Those that were removed or superseded.")
+@reach_options
+@json_option
+@click.pass_obj
+def command(
+    shell: Shell,
+    limit: int,
+    archived: bool,
+    retired: bool,
+    kind: str | None,
+    project: str | None,
+    all_projects: bool,
+    as_json: bool,
+) -> None:
+    """List memories, newest first."""
+    library, memories = shell.library, shell.library.store.memories
+    selection = Selection(
+        library.scopes(project, everywhere=all_projects),
+        [Kind(kind)] if kind else None,
+        (State.RETIRED, State.SUPERSEDED) if retired else (State.LIVE,),
+    )
+    if archived:
+        found = [each for each in list(memories.select(selection)) if library.standing(each).stage is Stage.ARCHIVED]
+        total, page = len(found), found[:limit]
+    else:
+        total, page = memories.count(selection), list(memories.select(selection, limit=limit))
+    cards = [library.card(memory, "") for memory in page]
+    more = f"\n\n{len(page):,} of {total:,}; --limit shows more." if total > len(page) else ""
+    items = [views.card_json(library, card) for card in cards] if as_json else []
+    report(as_json, {"count": total, "items": items}, (render(cards) + more).strip() or "There are none here.")

@@ -1,0 +1,40 @@
+import click
+
+from skillmem import settings
+from skillmem.cli.context import Shell
+from skillmem.cli.options import json_option, text
+from skillmem.cli.output import report
+from skillmem.errors import BadInput
+
+project_option = click.option(
+    "--project",
+    type=text,
+    is_flag=False,
+    flag_value=".",
+    metavar="[NAME]",
+    help="One project alone; by default this one.",
+)
+
+
+def chosen(shell: Shell, project: str | None) -> str:
+    """What the setting `projects.paused` calls it."""
+    library = shell.library
+    if project is None:
+        return "*"
+    if project != "." and not library.is_here(project):
+        return library.named_project(project).id
+    if library.place is None:
+        raise BadInput("This folder is no project. Name one.")
+    return library.own_scope()
+
+
+@click.command()
+@project_option
+@json_option
+@click.pass_obj
+def command(shell: Shell, project: str | None, as_json: bool) -> None:
+    """Stop recalling and saving for agents, until `resume`."""
+    shell.refuse_agent()
+    paused = sorted({*shell.library.settings.projects_paused, chosen(shell, project)})
+    settings.change(shell.home, "projects.paused", paused)
+    report(as_json, {"paused": paused}, f"Memory is paused {'for that project' if project else 'everywhere'}.")

@@ -1,0 +1,44 @@
+import click
+
+from skillmem.cli.context import Shell
+from skillmem.cli.finding import find, only
+from skillmem.cli.options import json_option, reach_options, text
+from skillmem.cli.output import report, table
+from skillmem.read.explanation import explain
+from skillmem.read.results import Query
+from skillmem.recall.cues import Prompt
+from skillmem.recall.engine import Recaller
+
+
+@click.command()
+@click.argument("query", type=text)
+@click.option("-n", "--limit", type=click.IntRange(1, 1000), default=5, show_default=True)
+@click.option(
+    "--explain", "explaining", is_flag=True, help="Say why each would or would not be injected for this prompt."
+)
+@click.option("--no-reinforce", is_flag=True, hidden=True, expose_value=False)  # recalling never reinforces
+@reach_options
+@json_option
+@click.pass_obj
+def command(
+    shell: Shell,
+    query: str,
+    limit: int,
+    explaining: bool,
+    kind: str | None,
+    project: str | None,
+    all_projects: bool,
+    as_json: bool,
+) -> None:
+    """Show the memories that best fit a task, a question or an error."""
+    library = shell.library
+    scopes = library.scopes(project, everywhere=all_projects)
+    document, shown = find(shell, Query(query, scopes, only(kind), limit), 1500, as_json)
+    if explaining:
+        recaller = Recaller(library.store, shell.home, library.settings.recall_semantic)
+        verdicts = explain(library, recaller, Prompt(query))
+        document["explain"] = [verdict._asdict() for verdict in verdicts]
+        rows = [(each.slug, "yes" if each.injected else "no", f"{each.score:.2f}", each.reason) for each in verdicts]
+        shown += "\n\nAs a prompt in this folder:\n"
+        shown += table(("memory", "injected", "score", "why"), rows) if rows else "no memory comes near."
+    report(as_json, document, shown)

@@ -1,0 +1,69 @@
+import textwrap
+from dataclasses import replace
+from itertools import count
+
+import click
+
+from skillmem.cli import saving
+from skillmem.cli.context import Shell
+from skillmem.cli.options import items, json_option, scope_options, text
+from skillmem.cli.output import report
+from skillmem.errors import BadInput, Refused
+from skillmem.library import Library
+from skillmem.memory import Content, Kind, slugify
+from skillmem.review import decisions, exhibits
+from skillmem.write.cleaning import Cleaner
+from skillmem.write.saving import destination, save
+
+
+@click.command()
+@click.argument("words", metavar="TEXT", nargs=-1, required=True, type=text)
+@click.option("--files", type=items, default=(), metavar="GLOB,GLOB", help="Also recall it when one is read or edited.")
+@saving.supersedes_option
+@scope_options
+@json_option
+@click.pass_obj
+def command(
+    shell: Shell,
+    words: tuple[str, ...],
+    files: tuple[str, ...],
+    supersedes: str | None,
+    project: str | None,
+    everywhere: bool,
+    as_json: bool,
+) -> None:
+    """Owner: save a rule and approve it."""
+    owner, library, cleaner = shell.owner, shell.library, Cleaner()
+    # Secrets go first, so that none reaches the slug, and the text shown is the text saved.
+    body = cleaner.text("body", " ".join(words)).strip()
+    if not body:
+        raise BadInput("The rule is empty.")
+    title = textwrap.shorten(body, 120, placeholder="…").lstrip("…") or body[:119] + "…"
+    scope = destination(library, project=project, everywhere=everywhere)
+    rule = Content(slug=slugify(body, 40), title=title, body=body, kind=Kind.FEEDBACK, scope=scope, files=files)
+    rule = _with_free_slug(library, cleaner.content(rule))
+    outdated = saving.outdated_memory(shell, rule, supersedes) if supersedes else None
+    shell.show(exhibits.content(library, rule, shell.provenance))
+    if cleaner.removed:
+        shell.show(f"Secrets were removed: {', '.join(cleaner.removed)}.")
+    shell.insist("Save and approve this rule?")
+    owner.signer(library.approvals.keys)
+    written = save(library, rule, saving.author(shell), supersedes=outdated)
+    if written.refused or written.memory is None:
+        raise Refused(written.message)
+    if written.memory.content == rule:
+        decisions.approve(library, written.memory, owner)
+    elif not library.approved(written.memory):  # a repeat of another memory, which the owner has not read yet
+        saving.offer_approval(shell, written.memory)
+    approved = library.approved(written.memory)
+    document = {"ok": True, "slug": written.memory.slug, "trusted": approved, "outcome": written.outcome}
+    report(as_json, document, f"{written.message} It is {'approved' if approved else 'not approved'}.")
+
+
+def _with_free_slug(library: Library, rule: Content) -> Content:
+    candidates = (replace(rule, slug=rule.slug if n == 1 else f"{rule.slug}-{n}") for n in count(1))
+    return next(
+        each
+        for each in candidates
+        if (taken := library.store.memories.find(each.scope, each.slug)) is None or taken.content == each
+    )

@@ -1,0 +1,31 @@
+import click
+
+from skillmem.cli.context import Shell
+from skillmem.cli.finding import find, only
+from skillmem.cli.options import json_option, reach_options, text
+from skillmem.cli.output import report
+from skillmem.memory import Kind
+from skillmem.read.results import Query
+
+
+@click.command()
+@click.argument("query", type=text)
+@click.option("--limit", type=click.IntRange(1, 1000), default=10, show_default=True)
+@click.option("--notes/--no-notes", default=True, help="With or without the kind note.")
+@reach_options
+@json_option
+@click.pass_obj
+def command(
+    shell: Shell,
+    query: str,
+    limit: int,
+    notes: bool,
+    kind: str | None,
+    project: str | None,
+    all_projects: bool,
+    as_json: bool,
+) -> None:
+    """Search memories, with a short snippet of each."""
+    kinds = only(kind) or (None if notes else [each for each in Kind if each is not Kind.NOTE])
+    scopes = shell.library.scopes(project, everywhere=all_projects)
+    report(as_json, *find(shell, Query(query, scopes, kinds, limit), 200, as_json))

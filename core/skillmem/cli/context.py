@@ -1,0 +1,108 @@
+"""Who is running this command: the owner at a terminal, a script, or an agent."""
+
+import os
+import sys
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+import click
+
+from skillmem.agents import registry
+from skillmem.errors import Refused
+from skillmem.home import Home
+from skillmem.library import Library
+from skillmem.memory import GLOBAL, Memory, Origin, Provenance
+from skillmem.store.database import Clock
+from skillmem.trust import owner
+from skillmem.trust.owner import Owner
+
+
+class Shell:
+    """Commands get one with `@click.pass_obj`."""
+
+    def __init__(self, env: Mapping[str, str], folder: Path | None = None, clock: Clock = time.time) -> None:
+        self.env = dict(env)
+        self.clock = clock
+        self.folder = folder
+        if folder is None:
+            with suppress(OSError):  # the working folder may have been deleted
+                self.folder = Path(os.getcwd())
+
+    @cached_property
+    def home(self) -> Home:
+        return Home.locate(self.env)
+
+    @cached_property
+    def agent(self) -> str | None:
+        """The agent whose shell this is, or None."""
+        return owner.agent_shell(self.env, registry.load().values())
+
+    @property
+    def confined(self) -> bool:
+        return self.agent is not None
+
+    @property
+    def terminal(self) -> bool:
+        return bool(sys.stdin) and sys.stdin.isatty() and (sys.stdout.isatty() or sys.stderr.isatty())
+
+    @cached_property
+    def library(self) -> Library:
+        library = Library.open(self.home, self.env, self.folder, confined=self.confined, clock=self.clock)
+        click.get_current_context().find_root().with_resource(library)
+        if self.confined and library.paused:
+            raise Refused("The user has paused memory here.")
+        return library
+
+    @cached_property
+    def owner(self) -> Owner:
+        """The owner check. It raises if it does not pass."""
+        return owner.check(self.env, registry.load().values(), terminal=self.terminal, passphrase=self.passphrase)
+
+    @property
+    def is_owner(self) -> bool:
+        return self.terminal and not self.confined
+
+    def require_owner(self) -> Owner:
+        return self.owner
+
+    def refuse_agent(self) -> None:
+        """For a command that a script may run, and an agent may not."""
+        if self.confined:
+            raise Refused("An agent cannot run this command. Run it in a terminal of your own.")
+
+    def memory(self, slug: str, project: str | None, everywhere: bool, *, live: bool = True) -> Memory:
+        """The memory that *slug* and the scope options name. For the owner, an ambiguous slug is an error."""
+        scopes = [GLOBAL] if everywhere else self.library.scopes(project)
+        return self.library.find(slug, scopes, strict=self.is_owner, live=live)
+
+    @property
+    def provenance(self) -> Provenance:
+        """Of what is written from here."""
+        if self.is_owner:
+            return Provenance(Origin.OWNER, exposure=())
+        place = self.library.place
+        return Provenance(Origin.AGENT, self.agent or "", branch=place.branch if place else "")
+
+    def show(self, text: str) -> None:
+        """Put *text* before the person who is about to be asked, even if stdout is going to a file."""
+        click.echo(text, err=not sys.stdout.isatty())
+
+    def ask(self, question: str) -> str:
+        """The first letter of the answer; empty for none."""
+        assert self.terminal
+        click.echo(f"{question}: ", nl=False, err=not sys.stdout.isatty())
+        line = sys.stdin.readline()
+        return line.strip().lower()[:1] if line else "q"
+
+    def confirm(self, question: str) -> bool:
+        return self.ask(f"{question} [y/N]") == "y"
+
+    def insist(self, question: str) -> None:
+        if not self.confirm(question):
+            raise Refused("Nothing was changed.")
+
+    def passphrase(self, prompt: str = "Passphrase") -> str:
+        return str(click.prompt(prompt, hide_input=True, default="", show_default=False, err=True))

@@ -1,0 +1,53 @@
+"""Editing a memory in the person's own editor."""
+
+import json
+import tomllib
+from dataclasses import replace
+
+import click
+
+from skillmem.cli.context import Shell
+from skillmem.errors import BadInput
+from skillmem.memory import Content, Kind
+
+_RULE = "+++"
+
+
+def as_document(content: Content) -> str:
+    fields = {name: getattr(content, name) for name in ("title", "kind", "tags", "topics", "files")}
+    lines = (
+        f"{name} = {json.dumps(value, ensure_ascii=False)}".replace("\x7f", "\\u007f") for name, value in fields.items()
+    )
+    return "\n".join([_RULE, *lines, _RULE, content.body]) + "\n"
+
+
+def from_document(document: str, content: Content) -> Content:
+    head, found, body = document.removeprefix(f"{_RULE}\n").partition(f"\n{_RULE}\n")
+    try:
+        if not found:
+            raise ValueError(f"the two {_RULE} lines around the fields are missing")
+        fields = tomllib.loads(head)
+        lists = {name: fields.get(name, []) for name in ("tags", "topics", "files")}
+        if not all(isinstance(value, list) for value in lists.values()):
+            raise ValueError("tags, topics and files must be lists")
+        title, kind = str(fields.get("title", "")), Kind(fields.get("kind", content.kind))
+    except ValueError as error:
+        raise BadInput(f"That cannot be read: {error}.") from error
+    tags, topics, files = (tuple(map(str, value)) for value in lists.values())
+    return replace(content, title=title, kind=kind, body=body.removesuffix("\n"), tags=tags, topics=topics, files=files)
+
+
+def edited(shell: Shell, content: Content) -> Content | None:
+    """*content* as the person has changed it, or None if they have not. A mistake does not cost them their edit."""
+    document = as_document(content)
+    editor = shell.env.get("VISUAL") or shell.env.get("EDITOR")
+    while True:
+        document = click.edit(document, editor=editor, extension=".md", require_save=False) or document
+        try:
+            changed = from_document(document, content)
+        except BadInput as error:
+            shell.show(str(error))
+            if shell.confirm("Give up this edit?"):
+                raise
+        else:
+            return None if changed == content else changed

@@ -1,0 +1,107 @@
+"""One sitting of `review`: each item is shown, and the owner answers with a letter."""
+
+from collections.abc import Callable
+
+from skillmem.cli.context import Shell
+from skillmem.cli.editing import edited
+from skillmem.cli.saving import offer_approval
+from skillmem.memory import Memory, State
+from skillmem.review import decisions, exhibits
+from skillmem.review.queue import Item
+from skillmem.store.proposals import Proposal
+from skillmem.store.quarantine import Held
+from skillmem.trust.owner import Owner
+from skillmem.write.author import Author
+from skillmem.write.outcome import Written
+from skillmem.write.saving import save
+
+#: A letter's label, what the summary calls its outcome, and what it does.
+Choices = dict[str, tuple[str, str, Callable[[], object]]]
+
+
+class Stop(Exception):
+    """The owner has had enough for now."""
+
+
+class Sitting:
+    def __init__(self, shell: Shell, owner: Owner) -> None:
+        self._shell, self._owner, self._library = shell, owner, shell.library
+
+    def decide(self, item: Item, heading: str) -> str:
+        """Ask about *item* and carry out the answer. Returns its outcome; empty if an earlier answer settled it."""
+        library = self._library
+        # An earlier answer in this sitting may have changed either memory.
+        memory, other = (each and library.store.memories.get(each.id) for each in (item.memory, item.other))
+        if item.held:
+            shown, choices = self._held(item.held)
+        elif memory is None or any(each and each.state is not State.LIVE for each in (memory, other)):
+            return ""
+        elif item.proposal:
+            shown, choices = self._proposal(item.proposal, memory)
+        elif other:
+            shown, choices = self._pair(memory, other)
+        elif library.approved(memory):
+            return ""
+        else:
+            shown, choices = self._candidate(memory)
+        self._shell.show(f"{heading}\n{shown}")
+        labels = ", ".join(f"{letter} {label}" for letter, (label, _, _) in choices.items())
+        answer = self._shell.ask(f"{labels}, n later, q quit [{'y/N' if 'y' in choices else 'N'}]")
+        if answer == "q":
+            raise Stop
+        if answer not in choices:
+            return "left for later"
+        _, outcome, act = choices[answer]
+        act()
+        return outcome
+
+    def _candidate(self, memory: Memory) -> tuple[str, Choices]:
+        library, owner = self._library, self._owner
+        return exhibits.memory(library, memory), {
+            "y": ("approve", "approved", lambda: decisions.approve(library, memory, owner)),
+            "e": ("edit", "edited", lambda: self._edit(memory)),
+            "r": ("reject", "rejected", lambda: decisions.reject(library, memory, owner)),
+        }
+
+    def _proposal(self, proposal: Proposal, memory: Memory) -> tuple[str, Choices]:
+        library, owner = self._library, self._owner
+        return exhibits.proposal(library, proposal, memory), {
+            "y": ("accept and approve", "accepted", lambda: decisions.accept(library, proposal, memory, owner)),
+            "r": ("reject", "rejected", lambda: decisions.decline(library, proposal, owner)),
+        }
+
+    def _pair(self, newer: Memory, older: Memory) -> tuple[str, Choices]:
+        library, owner = self._library, self._owner
+        shown = (
+            f"{number}{' (approved)' * library.approved(each)}: {exhibits.memory(library, each)}"
+            for number, each in enumerate((newer, older), 1)
+        )
+        return "\n".join(shown), {
+            "1": ("keep the first", "settled", lambda: decisions.prefer(library, newer, older, owner)),
+            "2": ("keep the second", "settled", lambda: decisions.prefer(library, older, newer, owner)),
+            "m": ("merge", "merged", lambda: self._offer(decisions.merge(library, older, newer, owner))),
+            "b": ("keep both", "settled", lambda: decisions.keep_both(library, newer, older, owner)),
+        }
+
+    def _held(self, held: Held) -> tuple[str, Choices]:
+        library, owner, show = self._library, self._owner, self._shell.show
+        drop: Choices = {"d": ("drop", "dropped", lambda: decisions.drop(library, held.id, owner))}
+        heading = f"{held.id}, held for {', '.join(held.findings)}"
+        if (draft := decisions.held_draft(held)) is None:
+            how = f"To release it: skillmem quarantine release {held.id} -- CMD"
+            return "\n".join([heading, exhibits.quoted(held.payload[:5000]), how]), drop
+        return f"{heading}\n{exhibits.content(library, draft.content, draft.provenance)}", {
+            "s": ("save, unapproved", "released", lambda: show(decisions.release(library, held.id, owner).message)),
+            **drop,
+        }
+
+    def _edit(self, memory: Memory) -> None:
+        if changed := edited(self._shell, memory.content):
+            self._offer(save(self._library, changed, Author.of(self._owner), reason="edited in review"))
+        else:
+            offer_approval(self._shell, memory)
+
+    def _offer(self, written: Written) -> None:
+        self._shell.show(written.message)
+        if written.memory and not self._library.approved(written.memory):
+            offer_approval(self._shell, written.memory)

@@ -1,0 +1,56 @@
+"""The one exit of a command: an expected failure is a sentence, and a bug goes to the log."""
+
+import io
+import os
+import sys
+import traceback
+from typing import NoReturn
+
+import apsw
+import click
+
+from skillmem.cli.output import print_json
+from skillmem.errors import UserError
+from skillmem.home import Home
+from skillmem.setup import health
+from skillmem.store.database import explain
+from skillmem.trust.text import visible
+
+BUG, INTERRUPTED = 3, 130
+
+
+def run(command: click.Command, name: str) -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # whatever the locale or code page says
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    try:
+        status = command.main(prog_name=name, standalone_mode=False)
+        sys.stdout.flush()
+    except click.ClickException as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except (click.Abort, KeyboardInterrupt):
+        click.echo("Stopped.", err=True)
+        sys.exit(INTERRUPTED)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(0)
+    except UserError as error:
+        _fail(name, str(error), error.exit_code)
+    except apsw.Error as error:
+        _fail(name, str(explain(error, Home.locate(os.environ).store)), 1)
+    except OSError as error:
+        _fail(name, f"{error.filename}: {error.strerror}." if error.filename else f"{error}.", 1)
+    except Exception as error:
+        # Its text may quote a memory, and an agent may be reading.
+        home, message = Home.locate(os.environ), f"A command failed ({type(error).__name__})."
+        health.failed(home, "cli", message, traceback.format_exc())
+        _fail(name, f"{message} This is a fault in skillmem; the details are in {health.log_path(home)}.", BUG)
+    sys.exit(status if isinstance(status, int) else 0)
+
+
+def _fail(name: str, message: str, status: int) -> NoReturn:
+    if "--json" in sys.argv[1:]:
+        print_json({"error": message})
+    click.echo(f"{name}: {visible(message)}", err=True)
+    sys.exit(status)

@@ -1,0 +1,54 @@
+"""What the resident does between calls, on a thread and a connection of its own: vectors and the daily backup."""
+
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+
+from skillmem.errors import UserError
+from skillmem.home import Home
+from skillmem.recall.models import Models
+from skillmem.recall.upkeep import embed_pending
+from skillmem.settings import Settings
+from skillmem.setup import health
+from skillmem.store import Store, backups
+
+#: Seconds between two looks for work, and after a failure.
+IDLE, AFTER_FAILURE = 1.0, 60.0
+#: A small batch, so that a prompt never waits long for the model.
+BATCH = 4
+
+
+class Chores:
+    def __init__(self, home: Home, env: Mapping[str, str], models: Models) -> None:
+        self._home, self._env, self._models = home, env, models
+        self._stopping = threading.Event()
+
+    def __enter__(self) -> None:
+        self._stopping.clear()
+        self._thread = threading.Thread(target=self._work, name="chores", daemon=True)
+        self._thread.start()
+
+    def __exit__(self, *exception: object) -> None:
+        self._stopping.set()
+        self._thread.join(5)
+
+    def _work(self) -> None:
+        while not self._stopping.wait(IDLE):
+            try:
+                # A store that cannot be opened is reported by the next hook, which has a person to tell.
+                with suppress(UserError), Store.open(self._home) as store:
+                    self._follow(store)
+            except Exception as error:
+                health.failed(self._home, "resident", f"Background work failed ({type(error).__name__}).")
+                self._stopping.wait(AFTER_FAILURE)
+
+    def _follow(self, store: Store) -> None:
+        done = None
+        while not store.outdated():
+            settings, head = Settings.load(self._home, self._env), store.journal.head()
+            if head != done and not (settings.recall_semantic and embed_pending(store, self._models, limit=BATCH)):
+                if not settings.store_readonly:
+                    backups.daily(store, settings.store_backups)
+                done = head
+            if self._stopping.wait(IDLE if head == done else 0):
+                return

@@ -1,0 +1,62 @@
+"""The open store, records and index that hook calls use. The resident keeps one; a lone hook opens its own."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+from skillmem.home import Home
+from skillmem.library import Library
+from skillmem.recall.engine import Recaller
+from skillmem.recall.models import Models
+from skillmem.settings import Settings
+from skillmem.store import Store
+from skillmem.store.activity import Activity
+from skillmem.store.database import Clock
+from skillmem.trust.approvals import Approvals
+
+#: Seconds that a hook waits for a lock.
+PATIENCE = 0.3
+
+
+class Desk:
+    def __init__(self, home: Home, clock: Clock = time.time) -> None:
+        self.home = home
+        self.clock = clock
+        self.models = Models(home)
+        self._open: tuple[Store, Approvals] | None = None
+        self._activity: Activity | None = None
+        self._recallers: dict[bool, Recaller] = {}
+
+    def library(self, env: Mapping[str, str], folder: Path | None) -> Library:
+        """The store as an agent in *folder* sees it. Settings are read each time, so that a change holds at once."""
+        settings = Settings.load(self.home, env)
+        if self._open and self._open[0].outdated():
+            self.close()
+        if self._open is None:
+            store = Store.open(self.home, clock=self.clock, patience=PATIENCE)
+            self._open = store, Approvals(store)
+        return Library(self._open[0], settings, folder, confined=True, approvals=self._open[1])
+
+    def activity(self, library: Library) -> Activity:
+        if self._activity is None:
+            self._activity = Activity(library.store)
+        return self._activity
+
+    def recaller(self, library: Library) -> Recaller:
+        semantic = library.settings.recall_semantic
+        if semantic not in self._recallers:
+            self._recallers[semantic] = Recaller(library.store, self.home, semantic, self.models)
+        return self._recallers[semantic]
+
+    def close(self) -> None:
+        """Let go of every file. The next call opens them again."""
+        opened, activity, recallers = self._open, self._activity, self._recallers
+        self._open, self._activity, self._recallers = None, None, {}
+        for recaller in recallers.values():
+            recaller.close()
+        if activity:
+            activity.db.close(force=True)
+        if opened:
+            opened[0].db.close(force=True)

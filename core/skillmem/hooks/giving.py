@@ -1,0 +1,100 @@
+"""Giving memories to a conversation: each once, within the event's budget, and on the record."""
+
+from collections.abc import Mapping
+
+from skillmem.agents.contract import Agent
+from skillmem.agents.events import Event
+from skillmem.hooks.desk import Desk
+from skillmem.library import Library
+from skillmem.memory import RULES, Memory
+from skillmem.read import injection
+from skillmem.recall.cues import Cue
+from skillmem.setup import health
+from skillmem.store.activity import Injection
+from skillmem.trust import frame
+from skillmem.trust.frame import Card
+
+_LEFT_OUT = (
+    "\n\n{} more of the user's rules did not fit here. Call mem_list with kind 'feedback' or 'user' to see them."
+)
+
+
+class Giver:
+    def __init__(self, desk: Desk, library: Library, agent: Agent, event: Event) -> None:
+        self._desk, self._library, self._agent, self._event = desk, library, agent, event
+        self._activity = desk.activity(library)
+        #: Whose memory of the conversation this is: the main agent's, or one subagent's.
+        self.context = f"{agent.NAME} {event.conversation} {event.subagent.encode('utf-8', 'replace').decode()}"
+        self._tracked = event.conversation not in ("", health.PROBE)
+        self._shown: list[Card] = []
+        self._briefed = 0
+        self._left_out = 0
+
+    def brief(self) -> bool:
+        """Give the approved rules and the latest recaps, if this is the first chance in the conversation."""
+        event, library = self._event, self._library
+        first = self._tracked and event.takes_context and self._activity.begin(self.context)
+        if not first and (self._tracked or not event.takes_context or event.prompt):
+            return False
+        rules = [library.card(rule) for rule in library.approved_memories(RULES)]
+        recaps = [] if event.subagent else injection.recaps(library, event.conversation)
+        self._give([*rules, *recaps], library.settings.recall_briefing_budget, "start", {})
+        self._briefed = len(self._shown)
+        self._left_out = len({rule.memory.id for rule in rules} - {card.memory.id for card in self._shown})
+        return True
+
+    def recall(self, cues: list[Cue], moment: str) -> list[Memory]:
+        """Give what *cues* bring back. Returns all of it that the model now has, given earlier or now."""
+        if not self._event.takes_context:
+            return []
+        library, budget = self._library, self._library.settings.recall_budget
+        hits = injection.choose(library, self._desk.recaller(library), cues, self._event.conversation)
+        known = [hit.memory for hit in hits if self._has(hit.memory)]
+        fresh = [hit for hit in hits if hit.memory not in known]
+        reasons = {hit.memory.id: hit.why for hit in fresh}
+        given = self._give(injection.cards(library, fresh, budget), budget, moment, reasons)
+        return known + [card.memory for card in given]
+
+    def text(self) -> str:
+        text = frame.render(self._shown, angles=not self._agent.ESCAPES_ANGLES)
+        return (text + _LEFT_OUT.format(self._left_out)).lstrip() if self._left_out else text
+
+    def notice(self) -> str:
+        """One short line for the person."""
+        if not self._shown or not self._library.settings.recall_notices:
+            return ""
+        briefing, recalled = self._shown[: self._briefed], self._shown[self._briefed :]
+        rules = sum(card.approved for card in briefing)
+        counts = [(rules, "rule"), (len(briefing) - rules, "recap")]
+        names = [f"{count} {noun}{'s' * (count > 1)}" for count, noun in counts if count]
+        names += [frame.safe_slug(card.memory.slug) + ("" if card.approved else " (unapproved)") for card in recalled]
+        return f"skillmem recalled: {', '.join(names)}"
+
+    def _key(self, memory: Memory) -> str:
+        """A text that has since been approved, or lost its approval, is news."""
+        return f"{memory.digest} {self._library.approved(memory):d}"
+
+    def _has(self, memory: Memory) -> bool:
+        if any(card.memory.id == memory.id for card in self._shown):
+            return True
+        return self._tracked and self._activity.was_given(self.context, self._key(memory))
+
+    def _give(self, cards: list[Card], budget: int, moment: str, reasons: Mapping[int, str]) -> list[Card]:
+        if not cards:
+            return []
+        event, agent, library = self._event, self._agent, self._library
+        budget += len(self.text())
+        offered = [card for card in cards if card.approved or not event.approved_only]
+        size = agent.CONTEXT_BYTES - len(_LEFT_OUT) - 10
+        fitted = frame.fit([*self._shown, *offered], budget, size, angles=not agent.ESCAPES_ANGLES)
+        given = fitted.shown[len(self._shown) :]
+        if self._tracked:
+            given = [card for card in given if self._activity.give(self.context, self._key(card.memory))]
+        if event.conversation != health.PROBE:
+            here = library.store.now(), agent.NAME, event.conversation, library.project.id if library.project else ""
+            self._activity.record(
+                Injection(*here, each.id, moment, approved, len(each.title) + len(text), reasons.get(each.id, ""))
+                for each, approved, text, *_ in given
+            )
+        self._shown += given
+        return given

@@ -1,0 +1,107 @@
+"""The installed hook: pass the payload to the resident and print its reply, or else do the work here.
+
+The shim runs this file as `python -I -S launcher.py SOCKET hook AGENT`, on every prompt and tool call. Each import
+costs more than the work, and the file is compiled on each run, so it uses built-in modules alone and stays short.
+"""
+
+import _socket
+import _thread
+import sys
+import time
+
+if sys.platform == "win32":
+    import nt as system
+else:
+    import posix as system
+
+DEADLINE = 4.0
+LARGEST = 32_000_000
+
+
+def ask(address: str, fields: list[bytes], environ: dict[bytes, bytes], greeting: float, patience: float) -> bytes:
+    """The resident's reply. Empty if none greets within *greeting* seconds, or if it leaves the request to us."""
+    if sys.platform == "win32":
+        return b""
+    link = _socket.socket(_socket.AF_UNIX)
+    try:
+        link.settimeout(greeting)
+        reach(link.connect, address)
+        wanted = link.recv(4096).split()
+        variables = b"\x01".join(name + b"=" + environ[name] for name in wanted if name in environ)
+        link.settimeout(patience)
+        link.sendall(b"\0".join([build().encode("utf-8", "replace"), variables, *fields]))
+        link.shutdown(_socket.SHUT_WR)
+        reply = b""
+        while part := link.recv(1 << 16):
+            reply += part
+        return reply[:-1] if reply.endswith(b"\x04") else b""
+    except OSError:
+        return b""
+    finally:
+        link.close()
+
+
+def reach(action: "Callable[[str], None]", address: str) -> None:
+    """Connect or bind. An address holds about 100 bytes, so a longer one is reached from its own folder."""
+    if len(address.encode("utf-8", "replace")) < 100:
+        return action(address)
+    folder, _, name = address.rpartition("/")
+    before = system.open(".", system.O_RDONLY)
+    try:
+        system.chdir(folder)
+        return action(name)
+    finally:
+        system.chdir(before)
+        system.close(before)
+
+
+def build() -> str:
+    """Tells this install from any other, and from itself after an upgrade."""
+    return f"{__file__} {system.stat(__file__.removesuffix('launcher.py') + '../__init__.py').st_mtime_ns}"
+
+
+def give_up() -> None:
+    time.sleep(DEADLINE)
+    system._exit(0)
+
+
+def main(address: str, *command: str) -> None:
+    reply = payload = b""
+    if command[0] == "hook":
+        _thread.start_new_thread(give_up, ())
+        payload = sys.stdin.buffer.read(LARGEST) if sys.stdin else b""
+        try:
+            reply = ask(address, [b"hook", command[1].encode(), system.getcwdb(), payload], system.environ, 0.25, 1.5)
+        except OSError:
+            reply = b""
+    if reply.endswith(b"\0"):  # it has no job for us to start
+        code, out, err, _ = reply.split(b"\0")
+        sys.stdout.buffer.write(out)
+        sys.stdout.buffer.flush()
+        sys.stderr.buffer.write(err)
+        sys.stderr.buffer.flush()
+        system._exit(75 if code == b"2" else 0)
+
+    import os
+    import site
+
+    site.main()
+    if (root := os.path.dirname(os.path.dirname(os.path.dirname(__file__)))) not in sys.path:
+        site.addsitedir(root)  # -I leaves out the user's own site folder
+    if command[0] != "hook":
+        from runpy import run_module
+
+        sys.argv[1:] = command
+        run_module("skillmem", run_name="__main__")
+        return
+    from skillmem.hooks.process import finish
+
+    system._exit(75 if finish(command[1], payload, reply) == 2 else 0)
+
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,175 @@
+"""What is done at each moment of a conversation."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from skillmem.agents.contract import Agent
+from skillmem.agents.events import Action, Event, Moment, Reply, Tool
+from skillmem.errors import Broken, Refused
+from skillmem.hooks.desk import Desk
+from skillmem.hooks.giving import Giver
+from skillmem.lifecycle import evidence
+from skillmem.lifecycle.evidence import Sign
+from skillmem.recall.cues import Command, Failure, Files, Prompt
+from skillmem.review import codes
+from skillmem.setup import health
+from skillmem.store.activity import call_hash
+
+#: Arguments of a skillmem command, for the hook's own process to start in the background.
+Job = tuple[str, ...]
+
+SERVER = "skillmem"
+REMIND_EVERY = 3 * 86_400
+#: Of a longer prompt or output, the start and the end are read.
+LONGEST_CUE = 60_000
+
+
+class Turn:
+    """One event, and what we say to it."""
+
+    def __init__(self, desk: Desk, agent: Agent, event: Event, env: Mapping[str, str]) -> None:
+        self.agent, self.event, self.env = agent, event, env
+        self.library = desk.library(env, event.folder)
+        self.activity = desk.activity(self.library)
+        self.giver = Giver(desk, self.library, agent, event)
+        self.notices: list[str] = []
+        self.jobs: list[Job] = []
+        self.records = event.conversation != health.PROBE and not self.library.settings.store_readonly
+
+    def reply(self) -> Reply:
+        event = self.event
+        if event.moment is Moment.PROMPT and (code := codes.code_in(event.prompt)):
+            return Reply(deny=self._redeem(code))
+        if self.library.paused:
+            return Reply()
+        if event.forgot:
+            self.activity.forget(self.giver.context)
+        if event.moment in (Moment.START, Moment.PROMPT):
+            self._start_or_prompt()
+        elif event.tool and event.moment is Moment.BEFORE_TOOL:
+            self._before(event.tool)
+        elif event.tool:
+            self._after(event.tool)
+        elif event.moment is Moment.TURN_END:
+            self._offer_codes()
+        notices = [self.giver.notice(), *self.notices]
+        return Reply(self.giver.text(), "\n".join(filter(None, notices)))
+
+    def _start_or_prompt(self) -> None:
+        event = self.event
+        if self.giver.brief():
+            self._remind()
+        if event.moment is Moment.PROMPT:
+            codes.lapse(self.activity, event.conversation)
+            self.giver.recall([Prompt(_clipped(event.prompt))], "prompt")
+            self._note_activity()
+
+    def _before(self, tool: Tool) -> None:
+        if _is_ours(tool) and self.records:
+            self.activity.announce_call(
+                self.agent.NAME, self.event.conversation, tool.call_id, call_hash(tool.arguments)
+            )
+        self._recall_for(tool)
+
+    def _after(self, tool: Tool) -> None:
+        if _is_ours(tool) or SERVER in tool.command:
+            self._offer_codes()
+        if tool.action is Action.COMMAND and tool.failed is not None and self.records:
+            self._judge_trial(tool)
+        self._recall_for(tool)
+
+    def _recall_for(self, tool: Tool) -> None:
+        command = _clipped(tool.command)
+        if tool.action in (Action.READ, Action.EDIT) and tool.files:
+            self.giver.recall([Files([_clipped(self._relative(name)) for name in tool.files[:50]])], "file")
+        elif tool.action is Action.COMMAND and tool.failed:
+            at_hand = self.giver.recall([Failure(command, _clipped(tool.output)), Command(command)], "error")
+            if self.records:
+                # What this conversation wrote itself proves nothing by being followed.
+                tried = [each.id for each in at_hand if each.provenance.conversation != self.event.conversation]
+                self.activity.start_trial(self.event.conversation, _command_hash(tool), tried)
+        elif tool.action is Action.COMMAND and command:
+            self.giver.recall([Command(command)], "command")
+
+    def _judge_trial(self, tool: Tool) -> None:
+        """A command that had failed has run again: that is evidence about what was given for it."""
+        conversation, command, store = self.event.conversation, _command_hash(tool), self.library.store
+        if tried := self.activity.on_trial(conversation, command):
+            with suppress(Broken):  # a store that cannot be written just now can still be recalled from
+                for memory in store.memories.many(tried):
+                    evidence.record(store, memory, Sign.FAILED if tool.failed else Sign.FIXED, conversation)
+            if not tool.failed:
+                self.activity.end_trial(conversation, command)
+
+    def _note_activity(self) -> None:
+        library = self.library
+        if self.records:
+            with suppress(Broken):
+                # A known project learns its new folder or remote here, before the old one is forgotten.
+                evidence.note_activity(library.store, library.own_scope() if library.project else "")
+
+    def _attended(self) -> bool:
+        """A model's own shell can run a hook too, and there the variable says so."""
+        event = self.event
+        return event.attended and bool(event.conversation) and not self.env.get("AI_AGENT", "").endswith("_agent")
+
+    def _offer_codes(self) -> None:
+        event = self.event
+        if event.takes_notice and self.records and not event.subagent:
+            attended = self._attended()
+            self.notices += codes.offer(
+                self.library, self.activity, self.agent.NAME, event.conversation, attended=attended
+            )
+
+    def _redeem(self, code: str) -> str:
+        attended = self._attended() and not self.event.subagent
+        try:
+            return "skillmem: " + codes.redeem(
+                self.library, self.activity, self.event.conversation, code, attended=attended
+            )
+        except (Refused, Broken) as error:
+            return f"skillmem: nothing was approved. {error}"
+
+    def _remind(self) -> None:
+        library, event = self.library, self.event
+        if not self.records or event.subagent:
+            return
+        home, now = library.store.home, library.store.now()
+        if health.due(home, "expiry", 86_400, now):
+            self.activity.expire()
+        if (
+            event.takes_notice
+            and library.settings.review_reminders
+            and not health.recently(home, "reminder", REMIND_EVERY, now)
+        ):
+            from skillmem.review import queue
+
+            if (count := len(queue.waiting(library, {}))) and health.due(home, "reminder", REMIND_EVERY, now):
+                self.notices.append(f"skillmem: {count} waiting for you. Run `skillmem review` in a terminal.")
+
+    def _relative(self, name: str) -> str:
+        place, path = self.library.place, (self.event.folder or Path()) / name.replace("\0", "")
+        for candidate in (Path(os.path.normpath(path)), Path(os.path.realpath(path))):
+            if place and candidate.is_relative_to(place.root):
+                return candidate.relative_to(place.root).as_posix()
+        return path.as_posix()
+
+
+def _is_ours(tool: Tool) -> bool:
+    return tool.action is Action.MCP and (SERVER in tool.server or (not tool.server and tool.name.startswith("mem_")))
+
+
+def _clipped(text: str) -> str:
+    if len(text) > LONGEST_CUE:
+        text = f"{text[: LONGEST_CUE // 2]}\n{text[-LONGEST_CUE // 2 :]}"
+    return text.encode("utf-8", "replace").decode()
+
+
+def _command_hash(tool: Tool) -> str:
+    return hashlib.sha256(json.dumps(tool.command.split()).encode()).hexdigest()[:24]

@@ -1,0 +1,61 @@
+"""The hook's own process, when no resident has answered for it, or when there are jobs to start."""
+
+import os
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from skillmem.agents.contract import Payload
+from skillmem.home import Home
+from skillmem.hooks import call
+from skillmem.hooks.call import Answer
+from skillmem.hooks.desk import Desk
+from skillmem.hooks.moments import Job
+from skillmem.setup import shim
+
+
+def finish(name: str, payload: bytes, reply: bytes) -> int:
+    """For the launcher: deliver the resident's *reply*, or work one out. Returns the client's exit status."""
+    if reply:
+        return deliver(Answer.decode(reply))
+    return deliver(answer_here(Home.locate(os.environ), name, call.read_payload(payload), os.environ))
+
+
+def answer_here(home: Home, name: str, payload: Payload | None, env: Mapping[str, str]) -> Answer:
+    """The same code as the resident runs, so the same answer."""
+    try:
+        cwd = Path.cwd()
+    except OSError:
+        cwd = None
+    desk, agents = Desk(home), call.integrations(home)
+    try:
+        return call.answer(desk, agents, name, payload, env, cwd)
+    finally:
+        desk.close()
+
+
+def deliver(answer: Answer) -> int:
+    for stream, text in ((sys.stdout, answer.output.stdout), (sys.stderr, answer.output.stderr)):
+        with suppress(OSError):  # the client has stopped listening
+            stream.buffer.write(text.encode("utf-8", "replace"))
+            stream.buffer.flush()
+    for job in answer.jobs:
+        _start(job)
+    return answer.output.code
+
+
+def _start(job: Job) -> None:
+    """Detached, so that it outlives the hook, and from here, so that it has this agent's environment."""
+    import subprocess
+
+    detached = 0x00000008 | 0x00000200 if sys.platform == "win32" else 0  # DETACHED_PROCESS, CREATE_NEW_PROCESS_GROUP
+    with suppress(OSError):
+        subprocess.Popen(
+            [sys.executable, "-I", "-S", str(shim.LAUNCHER), "-", *job],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+            creationflags=detached,
+        )

@@ -1,0 +1,71 @@
+"""The MCP server on stdio. The SDK takes a second to import, so nothing on a hook's path may import this."""
+
+import json
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import anyio
+from mcp import types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+
+from skillmem import __version__
+from skillmem.home import Home
+from skillmem.hooks.resident import Resident
+from skillmem.mcp.schemas import INSTRUCTIONS, TOOLS
+from skillmem.mcp.session import Session
+
+
+def listing() -> list[types.Tool]:
+    # Nothing is destructive, since every change keeps its history. Codex asks before a tool that says otherwise.
+    return [
+        types.Tool(
+            name=name,
+            title=spec.title,
+            description=spec.description,
+            input_schema={"type": "object", "properties": spec.arguments, "required": list(spec.required)},
+            annotations=types.ToolAnnotations(
+                read_only_hint=spec.read_only,
+                destructive_hint=False,
+                idempotent_hint=name != "mem_reinforce",
+                open_world_hint=False,
+            ),
+        )
+        for name, spec in TOOLS.items()
+    ]
+
+
+def build(session: Session) -> Server[Any]:
+    async def list_tools(context: ServerRequestContext[Any], params: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=listing())
+
+    async def call_tool(
+        context: ServerRequestContext[Any], params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        # Under either protocol generation, the SDK puts the client's name here.
+        client = context.session.client_params
+        name = client.client_info.name if client and client.client_info else ""
+        call = partial(session.call, params.name, params.arguments or {}, name, dict(context.meta or {}))
+        result, failed = await anyio.to_thread.run_sync(call)
+        # One text block and no structured content: that would be a second route to the model.
+        text = json.dumps(result, ensure_ascii=False).encode("utf-8", "replace").decode()
+        return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=failed)
+
+    return Server(
+        "skillmem", version=__version__, instructions=INSTRUCTIONS, on_list_tools=list_tools, on_call_tool=call_tool
+    )
+
+
+def serve(home: Home, env: Mapping[str, str], folder: Path | None) -> None:
+    """Serve until stdin ends."""
+    server = build(Session(home, env, folder))
+
+    async def run() -> None:
+        async with stdio_server() as (incoming, outgoing):
+            with Resident(home, env):
+                await server.run(incoming, outgoing, server.create_initialization_options())
+
+    anyio.run(run)

@@ -1,0 +1,64 @@
+"""Choosing what a model is given unasked: the briefing that opens a conversation, and what a cue brings back."""
+
+from collections.abc import Iterable
+
+from skillmem.library import Library
+from skillmem.memory import RECAP, Memory
+from skillmem.read.results import weighted
+from skillmem.recall.cues import Cue, Hit
+from skillmem.recall.engine import Recaller
+from skillmem.recall.passages import excerpt
+from skillmem.trust.frame import Card
+
+RECAPS = 3
+RECAP_CHARACTERS = 700
+
+
+def withheld(library: Library, memory: Memory) -> str | None:
+    """Why *memory* is not injected, however relevant."""
+    standing = library.standing(memory)
+    if not memory.current(library.store.now()):
+        return "it has expired"
+    if not standing.injectable:
+        return "it keeps failing" if standing.failing else "it is archived"
+    return None
+
+
+def choose(library: Library, recaller: Recaller, cues: Iterable[Cue], conversation: str = "") -> list[Hit]:
+    """What passes the gate for *cues*, best first. Strength only orders what has passed."""
+    scopes, chosen = library.scopes(), dict[int, Hit]()
+    for cue in cues:
+        hits = [hit for hit in recaller.relevant(cue, scopes) if hit.memory.scope in scopes]
+        for hit in sorted(hits, key=lambda hit: -weighted(library, hit.memory, hit.score)):
+            source = hit.memory.provenance
+            own_recap = source.source == RECAP and source.conversation == conversation
+            if not own_recap and not withheld(library, hit.memory):
+                chosen.setdefault(hit.memory.id, hit)
+    return list(chosen.values())[: library.settings.recall_memories]
+
+
+def cards(library: Library, hits: list[Hit], budget: int) -> list[Card]:
+    """Share *budget* among *hits*. What a short memory does not need goes to a long one."""
+    texts, left = {}, budget - 200
+    for done, hit in enumerate(sorted(hits, key=lambda hit: len(hit.memory.body))):
+        memory = hit.memory
+        overhead = len(memory.slug) + len(memory.title) + 100
+        room = max(120, (left // (len(hits) - done) - overhead) * 9 // 10)  # indenting takes the rest
+        texts[memory.id] = excerpt(memory, hit.focus, room)
+        left -= len(texts[memory.id]) * 10 // 9 + overhead
+    return [library.card(hit.memory, texts[hit.memory.id]) for hit in hits]
+
+
+def recaps(library: Library, conversation: str = "") -> list[Card]:
+    """This project's latest recaps. Where worktrees run in parallel, those of this branch alone."""
+    if library.project is None or library.place is None:
+        return []
+    git = library.place.git
+    parallel = git is not None and (git / "worktrees").is_dir() and any((git / "worktrees").iterdir())
+    found = library.store.memories.where(
+        """source = ? AND +scope = ? AND +state = 'live' AND (conversation != ? OR conversation = '')
+           AND (NOT ? OR branch = ?) ORDER BY updated_at DESC, id DESC LIMIT ?""",
+        [RECAP, library.project.id, conversation, parallel, library.place.branch, RECAPS],
+    )
+    recent = [recap for recap in list(found) if not withheld(library, recap)]
+    return [library.card(recap, excerpt(recap, "", RECAP_CHARACTERS)) for recap in recent]

@@ -1,0 +1,62 @@
+"""What the owner reads before a decision: the exact text, with invisible characters spelled out, and its origin."""
+
+from skillmem.library import Library
+from skillmem.memory import GLOBAL, Content, Memory, Provenance
+from skillmem.read.diffs import diff, whole
+from skillmem.store.proposals import Change, Proposal
+from skillmem.trust.text import visible
+
+_ASKS = {
+    Change.EDIT: "change",
+    Change.RETIRE: "remove",
+    Change.SUPERSEDE: "replace",
+    Change.PIN: "pin",
+    Change.UNPIN: "unpin",
+}
+
+
+def quoted(text: str) -> str:
+    """Each line behind a bar, so that a writer's text cannot pass for ours."""
+    return "\n".join(f"  │ {line}".rstrip() for line in visible(text).split("\n"))
+
+
+def content(library: Library, shown: Content, provenance: Provenance) -> str:
+    return "\n".join([_heading(library, shown), *_facts(library, shown, provenance), quoted(whole(shown))])
+
+
+def memory(library: Library, shown: Memory) -> str:
+    return content(library, shown, shown.provenance)
+
+
+def proposal(library: Library, proposed: Proposal, target: Memory) -> str:
+    lines = [f"A request to {_ASKS[proposed.change]} {_heading(library, target)}"]
+    if proposed.reason:
+        lines.append(f"  reason: {_line(proposed.reason)}")
+    if proposed.content is None:
+        return "\n".join([*lines, *_facts(library, None, proposed.provenance), quoted(whole(target))])
+    lines += [quoted(diff(target, proposed.content)), "It would then read:"]
+    return "\n".join([*lines, content(library, proposed.content, proposed.provenance)])
+
+
+def _heading(library: Library, shown: Content) -> str:
+    where = "EVERY project" if shown.scope == GLOBAL else f"the project {library.project_name(shown.scope)}"
+    return _line(f"{shown.slug}, for {where}")
+
+
+def _facts(library: Library, shown: Content | None, provenance: Provenance) -> list[str]:
+    from skillmem.firewall.findings import Severity
+    from skillmem.firewall.scanner import scan_text
+    from skillmem.write.screening import scanned_text
+
+    facts = [f"origin: {' '.join(filter(None, (provenance.origin, provenance.agent, provenance.source)))}"]
+    if provenance.exposure:
+        facts.append(f"written after reading: {', '.join(provenance.exposure)}")
+    elif provenance.exposure is None and provenance.agent:
+        facts.append("what it had read: unknown")
+    findings = [each for each in scan_text(scanned_text(shown)) if each.severity >= Severity.MEDIUM] if shown else []
+    facts += dict.fromkeys(f"firewall: {each.rule} {each.severity.name}, {each.message}" for each in findings)
+    return [f"  {_line(fact)}" for fact in facts]
+
+
+def _line(text: str) -> str:
+    return visible(text).replace("\n", " ")

@@ -1,0 +1,107 @@
+"""What waits for the owner. Review must not become a job, so recaps and bulk imports never do."""
+
+from collections.abc import Collection, Iterator, Mapping
+from enum import StrEnum
+from typing import NamedTuple
+
+from skillmem.library import Library
+from skillmem.lifecycle.strength import Stage
+from skillmem.memory import RECAP, RULES, Kind, Memory
+from skillmem.read.views import Json, project_label
+from skillmem.store.memories import Selection
+from skillmem.store.proposals import Proposal
+from skillmem.store.quarantine import Held
+from skillmem.trust.frame import safe_slug
+
+#: How the sources of imports start.
+BULK_SOURCES = ("import:", "pack:")
+
+
+class Reason(StrEnum):
+    PROPOSAL = "proposal"
+    CONFLICT = "conflict"
+    RULE = "rule"
+    QUARANTINE = "quarantine"
+    HELPED = "helped"
+    DUPLICATE = "duplicate"
+    ASKED = "asked"  #: the owner asked to see it
+
+    @property
+    def wording(self) -> str:
+        return {
+            Reason.PROPOSAL: "A proposed change",
+            Reason.CONFLICT: "Two memories that seem to contradict each other",
+            Reason.RULE: "A rule",
+            Reason.QUARANTINE: "A write that was held",
+            Reason.HELPED: "A skill that was seen to help",
+            Reason.DUPLICATE: "Two memories that are much alike",
+            Reason.ASKED: "An unapproved memory",
+        }[self]
+
+
+class Item(NamedTuple):
+    reason: Reason
+    memory: Memory | None = None  #: None for a held write
+    proposal: Proposal | None = None
+    other: Memory | None = None  #: the older of two look-alikes
+    held: Held | None = None
+
+    def as_json(self, library: Library, uses: Mapping[int, int]) -> Json:
+        return {
+            "reason": self.reason,
+            "slug": self.memory and safe_slug(self.memory.slug),
+            "project": self.memory and project_label(library, self.memory.scope),
+            "origin": self.memory.provenance.origin if self.memory else self.held and self.held.origin,
+            "change": self.proposal and self.proposal.change,
+            "other": self.other and safe_slug(self.other.slug),
+            "quarantine_id": self.held and self.held.id,
+            "injected": uses.get(self.memory.id, 0) if self.memory else 0,
+        }
+
+
+def waiting(library: Library, uses: Mapping[int, int]) -> list[Item]:
+    """All that waits, in every project. *uses* counts each memory's injections: the most used come first."""
+    items = [*_proposals(library), *_look_alikes(library), *_candidates(library)]
+    items += [Item(Reason.QUARANTINE, held=held) for held in library.store.quarantine.entries()]
+    order = list(Reason)
+    return sorted(
+        items, key=lambda item: (-uses.get(item.memory.id if item.memory else 0, 0), order.index(item.reason))
+    )
+
+
+def unapproved(library: Library, kinds: Collection[Kind] | None, source: str | None = None) -> list[Item]:
+    """Every unapproved memory of *kinds* or from *source*, for an owner who asks for more than the queue."""
+    found = list(library.store.memories.select(Selection(kinds=kinds, source=source)))
+    return [Item(Reason.ASKED, memory) for memory in found if not library.approved(memory)]
+
+
+def _proposals(library: Library) -> Iterator[Item]:
+    for proposal in library.store.proposals.waiting():
+        if memory := library.store.memories.get(proposal.memory_id):
+            yield Item(Reason.PROPOSAL, memory, proposal)
+
+
+def _look_alikes(library: Library) -> Iterator[Item]:
+    for newer, older, opposite in list(library.store.db.execute("SELECT * FROM look_alikes")):
+        pair = library.store.memories.many([newer, older])
+        if len(pair) == 2 and any(_fresh(library, memory) for memory in pair):
+            yield Item(Reason.CONFLICT if opposite else Reason.DUPLICATE, pair[0], other=pair[1])
+
+
+def _candidates(library: Library) -> Iterator[Item]:
+    store = library.store
+    scopes = ["", *(project.id for project in store.projects.all())]
+    rules = [rule for rule in store.memories.select(Selection(scopes, RULES)) if not is_bulk(rule)]
+    helped = store.memories.where("id IN (SELECT memory_id FROM evidence WHERE kind = 'fixed')")
+    skills = [skill for skill in helped if skill.kind is Kind.SKILL and not is_bulk(skill)]
+    for reason, memories in ((Reason.RULE, rules), (Reason.HELPED, skills)):
+        yield from (Item(reason, each) for each in memories if not library.approved(each) and _fresh(library, each))
+
+
+def is_bulk(memory: Memory) -> bool:
+    return memory.provenance.source == RECAP or memory.provenance.source.startswith(BULK_SOURCES)
+
+
+def _fresh(library: Library, memory: Memory) -> bool:
+    """What nobody has used for a while stops waiting."""
+    return memory.current(library.store.now()) and library.standing(memory).stage is Stage.ACTIVE

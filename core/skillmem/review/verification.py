@@ -1,0 +1,91 @@
+"""`verify`: the file, the journal's chain, each memory against the journal, and each approval against its key."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from skillmem.library import Library
+from skillmem.memory import GLOBAL, Memory, State
+from skillmem.store.journal import subject_of
+from skillmem.store.quarantine import Status, payload_hash
+from skillmem.trust.frame import safe_slug
+
+#: The state that each event leaves a memory in. After any other event it is as it was.
+_STATES = {
+    "written": State.LIVE,
+    "retired": State.RETIRED,
+    "superseded": State.SUPERSEDED,
+    "suspended": State.HELD,
+    "erased": None,
+    "moved": None,
+}
+
+
+class Verdict(NamedTuple):
+    entries: int
+    memories: int
+    approved: int
+    problems: list[str]
+
+
+class _Recorded:
+    """What the journal says the store should hold."""
+
+    def __init__(self, library: Library) -> None:
+        self.memories: dict[str, tuple[str, State | None]] = {}
+        self.approvals: dict[str, str] = {}
+        self.withdrawn: set[str] = set()
+        self.held: dict[str, str] = {}
+        for entry in library.store.journal.entries():
+            if entry.event in _STATES:
+                self.memories[entry.subject] = entry.digest, _STATES[entry.event]
+            elif entry.event == "approved":
+                self.approvals[entry.subject] = str(entry.details.get("approval"))
+            elif entry.event == "withdrawn":
+                self.approvals.pop(entry.subject, None)
+                self.withdrawn.update(map(str, entry.details.get("approvals", ())))
+            elif entry.event == Status.HELD:
+                self.held[entry.subject] = entry.digest
+            elif entry.event in (Status.RELEASED, Status.DROPPED):
+                self.held.pop(entry.subject, None)
+
+
+def verify(library: Library) -> Verdict:
+    store = library.store
+    with store.db:  # one snapshot, while others write
+        if (damage := store.db.execute("PRAGMA quick_check(1)").get) != "ok":
+            return Verdict(0, 0, 0, [f"The store is corrupt ({str(damage)[:200]!r}). Run `skillmem repair`."])
+        recorded = _Recorded(library)
+        problems, memories, approved = [], 0, 0
+        reach = library.scopes()
+        for memory in store.memories.where("1"):
+            memories += 1
+            approved += library.approved(memory)
+            name = "A memory of another project" if library.confined and memory.scope not in reach else _name(memory)
+            problems += [f"{name}: {flaw}." for flaw in _flaws(library, memory, recorded)]
+        if missing := sum(state is not None for _, state in recorded.memories.values()):
+            problems.append(f"{missing} of the memories in the journal are gone from the store.")
+        found = {held.id: payload_hash(held.payload) for held in store.quarantine.entries()}
+        if changed := {name for name, _ in found.items() ^ recorded.held.items()}:
+            names = ", ".join(sorted(map(safe_slug, changed)))
+            problems.append(f"Quarantine entries were changed, added or removed outside skillmem: {names}.")
+    return Verdict(store.journal.head()[0], memories, approved, store.journal.faults() + problems)
+
+
+def _name(memory: Memory) -> str:
+    return safe_slug(memory.slug) + (" (global)" if memory.scope == GLOBAL else "")
+
+
+def _flaws(library: Library, memory: Memory, recorded: _Recorded) -> Iterator[str]:
+    subject = subject_of(memory)
+    if recorded.memories.pop(subject, None) != (memory.digest, memory.state):
+        yield "it was changed or added outside skillmem"
+    stored = library.approvals.stored(memory)
+    for approval in stored:
+        # The ledger is written first, so a crash can leave a withdrawal that the store never recorded. That is safe.
+        interrupted = approval.id in library.approvals.ledger.withdrawn() and approval.id not in recorded.withdrawn
+        if not interrupted and (flaw := library.approvals.flaw(approval, memory)):
+            yield f"{flaw}, so it reads as unapproved"
+    if subject in recorded.approvals and not stored:
+        yield "its approval was deleted outside skillmem"
+    if any(library.store.memories.side_file(sha256) is None for _, sha256 in memory.attachments):
+        yield "a side file is missing or was swapped"

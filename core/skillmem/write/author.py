@@ -1,0 +1,32 @@
+"""Who is writing, as the door that they came through declares it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from skillmem.firewall.findings import Severity
+from skillmem.memory import Origin, Provenance
+from skillmem.trust.owner import Owner
+
+
+@dataclass(frozen=True)
+class Author:
+    provenance: Provenance
+    owner: Owner | None = None  #: set when the owner check has passed
+    importing: bool = False  #: an import or a sync. Its origin is a label that it brought along
+
+    def __post_init__(self) -> None:
+        if self.provenance.origin is Origin.OWNER and not (self.owner or self.importing):
+            raise ValueError("The origin 'owner' needs the owner check.")
+
+    @classmethod
+    def of(cls, owner: Owner) -> Author:
+        return cls(Provenance(Origin.OWNER, exposure=()), owner)
+
+    @property
+    def threshold(self) -> Severity:
+        """The lowest finding that holds this author's text."""
+        if self.owner:
+            return Severity.CRITICAL
+        firsthand = self.provenance.origin is Origin.AGENT and not self.importing and not self.provenance.exposure
+        return Severity.HIGH if firsthand else Severity.MEDIUM

@@ -1,0 +1,75 @@
+"""Erasing for good: from the file, its WAL, the indexes, the history and whatever waits for review."""
+
+from skillmem.library import Library
+from skillmem.memory import Memory, Scope, State
+from skillmem.recall import index
+from skillmem.recall.upkeep import erase_vectors
+from skillmem.store.journal import subject_of
+from skillmem.store.memories import Selection
+from skillmem.store.projects import Project
+from skillmem.store.quarantine import Route, Status
+from skillmem.write import changes
+from skillmem.write.author import Author
+from skillmem.write.saving import Draft
+
+
+def remainder(wiped: bool) -> str:
+    """What the person should know after an erasure."""
+    pending = "" if wiped else " So does the store's WAL file, until the programs that are reading it end."
+    return f"Earlier backups, git remotes, exports and the agents' own transcripts may still hold the text.{pending}"
+
+
+def erase(library: Library, memory: Memory, author: Author) -> bool:
+    """Erase *memory*. False if another process kept the WAL from being emptied just now."""
+    library.require_writable()
+    with library.store.transaction():
+        _remove(library, changes.entitled(library, memory, author), author)
+        _drop_held(library, memory.scope, memory.slug)
+    return _wipe(library)
+
+
+def forget(library: Library, project: Project, author: Author) -> bool:
+    """Erase all of *project*. False as for `erase`."""
+    assert author.owner
+    library.require_writable()
+    store = library.store
+    with store.transaction():
+        for memory in list(store.memories.select(Selection([project.id], states=list(State)))):
+            _remove(library, memory, author)
+        _drop_held(library, project.id, None)
+        store.db.execute("DELETE FROM history WHERE content ->> 'scope' = ?", (project.id,))
+        store.db.execute("DELETE FROM active_days WHERE scope = ?", (project.id,))
+        store.projects.delete(project)
+    return _wipe(library)
+
+
+def _remove(library: Library, memory: Memory, author: Author) -> None:
+    store = library.store
+    library.approvals.withdraw(memory)
+    index.remove(store, memory.id)
+    store.memories.delete(memory)
+    store.db.execute(
+        "DELETE FROM proposals WHERE content ->> 'slug' = ? AND content ->> 'scope' = ?", (memory.slug, memory.scope)
+    )
+    store.journal.append("erased", subject_of(memory), memory.digest, author.provenance.origin)
+
+
+def _drop_held(library: Library, scope: Scope, slug: str | None) -> None:
+    quarantine = library.store.quarantine
+    for held in quarantine.entries():
+        if held.scope != scope:
+            continue
+        if slug is None or (held.route is Route.STORE and Draft.decode(held.payload).content.slug == slug):
+            quarantine.settle(held, Status.DROPPED)
+
+
+def _wipe(library: Library) -> bool:
+    """`secure_delete` has zeroed the rows. The word index and the WAL keep copies until they are rewritten."""
+    store = library.store
+    with store.transaction():
+        store.memories.drop_unused_side_files()
+    index.purge(store)
+    erase_vectors(store)
+    store.db.execute("VACUUM")  # pages that were split in the past keep stray copies in their unused space
+    busy, _, _ = store.db.execute("PRAGMA wal_checkpoint(TRUNCATE)").get
+    return not busy

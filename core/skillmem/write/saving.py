@@ -1,0 +1,170 @@
+"""The one way in: limits, secrets, the firewall, look-alikes, and then the store and its journal."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from skillmem.errors import BadInput, Refused
+from skillmem.library import Library
+from skillmem.memory import GLOBAL, Content, Memory, Origin, Provenance, Scope, State
+from skillmem.recall import index
+from skillmem.store.journal import subject_of
+from skillmem.store.memories import wording_of
+from skillmem.store.proposals import Change
+from skillmem.store.quarantine import Route
+from skillmem.write import look_alikes
+from skillmem.write.author import Author
+from skillmem.write.changes import propose, retire
+from skillmem.write.cleaning import Cleaner
+from skillmem.write.outcome import Outcome, Written
+from skillmem.write.screening import Screened, screen
+
+
+class Conflict(Refused):
+    def __init__(self, slug: str) -> None:
+        super().__init__(f"{slug} exists with another text. To change it, give a reason (mem_update, or --reason).")
+
+
+class Draft(NamedTuple):
+    """A text on its way in, as it is kept while held."""
+
+    content: Content
+    provenance: Provenance
+    reason: str | None = None
+    supersedes: int | None = None
+
+    def encode(self) -> str:
+        parts = {"content": self.content.as_json(), "provenance": self.provenance.as_json()}
+        return json.dumps(self._asdict() | parts, ensure_ascii=False)
+
+    @classmethod
+    def decode(cls, payload: str) -> "Draft":
+        parts = json.loads(payload)
+        content, provenance = Content.from_json(parts["content"]), Provenance.from_json(parts["provenance"])
+        return cls(content, provenance, parts["reason"], parts["supersedes"])
+
+
+def destination(library: Library, *, project: str | None = None, everywhere: bool = False) -> Scope:
+    """The scope that a writer asks for: by default the folder's project."""
+    if project and everywhere:
+        raise BadInput("A memory is global or belongs to one project. Choose one.")
+    if everywhere:
+        return GLOBAL
+    if not project or library.is_here(project):
+        return library.own_scope()
+    if library.confined:
+        raise Refused("An agent writes to its own project or to the global memories, and to no others.")
+    library.require_writable()
+    with library.store.transaction():
+        return library.store.projects.ensure_named(Cleaner().line("project", project)).id
+
+
+def save(
+    library: Library,
+    content: Content,
+    author: Author,
+    *,
+    reason: str | None = None,
+    supersedes: Memory | None = None,
+    side_files: Mapping[str, bytes] | None = None,
+    compare: bool = True,
+    created_at: int | None = None,
+) -> Written:
+    """Save *content*. It never approves anything.
+
+    A live memory of that name is changed only if a *reason* is given. *compare* looks for repeats and look-alikes,
+    which imports skip. *side_files*, by relative name, replace the attachments that *content* lists.
+    """
+    library.require_writable()
+    cleaner = Cleaner()
+    content, notes = _contained(library, cleaner.content(content, side_files), author)
+    reason = None if reason is None else cleaner.line("reason", reason)
+    draft = Draft(content, cleaner.provenance(author.provenance), reason, supersedes.id if supersedes else None)
+    screened = screen(content, cleaner.side_files, author)
+    with library.store.transaction():
+        written = _needless(library, draft, author, compare)
+        if written is None:
+            for data in cleaner.side_files.values():
+                library.store.memories.add_side_file(data)
+            written = (
+                hold(library, draft, screened.labels)
+                if screened.hold
+                else admit(library, draft, author, screened, created_at=created_at)
+            )
+        if compare and written.memory and written.outcome in (Outcome.CREATED, Outcome.CHANGED):
+            written = written._replace(look_alikes=look_alikes.record(library, written.memory, unless=supersedes))
+    return written._replace(removed=cleaner.removed, notes=(*notes, *written.notes))
+
+
+def hold(library: Library, draft: Draft, findings: list[str]) -> Written:
+    """Put *draft* in quarantine, inside a transaction."""
+    content, origin = draft.content, draft.provenance.origin
+    held = library.store.quarantine.hold(
+        Route.STORE, content.scope, origin, draft.encode(), findings, memory=subject_of(content)
+    )
+    return Written(Outcome.HELD, content.slug, held=held)
+
+
+def admit(
+    library: Library, draft: Draft, author: Author, screened: Screened, *, created_at: int | None = None
+) -> Written:
+    """Store a cleaned *draft* that the firewall passed or the owner released, inside a transaction."""
+    store, (content, provenance, reason, supersedes) = library.store, draft
+    old = store.memories.find(content.scope, content.slug)
+    if old and old.state is State.LIVE and old.digest == content.digest:
+        written = Written(Outcome.UNCHANGED, content.slug, old)
+    elif old and not author.owner and library.approved(old):
+        propose(library, old, Change.EDIT, content, provenance, reason or "")
+        return Written(Outcome.PROPOSED, content.slug, old)
+    else:
+        if old:
+            library.approvals.withdraw(old)
+            memory = store.memories.replace(old, content, provenance, reason or "")
+        else:
+            memory = store.memories.insert(content, provenance, created_at=created_at)
+        index.update(store, memory)
+        detail = {"findings": screened.labels, "firewall_fault": screened.fault, "imported": author.importing}
+        store.journal.append("written", subject_of(memory), memory.digest, provenance.origin, **detail)
+        written = Written(Outcome.CHANGED if old and old.state is State.LIVE else Outcome.CREATED, content.slug, memory)
+    outdated = store.memories.get(supersedes) if supersedes else None
+    if outdated and outdated.state is State.LIVE and written.memory and outdated.id != written.memory.id:
+        if retire(library, outdated, author, reason or "", successor=written.memory):
+            return written._replace(notes=(f"It supersedes {outdated.slug}.",))
+        return written._replace(notes=(f"{outdated.slug} is approved, so it stays until the owner agrees.",))
+    return written
+
+
+def _contained(library: Library, content: Content, author: Author) -> tuple[Content, tuple[str, ...]]:
+    """Keep a write within its writer's reach, and within an isolated project."""
+    if library.confined and content.scope not in library.scopes():
+        raise Refused("An agent writes to its own project or to the global memories, and to no others.")
+    if author.importing or not library.isolated() or content.scope == library.own_scope():
+        return content, ()
+    if content.scope != GLOBAL or library.store.memories.find(GLOBAL, content.slug):
+        raise Refused("This project is isolated (projects.isolated), so nothing is written from it to another scope.")
+    return replace(content, scope=library.own_scope()), ("The project is isolated, so it was not made global.",)
+
+
+def _needless(library: Library, draft: Draft, author: Author, compare: bool) -> Written | None:
+    """The answer to a write that would change nothing, or bring back what was taken out."""
+    store, content = library.store, draft.content
+    old = store.memories.find(content.scope, content.slug)
+    wording = wording_of(content)
+    if old and old.state is State.LIVE:
+        if old.digest == content.digest:
+            return None if draft.supersedes else Written(Outcome.UNCHANGED, content.slug, old)
+        if draft.reason is None:
+            raise Conflict(content.slug)
+    if not author.owner:
+        mechanical = author.importing or draft.provenance.origin is not Origin.AGENT
+        twins = list(store.memories.where("wording = ? AND +state != 'live'", [wording]))
+        if any(twin.state is State.HELD or (mechanical and twin.scope == content.scope) for twin in twins):
+            return Written(Outcome.DECLINED, content.slug)
+        if store.db.execute("SELECT 1 FROM rejections WHERE wording = ?", (wording,)).get:
+            return Written(Outcome.DECLINED, content.slug)
+    if compare and not draft.supersedes and not (old and old.state is State.LIVE):
+        for twin in list(store.memories.where("wording = ? AND +scope = ?", [wording, content.scope])):
+            if twin.current(store.now()) and (twin.kind, twin.files) == (content.kind, content.files):
+                return Written(Outcome.REPEAT, content.slug, twin)
+    return None

@@ -1,0 +1,37 @@
+"""The firewall's part in a write. It is triage: it fails open, since the frame stands behind it."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from skillmem.firewall.findings import Finding, Severity, worst
+from skillmem.firewall.scanner import scan_text
+from skillmem.memory import Content
+from skillmem.write.author import Author
+from skillmem.write.cleaning import as_text
+
+
+class Screened(NamedTuple):
+    findings: tuple[Finding, ...] = ()
+    hold: bool = False
+    fault: str = ""  #: the type of the error that kept the firewall from deciding
+
+    @property
+    def labels(self) -> list[str]:
+        return sorted({f"{finding.rule}:{finding.severity.name}" for finding in self.findings})
+
+
+def scanned_text(content: Content) -> str:
+    """What the firewall reads. The slug is read as words too, because it may stand outside the frame."""
+    return f"{content.text}\n{content.slug.translate(str.maketrans('-_.', '   '))}"
+
+
+def screen(content: Content, side_files: Mapping[str, bytes], author: Author) -> Screened:
+    try:
+        findings = list(scan_text(scanned_text(content)))
+        for text in filter(None, map(as_text, side_files.values())):
+            # Scripts are full of commands, and no side file is ever injected, so only a high finding counts.
+            findings += [each for each in scan_text(text, instruction_file=True) if each.severity >= Severity.HIGH]
+    except Exception as error:
+        return Screened(fault=type(error).__name__)
+    severity = worst(findings)
+    return Screened(tuple(findings), severity is not None and severity >= author.threshold)
