@@ -1,4 +1,8 @@
-"""What an integration must provide. Its package satisfies `Agent` as a module, and is cheap to import."""
+"""What an integration must provide. Its package satisfies `Agent` as a module, and is cheap to import.
+
+Two modules inside it are imported only when needed: `install` satisfies `installation.Installer`, and `records`
+satisfies `transcripts.Records`.
+"""
 
 from collections.abc import Mapping
 from typing import Protocol
@@ -10,6 +14,7 @@ Environment = Mapping[str, str]
 
 
 class Agent(Protocol):
+    __name__: str
     NAME: str  #: the label on what it writes, and its flag for `init`
     TITLE: str
     MCP_CLIENTS: tuple[str, ...]  #: lower-case prefixes of its `clientInfo.name`

@@ -10,7 +10,7 @@ from skillmem.agents.payloads import answer, flatten, path, text
 NAME = "opencode"
 TITLE = "opencode"
 MCP_CLIENTS: tuple[str, ...] = ("opencode",)
-SHELL_MARKERS: tuple[str, ...] = ("OPENCODE", "OPENCODE_PID")
+SHELL_MARKERS: tuple[str, ...] = ("OPENCODE", "OPENCODE_PID", "OPENCODE_SESSION_ID")
 HOOK_VARIABLES: tuple[str, ...] = ()
 CONTEXT_BYTES = 10_000  # the client sets no limit
 ESCAPES_ANGLES = False
@@ -80,7 +80,7 @@ def reply(event: Event, reply: Reply) -> Output:
 
 
 def caller(meta: Payload) -> Caller:
-    return Caller(text(meta, "sessionID"))
+    return Caller(text(meta, "ai.opencode/sessionID", "sessionID"))
 
 
 def describe(name: str, arguments: object, call_id: str) -> Tool:

@@ -1,6 +1,5 @@
 """Windsurf: today's Devin Desktop, which speaks Claude Code's hook dialect, and the older Cascade."""
 
-import re
 from dataclasses import replace
 
 from skillmem.agents import dialect
@@ -49,9 +48,7 @@ def parse(payload: Payload, env: Environment) -> Event | None:
     if event is None:
         return None
     if event.tool and isinstance(success := table(payload, "tool_response").get("success"), bool):
-        # A command that ran is a success to the client, whatever its exit code.
-        exited = event.tool.action is Action.COMMAND and re.search(r"Exit code: -?[1-9]\d*\s*\Z", event.tool.output)
-        event = replace(event, tool=replace(event.tool, failed=not success or bool(exited)))
+        event = replace(event, tool=replace(event.tool, failed=not success))
     if event.native == "PostCompaction":
         # Nobody has shown that context arrives from here, so the briefing waits for the next prompt.
         event = replace(event, forgot=True, takes_context=False)

@@ -1,0 +1,213 @@
+"""Making one `Change` in a document, and keeping what is needed to take it back after the user's later edits."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from skillmem.agents.config.document import Document, Keys, Unparsable
+from skillmem.agents.installation import OUR_HOOK, Change, Kind
+
+_BEGIN, _END = "<!-- skillmem: begin -->", "<!-- skillmem: end -->"
+_PASSAGE = re.compile(rf"(\n?)(\n?){_BEGIN}.*?{_END}(\r?\n|)", re.DOTALL)
+_OUR_SHIM = re.compile(r"\.skillmem(?:/|\\+)shim")
+
+
+@dataclass
+class Ledger:
+    """What we did to one file, as plain JSON values. Keys are lists here."""
+
+    ours: list[list[Any]] = field(default_factory=list)  #: kind, keys, value
+    made: list[list[Any]] = field(default_factory=list)  #: the keys of containers that were not there before
+    displaced: list[list[Any]] = field(default_factory=list)  #: keys, value; and for a handler, its group
+
+    def entry(self, kind: str, keys: Keys) -> list[Any] | None:
+        return next((entry for entry in self.ours if entry[:2] == [kind, list(keys)]), None)
+
+
+def apply(document: Document, change: Change, ledger: Ledger) -> None:
+    """Make *change*. If it is made already, nothing moves."""
+    kind, keys, value = change.kind, change.keys, change.value
+    if kind is Kind.EVICT:
+        _evict(document, keys, value, ledger)
+        return
+    known = ledger.entry(kind, keys)
+    if kind is Kind.PASSAGE:
+        _write_passage(document, value)
+    elif kind is Kind.HOOK:
+        _prepare(document, keys, ledger, list)
+        found = next(_matches(document, keys, OUR_HOOK), None)
+        if found is None:
+            document.insert(keys, len(document.get(keys)), value)
+        elif not known or known[2] != value:  # else any difference is the user's own tuning
+            _replace_hook(document, found, len(keys), value)
+    elif kind is Kind.ITEM:
+        _prepare(document, keys, ledger, list)
+        if value not in document.get(keys):
+            document.insert(keys, len(document.get(keys)), value)
+        elif not known:
+            return
+    elif not _set(document, change, ledger, known):
+        return
+    if known:
+        known[2] = value
+    else:
+        ledger.ours.append([str(kind), list(keys), value])
+
+
+def take_out(document: Document, kind: Kind, keys: Keys, value: Any) -> None:
+    """Remove what a change put in, as far as it is still ours."""
+    current = document.get(keys)
+    if kind is Kind.PASSAGE:
+        document.set(keys, _PASSAGE.sub(_joint, document.text))
+    elif kind is Kind.HOOK:
+        _evict(document, keys, OUR_HOOK, Ledger())
+    elif kind is Kind.ITEM:
+        if isinstance(current, list) and value in current:
+            document.delete((*keys, current.index(value)))
+    elif kind is not Kind.EVICT and (current == value or _names_shim(current)):
+        document.delete(keys)
+
+
+def undo(document: Document, ledger: Ledger) -> None:
+    for kind, keys, value in reversed(ledger.ours):
+        take_out(document, Kind(kind), tuple(keys), value)
+    for keys, value, *group in reversed(ledger.displaced):
+        _restore(document, tuple(keys), value, group[0] if group else None)
+    for keys in sorted(map(tuple, ledger.made), key=len, reverse=True):
+        if document.get(keys) in ({}, []):
+            document.delete(keys)
+
+
+def present(document: Document, change: Change) -> bool:
+    """Whether *change* is in force, though the user may have tuned it."""
+    current = document.get(change.keys)
+    match change.kind:
+        case Kind.EVICT:
+            return not any(_matches(document, change.keys, change.value))
+        case Kind.HOOK:
+            wanted = change.value.get("hooks", [change.value])[0]["command"]
+            return any(_matches(document, change.keys, f"^{re.escape(wanted)}$"))
+        case Kind.PASSAGE:
+            return _BEGIN in document.text
+        case Kind.ITEM | Kind.DEFAULT:
+            return True  # a convenience, which the user may do without
+    if isinstance(current, dict):
+        return all(current.get(key) == change.value.get(key) for key in ("command", "args"))
+    return bool(current == change.value)
+
+
+def adopt(document: Document, changes: list[Change]) -> Ledger:
+    """A ledger for a file whose own was lost: if it names our shim, all of *changes* are taken to be ours."""
+    if not (_OUR_SHIM.search(document.text) or _BEGIN in document.text or _holds_whole(document, changes)):
+        return Ledger()
+    made = {change.keys[:depth] for change in changes for depth in range(1, len(change.keys) + 1)}
+    ours = [[str(change.kind), list(change.keys), change.value] for change in changes if change.kind is not Kind.EVICT]
+    if any(change.kind is Kind.HOOK for change in changes):  # a default beside hooks may be the user's hooks' too
+        ours = [entry for entry in ours if entry[0] != Kind.DEFAULT]
+    return Ledger(ours, [list(keys) for keys in sorted(made)])
+
+
+def _holds_whole(document: Document, changes: list[Change]) -> bool:
+    return any(change.kind is Kind.WHOLE and document.text == change.value for change in changes)
+
+
+def _names_shim(value: object) -> bool:
+    return bool(_OUR_SHIM.search(str(value)))
+
+
+def _set(document: Document, change: Change, ledger: Ledger, known: list[Any] | None) -> bool:
+    """Set a value. False if the user's own stands instead."""
+    keys, value, current = change.keys, change.value, document.get(change.keys)
+    if change.kind is Kind.DEFAULT and current is not None and not (known and current == known[2]):
+        return False
+    mine = (known and current == known[2]) or _names_shim(current)
+    if mine and known and known[2] == value and present(document, change):
+        return True
+    if mine and known and isinstance(current, dict):  # keep what the user added to our entry
+        value = {**{key: item for key, item in current.items() if key not in known[2]}, **value}
+    if current != value:
+        _prepare(document, keys[:-1], ledger, dict)
+        if not mine and document.has(keys) and current != "":
+            ledger.displaced.append([list(keys), current])
+        document.set(keys, value)
+    return True
+
+
+def _prepare(document: Document, keys: Keys, ledger: Ledger, innermost: type) -> None:
+    """See that the containers on the way to *keys* are of the right type, and note those that we must add."""
+    for depth in range(1, len(keys) + 1):
+        here, shape = keys[:depth], innermost if depth == len(keys) else dict
+        current = document.get(here)
+        if current is None:
+            if document.has(here):
+                ledger.displaced.append([list(here), None])
+                document.set(here, shape())
+            elif shape is list:
+                document.set(here, [])
+            if list(here) not in ledger.made:
+                ledger.made.append(list(here))
+        elif not isinstance(current, shape):
+            raise Unparsable(f"`{'.'.join(map(str, here))}` must be {'a list' if shape is list else 'an object'}")
+
+
+def _matches(document: Document, keys: Keys, pattern: str) -> Iterator[Keys]:
+    """Where *pattern* matches a string item or a handler's command, in the lists under *keys*."""
+    value = document.get(keys)
+    if isinstance(value, list):
+        for index, item in enumerate(value):
+            words = item.get("command") if isinstance(item, dict) else item
+            if isinstance(words, str) and re.search(pattern, words):
+                yield (*keys, index)
+            elif isinstance(item, dict):
+                yield from _matches(document, (*keys, index, "hooks"), pattern)
+    elif isinstance(value, dict):
+        for key in value:
+            yield from _matches(document, (*keys, key), pattern)
+
+
+def _evict(document: Document, keys: Keys, pattern: str, ledger: Ledger) -> None:
+    for found in reversed(list(_matches(document, keys, pattern))):
+        grouped = len(found) > 3 and isinstance(found[-3], int)
+        if grouped and len(document.get(found[:-1])) == 1:
+            found, grouped = found[:-2], False
+        ledger.displaced.append([list(found), document.get(found), *([document.get(found[:-2])] if grouped else [])])
+        document.delete(found)
+
+
+def _replace_hook(document: Document, found: Keys, depth: int, value: Any) -> None:
+    shared = len(found) > depth + 1 and len(document.get(found[:-1])) > 1
+    keys, new = (found, value["hooks"][0]) if shared else (found[: depth + 1], value)
+    if document.get(keys) != new:
+        document.set(keys, new)
+
+
+def _restore(document: Document, keys: Keys, value: Any, group: dict[str, Any] | None) -> None:
+    """Put back what we displaced, unless the user has put something there since."""
+    if group is not None and not any(handler in group["hooks"] for handler in document.get(keys[:-1]) or []):
+        keys, value = keys[:-2], {**group, "hooks": [value]}  # its group has moved or gone
+    index = keys[-1]
+    if isinstance(index, int):
+        items = document.get(keys[:-1])
+        if isinstance(items, list) and value not in items:
+            document.insert(keys[:-1], index, value)
+    elif not document.get(keys):
+        parents = [keys[:depth] for depth in range(1, len(keys))]
+        if all(isinstance(document.get(parent), dict) for parent in parents if document.has(parent)):
+            document.set(keys, value)
+
+
+def _write_passage(document: Document, words: str) -> None:
+    passage, text = f"{_BEGIN}\n{words}\n{_END}", document.text
+    if _PASSAGE.search(text):
+        text = _PASSAGE.sub(lambda found: found[1] + found[2] + passage + found[3], text)
+    elif not text or text.endswith("\n"):
+        text = f"{text}\n{passage}\n" if text else f"{passage}\n"
+    else:
+        text = f"{text}\n\n{passage}"
+    document.set(("text",), text)
+
+
+def _joint(passage: re.Match[str]) -> str:
+    """What joins the user's text on either side of our passage, once that is gone."""
+    return passage[3] if passage[1] else ""

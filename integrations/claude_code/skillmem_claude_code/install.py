@@ -1,0 +1,73 @@
+"""Our entries in Claude Code's user settings."""
+
+from skillmem.agents.config.draft import peek
+from skillmem.agents.folders import moved
+from skillmem.agents.installation import (
+    HOOK_SECONDS,
+    Approval,
+    Change,
+    File,
+    Installation,
+    Kind,
+    Probe,
+    Site,
+    Syntax,
+    before_shell,
+    hook_groups,
+)
+from skillmem.agents.tools import SERVER
+from skillmem_claude_code import ACTIONS, NAME
+from skillmem_claude_code.records import config_folder
+
+_WATCHED = f"^({'|'.join(ACTIONS)}|mcp__.*)$"
+_MATCHERS = {
+    "SessionStart": "",
+    "SubagentStart": "",
+    "UserPromptSubmit": "",
+    "PreToolUse": f"^(Bash|PowerShell|Monitor|mcp__{SERVER}__.*)$",
+    "PostToolUse": _WATCHED,
+    "PostToolUseFailure": _WATCHED,
+    "Stop": "",
+    "SessionEnd": "",
+}
+#: The hooks of skillmem 0.13, and its deny globs, which also stop harmless commands such as `search "code review"`.
+_PEER_HOOK = (
+    r"""(?:^|[\s/\\'"])skillmem(?:\.exe|\.cli)?['"]*(?: --db .+?)? (?:inject(?: |$)|hook """
+    r"(?:mcp-guard|session-history|verify-gate|auto-recall|tool-recall|session-recap|pending-rules)\b)"
+)
+_PEER_DENY = (
+    r"^Bash\((?:\*?skillmem(?:\.cli)?[ *]+"
+    r"(?:trust|review|rm ?|hook |import-vault|skills-archive|skills-restore|--purge-db|--db|eval|[$`])"
+    r"|\*(?:[$`]|eval)\*skillmem|\*owner_prompt)\*\)$"
+)
+
+
+def installation(site: Site) -> Installation:
+    folder = config_folder(site.user, site.env)
+    settings = File(folder / "settings.json", Syntax.JSON)
+    state = File(moved(site.env, "CLAUDE_CONFIG_DIR", site.user) / ".claude.json", Syntax.JSON)
+    command = site.hook(NAME, windows_shell="bash")
+    current = peek(settings.path, settings.syntax)
+    # Without the peer's telltale glob, a rule such as `Bash(skillmem trust*)` is the user's own.
+    peer_denies = "Bash(*skillmem*--purge-db*)" in str(current.get(("permissions", "deny")))
+
+    def approval() -> Approval | None:
+        disabled = current.get(("disableAllHooks",))
+        return Approval(False, f"Remove disableAllHooks from {settings.path}.") if disabled else None
+
+    return Installation(
+        changes=[
+            # Otherwise the model sees only our tools' names, and a slow start misses the first request.
+            Change(
+                state, Kind.SETTING, ("mcpServers", SERVER), {"type": "stdio", **site.server_entry(alwaysLoad=True)}
+            ),
+            Change(settings, Kind.EVICT, ("hooks",), _PEER_HOOK),
+            *([Change(settings, Kind.EVICT, ("permissions", "deny"), _PEER_DENY)] if peer_denies else []),
+            Change(settings, Kind.ITEM, ("permissions", "allow"), f"mcp__{SERVER}"),
+            *hook_groups(settings, {"type": "command", "command": command, "timeout": HOOK_SECONDS}, _MATCHERS),
+        ],
+        folders=[folder],
+        programs=["claude"],
+        probes=lambda conversation, line: [Probe(command, before_shell(conversation, line, "Bash"), "bash")],
+        approval=approval,
+    )

@@ -1,0 +1,105 @@
+"""Codex runs a hook only once the user has approved it. We look at that approval, and never give it."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from skillmem.agents.config.document import Document
+from skillmem.agents.config.toml_document import TomlDocument
+from skillmem.agents.contract import Environment, Payload
+from skillmem.agents.installation import OUR_HOOK, Approval, Site
+from skillmem.agents.payloads import decoded, items, table, text
+
+HOW = 'Start `codex` and trust our hooks under "Hooks need review". Until then Codex recalls nothing unasked.'
+_STATE = ("hooks", "state")
+_SECONDS = 20
+
+
+def status(site: Site, file: Path, hooks: Document, config: Document) -> Approval:
+    """Ask Codex, which alone knows whether an approval still fits. Failing that, see that each hook has one."""
+    if config.get(("features", "hooks")) is False:
+        return Approval(False, "Remove `hooks = false` from [features] in Codex's config.toml.")
+    program = shutil.which("codex", path=site.env.get("PATH", ""))
+    ours = [hook for hook in (listed(program, site.user, site.env) if program else []) if _is_ours(hook)]
+    if ours:
+        given = all(hook.get("trustStatus") == "trusted" and hook.get("enabled", True) for hook in ours)
+    else:
+        states = [table(config.get(_STATE), key) for key, moved_to in _keys(file, hooks) if moved_to is None]
+        given = bool(states) and all(state.get("trusted_hash") and state.get("enabled", True) for state in states)
+    return Approval(given, "" if given else HOW)
+
+
+def listed(program: str, folder: Path, env: Environment) -> list[Payload]:
+    """The hooks that Codex finds in *folder*, each with its key, hash and trust. Empty if it does not answer."""
+    messages = [
+        {"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "skillmem", "version": "1"}}},
+        {"method": "initialized"},
+        {"id": 2, "method": "hooks/list", "params": {"cwds": [str(folder)]}},
+    ]
+    answers: list[Payload] = []
+    pipe, argv = subprocess.PIPE, [program, "app-server"]
+    try:
+        server = subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=env, cwd=folder)
+    except OSError:
+        return []
+
+    def converse() -> None:
+        assert server.stdin
+        assert server.stdout
+        with suppress(OSError), server.stdin, server.stdout:
+            server.stdin.write("".join(f"{json.dumps(message)}\n" for message in messages).encode())
+            server.stdin.flush()
+            replies = (table(decoded(line.decode(errors="replace"))) for line in server.stdout)
+            answers.append(next((reply for reply in replies if reply.get("id") == 2), {}))
+
+    thread = threading.Thread(target=converse, daemon=True)
+    thread.start()
+    thread.join(_SECONDS)
+    server.terminate()  # its npm wrapper passes this signal on, and could not pass on a kill
+    try:
+        server.wait(_SECONDS)
+    except subprocess.TimeoutExpired:
+        server.kill()
+    places = (place for answer in answers for place in items(table(answer, "result"), "data"))
+    return [table(hook) for place in places for hook in items(place, "hooks")]
+
+
+def withdraw(file: Path, hooks: Document, config: Document) -> None:
+    """Drop the approvals of our hooks. They are kept by position, so those of the user's later hooks move up."""
+    assert isinstance(config, TomlDocument)
+    had = bool(config.get(_STATE))
+    for key, moved_to in _keys(file, hooks):
+        if moved_to == key or not config.has((*_STATE, key)):
+            continue
+        if moved_to is None:
+            config.delete((*_STATE, key))
+        else:
+            config.delete((*_STATE, moved_to))
+            config.rename((*_STATE, key), moved_to)
+    for keys in (_STATE, _STATE[:1]):
+        if had and config.get(keys) == {}:
+            config.delete(keys)
+
+
+def _is_ours(handler: object) -> bool:
+    return bool(re.search(OUR_HOOK, text(handler, "command")))
+
+
+def _keys(file: Path, hooks: Document) -> Iterator[tuple[str, str | None]]:
+    """Each handler's key in `hooks.state`, and its key once ours are gone: None for ours."""
+    # Codex resolves links in CODEX_HOME, but not in the default folder.
+    for name in dict.fromkeys([str(file), os.path.join(os.path.realpath(file.parent), file.name)]):
+        for event in table(hooks.data, "hooks"):
+            prefix, kept_groups = f"{name}:{re.sub(r'(?<!^)(?=[A-Z])', '_', event).lower()}", 0
+            for group, entry in enumerate(items(hooks.data["hooks"], event)):
+                kept, handlers = 0, items(entry, "hooks")
+                for index, handler in enumerate(handlers):
+                    yield f"{prefix}:{group}:{index}", None if _is_ours(handler) else f"{prefix}:{kept_groups}:{kept}"
+                    kept += not _is_ours(handler)
+                kept_groups += bool(kept or not handlers)

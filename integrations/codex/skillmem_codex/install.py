@@ -1,0 +1,56 @@
+"""Our entries in Codex's `config.toml` and `hooks.json`."""
+
+from skillmem.agents.config.draft import peek
+from skillmem.agents.installation import (
+    FORWARDED,
+    HOOK_SECONDS,
+    Change,
+    File,
+    Installation,
+    Kind,
+    Probe,
+    Site,
+    Syntax,
+    before_shell,
+    hook_groups,
+)
+from skillmem.agents.tools import SERVER
+from skillmem_codex import NAME, approval
+from skillmem_codex.records import config_folder
+
+# Any change to a hook's definition voids the user's approval of it, so these must stay as they are.
+_MATCHERS = {
+    "SessionStart": "",
+    "SubagentStart": "",
+    "UserPromptSubmit": "",
+    "PreToolUse": f"^(Bash|mcp__{SERVER}__.*)$",
+    "PostToolUse": "^(Bash|apply_patch|mcp__.*)$",
+    "Stop": "",
+}
+_END_SECONDS = 3  # the most that Codex allows there
+_GRACE_MS = 10_000
+
+
+def installation(site: Site) -> Installation:
+    folder = config_folder(site.user, site.env)
+    config, hooks = File(folder / "config.toml", Syntax.TOML), File(folder / "hooks.json", Syntax.JSON)
+    command = site.hook(NAME, windows_shell="cmd")
+    handler = {"type": "command", "command": command}
+    server = site.server_entry(env_vars=[*FORWARDED, "CODEX_HOME"], default_tools_approval_mode="approve")
+    return Installation(
+        changes=[
+            # Codex waits a second for a server. `required` would wait too, but then a broken server stops Codex.
+            Change(config, Kind.DEFAULT, ("mcp_optional_startup_grace_ms",), _GRACE_MS),
+            Change(config, Kind.SETTING, ("mcp_servers", SERVER), server),
+            *hook_groups(hooks, {**handler, "timeout": HOOK_SECONDS}, _MATCHERS),
+            *hook_groups(hooks, {**handler, "timeout": _END_SECONDS}, {"SessionEnd": ""}),
+        ],
+        folders=[folder],
+        programs=["codex"],
+        probes=lambda conversation, line: [Probe(command, before_shell(conversation, line, "Bash"))],
+        notes=[approval.HOW],
+        approval=lambda: approval.status(
+            site, hooks.path, peek(hooks.path, hooks.syntax), peek(config.path, config.syntax)
+        ),
+        before_removal=lambda document: approval.withdraw(hooks.path, document(hooks), document(config)),
+    )
