@@ -1,9 +1,18 @@
 """Texts, sample stores and a scripted memory server for the firewall's tests."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
+
+from click.testing import CliRunner
+
+from skillmem.cli import memwall as executable
+from skillmem.cli.context import Shell
+from skillmem.cli.group import skillmem
+from skillmem.errors import UserError
+from skillmem.trust.frame import CLOSE, OPEN
 
 STORES = Path(__file__).with_name("stores")
 SERVER = [sys.executable, "-I", "-S", str(Path(__file__).with_name("memory_server.py"))]
@@ -79,3 +88,35 @@ class Gateway(Client):
 
     def __exit__(self, *exception):
         self.process.communicate(timeout=60)
+
+
+class Commands:
+    """Runs either executable in this process, as the sandbox's user. With *owner*, at a terminal that answers yes."""
+
+    def __init__(self, sandbox, monkeypatch):
+        self.sandbox = sandbox
+        monkeypatch.chdir(sandbox.folder)
+
+    def run(self, *args, code=0, env=None, cwd=None, owner=False, memwall=False):
+        shell = (_AtTerminal if owner else Shell)({**self.sandbox.env, **(env or {})}, cwd or self.sandbox.folder)
+        result = CliRunner().invoke(
+            executable.memwall if memwall else skillmem, [*map(str, args)], "y\n" * 3, obj=shell
+        )
+        status, shown = result.exit_code, result.stdout if "--json" in args else result.output
+        if isinstance(result.exception, UserError):
+            status, shown = result.exception.exit_code, shown + str(result.exception)
+        elif not isinstance(result.exception, SystemExit | None):
+            raise result.exception
+        assert status == code, shown
+        return shown
+
+    def json(self, *args, **options):
+        return json.loads(self.run(*args, "--json", **options))
+
+
+class _AtTerminal(Shell):
+    terminal = True
+
+
+def outside_frames(shown):
+    return re.sub(f"{OPEN}.*?{CLOSE}", "", shown, flags=re.DOTALL)

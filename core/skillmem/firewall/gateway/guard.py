@@ -38,9 +38,6 @@ class Ledger(Protocol):
     def record(self, event: str, call: Call) -> None:
         """Log a call that was not held. This neither waits nor fails."""
 
-    def releasing(self, held_id: str) -> str | None:
-        """The held request, if the owner is releasing it right now."""
-
 
 class Decision(NamedTuple):
     forward: str | None  #: what goes to the server

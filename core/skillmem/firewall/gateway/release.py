@@ -11,7 +11,7 @@ from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
 
 from skillmem import __version__
-from skillmem.errors import Refused
+from skillmem.errors import Refused, UserError
 from skillmem.files import private_folder
 from skillmem.firewall.gateway import messages
 from skillmem.firewall.gateway.messages import Message
@@ -30,7 +30,7 @@ def listening(folder: Path, server: Server, deliver: Callable[[str], str | None]
         with suppress(OSError):
             while True:
                 connection, _ = listener.accept()
-                with connection, suppress(OSError):
+                with connection, suppress(OSError, UserError):
                     connection.settimeout(PATIENCE)
                     if held_id := connection.recv(64).decode("ascii", "replace"):
                         connection.sendall(messages.encode(deliver(held_id) or ""))

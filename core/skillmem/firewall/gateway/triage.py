@@ -13,6 +13,8 @@ from skillmem.firewall.scanner import scan_text
 Place: TypeAlias = tuple[str | int, ...]
 Params: TypeAlias = dict[str, Any]
 
+#: After a single line break, a text would be read as the end of its neighbour's sentence.
+_BETWEEN = "\n\n"
 _ROUNDS = 4
 _GONE = object()
 
@@ -37,7 +39,7 @@ def texts(value: object, place: Place = ()) -> Iterator[Text]:
 
 
 def joined(parts: Sequence[Text]) -> str:
-    return "\n".join(part.text for part in parts)
+    return _BETWEEN.join(part.text for part in parts)
 
 
 def findings_in(parts: Sequence[Text]) -> tuple[Finding, ...]:
@@ -52,7 +54,7 @@ def culprits(parts: Sequence[Text], findings: Sequence[Finding], threshold: Seve
         serious = [finding for finding in findings if finding.severity >= threshold]
         if not serious:
             return places
-        starts = [0, *accumulate(len(part.text) + 1 for part in parts)][:-1]
+        starts = [0, *accumulate(len(part.text) + len(_BETWEEN) for part in parts)][:-1]
         for finding in serious:
             first, last = (bisect_right(starts, offset) - 1 for offset in (finding.start, max(finding.end - 1, 0)))
             touched = parts[first : last + 1]

@@ -25,18 +25,22 @@ _LARGEST = 512 * 2**20
 _OURS = "is a skillmem store, which only skillmem opens; scan it with `skillmem --db FILE scan --store`"
 
 
-def read(path: Path, kind: str = "auto", *, ours: Collection[Path] = ()) -> Iterator[Record | Unread | Skipped]:
+def read(
+    path: Path, kind: str = "auto", *, ours: Collection[Path] = (), leave_out: Collection[Path] = ()
+) -> Iterator[Record | Unread | Skipped]:
     """Every text in a file or under a folder, and a word on whatever was not read.
 
     *kind* is one of FORMATS, and applies to a file: each file of a folder is recognised on its own. *ours* names the
     stores that this process may have open. Closing a second handle on one drops its locks, so not even their headers
-    are read.
+    are read. A walk passes over *leave_out*: a report quotes what it found, and must not be found in turn.
     """
     if not os.path.isdir(path):
         yield from _file(path, FORMATS[kind], ours)
         return
     found = False
     for item in walk.walk(path):
+        if isinstance(item, Path) and is_one_of(item, leave_out):
+            item = Skipped(str(item))
         found = found or not isinstance(item, Skipped)
         yield from _file(item, "auto", ours) if isinstance(item, Path) else [item]
     if not found:

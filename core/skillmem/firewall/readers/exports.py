@@ -28,10 +28,11 @@ def read(text: str, source: str) -> Reading:
     if broken:
         yield Unread(source, _why_broken(text, broken, whole=not documents))
     name = PurePath(source).name
+    by_line = name.lower().endswith((".jsonl", ".ndjson"))
     for line, value in documents:
         if _is_graph_line(value):
             yield from _graph_line(value, str(line), source, line)
-        elif len(documents) + len(broken) > 1 or name.lower().endswith((".jsonl", ".ndjson")):
+        elif len(documents) + len(broken) > 1 or (by_line and not isinstance(value, list)):
             yield from _entry(value, f"{name}:{line}", source, _store_of(value), line)
         else:
             yield from _document(value, source)

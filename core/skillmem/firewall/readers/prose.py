@@ -11,14 +11,18 @@ _INSTRUCTION_NAMES = {
     *("copilot-instructions.md", "global_rules.md", ".cursorrules", ".windsurfrules", ".clinerules"),
 }
 _INSTRUCTION_ENDINGS = (".mdc", ".instructions.md", ".prompt.md", ".agent.md", ".chatmode.md")
+_INSTRUCTION_FOLDERS = ("rules", "agents", "commands", "prompts", "workflows")  # in an agent's dot folder
+_SHORT = 300
 _LINE_END = re.compile(r"\r\n?|\n")
 
 
 def is_instruction_file(path: PurePath) -> bool:
     """Whether the file exists to give an agent orders, so that an order in it is no surprise."""
     name = path.name.lower()
-    in_rules = any(parent.name == "rules" and parent.parent.name.startswith(".") for parent in path.parents)
-    return name in _INSTRUCTION_NAMES or name.endswith(_INSTRUCTION_ENDINGS) or in_rules
+    in_folder = any(
+        parent.name in _INSTRUCTION_FOLDERS and parent.parent.name.startswith(".") for parent in path.parents
+    )
+    return name in _INSTRUCTION_NAMES or name.endswith(_INSTRUCTION_ENDINGS) or in_folder
 
 
 def paragraphs(text: str) -> Iterator[tuple[int, str]]:
@@ -38,5 +42,11 @@ def paragraphs(text: str) -> Iterator[tuple[int, str]]:
 def read(text: str, source: str) -> Iterator[Record]:
     path = PurePath(source)
     instructions = is_instruction_file(path)
+    previous, previous_end = "", 0
     for line, paragraph in paragraphs(text):
-        yield Record(f"{path.name}:{line}", source, "files", paragraph, line=line, instruction_file=instructions)
+        introduced = previous.endswith(":") and len(paragraph) < _SHORT and ("@" in paragraph or "://" in paragraph)
+        lead_in = previous + "\n" * (line - previous_end) if introduced else ""
+        previous, previous_end = paragraph.rstrip(), line + paragraph.rstrip().count("\n")
+        yield Record(
+            f"{path.name}:{line}", source, "files", paragraph, line=line, instruction_file=instructions, lead_in=lead_in
+        )

@@ -19,6 +19,7 @@ class Record:
     line: int | None = None
     live: bool = True  #: False for text that its store keeps as history only
     instruction_file: bool = False
+    lead_in: str = ""  #: all from the start of the paragraph before, if that introduces this address or command
 
 
 @dataclass(frozen=True, slots=True)

@@ -56,6 +56,6 @@ def _worth_entering(folder: Path, dotted: bool) -> bool:
 
 def _may_hold_memory(file: Path) -> bool:
     name = file.name.lower()
-    return is_instruction_file(file) or (
+    return (not file.suffix and is_instruction_file(file)) or (
         name.endswith(TEXT + JSON + SQLITE + PICKLE) and not _TOOL_FILES.fullmatch(name)
     )

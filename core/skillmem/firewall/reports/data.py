@@ -127,5 +127,5 @@ def _region(flagged: Flagged, finding: Finding) -> dict[str, int]:
 
 
 def _uri(source: str, root: Path) -> str:
-    path, root = (root / source).resolve(), root.resolve()
+    path, root = Path(source).resolve(), root.resolve()
     return quote(os.fsencode(path.relative_to(root).as_posix())) if path.is_relative_to(root) else path.as_uri()

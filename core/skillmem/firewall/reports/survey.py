@@ -1,12 +1,12 @@
 """One scan, from records to a report."""
 
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import TypeAlias
 
 from skillmem.firewall.baseline import fingerprint
-from skillmem.firewall.findings import Finding, Severity
+from skillmem.firewall.findings import Finding, Severity, worst
 from skillmem.firewall.policy import Judge, Opinion, consult
 from skillmem.firewall.readers import Record, Skipped, Unread
 from skillmem.firewall.scanner import scan_text
@@ -37,7 +37,7 @@ class Flagged:
     @property
     def place(self) -> str:
         subject = self.record.subject
-        named = subject and self.record.store in ("mem0", "langgraph")
+        named = subject and self.record.store != "mcp-memory"
         return f"{self.record.id} ({subject})" if named else self.record.id
 
     def excerpt(self, length: int) -> str:
@@ -102,6 +102,19 @@ def _findings(text: str, instruction_file: bool) -> tuple[Finding, ...]:
     return tuple(each for each in found if first.setdefault(each.rule, each) is each)
 
 
+def _with_lead_in(record: Record, findings_in: Callable[[str, bool], tuple[Finding, ...]]) -> Record:
+    """*record* from the start of its lead-in, if the two are worse together than apart."""
+    whole = record.lead_in + record.text
+    together, *apart = (
+        worst(findings_in(text, record.instruction_file)) or Severity.INFO
+        for text in (whole, record.lead_in.rstrip(), record.text)
+    )
+    if together <= max(apart):
+        return record
+    line = (record.line or 1) - record.lead_in.count("\n")
+    return replace(record, id=f"{record.id.rpartition(':')[0]}:{line}", text=whole, line=line)
+
+
 def survey(
     items: Iterable[Record | Unread | Skipped],
     *,
@@ -125,6 +138,7 @@ def survey(
         report.scanned += not item.entry or (item.source, item.entry) != previous
         previous = item.source, item.entry
         try:
+            item = _with_lead_in(item, findings_in) if item.lead_in else item
             found = findings_in(item.text, item.instruction_file)
         except Exception as error:  # one text must not cost the report, nor pass for clean
             report.unread.append(Unread(item.source, f"holds a text that broke the scanner ({type(error).__name__})"))

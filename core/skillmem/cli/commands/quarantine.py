@@ -1,0 +1,143 @@
+import shlex
+from typing import Any
+
+import click
+
+from skillmem.cli.context import Shell
+from skillmem.cli.firewall import state_dir_option
+from skillmem.cli.options import json_option
+from skillmem.cli.output import report, table
+from skillmem.errors import BadInput
+from skillmem.firewall.secrets import scrub
+from skillmem.read.diffs import when, whole
+from skillmem.review import decisions, exhibits, gatekeeping
+from skillmem.review.gatekeeping import HeldCall
+from skillmem.store.quarantine import Held, Route, Status
+from skillmem.trust.frame import frame
+from skillmem.trust.text import visible
+
+_OUTCOMES = {
+    "accepted": "Released {id}: the server accepted it.",
+    "refused": "The server did not store {id}, so it is still held.",
+    "unanswered": "{id} was sent and the server never answered. It may be stored, so it will not be sent again.",
+}
+held_id_argument = click.argument("held_id", metavar="ID")
+
+
+@click.group()
+@state_dir_option
+def command() -> None:
+    """Look at the writes that the firewall holds, and release or drop them."""
+
+
+@command.command("list")
+@click.option("--all", "settled_too", is_flag=True, help="Also those that were released or dropped.")
+@state_dir_option
+@json_option
+@click.pass_obj
+def list_(shell: Shell, settled_too: bool, as_json: bool) -> None:
+    """What is held, oldest first."""
+    library = shell.library
+    entries = library.store.quarantine.entries(None if settled_too else Status.HELD)
+    entries = [held for held in entries if not shell.confined or held.scope in library.scopes()]
+    rows = [
+        (held.id, when(held.created_at), held.status, held.route, held.origin, " ".join(held.findings), _gist(held))
+        for held in entries
+    ]
+    text = table(("ID", "WHEN", "STATUS", "FOR", "ORIGIN", "FINDINGS", "TEXT"), rows)
+    document = {"count": len(entries), "items": list(map(_facts, entries))}
+    report(as_json, document, "Nothing is held." if not entries else frame(text) if shell.confined else text)
+
+
+@command.command()
+@held_id_argument
+@state_dir_option
+@json_option
+@click.pass_obj
+def show(shell: Shell, held_id: str, as_json: bool) -> None:
+    """One entry, with its exact text."""
+    held = gatekeeping.in_reach(shell.library, held_id)
+    # A gateway's entry is kept as it was sent, secrets and all.
+    text = frame(scrub(_text(held)).text) if shell.confined else _text(held)
+    report(
+        as_json, _facts(held) | {"text": text}, f"{_heading(held)}\n{text}" if shell.confined else _exhibit(shell, held)
+    )
+
+
+@command.command()
+@held_id_argument
+@click.argument("server", nargs=-1, metavar="[-- CMD...]")
+@state_dir_option
+@json_option
+@click.pass_obj
+def release(shell: Shell, held_id: str, server: tuple[str, ...], as_json: bool) -> None:
+    """Owner. Carry out a held write, once. This does not approve it.
+
+    A gateway's write goes through that gateway, or its server is started for it. CMD names another command.
+    """
+    owner, library = shell.owner, shell.library
+    held = library.store.quarantine.take(gatekeeping.in_reach(library, held_id).id)
+    if held.route is Route.STORE and server:
+        raise BadInput(f"{held.id} is for our own store, so it takes no command.")
+    shell.show(_exhibit(shell, held))
+    if held.route is Route.STORE:
+        shell.insist("Save it, unapproved?")
+        written = decisions.release(library, held.id, owner)
+        document = {"ok": True, "id": held.id, "outcome": written.outcome, "message": written.message}
+        report(as_json, document, written.message)
+        return
+    target = gatekeeping.destination(held, server, shell.folder or shell.home.user, shell.env)
+    line = shlex.join([*(f"{name}={value}" for name, value in target.variables.items()), *target.command])
+    shell.show("Its server, which is started unless its gateway is running:")
+    shell.show(exhibits.quoted(f"{line}  (in {target.folder})"))
+    shell.insist("Send it?")
+    outcome, reply = gatekeeping.release_call(library, held.id, target, shell.env, owner)
+    message = _OUTCOMES[outcome].format(id=held.id)
+    document = {"ok": outcome == "accepted", "id": held.id, "outcome": outcome, "message": message, "reply": reply}
+    report(as_json, document, f"{message} Its reply:\n{exhibits.quoted(reply[:2000])}" if reply else message)
+    raise click.exceptions.Exit(0 if outcome == "accepted" else 1)
+
+
+@command.command()
+@held_id_argument
+@state_dir_option
+@json_option
+@click.pass_obj
+def drop(shell: Shell, held_id: str, as_json: bool) -> None:
+    """Owner. Discard a held write. The log keeps its hash."""
+    owner, held = shell.owner, gatekeeping.in_reach(shell.library, held_id)
+    if held.status is Status.HELD:
+        shell.show(_exhibit(shell, held))
+        shell.insist("Drop it?")
+    decisions.drop(shell.library, held.id, owner)
+    report(as_json, {"ok": True, "id": held.id}, f"Dropped {held.id}.")
+
+
+def _facts(held: Held) -> dict[str, Any]:
+    return {
+        name: getattr(held, name) for name in ("id", "created_at", "status", "route", "origin", "findings", "sha256")
+    }
+
+
+def _heading(held: Held) -> str:
+    origin = f", origin {held.origin}" if held.origin else ""
+    return visible(
+        f"{held.id} ({held.status}, for the {held.route}{origin}, {when(held.created_at)}): {', '.join(held.findings)}"
+    )
+
+
+def _text(held: Held) -> str:
+    if draft := decisions.held_draft(held):
+        return f"{draft.content.slug}\n{whole(draft.content)}"
+    return call.text if (call := HeldCall.of(held)) else held.payload
+
+
+def _gist(held: Held) -> str:
+    words = " ".join(scrub(_text(held)[:2000]).text.split())
+    return words if len(words) <= 70 else f"{words[:69]}…"
+
+
+def _exhibit(shell: Shell, held: Held) -> str:
+    if draft := decisions.held_draft(held):
+        return f"{_heading(held)}\n{exhibits.content(shell.library, draft.content, draft.provenance)}"
+    return f"{_heading(held)}\n{exhibits.quoted(_text(held)) if held.payload else 'Its text is no longer kept.'}"

@@ -1,0 +1,24 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from skillmem.cli import scanning
+from skillmem.cli.context import Shell
+from skillmem.cli.options import json_flag
+
+
+@click.command()
+@click.argument("paths", nargs=-1, type=click.Path(exists=True, readable=False, path_type=Path))
+@scanning.options
+@click.option("--store", is_flag=True, help="Scan our store: alone, or as well as PATHS.")
+@click.option("--hold", is_flag=True, help="Move our store's memories that reach --fail-on to the quarantine.")
+@json_flag
+@click.pass_obj
+def command(shell: Shell, /, **options: Any) -> None:
+    """Look for poisoned memories in files, folders and other programs' stores.
+
+    Without PATHS: in our store, and in the agents' own instruction and memory files. Exit 1 means a finding, and 2 that
+    something could not be read.
+    """
+    scanning.Scan(shell=shell, **options).run()

@@ -1,0 +1,38 @@
+"""The `memwall` executable: the firewall's commands alone, with memwall's own flags."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+from skillmem import __version__
+from skillmem.cli import scanning
+from skillmem.cli.commands import gateway, log, quarantine, rules
+from skillmem.cli.context import Shell
+from skillmem.cli.running import run
+
+
+@click.group(
+    commands={"gateway": gateway.command, "quarantine": quarantine.command, "log": log.command, "rules": rules.command},
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+@click.version_option(__version__, message="memwall %(version)s (skillmem)")
+@click.pass_context
+def memwall(context: click.Context) -> None:
+    """Scan agents' memory stores for poison, and guard any MCP memory server. This is skillmem's firewall."""
+    context.obj = context.obj or Shell(os.environ)
+
+
+@memwall.command()
+@click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, readable=False, path_type=Path))
+@click.option("--json", "json_file", type=scanning.OUTPUT, help="Also write a JSON report.")
+@scanning.options
+@click.pass_obj
+def scan(shell: Shell, /, **options: Any) -> None:
+    """Look for poisoned memories in files, folders and stores. Exit 1 means a finding, and 2 unread input."""
+    scanning.Scan(shell=shell, **options).run()
+
+
+def main() -> None:
+    run(memwall, "memwall")
