@@ -1,0 +1,75 @@
+from typing import Any
+
+import click
+
+from skillmem.agents import registry
+from skillmem.cli.context import Shell
+from skillmem.cli.options import json_option
+from skillmem.cli.output import report, warn
+from skillmem.errors import UserError
+from skillmem.setup import purge as purging
+from skillmem.setup import shim, wiring
+
+
+def _identifier(agent: str) -> str:
+    return "agent_" + agent.replace("-", "_")
+
+
+@click.command(
+    params=[
+        click.Option([f"--{name}", _identifier(name)], is_flag=True, help=f"Take skillmem out of {agent.TITLE}.")
+        for name, agent in registry.load().items()
+    ]
+)
+@click.option("--all-agents", is_flag=True, help="Take it out of every agent, as when none is named.")
+@click.option("--purge", is_flag=True, help="Owner: also delete the memories, keys, backups and settings.")
+@click.option("--purge-db/--keep-db", default=False, hidden=True)
+@click.option("--dry-run", is_flag=True, help="Show the changes and make none.")
+@json_option
+@click.pass_obj
+def command(
+    shell: Shell, /, all_agents: bool, purge: bool, purge_db: bool, dry_run: bool, as_json: bool, **flags: bool
+) -> None:
+    """Take out exactly what `init` put into the agents' files."""
+    shell.refuse_agent()
+    home, agents, purge = shell.home, registry.load(), purge or purge_db
+    named = [agent for name, agent in agents.items() if flags[_identifier(name)] and not all_agents]
+    if purge and named:
+        raise click.UsageError("--purge deletes the memory that all agents share, so it takes no agent's flag.")
+    doomed = purging.ours(home) if purge else []
+    if purge and not dry_run:
+        shell.require_owner()
+        shell.show("\n".join(["This deletes, for good:", *(f"  {path}" for path in doomed)]))
+        shell.insist("Delete all memories, keys and backups?")
+
+    results: list[dict[str, Any]] = []
+    lines = []
+    for agent in named or agents.values():
+        try:
+            plan = (wiring.removal if dry_run else wiring.unwire)(agent, home, shell.env)
+        except UserError as error:
+            results.append({"agent": agent.NAME, "files": [], "error": str(error)})
+            warn(f"{agent.TITLE}: {error}")
+            continue
+        results.append({"agent": agent.NAME, "files": plan.files, **({"diff": plan.diff} if dry_run else {})})
+        if plan.files:
+            done = plan.diff.rstrip() if dry_run else f"{agent.TITLE}: removed from {', '.join(map(str, plan.files))}"
+            lines += [done, *plan.notes]
+
+    # After a failure the records stay, so that the next run can finish the job.
+    ok = not any("error" in result for result in results)
+    if ok and not lines:
+        lines.append("No agent's files needed a change.")
+    if dry_run:
+        lines += [f"Would delete {path}" for path in doomed]
+    elif ok:
+        if not named or not any(wiring.wired(agent, home) for agent in agents.values()):
+            shim.remove(home)
+        if purge:
+            lines += ["Deleted our data.", *(f"Left {path}, which is not ours." for path in purging.purge(home))]
+        elif home.store.exists():
+            lines.append(f"Your memories are still in {home.store}; `skillmem uninstall --purge` deletes them.")
+    document = {"ok": ok, "dry_run": dry_run, "agents": results, "purged": purge and ok and not dry_run}
+    report(as_json, document, "\n".join(lines))
+    if not ok:
+        raise click.exceptions.Exit(1)

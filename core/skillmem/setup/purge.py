@@ -1,0 +1,55 @@
+"""Deleting all our data. The folders may be shared, with skillmem 0.13 for one, so only our own names are touched."""
+
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from skillmem.errors import UserError
+from skillmem.home import Home
+from skillmem.store.schema import APPLICATION_ID
+
+_STAMP = "[0-9]" * 8 + "-" + "[0-9]" * 6
+_DATA = (
+    *("keys/signing-key.json", "keys/ledger*", "keys/anchor*", "keys/*.lock"),
+    *(f"backups/*-????????-{_STAMP}.zip", "backups/format-*.db", "backups/daily.lock", "backups/.daily-*"),
+    *("wired", "config-backups", "integrations"),
+)
+_STATE = ("activity-*.db*", "errors.log", "errors.old.log", "health", "run", "gateways", "wiring.lock")
+
+
+def ours(home: Home) -> list[Path]:
+    """The files and folders that a purge deletes. The models stay: their cache is every program's."""
+    databases = [home.vectors, *([home.store] if _is_our_store(home) else [])]
+    found = [path for file in databases for path in _with_companions(file)]
+    found += [path for pattern in _DATA for path in home.data.glob(pattern)]
+    found += [path for pattern in _STATE for path in home.state.glob(pattern)]
+    return sorted({*found, *([home.settings] if home.settings.exists() else [])})
+
+
+def purge(home: Home) -> list[Path]:
+    """Delete what is ours, and return what is left in our folders."""
+    for path in ours(home):
+        try:
+            shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink(missing_ok=True)
+        except OSError as error:
+            raise UserError(f"Cannot delete {error.filename}: {error.strerror}.") from error
+    folders = list(dict.fromkeys([home.state, home.config, home.data]))
+    for folder in (home.keys, home.backups, *folders):
+        with suppress(OSError):  # it holds someone else's files
+            folder.rmdir()
+    return sorted(path for folder in folders if folder.is_dir() for path in folder.iterdir())
+
+
+def _is_our_store(home: Home) -> bool:
+    """`SKILLMEM_DB` may name another program's database. Our own default is ours even when it is damaged."""
+    try:
+        with home.store.open("rb") as file:
+            marked = int.from_bytes(file.read(72)[68:]) == APPLICATION_ID
+    except OSError:
+        marked = False
+    return marked or home.store == home.data / "store.db"
+
+
+def _with_companions(database: Path) -> list[Path]:
+    names = (database.name + suffix for suffix in ("", "-wal", "-shm", "-journal", ".lock"))
+    return [path for name in names if (path := database.with_name(name)).exists()]
