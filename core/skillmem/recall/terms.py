@@ -1,0 +1,77 @@
+"""Text as search terms: Snowball stems, the parts of identifiers, and character pairs where a script has no spaces."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from functools import lru_cache
+from itertools import chain
+
+import Stemmer
+
+from skillmem.recall.vocabulary import STOP_WORDS
+
+# Thai and Lao, Myanmar, Khmer, kana, Han, Hangul.
+_UNSPACED = "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+)"
+# \w leaves out the vowel signs of the Indic scripts and of Thai.
+_WORD = re.compile(r"\b[CcFf](?:\+\+|#)(?!\w)|[\w\u0900-\u0963\u0966-\u0e4e]+")
+_HUMP = re.compile(r"_+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_CONTRACTION = re.compile(r"(?<=\w)(?:n['’]t|['’](?:s|d|m|ll|re|ve))\b")
+_LONGEST = 64
+
+
+def terms(text: str) -> list[str]:
+    """Every term of *text*, in order. Each is made of letters and digits alone, so none is query syntax."""
+    return list(chain.from_iterable(map(_terms_of, words(text))))
+
+
+def query_terms(text: str) -> list[str]:
+    """The distinct terms of *text* that can tell memories apart: its stop words are left out."""
+    found = (term for word in words(text) if word.lower() not in STOP_WORDS for term in _terms_of(word, asked=True))
+    return list(dict.fromkeys(found))
+
+
+def words(text: str) -> list[str]:
+    return _WORD.findall(_CONTRACTION.sub("", text if text.isascii() else unicodedata.normalize("NFKC", text)))
+
+
+def foreign(text: str) -> bool:
+    """Whether so much of *text* is in another script than Latin that an English model cannot read it."""
+    if text.isascii():
+        return False
+    letters = [letter for letter in text[:2000] if letter.isalpha()]
+    # One character of an unspaced script says as much as three letters.
+    other = sum(
+        3 if letter >= "\u3040" else 1 for letter in letters if letter >= "\u0370" and not "\u1e00" <= letter < "\u2c00"
+    )
+    return other > 0.2 * len(letters)
+
+
+@lru_cache(maxsize=30_000)
+def _terms_of(word: str, *, asked: bool = False) -> tuple[str, ...]:
+    if word[-1] in "+#":
+        return (word.lower().replace("+", "p").replace("#", "sharp"),)
+    if max(word) >= "\u0e00" and len(runs := re.split(_UNSPACED, word)) > 1:
+        spaced = (term for run in runs[::2] if run for term in _terms_of(run))
+        return (*spaced, *(pair for run in runs[1::2] for pair in _pairs(run, asked)))
+    parts = [part for part in _HUMP.split(word) if part]
+    if len(parts) > 1:
+        whole = "".join(parts)
+        parts = [whole, *(part for part in parts if not (asked and part.lower() in STOP_WORDS))]
+    return tuple(stem for part in parts if (stem := _stem(part[:_LONGEST])))
+
+
+def _pairs(run: str, asked: bool) -> list[str]:
+    """Single characters are indexed too, for a query of one character."""
+    pairs = [run[at : at + 2] for at in range(len(run) - 1)]
+    return pairs if asked and pairs else [*pairs, *run]
+
+
+def _stem(word: str) -> str:
+    word = word.casefold()
+    if not word.isascii():
+        if "а" <= word[0] <= "ё":
+            return str(Stemmer.Stemmer("russian", 0).stemWord(word.replace("ё", "е")))
+        word = re.sub("[\u0300-\u036f]|[^0-9a-z\x80-\U0010ffff]", "", unicodedata.normalize("NFD", word))
+    # A stemmer is not safe to share between threads, and costs less to make than to lock.
+    return str(Stemmer.Stemmer("english", 0).stemWord(word))
