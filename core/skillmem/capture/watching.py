@@ -1,0 +1,86 @@
+"""Capture's part in a hook. It may run in the resident, so it uses nothing of this process's folder or environment."""
+
+import os
+from collections.abc import Sequence
+
+import apsw
+
+from skillmem.agents.contract import Agent
+from skillmem.agents.events import Event, Moment
+from skillmem.agents.tools import SERVER
+from skillmem.capture.exposure import note_memories, note_tool, root_of, storable
+from skillmem.capture.requests import Requests
+from skillmem.library import Library
+from skillmem.memory import Memory
+from skillmem.store.activity import Activity
+from skillmem.store.exposure import Conversation, Exposures
+
+#: Seconds between two updates of when a conversation was last heard of.
+_HEARD_EVERY = 60
+
+
+def observe(
+    library: Library, activity: Activity, agent: Agent, event: Event, given: Sequence[Memory]
+) -> list[tuple[str, ...]]:
+    """Record what *event* and the memories just *given* expose its conversation to.
+
+    Returns the arguments of skillmem commands for the hook's own process to start in the background.
+    """
+    if not event.conversation or library.settings.store_readonly:
+        return []
+    try:
+        exposures = Exposures(activity)
+        if library.paused:
+            exposures.change(event.conversation, watched=False)
+            return []
+        _record(library, exposures, agent, event, given)
+        return [("recap", f"--worker={name}") for name in _recaps_due(library, exposures, agent, event)]
+    except apsw.BusyError:
+        return []  # the recall that this hook has already made must still be delivered
+
+
+def _record(library: Library, exposures: Exposures, agent: Agent, event: Event, given: Sequence[Memory]) -> None:
+    name, now, tool = event.conversation, library.store.now(), event.tool
+    known = exposures.conversation(name)
+    if known is None:
+        exposures.expire(now)
+        beginning = event.moment is Moment.START and not (event.subagent or getattr(event, "resumed", False))
+        folder = storable(event.folder or "")
+        known = Conversation(name, agent.NAME, folder, root_of(library), now, agent.SEES_WEB and beginning)
+        exposures.add(known)
+    ended = event.moment is Moment.END and not event.subagent
+    if ended != known.ended or now - known.at >= _HEARD_EVERY:
+        exposures.change(name, at=now, ended=ended)
+    if library.isolated() and known.root != root_of(library):
+        # It has moved into an isolated project, which nothing may leave: its recap now belongs there.
+        exposures.change(name, folder=storable(event.folder), root=root_of(library))
+    if tool and SERVER in tool.command:
+        exposures.change(name, in_shell_at=now if event.moment is Moment.BEFORE_TOOL else 0)
+    elif known.in_shell_at and not tool:
+        exposures.change(name, in_shell_at=0)  # the command was denied, so its end was never announced
+    if tool and event.moment is Moment.AFTER_TOOL:
+        note_tool(library, exposures, name, tool, now)
+    note_memories(library, exposures, name, given, now)
+
+
+def _recaps_due(library: Library, exposures: Exposures, agent: Agent, event: Event) -> list[str]:
+    if event.moment not in (Moment.START, Moment.TURN_END, Moment.END) or not _recaps_wanted(library, event):
+        return []
+    requests, name = Requests(exposures), event.conversation
+    now, interval = library.store.now(), library.settings.recap_interval
+    if event.moment is Moment.START:
+        left = requests.abandoned(agent.NAME, root_of(library), now - interval)
+        return [each for each in left if each != name and requests.claim(each, now, interval)]
+    requests.owe(name, event.transcript and event.folder and event.folder / event.transcript)
+    if event.moment is Moment.END:
+        return [name] if requests.claim_last(name, now, event.transcript) else []
+    return [name] if requests.claim(name, now, interval) else []
+
+
+def _recaps_wanted(library: Library, event: Event) -> bool:
+    settings = library.settings
+    if not settings.recap_enabled or event.subagent or library.place is None or "\0" in event.conversation:
+        return False
+    if library.place.root.is_relative_to(os.path.realpath(library.store.home.state)):
+        return False  # a reader's own run, should it have lost SKILLMEM_NO_RECAP
+    return settings.recap_unattended or not getattr(event, "unattended", False)

@@ -1,0 +1,56 @@
+"""The one way to a model: secrets out, the cage confirmed, the call counted."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+from skillmem.firewall.secrets import scrub
+from skillmem.home import Home
+from skillmem.reader import cage, endpoint, usage
+from skillmem.reader.answers import Answer, Unavailable
+from skillmem.settings import Settings
+
+#: Values of the setting `recap.reader`.
+AUTO, CAGED, ENDPOINT, NONE = "auto", cage.PROGRAM, "endpoint", "none"
+
+
+@dataclass(frozen=True)
+class Reader:
+    kind: str  #: CAGED or ENDPOINT
+    home: Home
+    settings: Settings
+    env: Mapping[str, str]
+    capped: bool = True  #: False when a person asked for this very call
+    clock: Callable[[], float] = time.time
+
+    def check(self) -> None:
+        """Raise `Unavailable` if this reader may not be called. It calls no model."""
+        self._call()
+
+    def ask(self, system: str, text: str) -> Answer:
+        """The answer to *text* under our instructions, *system*. Every failure is `Unavailable`."""
+        call = self._call()
+        usage.begin(self.home, self.clock(), self.settings.recap_daily_cap if self.capped else None)
+        try:
+            answer = call(system, scrub(text).text)
+        except (Unavailable, OSError) as error:
+            failure = error if isinstance(error, Unavailable) else Unavailable(f"The reader failed: {error.strerror}.")
+            usage.failed(self.home, self.clock(), failure)
+            raise failure from None
+        usage.answered(self.home, answer)
+        return answer
+
+    def _call(self) -> Callable[[str, str], Answer]:
+        settings, seconds = self.settings, self.settings.recap_timeout
+        if self.kind == ENDPOINT:
+            endpoint.address(settings)
+            endpoint.headers(settings, self.env)
+            return partial(endpoint.ask, settings, env=self.env, seconds=seconds)
+        if self.kind != CAGED:
+            raise Unavailable("No reader is set (the setting recap.reader).")
+        try:
+            program = cage.confirmed(self.home, self.env)
+        except OSError as error:
+            raise Unavailable(f"The cage cannot be confirmed: {error.strerror}.") from error
+        return partial(cage.ask, program, settings.recap_model, home=self.home, env=self.env, seconds=seconds)
