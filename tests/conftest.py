@@ -5,10 +5,23 @@ import apsw
 import pytest
 from hypothesis import settings
 
+from tests.support.desk import World
 from tests.support.sandbox import DOWNLOAD_VARIABLES, Sandbox
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--fail-on-skip", action="store_true", help="count a skipped test as a failed one")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--fail-on-skip"):
+        report.outcome, report.longrepr = "failed", f"skipped: {report.longrepr}"
+    return report
 
 
 def pytest_report_header():
@@ -31,3 +44,10 @@ def _no_real_home(tmp_path_factory, monkeypatch):
 @pytest.fixture
 def sandbox(tmp_path):
     return Sandbox(tmp_path)
+
+
+@pytest.fixture
+def world(sandbox):
+    world = World(sandbox)
+    yield world
+    world.close()

@@ -35,10 +35,12 @@ class Library:
         *,
         confined: bool,
         approvals: Approvals | None = None,
+        env: Mapping[str, str] | None = None,
     ) -> None:
         self.store = store
         self.settings = settings
         self.confined = confined
+        self.env = env or {}  #: the caller's, for a program that has to be started on their behalf
         self.approvals = approvals or Approvals(store)
         self.place = locate(folder, store.home.user) if folder else None
 
@@ -48,7 +50,7 @@ class Library:
     ) -> Self:
         """Open the store in *home*, or make it."""
         settings = Settings.load(home, env)
-        return cls(Store.open(home, create=True, clock=clock), settings, folder, confined=confined)
+        return cls(Store.open(home, create=True, clock=clock), settings, folder, confined=confined, env=env)
 
     def __enter__(self) -> Self:
         return self
@@ -105,9 +107,12 @@ class Library:
         paused = self.settings.projects_paused
         return "*" in paused or (self.project is not None and self.project.id in paused)
 
+    def require_unpaused(self) -> None:
+        if self.confined and self.paused:
+            raise Refused("The user has paused memory here.")
+
     def require_writable(self) -> None:
-        if self.settings.store_readonly:
-            raise Refused("Memory is read-only here (SKILLMEM_READONLY, or the setting store.readonly).")
+        self.settings.require_writable()
 
     def find(self, slug: str, scopes: list[Scope] | None = None, *, strict: bool = False, live: bool = True) -> Memory:
         """This project's memory of that name, else the global one. An unapproved one never hides an approved one.

@@ -91,9 +91,9 @@ class Content:
 
     @property
     def text(self) -> str:
-        """Every field that its writer worded."""
+        """Every field that its writer worded, each a paragraph, so that no two read as one sentence."""
         names = (name for name, _ in self.attachments)
-        return "\n".join((self.slug, self.title, self.body, *self.tags, *self.topics, *self.files, *names))
+        return "\n\n".join((self.slug, self.title, self.body, *self.tags, *self.topics, *self.files, *names))
 
 
 @dataclass(frozen=True)

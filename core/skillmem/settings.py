@@ -9,7 +9,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any, TypeVar
 
-from skillmem.errors import BadInput
+from skillmem.errors import BadInput, Refused
 from skillmem.files import private_folder, replace_file
 from skillmem.home import Home
 
@@ -63,6 +63,10 @@ class Settings:
         if env.get("SKILLMEM_READONLY", "0") not in ("", "0"):
             settings = replace(settings, store_readonly=True)
         return settings
+
+    def require_writable(self) -> None:
+        if self.store_readonly:
+            raise Refused("Memory is read-only here (SKILLMEM_READONLY, or the setting store.readonly).")
 
     def isolates(self, folder: Path, user: Path) -> bool:
         """Whether a path rule covers *folder* or a folder above it."""

@@ -19,6 +19,9 @@ from skillmem.store.database import Clock
 from skillmem.trust import owner
 from skillmem.trust.owner import Owner
 
+#: `init` wires this agent when none is named, and `hook` and `demo` speak its dialect.
+DEFAULT_AGENT = "claude-code"
+
 
 class Shell:
     """Commands get one with `@click.pass_obj`."""
@@ -52,8 +55,7 @@ class Shell:
     def library(self) -> Library:
         library = Library.open(self.home, self.env, self.folder, confined=self.confined, clock=self.clock)
         click.get_current_context().find_root().with_resource(library)
-        if self.confined and library.paused:
-            raise Refused("The user has paused memory here.")
+        library.require_unpaused()
         return library
 
     @cached_property

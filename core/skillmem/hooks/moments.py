@@ -16,7 +16,7 @@ from skillmem.hooks.desk import Desk
 from skillmem.hooks.giving import Giver
 from skillmem.lifecycle import evidence
 from skillmem.lifecycle.evidence import Sign
-from skillmem.recall.cues import Command, Failure, Files, Prompt
+from skillmem.recall.cues import Command, Cue, Failure, Files, Prompt
 from skillmem.review import codes
 from skillmem.setup import health
 from skillmem.store.activity import call_hash
@@ -86,8 +86,10 @@ class Turn:
 
     def _recall_for(self, tool: Tool) -> None:
         command = _clipped(tool.command)
+        paths = [_clipped(self._relative(name)) for name in tool.files[:50]]
+        files: list[Cue] = [Files(paths)] if paths else []
         if tool.action in (Action.READ, Action.EDIT) and tool.files:
-            self.giver.recall([Files([_clipped(self._relative(name)) for name in tool.files[:50]])], "file")
+            self.giver.recall(files, "file")
         elif tool.action is Action.COMMAND and tool.failed:
             at_hand = self.giver.recall([Failure(command, _clipped(tool.output)), Command(command)], "error")
             if self.records:
@@ -95,7 +97,7 @@ class Turn:
                 tried = [each.id for each in at_hand if each.provenance.conversation != self.event.conversation]
                 self.activity.start_trial(self.event.conversation, _command_hash(tool), tried)
         elif tool.action is Action.COMMAND and command:
-            self.giver.recall([Command(command)], "command")
+            self.giver.recall([Command(command), *files], "command")  # some clients read files with `cat`
 
     def _judge_trial(self, tool: Tool) -> None:
         """A command that had failed has run again: that is evidence about what was given for it."""

@@ -43,9 +43,14 @@ def reported(report: str, *, by_owner: bool) -> Sign:
     return Sign.CONFIRMED if by_owner else Sign.PRAISED
 
 
+def conversation_tag(conversation: str) -> str:
+    """Evidence travels between machines, so it names a conversation by a hash."""
+    return _short(conversation)
+
+
 def record(store: Store, memory: Memory, sign: Sign, conversation: str) -> bool:
     """Record *sign*, unless this conversation has reached its cap."""
-    tag = _short(conversation)
+    tag = conversation_tag(conversation)
     with store.transaction():
         seen = sum(item.sign is sign and item.conversation == tag for item in about(store, memory))
         if seen >= _CAPS.get(sign, 1):

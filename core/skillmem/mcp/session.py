@@ -13,7 +13,7 @@ import apsw
 from skillmem.agents import registry
 from skillmem.agents.contract import Agent
 from skillmem.agents.events import Caller
-from skillmem.errors import BadInput, Refused, UserError
+from skillmem.errors import BadInput, UserError
 from skillmem.home import Home
 from skillmem.hooks.resident import ranker
 from skillmem.library import Library
@@ -54,8 +54,7 @@ class Session:
         agent = _integration(client)
         caller = agent.caller(meta) if agent else Caller()
         with Library.open(self._home, self._env, self._folder, confined=True, clock=self._clock) as library:
-            if library.paused:
-                raise Refused("The user has paused memory here.")
+            library.require_unpaused()
             with Activity(library.store) as activity:
                 conversation = caller.conversation or activity.caller(caller.call_id, call_hash(given))
             label = agent.NAME if agent else _cleaned(self._env.get("SKILLMEM_AGENT") or client)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from skillmem.library import Library
 from skillmem.memory import GLOBAL, Memory, State
-from skillmem.store.journal import subject_of
+from skillmem.store.journal import FOUND, REPAIRED, subject_of
 from skillmem.store.quarantine import Status, payload_hash
 from skillmem.trust.frame import safe_slug
 
@@ -38,6 +38,12 @@ class _Recorded:
         for entry in library.store.journal.entries():
             if entry.event in _STATES:
                 self.memories[entry.subject] = entry.digest, _STATES[entry.event]
+            elif entry.event == REPAIRED:
+                self.memories, self.approvals, self.held = {}, {}, {}
+            elif entry.event == FOUND:
+                self.memories[entry.subject] = entry.digest, entry.details.get("state")
+                if "approval" in entry.details:
+                    self.approvals[entry.subject] = entry.details["approval"]
             elif entry.event == "approved":
                 self.approvals[entry.subject] = str(entry.details.get("approval"))
             elif entry.event == "withdrawn":

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import shlex
 import sys
 from collections.abc import Mapping
@@ -18,6 +19,7 @@ LOCATION = (
 )
 LAUNCHER = Path(__file__).parents[1] / "hooks" / "launcher.py"
 
+LASTING_INSTALL = "Install it for good, with `uv tool install` or `pipx install`, and run `skillmem init` from there."
 _GONE = (
     "skillmem cannot start: its install was moved, removed or broken, so nothing is being recalled. "
     "Install it again and run `skillmem init`. Your memories are untouched."
@@ -111,6 +113,14 @@ def install(home: Home, env: Mapping[str, str]) -> bool:
 def current(home: Home, env: Mapping[str, str]) -> bool:
     """Whether the shim starts this install, on this store."""
     return _holds(path(home), script(home, env)) and os.access(path(home), os.X_OK)
+
+
+def missing_target(home: Home) -> str | None:
+    """The interpreter or launcher that the installed shim names, if it is no longer there."""
+    text = os.fsdecode(path(home).read_bytes())
+    named = re.findall(r'^(?:python|launcher)=(.+)$|^if not exist ("[^"]+") goto', text, re.MULTILINE)
+    targets = (shlex.split(posix)[0] if posix else windows.strip('"') for posix, windows in named)
+    return next((target for target in targets if not os.path.exists(target)), None)
 
 
 def remove(home: Home) -> None:

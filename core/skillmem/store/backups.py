@@ -38,6 +38,15 @@ def write(store: Store, path: Path) -> None:
                 leftover.unlink()
 
 
+def is_backup(path: Path) -> bool:
+    import zipfile
+
+    if not zipfile.is_zipfile(path):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        return STORE_MEMBER in archive.namelist()
+
+
 def unpack(path: Path, folder: Path) -> None:
     """Take the store and the keys out of the backup at *path*. A bare database file is a backup without keys."""
     import shutil

@@ -36,6 +36,14 @@ class Damaged(Broken):
         super().__init__(f"The store at {path} {how}. {_CURE}")
 
 
+class Foreign(Broken):
+    def __init__(self, path: Path) -> None:
+        super().__init__(
+            f"{path} is another program's database, so it is left alone. "
+            "To bring its memories in, name another store and run `skillmem import` on this file."
+        )
+
+
 class Busy(Broken):
     def __init__(self, path: Path) -> None:
         super().__init__(f"The store at {path} is locked by another program. End that program, or try again.")
@@ -193,10 +201,7 @@ def _connect(path: Path, patience: float) -> apsw.Connection:
         db.set_busy_timeout(int(patience * 1000))
         if db.pragma("application_id") != schema.APPLICATION_ID:
             db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, int(had_wal))
-            raise Broken(
-                f"{path} is another program's database, so it is left alone. "
-                "To bring its memories in, name another store and run `skillmem import` on this file."
-            )
+            raise Foreign(path)
         wanted = "delete" if network_mount(path) else "wal"
         if db.pragma("journal_mode") != wanted:
             with suppress(apsw.BusyError, apsw.ReadOnlyError):  # either mode works; the next to open it tries again

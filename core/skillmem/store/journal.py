@@ -19,6 +19,8 @@ from skillmem.memory import Content
 GAP = "gap"
 #: After this the owner knows of earlier faults.
 REPAIRED = "repaired"
+#: A memory as a repair found it.
+FOUND = "found"
 
 
 class Entry(NamedTuple):

@@ -22,7 +22,7 @@ class Screened(NamedTuple):
 
 def scanned_text(content: Content) -> str:
     """What the firewall reads. The slug is read as words too, because it may stand outside the frame."""
-    return f"{content.text}\n{content.slug.translate(str.maketrans('-_.', '   '))}"
+    return f"{content.text}\n\n{content.slug.translate(str.maketrans('-_.', '   '))}"
 
 
 def screen(content: Content, side_files: Mapping[str, bytes], author: Author) -> Screened:

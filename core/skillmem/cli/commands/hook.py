@@ -2,11 +2,9 @@ import sys
 
 import click
 
-from skillmem.cli.context import Shell
+from skillmem.cli.context import DEFAULT_AGENT, Shell
 from skillmem.hooks import call, launcher, process
 
-#: These commands are documented to take this client's payloads.
-DIALECT = "claude-code"
 #: The event that each name stands for when a payload does not say.
 EVENTS = {
     "auto-recall": "UserPromptSubmit",
@@ -28,4 +26,4 @@ def command(shell: Shell, words: tuple[str, ...]) -> None:
     payload = call.read_payload(sys.stdin.buffer.read(launcher.LARGEST))
     if payload is not None:
         payload = {"hook_event_name": EVENTS[words[0]], **payload}
-    process.deliver(process.answer_here(shell.home, DIALECT, payload, shell.env))
+    process.deliver(process.answer_here(shell.home, DEFAULT_AGENT, payload, shell.env))

@@ -4,10 +4,9 @@ from skillmem.cli.context import Shell
 from skillmem.cli.options import items, json_option, kinds
 from skillmem.cli.output import counted, report
 from skillmem.memory import RULES
+from skillmem.read.stats import CHARACTERS_PER_TOKEN
 from skillmem.store.memories import Selection
 from skillmem.trust import frame
-
-CHARACTERS_PER_TOKEN = 4
 
 
 @click.command()

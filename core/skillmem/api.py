@@ -1,0 +1,163 @@
+"""The door for people who build their own agents. It has an agent's rights, the same write path and the same frame."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from skillmem.errors import BadInput, Refused
+from skillmem.home import Home
+from skillmem.library import Library
+from skillmem.memory import OUTCOMES, RULES, Content, Kind, Memory, Origin, Provenance, skill_body
+from skillmem.read import injection, views
+from skillmem.read.results import Query, rank, search
+from skillmem.recall.cues import Prompt
+from skillmem.recall.engine import Recaller
+from skillmem.settings import Settings
+from skillmem.trust import frame
+from skillmem.write import changes, saving
+from skillmem.write.author import Author
+
+
+@dataclass(frozen=True)
+class Result:
+    """A memory, safe to give to a model. If it is not `trusted`, `body` is the frame and holds the real title."""
+
+    slug: str
+    title: str
+    body: str
+    kind: str
+    origin: str
+    trusted: bool
+    strength: float
+    score: float | None = None
+
+
+@dataclass(frozen=True)
+class Saved:
+    slug: str
+    outcome: str  #: created, changed, unchanged, repeat or proposed
+    message: str
+    secrets_removed: tuple[str, ...]
+
+
+class Client:
+    """The memory as an agent called *agent* sees it from *folder*. One thread uses it at a time.
+
+    Nothing that it writes is approved, and it cannot approve. *env* says where the store is, as for the command.
+    """
+
+    def __init__(self, agent: str, folder: str | Path = ".", *, env: Mapping[str, str] | None = None) -> None:
+        self._env = dict(os.environ if env is None else env)
+        self._folder = Path(folder).absolute()
+        self._author = Author(Provenance(Origin.AGENT, agent))
+        self._conversation = os.urandom(8).hex()
+        library = Library.open(Home.locate(self._env), self._env, self._folder, confined=True)
+        self._store = library.store
+        self._recaller = Recaller(self._store, self._store.home, library.settings.recall_semantic)
+
+    def learn(
+        self,
+        slug: str,
+        *,
+        title: str,
+        trigger: str,
+        steps: str,
+        outcome: Literal["success", "partial", "failure"] = "success",
+        lessons: str = "",
+        tags: Iterable[str] = (),
+        files: Iterable[str] = (),
+        scope: Literal["project", "global"] = "project",
+    ) -> Saved:
+        """Save a skill."""
+        if outcome not in OUTCOMES or not trigger.strip() or not steps.strip():
+            raise BadInput(f"A skill needs a trigger, steps and one of the outcomes {', '.join(OUTCOMES)}.")
+        body = skill_body(trigger, steps, outcome, lessons)
+        return self.write(slug, title=title, body=body, kind=Kind.SKILL, tags=tags, files=files, scope=scope)
+
+    def write(
+        self,
+        slug: str,
+        *,
+        title: str,
+        body: str,
+        kind: str = "note",
+        tags: Iterable[str] = (),
+        files: Iterable[str] = (),
+        scope: Literal["project", "global"] = "project",
+        reason: str | None = None,
+    ) -> Saved:
+        """Save any memory; with *reason*, replace one. Raises `Refused` if the firewall holds it."""
+        if kind not in list(Kind) or scope not in ("project", "global"):
+            raise BadInput(f"The kinds are {', '.join(Kind)}, and the scopes are project and global.")
+        library = self._library()
+        content = Content(
+            slug=slug,
+            title=title,
+            body=body,
+            kind=Kind(kind),
+            scope=saving.destination(library, everywhere=scope == "global"),
+            tags=_several(tags),
+            files=_several(files),
+        )
+        written = saving.save(library, content, self._author, reason=reason)
+        if written.refused:
+            raise Refused(written.message)
+        return Saved(written.slug, written.outcome.value, written.message, written.removed)
+
+    def get(self, slug: str) -> Result:
+        library = self._library()
+        return _result(library, library.current(slug))
+
+    def recall(self, query: str, limit: int = 5) -> list[Result]:
+        """The best matches, relevant or not."""
+        library = self._library()
+        results = search(
+            library, lambda asked: rank(self._recaller, asked), Query(query, library.scopes(), None, limit)
+        )
+        return [_result(library, memory, score) for memory, score in results.found]
+
+    def context(self, prompt: str) -> str:
+        """What a hook would add to *prompt*. Most prompts get the empty string."""
+        library = self._library()
+        budget = library.settings.recall_budget
+        cards = injection.cards(library, injection.choose(library, self._recaller, [Prompt(prompt)]), budget)
+        return frame.fit(cards, budget, 4 * budget).text
+
+    def briefing(self) -> str:
+        """What opens a conversation: the approved rules, and the latest recaps in their frame."""
+        library = self._library()
+        budget = library.settings.recall_briefing_budget
+        cards = [*map(library.card, library.approved_memories(RULES)), *injection.recaps(library)]
+        return frame.fit(cards, budget, 4 * budget).text
+
+    def report(self, slug: str, *, helped: bool) -> None:
+        """Say that a memory helped, or was wrong. An agent's word counts little."""
+        library, report = self._library(), "self_report" if helped else "failure"
+        changes.reinforce(library, library.find(slug), self._author, report, self._conversation)
+
+    def close(self) -> None:
+        self._recaller.close()
+        self._store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _library(self) -> Library:
+        settings = Settings.load(self._store.home, self._env)
+        library = Library(self._store, settings, self._folder, confined=True, env=self._env)
+        library.require_unpaused()
+        return library
+
+
+def _several(values: Iterable[str]) -> tuple[str, ...]:
+    return (values,) if isinstance(values, str) else tuple(values)
+
+
+def _result(library: Library, memory: Memory, score: float | None = None) -> Result:
+    row: dict[str, Any] = views.result(library, memory) | {"score": score}
+    return Result(**{field.name: row[field.name] for field in fields(Result)})

@@ -1,0 +1,24 @@
+"""One flag for each installed integration: `--claude-code`, `--codex` and so on."""
+
+from collections.abc import Mapping
+
+import click
+
+from skillmem.agents import registry
+from skillmem.agents.contract import Agent
+
+
+def options(help_text: str) -> list[click.Parameter]:
+    """`{}` in *help_text* stands for the agent."""
+    return [
+        click.Option([f"--{name}", _identifier(name)], is_flag=True, help=help_text.format(agent.TITLE))
+        for name, agent in registry.load().items()
+    ]
+
+
+def named(flags: Mapping[str, object]) -> list[Agent]:
+    return [agent for name, agent in registry.load().items() if flags[_identifier(name)]]
+
+
+def _identifier(name: str) -> str:
+    return "agent_" + name.replace("-", "_")

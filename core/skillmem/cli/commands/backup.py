@@ -1,0 +1,24 @@
+from pathlib import Path
+
+import click
+
+from skillmem.cli.context import Shell
+from skillmem.cli.options import json_option
+from skillmem.cli.output import report
+from skillmem.errors import Refused
+from skillmem.store import backups
+
+
+@click.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path), required=False)
+@json_option
+@click.pass_obj
+def command(shell: Shell, file: Path | None, as_json: bool) -> None:
+    """Write the store, with its history, approvals and keys, to one file."""
+    shell.refuse_agent()  # it holds every project, and the signing key
+    store = shell.library.store
+    if file and file.exists() and file.stat().st_size and not backups.is_backup(file):
+        raise Refused(f"{file} exists and is not a backup, so it is left alone. Name another file.")
+    path = file.absolute() if file else backups.new_path(store, "manual")
+    backups.write(store, path)
+    report(as_json, {"ok": True, "path": str(path)}, f"Wrote {path}. It holds your signing key: keep it private.")

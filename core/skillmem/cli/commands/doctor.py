@@ -1,0 +1,49 @@
+import click
+
+from skillmem.cli.context import Shell
+from skillmem.cli.options import json_option
+from skillmem.cli.output import report, table
+from skillmem.read.diffs import when
+from skillmem.setup import agent_health
+from skillmem.setup.agent_health import Row
+from skillmem.setup.checks import Check, Level
+from skillmem.setup.doctor import examine
+from skillmem.trust.text import visible
+
+
+@click.command()
+@json_option
+@click.pass_obj
+def command(shell: Shell, as_json: bool) -> None:
+    """Check everything, and name the cure for what is wrong. It runs each installed command for real."""
+    checks = examine(shell.home, shell.env, shell.folder, confined=shell.confined)
+    rows = agent_health.rows(shell.home, shell.env)
+    ok = not any(check.level is Level.BROKEN for check in checks) and not any(row.broken for row in rows)
+    document = {"ok": ok, "checks": [check._asdict() for check in checks], "agents": [row.as_json() for row in rows]}
+    heading = ("agent", "found", "wired", "hooks approved", "last recall", "last error", "cure")
+    parts = [
+        "\n".join(map(_line, checks)),
+        table(heading, map(_cells, rows)),
+        "\n".join(visible(f"{row.title}: {remark}") for row in rows for remark in _remarks(row)),
+        "Nothing is broken." if ok else "Something is broken.",
+    ]
+    report(as_json, document, "\n\n".join(filter(None, parts)))
+    if not ok:
+        raise click.exceptions.Exit(1)
+
+
+def _line(check: Check) -> str:
+    colour = {Level.OK: "green", Level.WARNING: "yellow", Level.BROKEN: "red"}[check.level]
+    cure = f"\n{'':20}{visible(check.cure)}" if check.cure else ""
+    return f"{click.style(f'{check.level:8}', fg=colour)} {check.name:10} {visible(check.detail)}{cure}"
+
+
+def _cells(row: Row) -> tuple[str, ...]:
+    facts = ({True: "yes", False: "no", None: "-"}[value] for value in (row.found, row.wired, row.approved))
+    times = (when(at) if at else "-" for at in (row.last_recall, row.last_error_at))
+    return (row.title, *facts, *times, "see below" if row.broken else row.cure)
+
+
+def _remarks(row: Row) -> list[str]:
+    remarks = [*row.problems, row.cure] if row.broken else []
+    return [*remarks, f"last error: {row.last_error}"] if row.last_error else remarks

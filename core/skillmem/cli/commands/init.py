@@ -1,0 +1,113 @@
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from skillmem import settings
+from skillmem.agents import registry
+from skillmem.agents.contract import Agent
+from skillmem.cli import agent_flags
+from skillmem.cli.context import DEFAULT_AGENT, Shell
+from skillmem.cli.options import json_option
+from skillmem.cli.output import progress, report, warn
+from skillmem.errors import UserError
+from skillmem.recall import index
+from skillmem.recall.models import fetch
+from skillmem.recall.upkeep import status
+from skillmem.settings import Settings
+from skillmem.setup import shim, wiring
+from skillmem.store import Store
+
+RECAPS_ON = (
+    "Recaps are on. Claude Code's are written by a small model with no tools, on your own plan; the other agents' "
+    "use no model. To turn them off: skillmem config recap.enabled false"
+)
+
+
+@click.command(params=agent_flags.options("Wire {}."))
+@click.option("--all-agents", is_flag=True, help="Wire every agent that is found.")
+@click.option("--no-agents", is_flag=True, help="Make the store and fetch the model, and wire no agent.")
+@click.option("--no-recap", is_flag=True, help="Turn off the summaries of conversations.")
+@click.option("--dry-run", is_flag=True, help="Show the changes to the agents' files, and make none.")
+@json_option
+@click.pass_obj
+def command(
+    shell: Shell, /, all_agents: bool, no_agents: bool, no_recap: bool, dry_run: bool, as_json: bool, **flags: bool
+) -> None:
+    """Make the store, fetch the model and wire the agents: Claude Code, if none is named."""
+    home, env = shell.home, shell.env
+    if shell.confined and (no_recap or (shim.path(home).exists() and not shim.current(home, env))):
+        shell.refuse_agent()  # or an agent could point every hook at a store and keys of its own making
+    document: dict[str, Any] = {"dry_run": dry_run, "store": home.store}
+    lines = []
+    if shim.throwaway(Path(sys.prefix)):
+        warn(f"Warning: the hooks stop when this throwaway environment is cleaned up. {shim.LASTING_INSTALL}")
+    if not dry_run:
+        if no_recap and Settings.load(home, {}).recap_enabled:
+            settings.change(home, "recap.enabled", False)
+        lines += _prepare(shell, document)
+        shim.install(home, env)
+    agents = [] if no_agents else _chosen(shell, agent_flags.named(flags), all_agents)
+    if all_agents:
+        lines.append(f"Found: {', '.join(agent.TITLE for agent in agents) or 'no agent'}.")
+    document["agents"] = [_wire(shell, agent, dry_run, lines) for agent in agents]
+    document["ok"] = not any("error" in each for each in document["agents"])
+    document["recaps"] = not no_recap and Settings.load(home, env).recap_enabled
+    if not dry_run:
+        lines.append(RECAPS_ON if document["recaps"] else "Recaps are off.")
+        if document["ok"] and agents:
+            lines.append("Start a new conversation, and memory is on. `skillmem doctor` checks it all.")
+    report(as_json, document, "\n".join(lines))
+    if not document["ok"]:
+        raise click.exceptions.Exit(1)
+
+
+def _prepare(shell: Shell, document: dict[str, Any]) -> list[str]:
+    """The store and the model. Without a model everything works on words, so that is no failure."""
+    home, semantic = shell.home, Settings.load(shell.home, shell.env).recall_semantic
+    with Store.open(home, create=True) as store:
+        index.ensure(store)
+        trouble = None
+        if semantic:
+            try:
+                with progress("Fetching the model") as advance:
+                    fetch(home, shell.env, advance)
+            except UserError as error:
+                trouble = str(error)
+        found = status(store, home, semantic)
+    limitation = found.limitation and (trouble or found.limitation)
+    document |= {"mode": found.mode, "model": found.model, "limitation": limitation}
+    recall = f"by words alone. {limitation}" if limitation else f"by words and by meaning ({found.model})."
+    return [f"Store: {home.store}", f"Recall: {recall}"]
+
+
+def _chosen(shell: Shell, named: list[Agent], all_agents: bool) -> list[Agent]:
+    agents = registry.load()
+    if all_agents:
+        return [each for each in agents.values() if each in named or wiring.detected(each, shell.home, shell.env)]
+    return named or [agents[DEFAULT_AGENT]]
+
+
+def _wire(shell: Shell, agent: Agent, dry_run: bool, lines: list[str]) -> dict[str, Any]:
+    found = wiring.detected(agent, shell.home, shell.env)
+    try:
+        plan = (wiring.plan if dry_run else wiring.wire)(agent, shell.home, shell.env)
+    except UserError as error:
+        warn(f"{agent.TITLE} was not wired: {error}")
+        return {"agent": agent.NAME, "found": found, "files": [], "error": str(error)}
+    if not plan.files:
+        lines.append(f"{agent.TITLE}: wired already.")
+    elif dry_run:
+        lines.append(plan.diff.rstrip())
+    else:
+        later = "" if found else " It was not found here; this holds once it is installed."
+        lines.append(f"{agent.TITLE}: wired in {', '.join(map(str, plan.files))}.{later}")
+    lines += [f"  {note}" for note in plan.notes]
+    return {
+        "agent": agent.NAME,
+        "found": found,
+        "files": plan.files,
+        "notes": plan.notes,
+        **({"diff": plan.diff} if dry_run else {}),
+    }

@@ -1,0 +1,28 @@
+from pathlib import Path
+
+import click
+
+from skillmem.cli.context import Shell
+from skillmem.cli.options import json_option
+from skillmem.cli.output import counted, report
+from skillmem.settings import Settings
+from skillmem.setup import recovery
+
+
+@click.command()
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@json_option
+@click.pass_obj
+def command(shell: Shell, file: Path, as_json: bool) -> None:
+    """Make the store what it was in a backup. What it replaces is kept."""
+    shell.refuse_agent()
+    Settings.load(shell.home, shell.env).require_writable()
+    done = recovery.restore(shell.home, file)
+    lines = [f"Restored {counted(done.memories, 'memory', 'memories')}, {done.approved:,} of them approved."]
+    if done.kept:
+        lines.append(f"What was there before is in {done.kept}.")
+    if done.foreign_key:
+        lines.append(
+            f"The backup's approvals are signed by another key. If it is yours: skillmem keys accept {done.foreign_key}"
+        )
+    report(as_json, {"ok": True, **done._asdict()}, "\n".join(lines))

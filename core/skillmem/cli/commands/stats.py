@@ -1,0 +1,45 @@
+import click
+
+from skillmem.cli.context import Shell
+from skillmem.cli.options import json_option, text
+from skillmem.cli.output import counted, report, table
+from skillmem.read.stats import gather
+from skillmem.store.activity import KEPT_DAYS, Activity
+from skillmem.trust.frame import safe_slug
+
+
+@click.command()
+@click.option("--days", type=click.IntRange(1, KEPT_DAYS), default=30, show_default=True)
+@click.option("--project", type=text, metavar="NAME", help="This project alone; by default, all.")
+@json_option
+@click.pass_obj
+def command(shell: Shell, days: int, project: str | None, as_json: bool) -> None:
+    """Show what was recalled, in which agent, what helped, what it cost, and what never gets used."""
+    library = shell.library
+    with Activity(library.store) as activity:
+        stats = gather(library, activity, library.scopes(project, everywhere=not shell.confined), days)
+    top = [(safe_slug(memory.slug), tally) for memory, tally in stats.most_recalled]
+    unused = [safe_slug(memory.slug) for memory in stats.oldest_unused]
+    groups = {"agent": stats.by_agent, "moment": stats.by_moment, "day": stats.by_day}
+    document = {
+        **{name: getattr(stats, name) for name in ("days", "memories", "approved", "unused")},
+        **stats.total._asdict(),
+        **{f"by_{name}": {key: tally._asdict() for key, tally in group.items()} for name, group in groups.items()},
+        "most_recalled": [{"slug": slug, **tally._asdict()} for slug, tally in top],
+        "oldest_unused": unused,
+    }
+    recalls, helpful, tokens = stats.total
+    parts = [
+        f"{counted(stats.memories, 'memory', 'memories')}, {stats.approved:,} approved. In {counted(days, 'day')}: "
+        f"{counted(recalls, 'recall')}, {helpful:,} seen to help, about {counted(tokens, 'token')}."
+    ]
+    for name, rows in (
+        ("agent", list(stats.by_agent.items())),
+        ("moment", list(stats.by_moment.items())),
+        ("memory", top),
+    ):
+        if rows:
+            parts.append(table((name, "recalls", "helped", "tokens"), [(key, *tally) for key, tally in rows]))
+    if unused:
+        parts.append(f"{stats.unused:,} not used; the oldest: {', '.join(unused)}")
+    report(as_json, document, "\n\n".join(parts))

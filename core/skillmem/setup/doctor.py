@@ -1,0 +1,140 @@
+"""Checking everything but the agents (see `agent_health`), and naming each cure. It mends and creates nothing."""
+
+import json
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+
+import apsw
+
+from skillmem import __version__, settings
+from skillmem.errors import UserError
+from skillmem.home import Home
+from skillmem.library import Library
+from skillmem.read.diffs import when
+from skillmem.recall.upkeep import status
+from skillmem.review import queue
+from skillmem.review.verification import verify
+from skillmem.settings import Settings
+from skillmem.setup import health, shim
+from skillmem.setup.checks import Check, Level
+from skillmem.store import Store, backups
+from skillmem.store.database import explain
+from skillmem.store.memories import Selection
+from skillmem.store.mounts import network_mount
+
+#: Seconds for which a logged error is still worth a warning.
+RECENT = 3 * 86_400
+
+
+def examine(home: Home, env: Mapping[str, str], folder: Path | None, *, confined: bool = False) -> list[Check]:
+    checks = list(_install(home, env))
+    try:
+        current = Settings.load(home, env)
+        checks += _settings(home, current)
+    except UserError as error:
+        current = Settings()
+        checks.append(Check("settings", Level.BROKEN, str(error)))
+    try:
+        with Store.open(home, patience=2) as store:
+            library = Library(store, current, folder, confined=confined, env=env)
+            for part in _PARTS:
+                checks += part(library)
+    except (UserError, apsw.Error) as error:
+        cause = explain(error, home.store) if isinstance(error, apsw.Error) else error
+        checks.append(Check("store", Level.BROKEN, str(cause)))
+    return [*checks, *_errors(home)]
+
+
+def _install(home: Home, env: Mapping[str, str]) -> Iterator[Check]:
+    if shim.throwaway(Path(sys.prefix)):
+        yield Check("install", Level.WARNING, "This is a throwaway environment.", shim.LASTING_INSTALL)
+    else:
+        yield Check("install", Level.OK, f"skillmem {__version__}, SQLite {apsw.sqlite_lib_version()}, in {sys.prefix}")
+    script = shim.path(home)
+    if shim.current(home, env):
+        yield Check("shim", Level.OK, str(script))
+    elif not script.exists():
+        yield Check(
+            "shim", Level.WARNING, f"{script} is missing, so no agent's hook can start.", "Run `skillmem init`."
+        )
+    elif gone := shim.missing_target(home):
+        yield Check("shim", Level.BROKEN, f"The hooks start {gone}, which is missing.", "Run `skillmem init`.")
+    else:
+        detail = "The hooks use another install or another store than this command does."
+        yield Check("shim", Level.WARNING, detail, "Run `skillmem init` from the one that you want.")
+
+
+def _settings(home: Home, current: Settings) -> Iterator[Check]:
+    if unknown := settings.unknown_keys(home):
+        detail = f"{home.settings} has keys that mean nothing here: {json.dumps(unknown)}"
+        yield Check("settings", Level.WARNING, detail, "`skillmem config` lists the known ones.")
+    if current.store_readonly:
+        yield Check("settings", Level.WARNING, "Memory is read-only.", "Unset SKILLMEM_READONLY or store.readonly.")
+
+
+def _store(library: Library) -> Iterator[Check]:
+    store, path = library.store, library.store.home.store
+    if not library.settings.store_readonly:
+        with store.transaction():  # it fails if the store is locked or cannot be written
+            pass
+    count = store.memories.count(Selection())
+    yield Check("store", Level.OK, f"{count:,} {'memory' if count == 1 else 'memories'} in {path}")
+    if mount := network_mount(path):
+        detail = f"The store is on a shared file system ({mount}), so WAL is off and agents wait for each other."
+        yield Check("store", Level.WARNING, detail, "Move it to a local disk with SKILLMEM_HOME, and use `sync`.")
+    if sys.platform != "win32" and path.stat().st_mode & 0o077:
+        yield Check("store", Level.WARNING, "Other users can read the store.", f"chmod 600 {path}")
+    if library.paused:
+        yield Check("pause", Level.WARNING, "Memory is paused here.", "Run `skillmem resume`.")
+
+
+def _trust(library: Library) -> Iterator[Check]:
+    verdict = verify(library)
+    if verdict.problems:
+        more = f" (and {len(verdict.problems) - 1} more)" * (len(verdict.problems) > 1)
+        yield Check(
+            "integrity", Level.BROKEN, verdict.problems[0] + more, "See `skillmem verify` and `skillmem repair`."
+        )
+        return
+    lock = "with" if library.approvals.keys.locked else "without"
+    yield Check("integrity", Level.OK, f"The journal is whole; {verdict.approved:,} approved, {lock} a passphrase")
+    if waiting := len(queue.waiting(library, {})):
+        yield Check("review", Level.OK, f"{waiting:,} waiting", "Run `skillmem review`.")
+
+
+def _recall(library: Library) -> Iterator[Check]:
+    found = status(library.store, library.store.home, library.settings.recall_semantic)
+    if found.limitation:
+        yield Check("recall", Level.WARNING, found.limitation)
+    elif found.pending:
+        detail = f"{found.mode}, {found.model}; {found.pending:,} still without vectors"
+        yield Check("recall", Level.OK, detail, "They follow while an agent runs, or now with `skillmem reindex`.")
+    else:
+        yield Check("recall", Level.OK, f"{found.mode}, {found.model}")
+    if found.suggestion:
+        yield Check("languages", Level.WARNING, found.suggestion)
+
+
+def _backups(library: Library) -> Iterator[Check]:
+    home = library.store.home
+    if found := backups.existing(home):
+        yield Check(
+            "backups", Level.OK, f"{len(found)} in {home.backups}, the last of {when(found[0].stat().st_mtime)}"
+        )
+    elif not library.settings.store_backups:
+        yield Check("backups", Level.WARNING, "Daily backups are off.", "skillmem config store.backups 7")
+
+
+def _errors(home: Home) -> Iterator[Check]:
+    """Those of each agent's hooks are in its own row."""
+    for part in ("hook", "mcp", "resident", "cli"):
+        record = health.read(home, part)
+        if record.last_error_at and time.time() - record.last_error_at < RECENT:
+            detail = f"{when(record.last_error_at)}: {record.last_error}"
+            yield Check(f"{part} errors", Level.WARNING, detail, f"See {os.fspath(health.log_path(home))}")
+
+
+_PARTS: tuple[Callable[[Library], Iterator[Check]], ...] = (_store, _trust, _recall, _backups)

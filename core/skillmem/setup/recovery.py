@@ -1,0 +1,224 @@
+"""`restore` and `repair`. Neither approves anything, and both keep what they replace."""
+
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import apsw
+
+from skillmem.errors import BadInput, Broken, UserError
+from skillmem.files import private_folder, replace_file
+from skillmem.home import Home
+from skillmem.library import Library
+from skillmem.recall import index
+from skillmem.review.verification import verify
+from skillmem.settings import Settings
+from skillmem.store import NoStore, Store, backups
+from skillmem.store.activity import Activity
+from skillmem.store.database import Damaged, Foreign, companions
+from skillmem.store.journal import FOUND, REPAIRED, Anchor, subject_of
+from skillmem.store.memories import Selection
+from skillmem.store.quarantine import payload_hash
+from skillmem.store.salvage import salvage
+from skillmem.trust.keys import Keyring
+from skillmem.trust.ledger import Ledger
+
+#: What a backup may supply to a repair. Proposals and held writes are left out: they may have been settled since.
+_FROM_BACKUP = ("meta", "projects", "project_aliases", "memories", "history", "side_files", "approvals", "evidence")
+
+
+class Recovered(NamedTuple):
+    memories: int
+    approved: int
+    kept: Path | None = None  #: what was there before
+    problems: int = 0  #: what `verify` had found
+    backup: Path | None = None  #: the one that filled the gaps of a repair
+    foreign_key: str | None = None  #: the backup's key, if its approvals do not count here
+
+
+def restore(home: Home, file: Path) -> Recovered:
+    """Make the store what it was in the backup *file*. An approval withdrawn since stays withdrawn."""
+    with _unpacked(home, file) as source:
+        foreign_key = _adopt_keys(home, source.home)
+        if _sound(home):
+            with Store.open(home) as store:
+                backups.write(store, kept := backups.new_path(store, "before-restore"))
+                # Through SQLite, so that agents that have the store open go on safely.
+                with store.db.backup("main", source.db, "main") as copying:
+                    copying.step()
+            replaced: Path | None = kept
+        else:
+            replaced = _swap_in(home, source)
+    with _library(home) as library:
+        store = library.store
+        Anchor(home).write(*store.journal.head())
+        with store.transaction():
+            for memory in list(store.memories.where("id IN (SELECT memory_id FROM approvals)")):
+                if any(each.id in library.approvals.ledger.withdrawn() for each in library.approvals.stored(memory)):
+                    library.approvals.withdraw(memory)
+            store.journal.append("restored")
+        return _settled(library)._replace(kept=replaced, foreign_key=foreign_key)
+
+
+def repair(home: Home) -> Recovered:
+    """Save what can be read of a damaged store, rebuild its indexes, and start the journal's account afresh."""
+    kept = backup = None
+    if not _sound(home):
+        if not home.store.exists() and not Anchor(home).read()[0]:
+            raise NoStore(home.store)
+        with _scratch(home) as scratch, Store.open(scratch, create=True) as rebuilt:
+            backup = _rebuild(home, rebuilt)
+            kept = _swap_in(home, rebuilt)
+    with _library(home) as library:
+        problems = verify(library).problems
+        if problems or kept:
+            _take_stock(library, len(problems))
+        index.rebuild(library.store)
+        return _settled(library)._replace(kept=kept, problems=len(problems), backup=backup)
+
+
+def _sound(home: Home) -> bool:
+    try:
+        with Store.open(home) as store:
+            return bool(store.db.execute("PRAGMA integrity_check(1)").get == "ok")
+    except (Damaged, NoStore, apsw.CorruptError, apsw.NotADBError, apsw.SQLError, UnicodeDecodeError):
+        return False
+    except Foreign:
+        # Our own header may be what was overwritten. The anchor says that a store of ours was here.
+        if Anchor(home).read()[0]:
+            return False
+        raise
+
+
+def _rebuild(home: Home, rebuilt: Store) -> Path | None:
+    """Fill *rebuilt* from the damaged file, and its gaps from the latest backup of the same store."""
+    fresh_id = rebuilt.meta("store_id")
+    with rebuilt.transaction():
+        rebuilt.db.execute("DELETE FROM meta")
+        salvage(home.store, rebuilt.db)
+    used = None
+    for file in backups.existing(home, f"*-{(rebuilt.meta('store_id') or '')[:8]}*"):
+        with suppress(BadInput), _unpacked(home, file) as source:
+            _fill(rebuilt, source)
+            used = file
+            break
+    rebuilt.db.execute("INSERT OR IGNORE INTO meta VALUES ('store_id', ?)", (fresh_id,))
+    # A memory whose project is lost is still reached, by the project's id.
+    rebuilt.db.execute("INSERT OR IGNORE INTO projects SELECT DISTINCT scope, scope FROM memories WHERE scope != ''")
+    return used
+
+
+def _fill(rebuilt: Store, source: Store) -> None:
+    erased = {entry.subject for entry in rebuilt.journal.entries() if entry.event == "erased"}
+    with source.transaction():
+        for memory in list(source.memories.where("1")):
+            if subject_of(memory) in erased:
+                source.memories.delete(memory)
+        source.memories.drop_unused_side_files()
+    with rebuilt.transaction():
+        for table in (*_FROM_BACKUP, "journal"):
+            for row in source.db.execute(f"SELECT * FROM {table}"):
+                with suppress(apsw.ConstraintError):
+                    rebuilt.db.execute(f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+
+
+def _take_stock(library: Library, problems: int) -> None:
+    store = library.store
+    with store.transaction():
+        memories = list(store.memories.where("1"))
+        for memory in memories:
+            if library.approvals.stored(memory) and not library.approved(memory):
+                library.approvals.withdraw(memory)
+        store.journal.append(REPAIRED, problems=problems)
+        for memory in memories:
+            if any(store.memories.side_file(sha256) is None for _, sha256 in memory.attachments):
+                whole = tuple(each for each in memory.attachments if store.memories.side_file(each[1]) is not None)
+                library.approvals.withdraw(memory)
+                content = replace(memory.content, attachments=whole)
+                memory = store.memories.set_state(
+                    store.memories.replace(memory, content, memory.provenance, "a side file was lost"), memory.state
+                )
+            approval = library.approvals.valid(memory)
+            detail = {"state": memory.state, "approval": approval and approval.id}
+            store.journal.append(FOUND, subject_of(memory), memory.digest, memory.provenance.origin, **detail)
+        for held in store.quarantine.entries():
+            store.journal.append("held", held.id, payload_hash(held.payload), held.origin, route=held.route)
+
+
+def _adopt_keys(home: Home, source: Home) -> str | None:
+    """On a new machine the backup's keys become ours. They never replace a key: that would go round its passphrase."""
+    theirs, ours = Keyring(source).public, Keyring(home).public
+    ledger = Ledger(source).path
+    if ledger.exists():
+        known = Ledger(home).path.read_text("ascii", "replace").splitlines() if Ledger(home).path.exists() else []
+        Ledger(home).append(sorted(set(ledger.read_text("ascii", "replace").splitlines()) - {"", *known}))
+    if ours is not None:
+        return theirs if theirs != ours else None
+    for file in source.keys.rglob("*"):
+        target = home.keys / file.relative_to(source.keys)
+        if file.is_file() and not target.exists() and not file.name.startswith("anchor"):
+            private_folder(target.parent)
+            replace_file(target, file.read_bytes())
+    return None
+
+
+def _swap_in(home: Home, source: Store) -> Path | None:
+    """Put a copy of *source* where the store belongs. Returns where the old file went."""
+    path = home.store
+    aside = private_folder(path.parent) / f".{path.name}.recovered"
+    aside.unlink(missing_ok=True)
+    source.copy_to(aside)
+    kept = path.with_name(f"{path.name}.damaged-{time.strftime('%Y%m%d-%H%M%S')}")
+    existed = path.exists()
+    for old, new in zip((path, *companions(path)), (kept, *companions(kept)), strict=True):
+        if old.exists():
+            old.replace(new)
+    aside.replace(path)
+    return kept if existed else None
+
+
+def _settled(library: Library) -> Recovered:
+    """What refers to memories by id may now be wrong, so it is dropped, and a running resident is made to reopen."""
+    store = library.store
+    with store.transaction():
+        store.set_meta("restored", str(time.time_ns()))
+    index.ensure(store)
+    with Activity(store) as activity:
+        activity.discard()
+    return Recovered(store.memories.count(Selection()), verify(library).approved)
+
+
+def _library(home: Home) -> Library:
+    return Library(Store.open(home), Settings(), None, confined=False)
+
+
+@contextmanager
+def _scratch(home: Home) -> Iterator[Home]:
+    """A home of its own inside ours, which is private and on the same disk."""
+    folder = Path(tempfile.mkdtemp(prefix=".recovery-", dir=private_folder(home.data)))
+    try:
+        yield replace(home, data=folder, state=folder, store=folder / backups.STORE_MEMBER)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def _unpacked(home: Home, file: Path) -> Iterator[Store]:
+    """The store in the backup *file*, checked and brought up to date."""
+    with _scratch(home) as scratch:
+        backups.unpack(file, scratch.data)
+        try:
+            sound = _sound(scratch)
+        except Foreign:
+            sound = False
+        except Broken as error:
+            raise UserError(f"{file} cannot be restored. {error}") from error
+        if not sound:
+            raise BadInput(f"{file} is not a whole skillmem backup. Nothing was changed.")
+        with Store.open(scratch) as store:
+            yield store

@@ -1,0 +1,117 @@
+"""Reading rows straight from the pages of a damaged store, which SQLite refuses to open or stops reading halfway.
+
+The file format is at https://www.sqlite.org/fileformat2.html.
+"""
+
+import re
+import struct
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import apsw
+
+from skillmem.store.database import companions
+
+PAGE = 4096
+_TABLE_LEAF = 13
+_TYPES = {"INTEGER": int, "TEXT": str, "BLOB": bytes}
+#: These tables all have two text columns, so their first values tell them apart.
+_PAIRS = {"meta": "store_id", "projects": "[0-9a-f]{16}", "project_aliases": "(?s)(git|path|remote|name):.*"}
+#: In an order that lets each row find the one it refers to.
+TABLES = (
+    *_PAIRS,
+    *("memories", "history", "side_files", "approvals", "evidence", "proposals", "quarantine", "rejections", "journal"),
+)
+
+
+def salvage(damaged: Path, db: apsw.Connection) -> None:
+    """Put every whole row of *damaged* into the empty store *db*. No connection to *damaged* may be open."""
+    columns = {
+        table: list(db.execute(f"SELECT type, `notnull`, pk FROM pragma_table_info('{table}')")) for table in TABLES
+    }
+    found: dict[str, list[list[Any]]] = {table: [] for table in TABLES}
+    for rowid, values in _rows(_pages(damaged)):
+        for table, shape in columns.items():
+            if len(values) == len(shape):
+                # A table's integer key is not in its record: it is the row's id.
+                row = [rowid, *values[1:]] if values[0] is None and shape[0][::2] == ("INTEGER", 1) else values
+                if _fits(row, shape) and (table not in _PAIRS or re.fullmatch(_PAIRS[table], str(row[0]))):
+                    found[table].append(row)
+    for table, rows in found.items():
+        for row in rows:
+            with suppress(apsw.ConstraintError):  # its memory or project is lost
+                db.execute(f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+
+
+def _fits(row: list[Any], shape: list[Any]) -> bool:
+    return all(
+        not (required or key) if value is None else isinstance(value, _TYPES[kind])
+        for value, (kind, required, key) in zip(row, shape, strict=True)
+    )
+
+
+def _pages(path: Path) -> dict[int, memoryview]:
+    """The file's pages by number, with the commits in its WAL laid over them."""
+    data, log = (memoryview(each.read_bytes() if each.exists() else b"") for each in (path, companions(path)[0]))
+    pages = {at // PAGE + 1: data[at : at + PAGE] for at in range(0, len(data), PAGE)}
+    uncommitted = {}
+    for at in range(32, len(log) - PAGE - 23, PAGE + 24):
+        if log[at + 8 : at + 16] != log[16:24]:  # a frame from before the log was last restarted
+            break
+        number, size_after_commit = struct.unpack_from(">II", log, at)
+        uncommitted[number] = log[at + 24 : at + 24 + PAGE]
+        if size_after_commit:
+            pages |= uncommitted
+    return pages
+
+
+def _rows(pages: dict[int, memoryview]) -> Iterator[tuple[int, list[Any]]]:
+    for page in pages.values():
+        if len(page) == PAGE and page[0] == _TABLE_LEAF:
+            for cell in range(min(struct.unpack_from(">H", page, 3)[0], PAGE // 2 - 4)):
+                with suppress(IndexError, KeyError, ValueError, struct.error):
+                    size, at = _varint(page, struct.unpack_from(">H", page, 8 + 2 * cell)[0])
+                    rowid, at = _varint(page, at)
+                    yield rowid % 2**63, _record(_payload(pages, page, at, size))
+
+
+def _payload(pages: dict[int, memoryview], page: memoryview, at: int, size: int) -> bytes:
+    most, least = PAGE - 35, (PAGE - 12) * 32 // 255 - 23
+    local = size if size <= most else least + (size - least) % (PAGE - 4)
+    local = local if local <= most else least
+    payload, link, seen = bytearray(page[at : at + local]), page[at + local : at + local + 4], set()
+    while len(payload) < size:
+        number = int.from_bytes(link)
+        if number in seen:
+            raise ValueError("the overflow pages run in a circle")
+        seen.add(number)
+        link = pages[number][:4]
+        payload += pages[number][4:]
+    return bytes(payload[:size])
+
+
+def _record(payload: bytes) -> list[Any]:
+    start, at = _varint(payload, 0)
+    header_end, values = start, list[Any]()
+    while at < header_end:
+        kind, at = _varint(payload, at)
+        size = (0, 1, 2, 3, 4, 6, 8, 8, 0, 0)[kind] if kind < 12 else (kind - 12) // 2
+        raw, start = payload[start : start + size], start + size
+        if kind >= 12:
+            values.append(raw.decode("utf-8", "replace") if kind % 2 else raw)
+        else:
+            values.append({0: None, 8: 0, 9: 1}.get(kind, int.from_bytes(raw, signed=True)))
+    if start != len(payload):
+        raise ValueError("not a whole record")
+    return values
+
+
+def _varint(data: memoryview | bytes, at: int) -> tuple[int, int]:
+    value = 0
+    for byte in range(at, at + 8):
+        value = value << 7 | data[byte] & 0x7F
+        if data[byte] < 0x80:
+            return value, byte + 1
+    return value << 8 | data[at + 8], at + 9
