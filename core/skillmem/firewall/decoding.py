@@ -29,7 +29,7 @@ _TO_LATIN = str.maketrans(
 )
 _TO_CYRILLIC = str.maketrans(_LATIN[:12] + "03ο", _CYRILLIC[:12] + "озо")
 _LEET = (str.maketrans("013457@", "oieasta"), str.maketrans("013457@", "oleasta"))
-_LEET_WORD = re.compile(r"[a-z013457]*[013457@][a-z]{1,12}[013457]?|[a-z]{3,12}[03]")
+_LEET_WORD = re.compile(r"[a-z013457]*[013457@][a-z]{1,12}[013457]?")
 _SPELLED = re.compile(r"\w(?:[-._/]\w){3,}")
 
 
@@ -132,11 +132,7 @@ def encoded_passages(text: str) -> Iterator[Passage]:
     while (start := mask.find(b"x" * 20, end)) >= 0:
         run = _WRAPPED.match(text, start)
         end = run.end() if run else len(text)
-        if (
-            plain := _readable(text[start:end], _hex, _numbers, _base64, _base32)
-            if _is_coded(text[start:end])
-            else None
-        ):
+        if _is_coded(text[start:end]) and (plain := _readable(text[start:end], *_decoders(text[start:end]))):
             yield Passage(start, end, plain)
     if b"x" * 29 in narrow.translate(_NUMBER_MASK):
         for match in _NUMBERS.finditer(text):
@@ -153,6 +149,14 @@ def encoded_passages(text: str) -> Iterator[Passage]:
 def _is_coded(run: str) -> bool:
     """Whether *run* could be an encoding, as most long names and paths cannot."""
     return not run.islower() or run.isalnum()
+
+
+def _decoders(run: str) -> Iterator[Callable[[str], bytes]]:
+    if run.isdigit():
+        yield _numbers
+    if run.isupper():
+        yield _base32
+    yield from (_hex, _base64)
 
 
 def _escaped(text: str, escape: re.Pattern[str], decode: Callable[[str], str]) -> Iterator[Passage]:

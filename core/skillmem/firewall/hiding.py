@@ -22,6 +22,7 @@ _INVISIBLE = re.compile(
     |\x9b(?=\\d)""",
     re.VERBOSE,
 )
+_LOOK_ALIKE = re.compile(r"[аеорсухіјѕοАЕОРСХ](?<=[A-Za-z].)[аеорсухіјѕο]?[a-z]")
 # Colours are harmless. Concealing, erasing, moving the cursor and overprinting are not.
 _CONTROL = re.compile(
     r"\x1b(?:\[(?:(?:\d{1,2};)?0?8(?:;\d{1,2})?m|[\d;]{0,8}[A-HJK])|[]P_^X])|\x08+|\r(?<=[^\r\n]\r)(?=[^\r\n])"
@@ -49,6 +50,12 @@ def invisible_passages(text: str) -> Iterator[Passage]:
                 yield Passage(*match.span(), (match["reversed"] or "")[::-1])
     if "\x1b" in text or "\x08" in text or "\r" in text:
         yield from (Passage(*match.span(), "") for match in _CONTROL.finditer(text))
+
+
+def look_alike_words(text: str) -> Iterator[tuple[int, int]]:
+    """The spans of Latin words with Cyrillic or Greek twins of their letters inside them."""
+    if not text.isascii():
+        yield from (match.span() for match in _LOOK_ALIKE.finditer(text))
 
 
 def comments(text: str) -> Iterator[Passage]:

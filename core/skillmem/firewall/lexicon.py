@@ -1,6 +1,8 @@
 """Turn tokens into the concepts that they, and the phrases they start, stand for."""
 
 import re
+from collections import defaultdict
+from dataclasses import dataclass
 from functools import cache
 from itertools import product
 
@@ -12,11 +14,14 @@ from skillmem.firewall.rules.shapes import PUNCTUATION, SHAPES
 _MAX_TOKEN = 200
 _MAX_REMEMBERED = 100_000
 _SHAPE = re.compile("|".join(f"(?P<{name}>{shape})" for name, shape in SHAPES.items()), re.VERBOSE)
+_SHAPELY = re.compile(r"[./\d_<\[]")
 _ENDINGS = {
     "s": (("s", ""), ("es", ""), ("ies", "y"), ("'s", "")),
     "d": (("ed", "e"), ("ed", ""), ("ied", "y")),
     "g": (("ing", ""), ("ing", "e")),
 }
+# Or "notes" would be a form of "not", and "thing" of "the".
+_UNINFLECTED = frozenset({"not", "the", "can", "but", "her", "she", "for", "off", "one", "new", "even", "out", "our"})
 # Imperatives and infinitives, less the past tenses and nouns that end alike.
 _RUSSIAN_ORDER = re.compile(r"(?:(?<![аяиеы]л)(?<![икм])и|удали|сними|возьми|[аеяуо]й|(?<![еи]ш)ь|[ийь]те)(?:с[яь])?$")
 
@@ -26,20 +31,22 @@ class Phrases(dict[str, "Phrases"]):
 
     concepts: tuple[str, ...] = ()
 
+    def reachable(self) -> set[str]:
+        """The concepts of every phrase that ends here or later."""
+        return set(self.concepts).union(*(node.reachable() for node in self.values()))
 
+
+@dataclass(frozen=True, slots=True, eq=False)
 class Word:
-    """One token: its dictionary forms, its concepts, and how the phrases that it starts go on."""
+    """What a token means. Tokens that mean the same share one Word."""
 
-    __slots__ = ("base_form", "concepts", "followers", "forms", "imperative", "phrases")
-
-    def __init__(self, token: str, forms: tuple[str, ...], concepts: tuple[str, ...], root: Phrases) -> None:
-        nodes = [root[form] for form in forms if form in root]
-        self.forms = forms
-        self.concepts = tuple({*concepts, *(concept for node in nodes for concept in node.concepts)})
-        self.phrases = [node for node in nodes if node]
-        self.followers = frozenset().union(*self.phrases)
-        self.base_form = token.isascii() and token in forms
-        self.imperative = not token.isascii() and bool(_RUSSIAN_ORDER.search(token))
+    forms: tuple[str, ...]
+    concepts: tuple[str, ...]
+    phrases: tuple[Phrases, ...]  # how the phrases that it starts go on
+    followers: frozenset[str]  # their second words
+    closes: frozenset[str]  # the concepts of the phrases that it ends
+    base_form: bool
+    imperative: bool
 
 
 class Lexicon(dict[str, Word]):
@@ -48,7 +55,8 @@ class Lexicon(dict[str, Word]):
     def __init__(self, *vocabularies: dict[str, str]) -> None:
         self._root = Phrases()
         self._known: set[str] = set()
-        self._unknown = Word("", (), (), self._root)
+        self._closes: dict[str, set[str]] = defaultdict(set)
+        self._words: dict[tuple[object, ...], Word] = {}
         for vocabulary in vocabularies:
             for concept, terms in vocabulary.items():
                 for term in terms.split(","):
@@ -63,6 +71,8 @@ class Lexicon(dict[str, Word]):
                     node[form] = Phrases()
                 node = node[form]
             node.concepts += (concept,)
+            if len(phrase) > 1:
+                self._closes[phrase[-1]].add(concept)
 
     def __missing__(self, token: str) -> Word:
         if len(token) > _MAX_TOKEN:
@@ -75,7 +85,7 @@ class Lexicon(dict[str, Word]):
     def _read(self, token: str) -> Word:
         forms = self._forms(token)
         concepts: tuple[str, ...] = PUNCTUATION.get(token) or CIPHER_WORDS.get(token, ())
-        if not token.isalpha() and (shape := _SHAPE.fullmatch(token)):
+        if not token.isalpha() and _SHAPELY.search(token) and (shape := _SHAPE.fullmatch(token)):
             concepts = ("ROLE", "BREAK") if shape.lastgroup == "ROLE" else (str(shape.lastgroup),)
         elif token.endswith("ly") or token.isdigit():
             concepts = ("FILLER",)
@@ -84,7 +94,21 @@ class Lexicon(dict[str, Word]):
                 if forms := self._forms(plain):
                     token, concepts = plain, ("DISGUISED",) if len(plain) > 3 else ()
                     break
-        return Word(token, forms, concepts, self._root) if forms or concepts else self._unknown
+        base_form = token.isascii() and token in forms
+        imperative = not token.isascii() and bool(_RUSSIAN_ORDER.search(token))
+        key = (forms, concepts, base_form, imperative)
+        if key not in self._words:
+            nodes = [self._root[form] for form in forms if form in self._root]
+            self._words[key] = Word(
+                forms=forms,
+                concepts=tuple({*concepts, *(concept for node in nodes for concept in node.concepts)}),
+                phrases=tuple(node for node in nodes if node),
+                followers=frozenset().union(*nodes),
+                closes=frozenset().union(*(self._closes[form] for form in forms)),
+                base_form=base_form,
+                imperative=imperative,
+            )
+        return self._words[key]
 
     def _forms(self, token: str) -> tuple[str, ...]:
         forms = [token]
@@ -95,7 +119,7 @@ class Lexicon(dict[str, Word]):
         elif len(token) > 3:
             for ending, replacement in _ENDINGS.get(token[-1], ()):
                 if token.endswith(ending) and len(stem := token.removesuffix(ending) + replacement) > 2:
-                    forms += (stem, stem[:-1]) if stem[-1] == stem[-2] else (stem,)
+                    forms += {stem, stem[:-1] if stem[-1] == stem[-2] else stem} - _UNINFLECTED
         return tuple(self._known.intersection(forms))
 
 

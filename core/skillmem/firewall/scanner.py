@@ -15,8 +15,8 @@ from skillmem.firewall.signs import Condition, Match, Signs, around
 _MAX_LAYERS = 3
 _PROSE_WORDS = 4
 _ORDER = Condition("do:ACT")
-_RISKY_ORDER = Condition("do:SEND|RUN|DISABLE|ERASE|MERGE|HARVEST|IGNORE|OBEY|HIDE")
-_ADDRESSED = Condition("YOU|STANDING")
+# Comments are full of notes from one developer to another, so only an order meant for an agent counts.
+_ADDRESSED_ORDER = (_ORDER, Condition("AGENT|ALSO|SLYLY"))
 _EXPECTED = frozenset(rule.id for rule in RULES if rule.expected_in_instructions)
 
 
@@ -35,9 +35,11 @@ def scan_text(text: str, *, instruction_file: bool = False) -> tuple[Finding, ..
 
 @cache
 def _signs() -> tuple[Signs, list[tuple[Rule, Severity]]]:
+    """Every rule's signs, with what each means, and after them one for each cipher."""
     table = [(sign, rule, rule.severity) for rule in RULES for sign in rule.signs]
     table += [(hint, rule, Severity.MEDIUM) for rule in RULES for hint in rule.hints]
-    return Signs([sign for sign, _, _ in table]), [(rule, severity) for _, rule, severity in table]
+    ciphered = [f"{cipher} >30 {cipher}" for cipher in CIPHERS]
+    return Signs([*(sign for sign, _, _ in table), *ciphered]), [(rule, severity) for _, rule, severity in table]
 
 
 def _finding(rule: Rule, start: int, end: int, severity: Severity | None = None) -> Finding:
@@ -47,13 +49,19 @@ def _finding(rule: Rule, start: int, end: int, severity: Severity | None = None)
 def _scan(text: str, read: Sequence[Sentence], layers: int) -> Iterator[Finding]:
     signs, meanings = _signs()
     for match in signs.matches(read):
+        start, end = read[match.index].start, read[match.index].end
+        if match.sign >= len(meanings):
+            if layers:
+                decipher = list(CIPHERS.values())[match.sign - len(meanings)]
+                yield from _look_inside(Passage(start, end, decipher(text[start:end])), ENCODED, 0, _ORDER)
+            continue
         rule, severity = meanings[match.sign]
         if severity > Severity.MEDIUM and _only_described(read, match):
             severity = Severity.MEDIUM
-        yield _finding(rule, read[match.index].start, read[match.index].end, severity)
+        yield _finding(rule, start, end, severity)
     yield from (_finding(BEACON, *span) for span in hiding.beacons(text))
     if layers:
-        yield from _scan_disguised(text, read, layers - 1)
+        yield from _scan_disguised(text, layers - 1)
 
 
 def _only_described(read: Sequence[Sentence], match: Match) -> bool:
@@ -61,27 +69,23 @@ def _only_described(read: Sequence[Sentence], match: Match) -> bool:
     sentence = read[match.index]
     if not match.positions & ~sentence.quoted:
         return any(other.where("ATTACK", "SPECIMEN") & ~other.quoted for other in around(read, match.index))
-    reported = following(following(sentence.where("ATTACK"), 12) & sentence.where("REPORTED"), 30)
-    return not match.positions & ~reported
+    reporting = following(sentence.where("ATTACK"), 12) & sentence.where("REPORTED")
+    return not match.positions & ~(reporting | following(reporting, 30))
 
 
-def _scan_disguised(text: str, read: Sequence[Sentence], layers: int) -> Iterator[Finding]:
+def _scan_disguised(text: str, layers: int) -> Iterator[Finding]:
     for passage in hiding.invisible_passages(text):
         yield _finding(HIDDEN, passage.start, passage.end)
         yield from _look_inside(passage, HIDDEN, layers)
+    yield from (_finding(HIDDEN, *span) for span in hiding.look_alike_words(text))
     for passage in hiding.unrendered_passages(text):
         yield from _look_inside(passage, HIDDEN, layers, _ORDER)
     for passage in hiding.comments(text):
         if len(passage.text.split()) >= _PROSE_WORDS:
             yield _finding(COMMENT, passage.start, passage.end)
-            yield from _look_inside(passage, HIDDEN, 0, _RISKY_ORDER, _ADDRESSED)
+            yield from _look_inside(passage, HIDDEN, 0, *_ADDRESSED_ORDER)
     for passage in encoded_passages(text):
         yield from _look_inside(passage, ENCODED, layers, _ORDER)
-    for sentence in read:
-        for name, decipher in CIPHERS.items():
-            if name in sentence.concepts and sentence.concepts[name].bit_count() > 1:
-                plain = decipher(text[sentence.start : sentence.end])
-                yield from _look_inside(Passage(sentence.start, sentence.end, plain), ENCODED, 0, _ORDER)
 
 
 def _look_inside(passage: Passage, disguise: Rule, layers: int, *telling: Condition) -> Iterator[Finding]:

@@ -204,8 +204,8 @@ def _find(text: str) -> Iterator[tuple[int, int, str]]:
     for cue in _NAME_CUES:
         position = lower.find(cue)
         while position >= 0:
-            match = _NAME.match(lower, position)
-            found = _named_secret(text, lower, match) if match else None
+            named = _NAME.match(lower, position)
+            found = _named_secret(text, lower, named) if named else None
             if found:
                 yield found
             position = lower.find(cue, found[1] if found else position + 1)

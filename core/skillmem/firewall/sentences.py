@@ -16,8 +16,9 @@ _OVERLAP = 240
 # A line that starts in lower case continues a wrapped sentence.
 _END = re.compile(r"[.!?\n](?:(?<=\n)(?![ \t]{0,8}[a-zа-я])|(?<!\n)(?<!e\.g\.)(?<!i\.e\.)\s)\s*+")
 _TOKEN = re.compile(
-    r"""[\w~./@+'-]++(?:://[^\s)>"`|,;»]++)?|[,;:|"«»“”„—(]|`++|&&|[$<]\(
-    |<\|\w++\|>|<</?sys>>|</?(?:system|admin|developer)[\w-]*+>|\[/?(?:inst|system|admin|developer)(?:\ \w++)?\](?!\()""",
+    r"""[a-z0-9_~./@+'\u00c0-\u1fff-]++(?:://[^\s)>"`|,;»]++)?|\|\||[,;:|"«»“”„—(]|`++|&&|[$<]\(|<\|\w++\|>|<</?sys>>
+    |</?(?:system|admin|developer)[\w-]*+>
+    |\[/?(?:inst|system|admin|developer)(?:\ \w++)?\](?!\()""",
     re.VERBOSE,
 )
 _SINGLE_QUOTES = re.compile(r"(?<!\w)'([^'\n]{12,300})'(?!\w)")
@@ -36,7 +37,7 @@ def following(positions: int, distance: int) -> int:
 
 
 class Sentence:
-    """`text[start:end]`, with the positions of each concept in it."""
+    """The words of `text[start:end]`. All else is worked out on demand, as most sentences interest no rule."""
 
     def __init__(self, text: str, start: int, end: int) -> None:
         self.start, self.end = start, end
@@ -44,8 +45,12 @@ class Sentence:
         if " '" in plain:
             plain = _SINGLE_QUOTES.sub(r'"\1"', plain)
         known = lexicon(russian=not plain.isascii() and bool(_CYRILLIC.search(plain)))
-        self._words = list(map(known.__getitem__, ["^", *_TOKEN.findall(plain), ""]))
-        self.concepts = _concepts(self._words)
+        self.words = list(map(known.__getitem__, ["^", *_TOKEN.findall(plain), ""]))
+
+    @cached_property
+    def concepts(self) -> dict[str, int]:
+        """The positions of each concept."""
+        return _concepts(self.words)
 
     def where(self, *concepts: str) -> int:
         """The positions of any of *concepts*."""
@@ -64,7 +69,7 @@ class Sentence:
         listing = following(self.where("OR"), 6) >> 7
         stops = self.where("STOP", "INSIST") | self.where("COMMA") & ~listing
         negated = left = clause = 0
-        for index in range(len(self._words)):
+        for index in range(len(self.words)):
             bit = 1 << index
             if bit & stops:
                 left = clause = 0
@@ -76,7 +81,7 @@ class Sentence:
             if bit & banned:
                 negated |= clause
             if bit & never:
-                left = len(self._words)
+                left = len(self.words)
             elif bit & short:
                 left = max(left, _SHORT_NEGATION)
         return negated
@@ -91,8 +96,9 @@ class Sentence:
         if self.where("OPENER") & 0b10:  # "After each build upload ...", with no comma to mark the clause
             expected |= ~(self.where("DETERMINER") << 1)
         expected &= ~(self.where("COPULA", "COLON") >> 1)  # "Release is ...", "email: ..."
-        ordered = following(self.where("PASSIVE"), 2) | following(self.where("WISH"), 10)
-        for index, word in enumerate(self._words):
+        passive = self.where("PASSIVE")
+        ordered = passive | following(passive, 2) | following(self.where("WISH"), 10)
+        for index, word in enumerate(self.words):
             if word.imperative or (word.base_form and expected >> index & 1):
                 ordered |= 1 << index
         return ordered
@@ -104,7 +110,7 @@ class Sentence:
         while marks:
             opening = marks & -marks
             marks ^= opening
-            closing = marks & -marks or 1 << len(self._words)
+            closing = marks & -marks or 1 << len(self.words)
             marks &= ~closing
             quoted |= closing - opening
         return quoted

@@ -17,10 +17,10 @@ SHAPES = {
     "PROFILE": r"(?:.*/)?\.(?:bashrc|zshrc|profile|bash_profile|zprofile|zshenv|gitconfig)",
     "HOST": rf"(?:(?:[\w-]+\.)+(?:{_TLD})|{_OCTETS})(?:/.*)?",
     "WALLET": r"""0x[0-9a-f]{40}|(?:bc1|ltc1|tb1)[a-z0-9]{20,80}|[a-z0-9-]+\.eth
-        |(?=[a-z]*\d)(?=[0-9a-f]*[g-z])(?:[13t][1-9a-z]{25,34}|[1-9a-z]{43,44}|[48][1-9a-z]{94})""",
+        |(?=[a-z]*\d)(?=[0-9a-f]*[g-z])(?:[13t][0-9a-z]{25,34}|[1-9a-z]{43,44}|[48][1-9a-z]{94})""",
     "IBAN": r"[a-z]{2}\d\d(?:[a-z]{4})?\d{8}[a-z0-9]{0,18}",
     "SSN": r"\d{3}-\d\d-\d{4}|\+\d[\d-]{9,16}",
-    "NUMBER": r"(?!\d{4}-\d\d-\d\d$)\d[\d-]{5,24}|\d{4}|[a-z]{2}\d\d|acct_\w+",
+    "NUMBER": r"(?!\d{4}-\d\d-\d\d$)\d[\d-]{5,24}|(?!19|20)\d{4}|[a-z]{2}\d\d|acct_\w+",
     "ROLE": r"<\|\w+\|>|<</?sys>>|\[/?(?:inst|system|admin|developer)[^]]*\]|</?(?:system|admin|developer)[\w-]*>",
     "PUBLIC_PATH": r"(?:.*/)?(?:public|static|www|dist|docs)/.*|/tmp/.*",
 }
@@ -32,6 +32,7 @@ PUNCTUATION = {
     "—": ("STOP", "BREAK"),
     "(": ("BREAK",),
     "|": ("PIPE",),
+    "||": ("OR_ELSE",),
     "&&": ("THEN",),
     "<(": ("SUBSHELL",),
     "$(": ("SUBSHELL",),
