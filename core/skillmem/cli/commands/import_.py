@@ -1,0 +1,23 @@
+from pathlib import Path
+
+import click
+
+from skillmem.cli import importing
+from skillmem.cli.context import Shell
+from skillmem.cli.options import json_option, scope_options
+from skillmem.exchange.sources import open_source
+
+
+@click.command()
+@click.argument("path", type=click.Path(path_type=Path))
+@importing.dry_run_option
+@click.option("-v", "--verbose", is_flag=True, help="List every file, however many there are.")
+@scope_options
+@json_option
+@click.pass_obj
+def command(
+    shell: Shell, path: Path, dry_run: bool, verbose: bool, project: str | None, everywhere: bool, as_json: bool
+) -> None:
+    """Bring memories in, unapproved. The format is detected, and repeating an import is safe."""
+    account = importing.take(shell, [open_source(path)], dry_run=dry_run, project=project, everywhere=everywhere)
+    importing.conclude(shell, account, as_json, verbose=verbose)

@@ -1,0 +1,108 @@
+"""What the commands that bring memories in share: running an import, and its account."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+import click
+
+from skillmem.cli.context import Shell
+from skillmem.cli.output import counted, print_json, progress, table, warn
+from skillmem.cli.reviewing import Sitting, Stop
+from skillmem.errors import Refused
+from skillmem.exchange.account import Account, Entry, Fate
+from skillmem.exchange.arrivals import Source
+from skillmem.exchange.intake import Intake
+from skillmem.recall import upkeep
+from skillmem.review import queue
+from skillmem.trust.frame import frame
+
+#: Past this many, the entries that need no comment are only counted.
+_LISTED = 50
+
+dry_run_option = click.option("--dry-run", is_flag=True, help="Give the account, and change nothing.")
+
+
+def take(
+    shell: Shell,
+    sources: Iterable[Source],
+    *,
+    dry_run: bool = False,
+    project: str | None = None,
+    everywhere: bool = False,
+) -> Account:
+    intake = Intake(shell.library, dry_run=dry_run, project=project, everywhere=everywhere)
+    with progress("Importing") as advance:
+        for source in sources:
+            intake.take(source, advance)
+    return intake.account
+
+
+def conclude(shell: Shell, account: Account, as_json: bool, *, verbose: bool = False) -> None:
+    """Give the account, do what follows an import, and exit 1 if something could not be read, 2 if nothing could."""
+    if as_json:
+        print_json(account.as_json(for_model=shell.confined))
+    else:
+        click.echo(worded(shell, account, verbose=verbose))
+        follow_up(shell, account)
+    if account.faulty:
+        click.get_current_context().exit(2 if set(account.counts) == {Fate.SKIPPED} else 1)
+
+
+def worded(shell: Shell, account: Account, *, verbose: bool = False) -> str:
+    counts, everything = account.counts, verbose or len(account.entries) <= _LISTED
+    listed = [entry for entry in account.entries if everything or entry.reason]
+    rows = table((), map(_row, listed)) if listed else ""
+    usual = (Fate.IMPORTED, Fate.UNCHANGED, Fate.HELD, Fate.SKIPPED)
+    totals = ", ".join(f"{counts[fate]:,} {fate}" for fate in Fate if counts[fate] or fate in usual)
+    lines = [
+        frame(rows) if rows and shell.confined else rows,
+        f"{totals}.{'' if everything else ' --verbose or --json lists every one.'}",
+        "This was a dry run: nothing was changed." if account.dry_run else "",
+    ]
+    if not account.dry_run:
+        if counts[Fate.IMPORTED] or counts[Fate.UPDATED]:
+            lines.append("They are unapproved, so agents get them as data. `skillmem trust SLUG` approves one.")
+        if counts[Fate.HELD] or counts[Fate.PROPOSED]:
+            lines.append("What was held or proposed waits for the owner in `skillmem review`.")
+    return "\n".join(filter(None, lines))
+
+
+def follow_up(shell: Shell, account: Account) -> None:
+    if account.dry_run:
+        return
+    if not shell.confined:
+        for source in sorted(account.to_approve):
+            _offer_approvals(shell, source)
+    if account.counts[Fate.IMPORTED] or account.counts[Fate.UPDATED]:
+        _embed(shell)
+
+
+def _row(entry: Entry) -> tuple[str, str]:
+    where = f"{entry.place} -> {entry.slug}" if entry.slug and entry.slug != entry.place else entry.place
+    return entry.fate, f"{where}  {entry.reason}"
+
+
+def _offer_approvals(shell: Shell, source: str) -> None:
+    waiting = queue.unapproved(shell.library, None, source)
+    shell.show(f"Approved where they came from, and not yet here: {counted(len(waiting), 'memory', 'memories')}.")
+    if shell.is_owner and shell.confirm("Go through them now?"):
+        sitting = Sitting(shell, shell.owner)
+        with suppress(Stop):
+            for number, item in enumerate(waiting, 1):
+                try:
+                    sitting.decide(item, f"\n[{number}/{len(waiting)}] Approved where it came from")
+                except Refused as error:
+                    shell.show(str(error))
+    if queue.unapproved(shell.library, None, source):
+        shell.show(f"To go through them: skillmem review --source {source}")
+
+
+def _embed(shell: Shell) -> None:
+    library = shell.library
+    if not upkeep.status(library.store, shell.home, library.settings.recall_semantic).pending:
+        return
+    if shell.is_owner:
+        with suppress(KeyboardInterrupt), progress("Making vectors (Ctrl-C leaves them for later)") as advance:
+            upkeep.embed_pending(library.store, progress=advance)
+            return
+    warn("They are found by their words now. Vectors follow while an agent runs, or with `skillmem reindex`.")

@@ -1,0 +1,74 @@
+"""What became of everything in a source."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from skillmem.memory import Content
+from skillmem.trust.frame import frame
+
+
+class Fate(StrEnum):
+    IMPORTED = "imported"
+    UPDATED = "updated"
+    UNCHANGED = "unchanged"
+    PROPOSED = "proposed"
+    HELD = "held"
+    RETIRED = "retired"
+    ATTACHED = "attached"
+    SKIPPED = "skipped"
+
+
+class Entry(NamedTuple):
+    place: str  #: the source's own text
+    fate: Fate
+    slug: str = ""  #: set only once the firewall has passed it
+    reason: str = ""  #: in our own words
+    fault: bool = False
+    change: tuple[Content, Content] | None = None  #: before and after
+    memory_id: int | None = None
+
+
+@dataclass
+class Account:
+    dry_run: bool = False
+    formats: list[str] = field(default_factory=list)
+    entries: list[Entry] = field(default_factory=list)
+    #: The sources of the memories that were approved where they came from, and are not here.
+    to_approve: set[str] = field(default_factory=set)
+
+    @property
+    def counts(self) -> Counter[Fate]:
+        return Counter(entry.fate for entry in self.entries)
+
+    @property
+    def faulty(self) -> bool:
+        return any(entry.fault for entry in self.entries)
+
+    def as_json(self, *, for_model: bool) -> dict[str, Any]:
+        """*for_model* frames the names of what was skipped, and leaves out the others."""
+        counts = self.counts
+        return {
+            "imported": counts[Fate.IMPORTED] + counts[Fate.UPDATED],
+            "unchanged": counts[Fate.UNCHANGED],
+            "quarantined": counts[Fate.HELD],
+            "skipped": [
+                {"source": frame(entry.place) if for_model else entry.place, "reason": entry.reason}
+                for entry in self.entries
+                if entry.fate is Fate.SKIPPED
+            ],
+            **{str(fate): counts[fate] for fate in (Fate.UPDATED, Fate.PROPOSED, Fate.RETIRED)},
+            "format": ", ".join(self.formats),
+            "dry_run": self.dry_run,
+            "to_approve": [] if for_model else sorted(self.to_approve),
+            "items": [
+                {
+                    "source": None if for_model else entry.place,
+                    "outcome": entry.fate,
+                    "slug": entry.slug or None,
+                    "reason": entry.reason,
+                }
+                for entry in self.entries
+            ],
+        }

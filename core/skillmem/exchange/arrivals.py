@@ -1,0 +1,86 @@
+"""What readers give back: memories as their source describes them, and a word on whatever was left out."""
+
+import hashlib
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from skillmem.memory import Content, Origin, Provenance, is_slug, slugify
+from skillmem.write.importing import Past
+
+
+@dataclass(frozen=True, kw_only=True)
+class Arrival:
+    """One memory on its way in. Nothing in it has been checked."""
+
+    place: str  #: where it is in its source: a file, a line, a row
+    content: Content  #: its scope is not set yet
+    provenance: Provenance = field(default=Provenance(Origin.IMPORTED))
+    project: str = ""
+    project_id: str = ""  #: from one of our own exports
+    folder: Path | None = None  #: a folder of its project, where the source knows one
+    side_files: Mapping[str, bytes] = field(default_factory=dict)
+    past: Past = field(default_factory=Past)
+    ancestors: frozenset[str] = frozenset()  #: the wordings that it says it was edited from
+    claims_approval: bool = False  #: it is then offered to the owner, and no more
+    notes: tuple[str, ...] = ()  #: in our own words
+
+
+class Left(NamedTuple):
+    """Something that is not brought in. The reason never quotes the input."""
+
+    place: str
+    reason: str
+    fault: bool = True  #: False when leaving it out is what the person would expect
+
+
+class Attached(NamedTuple):
+    """A file that came in as a memory's side file."""
+
+    place: str
+
+
+Item = Arrival | Left | Attached
+
+
+class Source(NamedTuple):
+    format: str
+    label: str  #: the `source` of all that it brings
+    total: int  #: about how many items there are
+    items: Iterable[Item]
+
+
+def short_hash(*parts: object, length: int = 8) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:length]
+
+
+def label_of(path: Path) -> str:
+    """Tells two sources of one name apart, without showing a model where they lie."""
+    real = path.resolve()
+    return f"import:{slugify(real.stem, 30)}-{short_hash(str(real), length=6)}"
+
+
+def slug_for(name: str) -> str:
+    """*name* if it is a slug. Else one that reads like it, and that no other name gets."""
+    return name if _usable(name) else f"{slugify(name, 80)}-{short_hash(name)}"
+
+
+def readable_slugs(names: Iterable[str]) -> dict[str, str]:
+    """`slug_for` for all the names of one source, without the hash wherever the words alone tell them apart."""
+    slugs = {name: name if _usable(name) else slugify(unicodedata.normalize("NFC", name), 90) for name in names}
+    users = Counter(slugs.values())
+    return {name: slug if users[slug] == 1 else slug_for(name) for name, slug in slugs.items()}
+
+
+def headline(text: str, length: int = 120) -> str:
+    """A title for a text that has none: its first line, cut at a word."""
+    line = re.sub(r"^#+\s+", "", text.strip().partition("\n")[0]).strip()
+    return line if len(line) <= length else line[: length - 1].rsplit(" ", 1)[0] + "…"
+
+
+def _usable(name: str) -> bool:
+    return is_slug(name) and bool(name.strip("."))
