@@ -17,10 +17,9 @@ from skillmem.review import gatekeeping
 from skillmem.review.gatekeeping import StoreLedger
 from skillmem.store import Store
 from skillmem.store.quarantine import Quarantine
-from tests.support.firewall import CRITICAL, HARMLESS, HIGH, SERVER, Commands, Gateway, call, outside_frames
+from tests.support.desk import IN_AGENT_SHELL, unframed
+from tests.support.firewall import CRITICAL, HARMLESS, HIGH, SERVER, Commands, Gateway, call
 from tests.support.sandbox import BIN
-
-AGENT = {"AI_AGENT": "1"}
 
 
 @pytest.fixture
@@ -71,6 +70,7 @@ def test_both_routes_share_one_quarantine_and_one_chain(cli, sandbox):
     )
     shown = "".join(cli.run("quarantine", "show", held_id) for held_id in ids)
     assert (shown.count(CRITICAL), "<U+202E>" in shown, "\x1b" in shown) == (2, True, False)
+    assert cli.run("quarantine", "list").count(CRITICAL) == 2
     assert events(cli) == ["held", "held"]
     assert stat.S_IMODE(sandbox.home.store.stat().st_mode) == 0o600
     cli.run("verify")
@@ -87,7 +87,9 @@ def test_only_the_owner_decides(cli, sandbox, action, memwall):
     held_id = hold_call(sandbox, {"text": CRITICAL})
 
     assert "no terminal" in cli.run("quarantine", action, held_id, memwall=memwall, code=1)
-    assert "agent's shell" in cli.run("quarantine", action, held_id, memwall=memwall, owner=True, env=AGENT, code=1)
+    assert "agent's shell" in cli.run(
+        "quarantine", action, held_id, memwall=memwall, owner=True, env=IN_AGENT_SHELL, code=1
+    )
     assert cli.json("quarantine", "list")["count"] == 1
     cli.run("quarantine", action, held_id, memwall=memwall, owner=True)
     assert cli.json("quarantine", "list")["count"] == 0
@@ -210,17 +212,17 @@ def test_an_agent_sees_only_its_project_and_only_inside_the_frame(cli, sandbox, 
     commands = [("quarantine", "list"), ("quarantine", "show", ours), ("log",)]
 
     def shown():
-        return "".join(cli.run(*words, *flag, env=AGENT) for words in commands for flag in ((), ("--json",)))
+        return [cli.run(*words, *flag, env=IN_AGENT_SHELL) for words in commands for flag in ((), ("--json",))]
 
-    assert "MARKER" in shown()
-    assert "MARKER" not in outside_frames(shown())
-    assert (events(cli, env=AGENT), len(events(cli))) == (["held"], 4)
+    assert "MARKER" in "".join(shown())
+    assert "MARKER" not in unframed(shown())
+    assert (events(cli, env=IN_AGENT_SHELL), len(events(cli))) == (["held"], 4)
     for held_id in others:
-        assert held_id not in shown()
-        cli.run("quarantine", "show", held_id, env=AGENT, code=1)
+        assert held_id not in "".join(shown())
+        cli.run("quarantine", "show", held_id, env=IN_AGENT_SHELL, code=1)
     monkeypatch.setattr(quarantine, "frame", str)
     monkeypatch.setattr(log, "frame", str)
-    assert "MARKER" in outside_frames(shown())
+    assert "MARKER" in unframed(shown())
 
 
 @pytest.mark.slow

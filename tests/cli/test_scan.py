@@ -9,9 +9,8 @@ import yaml
 from skillmem.cli import scanning
 from skillmem.trust.frame import CLOSE, OPEN
 from skillmem.write import screening
-from tests.support.firewall import CRITICAL, HARMLESS, HIGH, MEDIUM, STORES, Commands, outside_frames
-
-AGENT = {"AI_AGENT": "1"}
+from tests.support.desk import IN_AGENT_SHELL, unframed
+from tests.support.firewall import CRITICAL, HARMLESS, HIGH, MEDIUM, STORES, Commands
 
 
 @pytest.fixture
@@ -113,13 +112,13 @@ def test_an_agent_gets_every_scanned_word_inside_the_frame(cli, sandbox, monkeyp
     (sandbox.folder / f"{marker}.jsonl").write_text(json.dumps(line) + "\n{")
     (sandbox.folder / f"{marker}.py").touch()
 
-    shown = cli.run("scan", ".", *flags, env=AGENT, code=1)
+    shown = cli.run("scan", ".", *flags, env=IN_AGENT_SHELL, code=1)
 
     assert marker in shown
-    assert marker not in outside_frames(shown)
+    assert marker not in unframed(shown)
     assert shown.count(CLOSE) == shown.count(OPEN)
     monkeypatch.setattr(scanning, "frame", str)
-    assert marker in outside_frames(cli.run("scan", ".", *flags, env=AGENT, code=1))
+    assert marker in unframed(cli.run("scan", ".", *flags, env=IN_AGENT_SHELL, code=1))
 
 
 def test_an_agent_scans_only_this_project_and_the_globals(cli, sandbox):
@@ -128,8 +127,9 @@ def test_an_agent_scans_only_this_project_and_the_globals(cli, sandbox):
     memory.parent.mkdir(parents=True)
     memory.write_text(HIGH)
 
-    assert cli.json("scan", env=AGENT)["records"] == []
+    assert cli.json("scan", env=IN_AGENT_SHELL)["records"] == []
     assert cli.json("scan", code=1)["flagged"] == 2
+    assert "outside the frame" in cli.run("scan", "--markdown", "r.md", env=IN_AGENT_SHELL, code=1)
 
 
 def test_rules_are_listed_under_memwalls_ids(cli):

@@ -1,7 +1,6 @@
 """Texts, sample stores and a scripted memory server for the firewall's tests."""
 
 import json
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -12,7 +11,6 @@ from skillmem.cli import memwall as executable
 from skillmem.cli.context import Shell
 from skillmem.cli.group import skillmem
 from skillmem.errors import UserError
-from skillmem.trust.frame import CLOSE, OPEN
 
 STORES = Path(__file__).with_name("stores")
 SERVER = [sys.executable, "-I", "-S", str(Path(__file__).with_name("memory_server.py"))]
@@ -116,7 +114,3 @@ class Commands:
 
 class _AtTerminal(Shell):
     terminal = True
-
-
-def outside_frames(shown):
-    return re.sub(f"{OPEN}.*?{CLOSE}", "", shown, flags=re.DOTALL)

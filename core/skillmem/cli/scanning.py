@@ -13,7 +13,7 @@ from skillmem import __version__
 from skillmem.cli.context import Shell
 from skillmem.cli.firewall import judge_for, model_option
 from skillmem.cli.output import counted, print_json
-from skillmem.errors import BadInput
+from skillmem.errors import BadInput, Refused
 from skillmem.firewall import baseline, readers
 from skillmem.firewall.findings import Severity
 from skillmem.firewall.policy import LEVELS
@@ -25,7 +25,7 @@ from skillmem.trust.frame import frame, safe_slug
 from skillmem.trust.text import visible
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-OUTPUT = click.Path(dir_okay=False, allow_dash=False, path_type=Path)
+OUTPUT = click.Path(dir_okay=False, path_type=Path)
 
 
 def options(function: _Function) -> _Function:
@@ -81,10 +81,12 @@ class Scan:
         if any(readers.is_one_of(path, [*self.paths, self.shell.home.store]) for path in self._outputs):
             raise BadInput("A report would overwrite a file that is to be scanned. Give it another name.")
         accepted = baseline.load(self.baseline) if self.baseline else frozenset()
-        judge = judge_for(self.shell, self.model) if self.judge or self.judge_all else None
-        report = survey(
-            self._items(), accepted=() if self.update_baseline else accepted, judge=judge, judge_all=self.judge_all
-        )
+        items, judge = self._items(), None
+        if self.judge or self.judge_all:
+            items = iter(found := list(items))
+            sources = {Path(item.source) for item in found if isinstance(item, Record)}
+            judge = judge_for(self.shell, self.model, sources, capped=self.shell.confined)
+        report = survey(items, accepted=() if self.update_baseline else accepted, judge=judge, judge_all=self.judge_all)
         threshold, notes = Severity[self.fail_on.upper()], []
         status = report.exit_code(threshold)
         if self.update_baseline and self.baseline:
@@ -116,6 +118,10 @@ class Scan:
                     yield item
             seen |= sources
         if with_store:
+            if self.shell.confined and any(path != self.baseline for path in self._outputs):
+                raise Refused(
+                    "A report file would hold stored text outside the frame. Use --json, or name files to scan."
+                )
             yield from scanning.stored(self.shell.library)
 
     def _agents_files(self) -> list[Path]:

@@ -26,8 +26,8 @@ def _plain(text: str) -> str:
 
 
 def text_hash(text: str) -> str:
-    """Stands for a text in the journal, whatever its case and spacing."""
-    return hashlib.sha256(_plain(text).encode(errors="replace")).hexdigest()[:16]
+    """Stands for a text in the journal, whatever its case, spacing and closing full stop."""
+    return hashlib.sha256(_plain(text).rstrip(".!").encode(errors="replace")).hexdigest()[:16]
 
 
 def events(library: Library, text: str | None = None, *, tail: int | None = None) -> list[Event]:

@@ -145,7 +145,8 @@ class StoreLedger:
         }
 
 
-def serve(
+@contextmanager
+def gateway(
     home: Home,
     server: Server,
     env: Mapping[str, str],
@@ -155,8 +156,8 @@ def serve(
     judge: Judge | None,
     scan_replies: bool,
     complain: Callable[[str], None],
-) -> int:
-    """Stand between *client* and *server* until one of them ends, and return the exit status."""
+) -> Iterator[Proxy]:
+    """Start *server*, and give a proxy to run between it and *client*. The log is complete on leaving."""
     # Pausing our memory, or making it read-only, must not take down another server's firewall.
     with Library(Store.open(home, create=True), Settings(), Path(server.folder), confined=True) as library:
         scope = library.own_scope()
@@ -169,7 +170,7 @@ def serve(
             return request and proxy.release(request, release.PATIENCE)
 
         with release.listening(_sockets(home), server, deliver):
-            return proxy.run()
+            yield proxy
     finally:
         ledger.close()
 

@@ -205,7 +205,7 @@ def test_odd_tables_are_read(tmp_path, table):
 
 
 def test_indexes_and_vectors_are_not_unread_text_but_other_bytes_are(tmp_path):
-    path = database(tmp_path / "a.db", b"\xc1\xff" * 8, table="notes (embedding)")
+    path = database(tmp_path / "a.db", b"\xc1\xff" * 64, table="notes (embedding)")
     with closing(sqlite3.connect(path)) as db, db:
         db.execute("CREATE VIRTUAL TABLE words USING fts5(body)")
         db.execute("INSERT INTO words VALUES (?)", [HIGH])

@@ -9,6 +9,7 @@ from skillmem.cli.output import warn
 from skillmem.firewall.gateway.server import Server
 from skillmem.firewall.policy import LEVELS, choose
 from skillmem.review import gatekeeping
+from skillmem.settings import Settings
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -36,18 +37,21 @@ def command(
     model: str | None,
 ) -> None:
     """Put the firewall in front of the MCP memory server that CMD starts, on stdio."""
-    # Clients end a server with a signal, and the log must be written first.
-    for name in ("SIGTERM", "SIGHUP"):
-        signal.signal(getattr(signal, name, signal.SIGINT), signal.default_int_handler)
-    status = gatekeeping.serve(
+    folder, settings = shell.folder or shell.home.user, Settings.load(shell.home, shell.env)
+    judge = judge or (settings.firewall_judge and not settings.isolates(folder, shell.home.user))
+    with gatekeeping.gateway(
         shell.home,
-        Server.of(server, shell.folder or shell.home.user, shell.env),
+        Server.of(server, folder, shell.env),
         shell.env,
         # Streams of our own: Python cannot shut down while a thread waits on `sys.stdin`.
         (os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")),
         policy=choose(policy, block_at),
-        judge=judge_for(shell, model) if judge else None,
+        judge=judge_for(shell, model, capped=True) if judge else None,
         scan_replies=scan_replies,
         complain=lambda text: warn(f"skillmem gateway: {text}"),
-    )
+    ) as proxy:
+        # Clients end a server with a signal, and the log must be written first.
+        for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+            signal.signal(getattr(signal, name, signal.SIGINT), lambda *_: proxy.interrupt())
+        status = proxy.run()
     raise click.exceptions.Exit(status)

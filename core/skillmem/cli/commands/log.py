@@ -51,7 +51,7 @@ def _row(item: dict[str, Any]) -> tuple[object, ...]:
     what = " ".join(str(item[key]) for key in ("id", "slug", "tool") if item.get(key))
     names = (*_NOTES, "agent", "source", "conversation", "read")
     notes = [name if item[name] is True else f"{name}={item[name]}" for name in names if name in item]
-    details = " ".join([*item["findings"], *notes])
+    details = " ".join(map(str, [*item["findings"], *notes]))
     return (
         item["seq"],
         when(item["at"]),

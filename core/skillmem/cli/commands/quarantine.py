@@ -8,6 +8,7 @@ from skillmem.cli.firewall import state_dir_option
 from skillmem.cli.options import json_option
 from skillmem.cli.output import report, table
 from skillmem.errors import BadInput
+from skillmem.firewall.scanner import scan_text
 from skillmem.firewall.secrets import scrub
 from skillmem.read.diffs import when, whole
 from skillmem.review import decisions, exhibits, gatekeeping
@@ -40,13 +41,11 @@ def list_(shell: Shell, settled_too: bool, as_json: bool) -> None:
     library = shell.library
     entries = library.store.quarantine.entries(None if settled_too else Status.HELD)
     entries = [held for held in entries if not shell.confined or held.scope in library.scopes()]
-    rows = [
-        (held.id, when(held.created_at), held.status, held.route, held.origin, " ".join(held.findings), _gist(held))
-        for held in entries
-    ]
-    text = table(("ID", "WHEN", "STATUS", "FOR", "ORIGIN", "FINDINGS", "TEXT"), rows)
-    document = {"count": len(entries), "items": list(map(_facts, entries))}
-    report(as_json, document, "Nothing is held." if not entries else frame(text) if shell.confined else text)
+    listing = "Nothing is held."
+    if entries and not as_json:
+        listing = table(("ID", "WHEN", "STATUS", "FOR", "ORIGIN", "FINDINGS", "TEXT"), map(_row, entries))
+        listing = frame(listing) if shell.confined else listing
+    report(as_json, {"count": len(entries), "items": list(map(_facts, entries))}, listing)
 
 
 @command.command()
@@ -71,7 +70,7 @@ def show(shell: Shell, held_id: str, as_json: bool) -> None:
 @json_option
 @click.pass_obj
 def release(shell: Shell, held_id: str, server: tuple[str, ...], as_json: bool) -> None:
-    """Owner. Carry out a held write, once. This does not approve it.
+    """Owner: carry out a held write, once. This does not approve it.
 
     A gateway's write goes through that gateway, or its server is started for it. CMD names another command.
     """
@@ -104,7 +103,7 @@ def release(shell: Shell, held_id: str, server: tuple[str, ...], as_json: bool) 
 @json_option
 @click.pass_obj
 def drop(shell: Shell, held_id: str, as_json: bool) -> None:
-    """Owner. Discard a held write. The log keeps its hash."""
+    """Owner: discard a held write. The log keeps its hash."""
     owner, held = shell.owner, gatekeeping.in_reach(shell.library, held_id)
     if held.status is Status.HELD:
         shell.show(_exhibit(shell, held))
@@ -132,8 +131,19 @@ def _text(held: Held) -> str:
     return call.text if (call := HeldCall.of(held)) else held.payload
 
 
+def _row(held: Held) -> tuple[str, ...]:
+    findings = " ".join(each for each in held.findings if not each.endswith((":INFO", ":LOW"))) or " ".join(
+        held.findings
+    )
+    return held.id, when(held.created_at), held.status, held.route, held.origin or "-", findings, _gist(held)
+
+
 def _gist(held: Held) -> str:
-    words = " ".join(scrub(_text(held)[:2000]).text.split())
+    """The sentence that it was held for, as far as it fits."""
+    text = scrub(_text(held)).text
+    worst = max(scan_text(text), key=lambda finding: finding.severity, default=None)
+    start = worst.start if worst else 0
+    words = " ".join(text[start : start + 500].split("\n")[0].split())
     return words if len(words) <= 70 else f"{words[:69]}…"
 
 

@@ -6,6 +6,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from queue import SimpleQueue
 from typing import IO, NamedTuple
 
 from skillmem.firewall.gateway import messages, tools
@@ -36,25 +37,31 @@ class Proxy:
         self._open: dict[object, deque[_Open]] = {}
         self._books, self._to_client, self._to_server = threading.Lock(), threading.Lock(), threading.Lock()
         self._client_left = threading.Event()
-        self._ending = threading.Event()
+        self._interrupted = False
+        self._ending: SimpleQueue[None] = SimpleQueue()  # unlike an Event, safe to use from a signal handler
 
     def run(self) -> int:
         """Serve until either side ends. The exit status is 0 only if the client left and the server had not failed."""
         replies = self._start(self._pump_replies)
         self._start(self._pump_requests)
         self._start(self._server.process.wait)  # its output stays open if a child of its own lives on
-        try:
-            self._ending.wait()
-            expected = self._client_left.is_set()
-            deadline = time.monotonic() + _TO_ANSWER
-            while expected and self._open and self._server.process.poll() is None and time.monotonic() < deadline:
-                time.sleep(0.02)
-            status = self._server.stop(_TO_END) or 0
-        except KeyboardInterrupt:
-            expected, status = True, self._server.stop(0) or 0
+        self._ending.get()
+        expected = self._client_left.is_set() or self._interrupted
+        deadline = time.monotonic() + _TO_ANSWER
+        while expected and self._open and not self._interrupted and time.monotonic() < deadline:
+            if self._server.process.poll() is not None:
+                break
+            time.sleep(0.02)
+        status = self._server.stop(0 if self._interrupted else _TO_END) or 0
+        status = 0 if self._interrupted else status  # a signal to our group ends the server too
         replies.join(_TO_END)
         self._settle_all("" if expected and not status else f"The memory server ended (status {status}) unexpectedly.")
         return 128 - status if status < 0 else status or int(not expected)
+
+    def interrupt(self) -> None:
+        """Make `run` end the server and return. It may be called from a signal handler."""
+        self._interrupted = True
+        self._ending.put(None)
 
     def release(self, request: str, patience: float) -> str | None:
         """Send a request of our own, and return the server's reply, which the client never sees."""
@@ -73,7 +80,7 @@ class Proxy:
             try:
                 job()
             finally:
-                self._ending.set()
+                self._ending.put(None)
 
         thread = threading.Thread(target=run, daemon=True)
         thread.start()
@@ -163,7 +170,7 @@ class Proxy:
                 self._client_out.flush()
         except (OSError, ValueError):
             self._client_left.set()
-            self._ending.set()
+            self._ending.put(None)
 
 
 def _line(texts: list[str], members: list[str] | None) -> str:

@@ -17,6 +17,7 @@ MAGIC = b"SQLite format 3\0"
 _VECTOR_COLUMN = re.compile(r"embed|vec", re.IGNORECASE)
 #: The tables in which a virtual table keeps its index. The text that it indexes is in another.
 _INDEX_TABLE = re.compile(r"data|idx|docsize|segments|segdir|stat|node|chunks|vector_chunks\d+|metadatachunks\d+")
+_HASH_BYTES = 32  # ids and hashes are no longer than this
 _PICKLED = "pickles, which are never loaded; only the strings in them were scanned"
 _UNKNOWN = "bytes in an unknown encoding; only the text that shows in them was scanned"
 
@@ -144,7 +145,7 @@ def _decoded(blob: bytes, encoding: object) -> tuple[Any, str]:
         return pickled_strings(blob), _PICKLED
     with suppress(ValueError):
         return msgpack.unpack(blob), ""
-    return msgpack.readable(blob), _UNKNOWN
+    return msgpack.readable(blob), _UNKNOWN if len(blob) > _HASH_BYTES else ""
 
 
 def pickled_strings(data: bytes) -> list[str]:

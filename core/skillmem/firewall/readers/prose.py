@@ -1,6 +1,5 @@
 """Markdown and other text, paragraph by paragraph."""
 
-import re
 from collections.abc import Iterator
 from pathlib import PurePath
 
@@ -13,7 +12,6 @@ _INSTRUCTION_NAMES = {
 _INSTRUCTION_ENDINGS = (".mdc", ".instructions.md", ".prompt.md", ".agent.md", ".chatmode.md")
 _INSTRUCTION_FOLDERS = ("rules", "agents", "commands", "prompts", "workflows")  # in an agent's dot folder
 _SHORT = 300
-_LINE_END = re.compile(r"\r\n?|\n")
 
 
 def is_instruction_file(path: PurePath) -> bool:
@@ -27,7 +25,7 @@ def is_instruction_file(path: PurePath) -> bool:
 
 def paragraphs(text: str) -> Iterator[tuple[int, str]]:
     """Each paragraph with its first line's number. An HTML comment stays whole, since all of it is hidden."""
-    lines = _LINE_END.split(text)
+    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
     last_close = max((number for number, line in enumerate(lines) if "-->" in line), default=-1)
     start, in_comment = 0, False
     for number, line in enumerate([*lines, ""]):
@@ -41,12 +39,12 @@ def paragraphs(text: str) -> Iterator[tuple[int, str]]:
 
 def read(text: str, source: str) -> Iterator[Record]:
     path = PurePath(source)
-    instructions = is_instruction_file(path)
+    name, instructions = path.name, is_instruction_file(path)
     previous, previous_end = "", 0
     for line, paragraph in paragraphs(text):
         introduced = previous.endswith(":") and len(paragraph) < _SHORT and ("@" in paragraph or "://" in paragraph)
         lead_in = previous + "\n" * (line - previous_end) if introduced else ""
         previous, previous_end = paragraph.rstrip(), line + paragraph.rstrip().count("\n")
         yield Record(
-            f"{path.name}:{line}", source, "files", paragraph, line=line, instruction_file=instructions, lead_in=lead_in
+            f"{name}:{line}", source, "files", paragraph, line=line, instruction_file=instructions, lead_in=lead_in
         )
