@@ -1,0 +1,106 @@
+"""The routes and the static files, behind the guard."""
+
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+
+import apsw
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+from starlette.types import ASGIApp
+
+from skillmem.errors import BadInput, NotFound, Refused, UserError
+from skillmem.read.views import Json
+from skillmem.setup import health as records
+from skillmem.store.database import explain
+from skillmem.ui.access import SIGN_IN, Access, Guard
+from skillmem.ui.arguments import Arguments
+from skillmem.ui.routes import activity, decisions, health, inbox, library, memory, overview
+from skillmem.ui.site import Site, Visit
+
+STATIC = Path(__file__).with_name("static")
+#: The longest body, at four bytes a character, and room to spare.
+LARGEST_REQUEST = 16_000_000
+
+Handler = Callable[[Visit, Arguments], Json]
+
+ROUTES: dict[str, tuple[str, Handler]] = {
+    "/api/overview": ("GET", overview.show),
+    "/api/inbox": ("GET", inbox.show),
+    "/api/inbox/count": ("GET", inbox.count),
+    "/api/library": ("GET", library.show),
+    "/api/memory": ("GET", memory.show),
+    "/api/activity": ("GET", activity.recent),
+    "/api/stats": ("GET", activity.figures),
+    "/api/try": ("POST", activity.try_prompt),
+    "/api/log": ("GET", health.log),
+    "/api/decisions": ("POST", decisions.decide),
+}
+# Named here, since the system's own table may call a script plain text, which a browser then refuses to run.
+_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+_STATUSES = {BadInput: 400, Refused: 403, NotFound: 404}
+
+
+def application(site: Site, access: Access) -> ASGIApp:
+    def sign_in(arguments: Arguments) -> Json:
+        if credential := access.redeem(arguments.text("key")):
+            return {"credential": credential}
+        raise Refused("This address was already used, or belongs to an earlier run.")
+
+    def visiting(handler: Handler) -> Callable[[Arguments], Json]:
+        def answer(arguments: Arguments) -> Json:
+            with site.visit() as visit:
+                return handler(visit, arguments)
+
+        return answer
+
+    files = [path for path in STATIC.rglob("*") if path.suffix in _TYPES]
+    routes = [
+        _file("/", STATIC / "index.html"),
+        *(_file(f"/static/{path.relative_to(STATIC).as_posix()}", path) for path in files),
+        _api(site, SIGN_IN, "POST", sign_in),
+        _api(site, "/api/doctor", "GET", lambda _: health.doctor(site)),  # it needs no store that opens
+        *(_api(site, path, method, visiting(handler)) for path, (method, handler) in ROUTES.items()),
+    ]
+    return Guard(Starlette(routes=routes), access)
+
+
+def _file(address: str, path: Path) -> Route:
+    async def endpoint(request: Request) -> Response:
+        return Response(path.read_bytes(), media_type=_TYPES[path.suffix])
+
+    return Route(address, endpoint)
+
+
+def _api(site: Site, address: str, method: str, answer: Callable[[Arguments], Json]) -> Route:
+    async def endpoint(request: Request) -> Response:
+        try:
+            arguments = Arguments.decode(await _body(request)) if method == "POST" else Arguments(request.query_params)
+            return JSONResponse(await run_in_threadpool(answer, arguments))
+        except Exception as error:
+            return _failure(site, error)
+
+    return Route(address, endpoint, methods=[method])
+
+
+async def _body(request: Request) -> bytes:
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > LARGEST_REQUEST:
+            raise BadInput(f"The request is larger than {LARGEST_REQUEST:,} bytes.")
+    return bytes(body)
+
+
+def _failure(site: Site, error: Exception) -> Response:
+    cause = explain(error, site.home.store) if isinstance(error, apsw.Error) else error
+    if isinstance(cause, UserError):
+        status = next((status for kind, status in _STATUSES.items() if isinstance(cause, kind)), 503)
+        return JSONResponse({"error": str(cause).encode("utf-8", "replace").decode()}, status)
+    # The frames alone: an error's own text may quote a memory, or the passphrase.
+    message = f"A request failed ({type(error).__name__})."
+    records.failed(site.home, "ui", message, "".join(traceback.format_tb(error.__traceback__)))
+    return JSONResponse({"error": f"{message} This is a fault in skillmem; errors.log has the details."}, 500)

@@ -1,0 +1,101 @@
+"""Memories, proposals and held writes, as the page shows them. Each carries the digest that a decision must name."""
+
+from skillmem.firewall.rules import RULES
+from skillmem.memory import Content, Memory
+from skillmem.read.views import Json
+from skillmem.review.decisions import held_draft
+from skillmem.review.gatekeeping import HeldCall
+from skillmem.store.proposals import Proposal
+from skillmem.store.quarantine import Held, payload_hash
+from skillmem.trust.frame import Card, safe_slug
+from skillmem.trust.text import visible
+from skillmem.ui.site import Visit
+
+
+def row(visit: Visit, memory: Memory, text: str | None = None) -> Json:
+    """A line of a list. *text* is the part of the body to show, by default its start."""
+    card = visit.library.card(memory, text)
+    return (
+        _standing(visit, card)
+        | visit.lens.gist(memory, card.approved, card.text)
+        | {
+            **link(memory),
+            "kind": memory.kind,
+            "project": visit.lens.project(memory.scope),
+            "origin": memory.provenance.origin,
+            "agent": visit.lens.agent(memory.provenance.agent),
+        }
+    )
+
+
+def link(memory: Memory) -> Json:
+    return {"id": memory.id, "slug": safe_slug(memory.slug)}
+
+
+def memory(visit: Visit, shown: Memory) -> Json:
+    card = visit.library.card(shown)
+    return {
+        **_standing(visit, card),
+        **_editable(visit, shown, approved=card.approved),
+        "id": shown.id,
+        "version": shown.version,
+        "created_at": shown.created_at,
+        "provenance": visit.lens.provenance(shown.provenance),
+    }
+
+
+def proposal(visit: Visit, proposed: Proposal, target: Memory) -> Json:
+    new = proposed.content
+    return {
+        "id": proposed.id,
+        "digest": (new or target).digest,
+        "change": proposed.change,
+        "reason": visit.lens.words(proposed.reason),
+        "created_at": proposed.created_at,
+        "provenance": visit.lens.provenance(proposed.provenance),
+        "content": new and _editable(visit, new),
+        "difference": new and visit.lens.difference(target, new),
+    }
+
+
+def held(visit: Visit, entry: Held) -> Json:
+    draft, call = held_draft(entry), HeldCall.of(entry)
+    summaries = {rule.id: rule.summary for rule in RULES}
+    labels = (label.partition(":") for label in entry.findings)
+    return {
+        "id": entry.id,
+        "digest": payload_hash(entry.payload),
+        "route": entry.route,
+        "created_at": entry.created_at,
+        "held_for": [
+            {"rule": rule, "severity": severity, "message": summaries.get(rule, "")} for rule, _, severity in labels
+        ],
+        "provenance": draft and visit.lens.provenance(draft.provenance),
+        "content": draft and visit.lens.content(draft.content),
+        "call": None if draft else visit.lens.foreign(call.text if call else entry.payload),
+    }
+
+
+def _standing(visit: Visit, card: Card) -> Json:
+    standing = visit.library.standing(card.memory)
+    return {
+        "approved": card.approved,
+        "state": card.memory.state,
+        "pinned": card.memory.pinned,
+        "notes": card.notes,
+        "updated_at": card.memory.updated_at,
+        "strength": standing.strength,
+        "stage": standing.stage,
+        "injectable": standing.injectable,
+        "helped": standing.helped,
+        "failed": standing.failed,
+    }
+
+
+def _editable(visit: Visit, content: Content, *, approved: bool = False) -> Json:
+    """With `form`, what the owner's editor starts from."""
+    shown = visit.lens.content(content, approved=approved)
+    if not visit.site.owned:
+        return shown
+    lists = {name: list(map(visible, getattr(content, name))) for name in ("tags", "topics", "files")}
+    return shown | {"form": {"title": visible(content.title), "body": visible(content.body), **lists}}

@@ -1,0 +1,54 @@
+"""What `doctor` finds, and the audit log."""
+
+from skillmem.read.views import Json
+from skillmem.review import audit
+from skillmem.review.audit import Event
+from skillmem.setup import agent_health
+from skillmem.setup.doctor import examine
+from skillmem.trust.text import visible
+from skillmem.ui import exhibits
+from skillmem.ui.arguments import Arguments
+from skillmem.ui.site import Site, Visit
+
+PAGE = 50
+#: The details that are our own fixed words.
+_NOTES = ("route", "outcome", "change", "judge", "firewall_fault")
+
+
+def doctor(site: Site) -> Json:
+    checks = examine(site.home, site.env, site.folder, confined=site.confined)
+    agents = agent_health.rows(site.home, site.env)
+    return {
+        "checks": [{name: visible(text) for name, text in check._asdict().items()} for check in checks],
+        "agents": [
+            {name: getattr(row, name) for name in ("title", "found", "wired", "approved", "last_recall", "broken")}
+            | {
+                "remarks": [visible(text) for text in (*row.problems, row.last_error) if text],
+                "cure": visible(row.cure),
+            }
+            for row in agents
+        ],
+    }
+
+
+def log(visit: Visit, arguments: Arguments) -> Json:
+    """Newest first. With `q`, when and how that text got in."""
+    limit = arguments.number("limit", PAGE, most=100 * PAGE)
+    events = audit.events(visit.library, arguments.text("q").strip() or None, tail=limit + 1)[::-1]
+    shown = [event for event in events[:limit] if event.memory is None or visit.reaches(event.memory.scope)]
+    return {"items": [_entry(visit, event) for event in shown], "more": len(events) > limit, "limit": limit}
+
+
+def _entry(visit: Visit, event: Event) -> Json:
+    entry, details = event.entry, event.entry.details
+    return {
+        "seq": entry.seq,
+        "at": entry.at,
+        "event": entry.event,
+        "origin": entry.origin,
+        "agent": visit.lens.agent(event.writer.get("agent", "")),
+        "memory": event.memory and exhibits.link(event.memory),
+        "held": event.held_id,
+        "digest": entry.digest,
+        "notes": [*details.get("findings", []), *(f"{name}: {details[name]}" for name in _NOTES if name in details)],
+    }

@@ -1,0 +1,78 @@
+"""One memory's page: its text, its history, its strength over time, and its trail."""
+
+from itertools import pairwise
+
+from skillmem.lifecycle import evidence
+from skillmem.lifecycle.evidence import DAY
+from skillmem.lifecycle.strength import CEILING, standing
+from skillmem.memory import Memory
+from skillmem.read.views import Json
+from skillmem.store.activity import Activity
+from skillmem.store.memories import Version
+from skillmem.ui import exhibits
+from skillmem.ui.arguments import Arguments
+from skillmem.ui.routes.activity import in_reach, injection
+from skillmem.ui.site import Visit
+
+_SAMPLES = 60
+_MOST_EVENTS = 100
+_MOST_VERSIONS = 30
+_MOST_INJECTIONS = 50
+
+
+def show(visit: Visit, arguments: Arguments) -> Json:
+    memory = visit.memory(arguments.number("id"))
+    successor = visit.store.memories.get(memory.superseded_by) if memory.superseded_by else None
+    return {
+        "memory": exhibits.memory(visit, memory),
+        "successor": exhibits.link(successor) if successor and visit.shows(successor) else None,
+        "history": _history(visit, memory),
+        "strength": _strength(visit, memory),
+        "trail": _trail(visit, memory),
+    }
+
+
+def _history(visit: Visit, memory: Memory) -> list[Json]:
+    """Each change, newest first. A memory that was moved does not bring along the texts of a project out of reach."""
+    earlier = [version for version in visit.store.memories.history(memory) if visit.reaches(version.content.scope)]
+    present = Version(memory.version, memory.content, memory.provenance, memory.updated_at, 0, "")
+    return [
+        {
+            "version": new.number,
+            "at": old.replaced_at,
+            "reason": visit.lens.words(old.reason),
+            "provenance": visit.lens.provenance(new.provenance),
+            "difference": visit.lens.difference(old.content, new.content),
+        }
+        for old, new in list(pairwise([*earlier, present]))[::-1][:_MOST_VERSIONS]
+    ]
+
+
+def _strength(visit: Visit, memory: Memory) -> Json:
+    """Evenly spaced samples, and one on either side of each piece of evidence."""
+    now, approved = visit.store.now(), visit.library.approved(memory)
+    start = min(memory.created_at, now - DAY)
+    seen = [item for item in evidence.about(visit.store, memory) if start <= item.at <= now][-_MOST_EVENTS:]
+    born = min(memory.created_at, now)
+    times = {born + (now - born) * step // _SAMPLES for step in range(_SAMPLES + 1)}
+    times |= {max(born, item.at - before) for item in seen for before in (0, 1)}
+    values = {at: standing(visit.store, memory, approved=approved, at=at).strength for at in sorted(times)}
+    return {
+        "from": start,
+        "until": now,
+        "ceiling": CEILING,
+        "points": list(values.items()),
+        "evidence": [{"at": item.at, "sign": item.sign, "strength": values[max(born, item.at)]} for item in seen],
+    }
+
+
+def _trail(visit: Visit, memory: Memory) -> Json:
+    with Activity(visit.store) as activity:
+        given = [each for each in activity.injections(memory_id=memory.id) if in_reach(visit, each)]
+    approval = visit.library.approvals.valid(memory)
+    return {
+        "approved_at": approval and approval.signed_at,
+        "echoes": [],
+        "injected": len(given),
+        "injections": [injection(visit, each) for each in given[:_MOST_INJECTIONS]],
+    }

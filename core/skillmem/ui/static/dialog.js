@@ -1,0 +1,51 @@
+// A modal question.
+
+import { fill, h } from "./dom.js";
+import { button, problem } from "./parts.js";
+
+let opened = 0;
+
+/**
+ * Resolves to what *submit* returns for the form's fields, or to undefined if the question is dismissed.
+ * If *submit* throws or returns nothing, the dialog stays open, so that nothing typed is lost.
+ */
+export function ask({ title, body, confirm, cancel = "Cancel", tone = "primary", wide = false, submit = () => true }) {
+  const id = `dialog-${++opened}`;
+  const trouble = h("div");
+  const go = confirm && h(`button.${tone}`, { type: "submit" }, confirm);
+  const footer = h("footer", trouble, h("div.actions", button(cancel, () => dialog.close()), go));
+  const form = h("form", h("h2", { id }, title), h("div.content", body), footer);
+  const dialog = h(wide ? "dialog.wide" : "dialog", { "aria-labelledby": id }, form);
+  let answer;
+  let busy = false;
+
+  form.addEventListener("submit", async (event) => {
+    event.preventDefault();
+    if (busy) return;
+    busy = true;
+    try {
+      fill(trouble);
+      answer = await submit(Object.fromEntries(new FormData(form)));
+      if (answer) dialog.close();
+    } catch (error) {
+      fill(trouble, problem(error));
+      form.querySelector("[type=password]")?.select();
+    }
+    busy = false;
+  });
+  dialog.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter") return;
+    // A held key must not answer the next question too.
+    if (event.repeat && !event.target.matches("textarea")) event.preventDefault();
+    else if (go && (event.ctrlKey || event.metaKey)) form.requestSubmit();
+  });
+  document.body.append(dialog);
+  dialog.showModal();
+  (form.querySelector("[autofocus]") ?? go)?.focus();
+  return new Promise((resolve) =>
+    dialog.addEventListener("close", () => {
+      dialog.remove();
+      resolve(answer);
+    }),
+  );
+}

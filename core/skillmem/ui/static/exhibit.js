@@ -1,0 +1,145 @@
+// What the owner reads before a decision: the exact text, where it came from, and what the firewall found.
+
+import { h } from "./dom.js";
+import { ago, counted, kindName, moment } from "./format.js";
+import { badge, memoryLink, prose, trustBadge } from "./parts.js";
+import { agentName } from "./site.js";
+
+const ORIGINS = {
+  owner: "typed by you",
+  agent: "written by an agent",
+  imported: "imported",
+  derived: "made from a transcript",
+  unknown: "unknown",
+};
+const ASKS = { edit: "Change", retire: "Remove", supersede: "Replace", pin: "Pin", unpin: "Unpin" };
+const SIGNS = { "+": ["added", "Added: "], "-": ["removed", "Removed: "], " ": ["same", ""], "…": ["gap", ""] };
+
+export const plain = (runs) => runs.map((run) => run.text).join("");
+export const asks = (proposal) => ASKS[proposal.change];
+
+export function marked(runs) {
+  return runs.map(({ text, mark, hidden }) => {
+    const node = hidden ? h("span.hidden-character", { title: "This would not be visible" }, text) : text;
+    if (mark === "changed") return h("strong.changed", node);
+    return mark ? h("mark", { title: `Firewall finding ${mark}` }, node) : node;
+  });
+}
+
+export function difference(lines) {
+  const line = ({ sign, runs }) => {
+    const [name, spoken] = SIGNS[sign];
+    return h(`div.line.${name}`, h("span.sign", { "aria-hidden": "true" }, sign), h("span", h("span.unseen", spoken), marked(runs)));
+  };
+  return h("div.text.difference", lines.length ? lines.map(line) : h("div.line.same", h("span"), "The text is the same."));
+}
+
+export function exposure({ exposure: read }) {
+  if (read === null) return h("span.muted", "not known");
+  // An address is never a link: following it is what its writer would want.
+  return read.length ? h("ul.addresses", read.map((address) => h("li", address))) : "nothing from outside";
+}
+
+function details(rows) {
+  return h("dl.details", rows.filter(([, value]) => value).map(([name, value]) => [h("dt", name), h("dd", value)]));
+}
+
+function origin(source, at) {
+  return [
+    ["Origin", [ORIGINS[source.origin], at && [", ", ago(at)]]],
+    ["Agent", agentName(source.agent)],
+    ["Source", source.source],
+    ["Branch", source.branch],
+    ["Had read", source.origin !== "owner" && exposure(source)],
+  ];
+}
+
+function coverage(content) {
+  const list = (items) => items.length > 0 && items.map((runs) => h("span.token", marked(runs)));
+  const sideFiles = content.side_files.map(({ name, sha256 }) => [...name, { text: ` ${sha256.slice(0, 12)}` }]);
+  return [
+    ["Applies to", content.project === null ? h("strong", "every project") : ["the project ", h("strong", content.project)]],
+    ["Tags", list(content.tags)],
+    ["Topics", list(content.topics)],
+    ["Files", list(content.files)],
+    ["Side files", list(sideFiles)],
+    ["Expires", content.expires_at !== null && moment(content.expires_at)],
+  ];
+}
+
+function findings(found) {
+  const tone = (severity) => (["HIGH", "CRITICAL"].includes(severity) ? "bad" : "warn");
+  const item = ({ rule, severity, message }) => h("li", badge(severity.toLowerCase(), tone(severity)), h("span", message, " ", h("code", rule)));
+  return found.length > 0 && h("ul.findings", { "aria-label": "Firewall findings" }, found.map(item));
+}
+
+/** A long text is said to be long, so that nobody approves it for its first screen. */
+function text(runs) {
+  const whole = plain(runs);
+  const lines = whole.split("\n").length;
+  const long = lines > 20 || whole.length > 2000;
+  return [
+    long && h("p.hint", `${counted(lines, "line")}, ${counted(whole.length, "character")}`),
+    whole && h("div.text", marked(runs)),
+  ];
+}
+
+const digest = (shown) => ["Digest", h("code", { title: shown.digest }, shown.digest.slice(0, 16))];
+
+export function labels(memory) {
+  return [
+    trustBadge(memory.approved),
+    memory.pinned && badge("pinned"),
+    memory.stage === "stale" && badge("stale"),
+    memory.notes.map((note) => badge(note, "warn")),
+  ];
+}
+
+function head(content, name, ...more) {
+  return h("header", h("h3.title", marked(content.title)), h("p.labels", name, badge(kindName(content.kind)), more));
+}
+
+export function memoryExhibit(memory, { titled = true } = {}) {
+  return h(
+    "div.exhibit",
+    titled && head(memory, memoryLink(memory), labels(memory)),
+    findings(memory.findings),
+    text(memory.body),
+    details([...coverage(memory), ...origin(memory.provenance, memory.updated_at), digest(memory)]),
+  );
+}
+
+export function proposalExhibit(proposal, memory) {
+  const { content } = proposal;
+  const request = [["Reason given", proposal.reason], ...origin(proposal.provenance, proposal.created_at)];
+  const replaced = proposal.change === "supersede" && ["Replaced by", h("code", content.slug)];
+  return h(
+    "div.exhibit",
+    head(memory, memoryLink(memory), labels(memory)),
+    h("p.request", `A request to ${asks(proposal).toLowerCase()} this memory. It stays as it is until you accept.`),
+    content && [findings(content.findings), difference(proposal.difference), h("h4", "It would then read")],
+    content && plain(content.title) !== plain(memory.title) && h("p.title", marked(content.title)),
+    text((content ?? memory).body),
+    details([replaced || [], ...coverage(content ?? memory), ...request, digest(proposal)]),
+  );
+}
+
+export function heldExhibit(held) {
+  const { content, call } = held;
+  const shown = content ?? call;
+  const name = h("span.slug", content?.slug ?? held.id);
+  const how = `It was meant for another server. To send it on, run \`skillmem quarantine release ${held.id}\`.`;
+  const unseen = held.held_for.filter(({ rule }) => !shown.findings.some((finding) => finding.rule === rule));
+  return h(
+    "div.exhibit",
+    content ? head(content, name, badge("held", "bad")) : h("header", h("h3.title", "A call that the gateway held")),
+    findings([...shown.findings, ...unseen]),
+    text(shown.body),
+    call && h("p.request", prose(how)),
+    details([
+      ...(content ? [...coverage(content), ...origin(held.provenance, held.created_at)] : [["Held", ago(held.created_at)]]),
+      ["Entry", h("code", held.id)],
+      digest(held),
+    ]),
+  );
+}

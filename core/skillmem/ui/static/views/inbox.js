@@ -1,0 +1,202 @@
+// The inbox. It changes only after the reader has acted, so a text is never swapped under a finger on its way to a key.
+
+import { get } from "../api.js";
+import { fill, h } from "../dom.js";
+import { counted } from "../format.js";
+import { announce, button, empty, heading, toast } from "../parts.js";
+import { refreshSite, showWaiting, site } from "../site.js";
+import { bulkAction, choices, exhibit, fingerprint, summary, title, together } from "./items.js";
+
+const TRAYS = { waiting: "Waiting", unapproved: "All unapproved" };
+
+export async function inbox(box, { query }) {
+  const view = new Inbox(box, query.get("tray") === "unapproved" ? "unapproved" : "waiting");
+  await view.load();
+  return { keys: (key) => view.key(key), tick: () => view.tick() };
+}
+
+class Inbox {
+  offset = 0;
+  index = 0;
+  items = [];
+  /** The fingerprint of each selected item, by its key. */
+  selected = new Map();
+  busy = false;
+
+  constructor(box, tray) {
+    this.tray = tray;
+    this.tabs = h("nav.tabs", { "aria-label": "Trays" });
+    this.news = h("div.news", { role: "status" });
+    this.body = h("div");
+    fill(box, heading("Inbox", this.tabs, this.news), this.body);
+  }
+
+  get current() {
+    return this.items[this.index];
+  }
+
+  get chosen() {
+    return this.items.filter((item) => this.selected.get(item.key) === fingerprint(item));
+  }
+
+  async load() {
+    await refreshSite();
+    this.journal = site.journal;
+    const { items, counts, page } = await get("inbox", { tray: this.tray, offset: this.offset });
+    if (!items.length && this.offset) {
+      this.offset = Math.max(0, this.offset - page);
+      return this.load();
+    }
+    const still = items.findIndex((item) => item.key === this.current?.key);
+    this.index = still >= 0 ? still : Math.max(0, Math.min(this.index, items.length - 1));
+    Object.assign(this, { items, counts, page });
+    showWaiting(counts.waiting);
+    this.draw();
+  }
+
+  async tick() {
+    if (this.busy || this.journal === site.journal) return;
+    if (!this.items.length) await this.load();
+    else if (!this.news.firstChild) fill(this.news, button("Memory has changed: reload", () => this.act(() => [])));
+  }
+
+  /** Do one thing at a time, and load the inbox again if *run* sent a decision. */
+  async act(run) {
+    if (this.busy) return;
+    this.busy = true;
+    try {
+      if (await run()) {
+        await this.load();
+        this.focus();
+      }
+    } catch (error) {
+      toast(error.message, true);
+    }
+    this.busy = false;
+  }
+
+  key(key) {
+    if (!this.current) return undefined;
+    const moves = { j: () => this.move(this.index + 1), k: () => this.move(this.index - 1) };
+    if (!site.writable) return moves[key];
+    const selecting = { x: () => this.select([this.current]), "*": () => this.select(this.items) };
+    const choice = this.choices().find((each) => each.key === key);
+    return moves[key] ?? selecting[key] ?? (choice && (() => this.act(choice.run)));
+  }
+
+  choices() {
+    const { chosen } = this;
+    if (!chosen.length) return choices(this.current);
+    const bulk = (label, key, tone, verdict) => {
+      const count = chosen.filter((item) => bulkAction(item, verdict)).length;
+      return count ? [{ label: `${label} ${count} selected`, key, tone, run: () => together(chosen, verdict) }] : [];
+    };
+    const clear = { label: "Clear selection", key: "Escape", run: () => this.select(chosen) };
+    return [...bulk("Approve", "a", "primary", "approve"), ...bulk("Reject", "r", "danger", "reject"), clear];
+  }
+
+  move(index) {
+    if (this.busy || !this.items[index]) return;
+    this.index = index;
+    this.drawCurrent();
+    this.focus();
+  }
+
+  focus() {
+    const target = this.current ? this.rows[this.index].querySelector("button") : this.body.parentNode.querySelector("h1");
+    target.focus({ preventScroll: true });
+    target.scrollIntoView({ block: "nearest" });
+    scrollTo(0, 0);
+  }
+
+  /** Select *items*, or if they all are, none of them. */
+  select(items) {
+    const all = items.every((item) => this.chosen.includes(item));
+    for (const item of items) {
+      if (all) this.selected.delete(item.key);
+      else this.selected.set(item.key, fingerprint(item));
+    }
+    this.drawChoices();
+    announce(`${this.chosen.length} selected`);
+  }
+
+  turn(pages) {
+    this.act(() => {
+      this.offset += pages * this.page;
+      this.index = 0;
+      return true;
+    });
+  }
+
+  draw() {
+    const tab = ([name, label]) => {
+      const link = { href: `#/inbox?tray=${name}`, "aria-current": name === this.tray && "true" };
+      return h("a", link, label, " ", h("span.muted", this.counts[name].toLocaleString()));
+    };
+    fill(this.tabs, Object.entries(TRAYS).map(tab));
+    fill(this.news);
+    if (!this.items.length) return fill(this.body, this.nothing());
+    this.rows = this.items.map((item, index) => this.row(item, index));
+    this.all = h("input", { type: "checkbox", onchange: () => this.select(this.items) });
+    this.bar = h("div.actions");
+    this.detail = h("section.card.detail", { "aria-label": "The current item" });
+    const list = h("section.card.queue", { "aria-label": "Items" }, this.listHead(), h("ul", this.rows));
+    fill(this.body, h("div.inbox", list, this.detail));
+    this.drawCurrent();
+  }
+
+  listHead() {
+    const [last, total] = [this.offset + this.items.length, this.counts[this.tray]];
+    const range = total > this.page ? `${this.offset + 1}–${last} of ${total.toLocaleString()}` : counted(total, "item");
+    return h(
+      "header",
+      site.writable && h("label.check", this.all, "Select all"),
+      h("span.muted", range),
+      this.offset > 0 && button("Previous", () => this.turn(-1), { tone: "quiet" }),
+      last < total && button("Next", () => this.turn(1), { tone: "quiet" }),
+    );
+  }
+
+  row(item, index) {
+    const box = { type: "checkbox", tabindex: -1, "aria-label": `Select ${title(item)}`, onchange: () => this.select([item]) };
+    const onkeydown = (event) => {
+      const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+      if (step) event.preventDefault(), this.move(index + step);
+    };
+    const open = h("button.row", { type: "button", onclick: () => this.move(index), onkeydown }, summary(item));
+    return h("li", site.writable && h("input", box), open);
+  }
+
+  drawCurrent() {
+    const item = this.current;
+    // Only the current row is a tab stop, so Tab leads from it straight to its text.
+    this.rows.forEach((row, index) => {
+      const here = index === this.index;
+      row.classList.toggle("current", here);
+      row.querySelector("button").ariaCurrent = here ? "true" : null;
+      for (const control of row.children) control.tabIndex = here ? 0 : -1;
+    });
+    const given = item.injected > 0 && h("span.muted", ` · given to agents ${counted(item.injected, "time")}`);
+    fill(this.detail, h("header", h("h2", item.wording, given), this.bar), exhibit(item));
+    this.drawChoices();
+  }
+
+  drawChoices() {
+    if (!site.writable) return;
+    const { chosen } = this;
+    this.rows.forEach((row, index) => (row.querySelector("input").checked = chosen.includes(this.items[index])));
+    this.all.checked = chosen.length === this.items.length;
+    this.all.indeterminate = chosen.length > 0 && !this.all.checked;
+    fill(this.bar, this.choices().map(({ label, run, ...style }) => button(label, () => this.act(run), style)));
+  }
+
+  nothing() {
+    const others = this.counts.unapproved;
+    if (this.tray === "unapproved") return empty("Nothing is unapproved", "What agents save will be listed here.");
+    const advice =
+      "Rules that agents save, changes they propose and writes that the firewall holds arrive here. " +
+      'To add a rule of your own, run `skillmem remember "Run the tests before each commit"`.';
+    const link = h("a", { href: "#/inbox?tray=unapproved" }, `Go through ${counted(others, "unapproved memory", "unapproved memories")}`);
+    return empty("Nothing waits for you", advice, others > 0 && h("p", link));
+  }
+}

@@ -1,0 +1,104 @@
+// The library: search as you type, and filters. Both are kept in the address, so Back returns to the same list.
+
+import { latest } from "../api.js";
+import { fill, h } from "../dom.js";
+import { labels } from "../exhibit.js";
+import { ago, counted, kindName } from "../format.js";
+import { announce, button, debounced, empty, facts, heading, into, prose, select } from "../parts.js";
+import { agentName, site } from "../site.js";
+
+const STATES = [["", "Live"], ["pinned", "Pinned"], ["faded", "Stale or archived"], ["expired", "Expired"], ["retired", "Retired"], ["superseded", "Superseded"], ["any", "Any"]];
+
+export async function library(box, { query }) {
+  const get = latest();
+  const results = h("div.results");
+  const search = h("input", { type: "search", name: "q", value: query.get("q"), autofocus: true, autocomplete: "off", "aria-label": "Search", placeholder: "Search by words or by meaning" });
+  const form = h("form.filters", { role: "search" }, search, h("div.fields", filters(query)));
+  const asked = () => Object.fromEntries([...new FormData(form)].filter(([, value]) => value));
+
+  function refresh() {
+    if (!box.isConnected) return undefined;
+    const wanted = asked();
+    history.replaceState(null, "", `#/library?${new URLSearchParams(wanted)}`);
+    return into(results, async () => found(await get("library", wanted), wanted));
+  }
+
+  function found(answer, wanted) {
+    const total = answer.exact ? counted(answer.count, "memory", "memories") : `More than ${answer.count} memories`;
+    announce(total);
+    return [
+      answer.count ? [h("h2.tally", total), list(answer, wanted)] : nothing(wanted, answer.related.length > 0),
+      answer.related.length > 0 && [h("h2.tally", "Related"), h("ul.card.memories", answer.related.map(row))],
+      answer.limitation && h("p.hint", prose(answer.limitation)),
+    ];
+  }
+
+  function list(answer, wanted) {
+    const rows = h("ul.card.memories", answer.items.map(row));
+    const foot = h("div.more");
+    const offer = () => rows.children.length < answer.count && button("Show more", () => into(foot, more));
+    async function more() {
+      const next = (await get("library", { ...wanted, offset: rows.children.length })).items.map(row);
+      rows.append(...next);
+      next[0]?.querySelector("a").focus();
+      return next.length > 0 && offer();
+    }
+    return [rows, fill(foot, offer())];
+  }
+
+  function step(by) {
+    const links = [...results.querySelectorAll("li a")];
+    (links[links.indexOf(document.activeElement) + by] ?? (by < 0 ? search : undefined))?.focus();
+  }
+
+  form.addEventListener("input", debounced(refresh, 90));
+  form.addEventListener("submit", (event) => event.preventDefault());
+  box.addEventListener("keydown", (event) => {
+    const by = { ArrowDown: 1, ArrowUp: -1, Enter: event.target === search ? 1 : 0 }[event.key];
+    if (by && !event.target.matches("select")) event.preventDefault(), step(by);
+  });
+  fill(box, heading("Library"), form, results);
+  search.focus();
+  search.setSelectionRange(search.value.length, search.value.length);
+  await refresh();
+  return { keys: (key) => ({ "/": () => search.focus(), j: () => step(1), k: () => step(-1) })[key] };
+}
+
+function filters(query) {
+  const one = (label, name, options) => select(label, name, options, query.get(name) ?? "");
+  return [
+    one("Project", "project", [["", "Any"], ["global", "Every project (global)"], ...site.projects.map(({ id, name }) => [id, name])]),
+    one("Agent", "agent", [["", "Any"], ...site.writers.map((name) => [name, agentName(name)])]),
+    one("Kind", "kind", [["", "Any"], ...site.kinds.map((kind) => [kind, kindName(kind)])]),
+    one("Trust", "trust", [["", "Any"], ["approved", "Approved"], ["unapproved", "Unapproved"]]),
+    one("State", "state", STATES),
+  ];
+}
+
+function row(memory) {
+  const strength = h("meter", { max: 2, value: memory.strength, "aria-label": "Strength", title: `Strength ${memory.strength.toFixed(2)}` });
+  return h(
+    "li",
+    h("div.first", h("a.title", { href: `#/memory/${memory.id}` }, memory.title), h("span.labels", labels(memory), strength)),
+    memory.gist && h("p.gist", memory.gist),
+    facts(
+      h("span.slug", memory.slug),
+      kindName(memory.kind),
+      memory.project ?? "every project",
+      agentName(memory.agent) || memory.origin,
+      ago(memory.updated_at),
+    ),
+  );
+}
+
+function nothing(wanted, related) {
+  if (related) return h("h2.tally", "No memory holds all of these words");
+  if (Object.keys(wanted).length) {
+    return empty("Nothing matches", "Try fewer words, or set the state to Any.", h("a", { href: "#/library" }, "Clear the search and filters"));
+  }
+  return empty(
+    "No memories yet",
+    "`skillmem init` connects your agents, which then save what they learn. " +
+      "`skillmem import PATH` brings in notes you have, and `skillmem backfill` mines past conversations.",
+  );
+}

@@ -1,0 +1,126 @@
+// One memory: its text, its strength over time, its trail and its history.
+
+import { get } from "../api.js";
+import { decide, decision } from "../decide.js";
+import { fill, h } from "../dom.js";
+import { edit } from "../editor.js";
+import { difference, exposure, labels, marked, memoryExhibit } from "../exhibit.js";
+import { MOMENTS, ago, counted, day, kindName, moment } from "../format.js";
+import { badge, button, card, facts, heading, memoryLink, toast } from "../parts.js";
+import { linePlot } from "../plot.js";
+import { agentName, refreshSite, refreshWaiting, site } from "../site.js";
+
+const SIGNS = {
+  fixed: ["good", "A failed command passed"],
+  confirmed: ["good", "You confirmed it"],
+  kept: ["good", "You approved or kept it"],
+  praised: ["plain", "An agent said that it helped"],
+  used: ["plain", "An agent asked for it"],
+  failed: ["bad", "The command failed again"],
+  faulted: ["bad", "You reported a failure"],
+  blamed: ["bad", "An agent reported a failure"],
+};
+
+export async function memory(box, { id }) {
+  let choices = [];
+  let busy = false;
+
+  async function act(run) {
+    if (busy) return;
+    busy = true;
+    try {
+      if (await run()) {
+        await load();
+        box.querySelector("h1").focus();
+        await refreshSite().then(refreshWaiting);
+      }
+    } catch (error) {
+      toast(error.message, true);
+    }
+    busy = false;
+  }
+
+  async function load() {
+    const page = await get("memory", { id });
+    const shown = page.memory;
+    choices = site.writable ? choicesFor(shown) : [];
+    fill(
+      box,
+      heading(marked(shown.title), h("div.actions", choices.map(({ label, run, ...style }) => button(label, () => act(run), style)))),
+      h(
+        "p.labels",
+        h("span.slug", shown.slug),
+        badge(kindName(shown.kind)),
+        labels(shown),
+        page.successor && h("span", "by ", memoryLink(page.successor)),
+        shown.notes.includes("change pending") && h("a", { href: "#/inbox" }, "Review the change"),
+      ),
+      h(
+        "div.columns",
+        h("div.stack", card("Text", memoryExhibit(shown, { titled: false })), card("History", versions(page))),
+        h("div.stack", card("Strength", strength(page)), card("Trail", trail(page))),
+      ),
+    );
+  }
+
+  await load();
+  return {
+    keys(key) {
+      const choice = choices.find((each) => each.key === key);
+      return choice && (() => act(choice.run));
+    },
+  };
+}
+
+function choicesFor(shown) {
+  const choice = (label, action, style) => ({ label, ...style, run: () => decide([decision(action, { memory: shown })]) });
+  if (shown.state !== "live") return [choice("Bring back", "restore")];
+  return [
+    shown.approved ? choice("Withdraw approval", "untrust") : choice("Approve", "approve", { tone: "primary", key: "a" }),
+    { label: "Edit", key: "e", run: () => edit({ memory: shown }) },
+    !shown.injectable && choice("Put back in recall", "unarchive"),
+    shown.pinned ? choice("Unpin", "unpin") : choice("Pin", "pin"),
+    choice("Retire", "retire", { tone: "danger" }),
+  ].filter(Boolean);
+}
+
+function strength({ memory: shown, strength: { points, evidence, from, until, ceiling } }) {
+  const dot = ({ at, sign, strength: value }) => ({ at, value, tone: SIGNS[sign][0], text: `${moment(at)}: ${SIGNS[sign][1]}` });
+  const dots = [{ at: until, value: shown.strength, tone: "plain", text: "Now" }, ...evidence.map(dot)];
+  const summary = `Strength went from ${points[0][1].toFixed(2)} on ${moment(points[0][0])} to ${shown.strength.toFixed(2)} now.`;
+  return [
+    h("p.figure", shown.strength.toFixed(2)),
+    facts(shown.stage, `helped ${counted(shown.helped, "time")}`, `failed ${counted(shown.failed, "time")}`),
+    linePlot(summary, { points, dots, from, until, top: ceiling, ends: [day(new Date(from * 1000)), "now"] }),
+  ];
+}
+
+function trail({ memory: shown, trail: { approved_at: approvedAt, echoes, injected, injections } }) {
+  const source = shown.provenance;
+  const step = (tone, title, ...body) => h(`li.${tone}`, h("strong", title), body);
+  const echo = ({ sentence, address }) => h("blockquote", h("p", sentence), h("p.hint", "comes from ", address));
+  const given = (each) =>
+    h("li", facts(agentName(each.agent), MOMENTS[each.moment], each.project, ago(each.at), !each.approved && "framed"));
+  return h(
+    "ol.trail",
+    source.exposure?.length > 0 && step("warn", "Its writer had read", exposure(source), echoes.map(echo)),
+    step(
+      "plain",
+      source.origin === "owner" ? "Written by you" : `Written by ${agentName(source.agent) || `origin ${source.origin}`}`,
+      facts(ago(shown.updated_at), source.source, source.conversation && ["conversation ", h("code", source.conversation)]),
+    ),
+    approvedAt
+      ? step("good", "Approved by you", facts(ago(approvedAt)))
+      : step("warn", "Not approved", h("p.hint", "Agents get it inside the frame, as data.")),
+    injected
+      ? step("plain", `Given to agents ${counted(injected, "time")}`, h("ul.given", { tabindex: 0, "aria-label": "Injections" }, injections.map(given)))
+      : step("plain", "Not given to any agent lately"),
+  );
+}
+
+function versions({ memory: shown, history }) {
+  const change = ({ version, at, reason, provenance, difference: lines }) =>
+    h("li", facts(h("strong", `Version ${version}`), agentName(provenance.agent) || provenance.origin, ago(at), reason), difference(lines));
+  const first = h("li", facts(h("strong", history.length ? "First written" : "The only version"), ago(shown.created_at)));
+  return h("ol.versions", history.map(change), first);
+}
