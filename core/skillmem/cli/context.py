@@ -11,10 +11,12 @@ from pathlib import Path
 import click
 
 from skillmem.agents import registry
+from skillmem.capture.exposure import attribute
 from skillmem.errors import Refused
 from skillmem.home import Home
 from skillmem.library import Library
 from skillmem.memory import GLOBAL, Memory, Origin, Provenance
+from skillmem.store.activity import Activity
 from skillmem.store.database import Clock
 from skillmem.trust import owner
 from skillmem.trust.owner import Owner
@@ -85,8 +87,10 @@ class Shell:
         """Of what is written from here."""
         if self.is_owner:
             return Provenance(Origin.OWNER, exposure=())
-        place = self.library.place
-        return Provenance(Origin.AGENT, self.agent or "", branch=place.branch if place else "")
+        library = self.library
+        declared = Provenance(Origin.AGENT, self.agent or "", branch=library.place.branch if library.place else "")
+        with Activity(library.store) as activity:
+            return attribute(library, activity, declared)
 
     def show(self, text: str) -> None:
         """Put *text* before the person who is about to be asked, even if stdout is going to a file."""

@@ -55,6 +55,10 @@ class Giver:
         given = self._give(injection.cards(library, fresh, budget), budget, moment, reasons)
         return known + [card.memory for card in given]
 
+    @property
+    def given(self) -> list[Memory]:
+        return [card.memory for card in self._shown]
+
     def text(self) -> str:
         text = frame.render(self._shown, angles=not self._agent.ESCAPES_ANGLES)
         return (text + _LEFT_OUT.format(self._left_out)).lstrip() if self._left_out else text

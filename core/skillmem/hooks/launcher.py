@@ -14,7 +14,8 @@ if sys.platform == "win32":
 else:
     import posix as system
 
-DEADLINE = 4.0
+#: Seconds: for the resident to greet, for its reply, and for the whole hook.
+GREETING, PATIENCE, DEADLINE = 0.25, 1.5, 4.0
 LARGEST = 32_000_000
 
 
@@ -71,7 +72,8 @@ def main(address: str, *command: str) -> None:
         _thread.start_new_thread(give_up, ())
         payload = sys.stdin.buffer.read(LARGEST) if sys.stdin else b""
         try:
-            reply = ask(address, [b"hook", command[1].encode(), system.getcwdb(), payload], system.environ, 0.25, 1.5)
+            fields = [b"hook", command[1].encode(), system.getcwdb(), payload]
+            reply = ask(address, fields, system.environ, GREETING, PATIENCE)
         except OSError:
             reply = b""
     if reply.endswith(b"\0"):  # it has no job for us to start

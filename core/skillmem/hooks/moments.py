@@ -11,6 +11,8 @@ from pathlib import Path
 
 from skillmem.agents.contract import Agent
 from skillmem.agents.events import Action, Event, Moment, Reply, Tool
+from skillmem.capture.addresses import is_ours
+from skillmem.capture.watching import observe
 from skillmem.errors import Broken, Refused
 from skillmem.hooks.desk import Desk
 from skillmem.hooks.giving import Giver
@@ -24,7 +26,6 @@ from skillmem.store.activity import call_hash
 #: Arguments of a skillmem command, for the hook's own process to start in the background.
 Job = tuple[str, ...]
 
-SERVER = "skillmem"
 REMIND_EVERY = 3 * 86_400
 #: Of a longer prompt or output, the start and the end are read.
 LONGEST_CUE = 60_000
@@ -46,8 +47,15 @@ class Turn:
         event = self.event
         if event.moment is Moment.PROMPT and (code := codes.code_in(event.prompt)):
             return Reply(deny=self._redeem(code))
-        if self.library.paused:
-            return Reply()
+        if not self.library.paused:
+            self._act()
+        if event.conversation != health.PROBE:
+            self.jobs += observe(self.library, self.activity, self.agent, event, self.giver.given)
+        notices = [self.giver.notice(), *self.notices]
+        return Reply(self.giver.text(), "\n".join(filter(None, notices)))
+
+    def _act(self) -> None:
+        event = self.event
         if event.forgot:
             self.activity.forget(self.giver.context)
         if event.moment in (Moment.START, Moment.PROMPT):
@@ -58,8 +66,6 @@ class Turn:
             self._after(event.tool)
         elif event.moment is Moment.TURN_END:
             self._offer_codes()
-        notices = [self.giver.notice(), *self.notices]
-        return Reply(self.giver.text(), "\n".join(filter(None, notices)))
 
     def _start_or_prompt(self) -> None:
         event = self.event
@@ -71,14 +77,14 @@ class Turn:
             self._note_activity()
 
     def _before(self, tool: Tool) -> None:
-        if _is_ours(tool) and self.records:
+        if is_ours(tool) and self.records:
             self.activity.announce_call(
                 self.agent.NAME, self.event.conversation, tool.call_id, call_hash(tool.arguments)
             )
         self._recall_for(tool)
 
     def _after(self, tool: Tool) -> None:
-        if _is_ours(tool) or SERVER in tool.command:
+        if is_ours(tool) or "skillmem" in tool.command:
             self._offer_codes()
         if tool.action is Action.COMMAND and tool.failed is not None and self.records:
             self._judge_trial(tool)
@@ -161,10 +167,6 @@ class Turn:
             if place and candidate.is_relative_to(place.root):
                 return candidate.relative_to(place.root).as_posix()
         return path.as_posix()
-
-
-def _is_ours(tool: Tool) -> bool:
-    return tool.action is Action.MCP and (SERVER in tool.server or (not tool.server and tool.name.startswith("mem_")))
 
 
 def _clipped(text: str) -> str:

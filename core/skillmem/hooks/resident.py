@@ -8,12 +8,14 @@ import socket
 import sys
 import threading
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
+from skillmem.agents.contract import Payload
 from skillmem.files import Lock, private_folder
 from skillmem.home import Home
 from skillmem.hooks import call, launcher
+from skillmem.hooks.call import Answer
 from skillmem.hooks.chores import Chores
 from skillmem.hooks.desk import Desk
 from skillmem.library import Library
@@ -133,17 +135,28 @@ class Resident:
             link.sendall(json.dumps(rank(self._desk.recaller(self._desk.library(env, None)), query)).encode() + _END)
 
 
+def hook_answer(home: Home, env: Mapping[str, str], agent: str, payload: Payload, cwd: Path | None) -> Answer | None:
+    """What the launcher would get from the resident."""
+    fields = [b"hook", agent.encode(), os.fsencode(cwd or home.user), json.dumps(payload).encode()]
+    reply = _ask(home, env, fields, launcher.GREETING, launcher.PATIENCE)
+    return Answer.decode(reply) if reply else None
+
+
 def ranker(library: Library, env: Mapping[str, str]) -> Ranker:
     """Rank by the resident if there is one, so that this process loads no model."""
     home = library.store.home
 
     def ranked(query: Query) -> Ranking:
-        environ = {os.fsencode(name): os.fsencode(value) for name, value in env.items()}
-        environ[b"SKILLMEM_DB"] = os.fsencode(home.store)
-        fields = [b"search", b"", b"", json.dumps(query).encode()]
-        if reply := launcher.ask(str(shim.socket_path(home)), fields, environ, 5, 10):
+        # It waits longer than a hook: a resident that is loading its model is still quicker than loading another.
+        if reply := _ask(home, env, [b"search", b"", b"", json.dumps(query).encode()], 5, 10):
             mode, model, limitation, scores = json.loads(reply)
             return Ranking(mode, model, limitation, [(memory_id, score) for memory_id, score in scores])
-        return rank(Recaller(library.store, home, semantic=library.settings.recall_semantic), query)
+        with closing(Recaller(library.store, home, library.settings.recall_semantic)) as recaller:
+            return rank(recaller, query)
 
     return ranked
+
+
+def _ask(home: Home, env: Mapping[str, str], fields: list[bytes], greeting: float, patience: float) -> bytes:
+    environ = {os.fsencode(name): os.fsencode(value) for name, value in env.items()}
+    return launcher.ask(str(shim.socket_path(home)), fields, environ, greeting, patience)

@@ -13,6 +13,7 @@ import apsw
 from skillmem.agents import registry
 from skillmem.agents.contract import Agent
 from skillmem.agents.events import Caller
+from skillmem.capture.exposure import attribute
 from skillmem.errors import BadInput, UserError
 from skillmem.home import Home
 from skillmem.hooks.resident import ranker
@@ -55,11 +56,12 @@ class Session:
         caller = agent.caller(meta) if agent else Caller()
         with Library.open(self._home, self._env, self._folder, confined=True, clock=self._clock) as library:
             library.require_unpaused()
-            with Activity(library.store) as activity:
-                conversation = caller.conversation or activity.caller(caller.call_id, call_hash(given))
             label = agent.NAME if agent else _cleaned(self._env.get("SKILLMEM_AGENT") or client)
             branch = library.place.branch if library.place else ""
-            author = Author(Provenance(Origin.AGENT, label, conversation=conversation, branch=branch))
+            with Activity(library.store) as activity:
+                conversation = caller.conversation or activity.caller(caller.call_id, call_hash(given))
+                declared = Provenance(Origin.AGENT, label, conversation=conversation, branch=branch)
+                author = Author(attribute(library, activity, declared))
             call = Call(library, author, ranker(library, self._env), conversation or self._own_id)
             return HANDLERS[name](call, arguments)
 

@@ -3,6 +3,7 @@
 from skillmem.library import Library
 from skillmem.memory import GLOBAL, Content, Memory, Provenance
 from skillmem.read.diffs import diff, whole
+from skillmem.read.echoes import echoes
 from skillmem.store.proposals import Change, Proposal
 from skillmem.trust.text import visible
 
@@ -51,6 +52,8 @@ def _facts(library: Library, shown: Content | None, provenance: Provenance) -> l
     facts = [f"origin: {' '.join(filter(None, (provenance.origin, provenance.agent, provenance.source)))}"]
     if provenance.exposure:
         facts.append(f"written after reading: {', '.join(provenance.exposure)}")
+        repeated = echoes(library, shown, provenance) if shown else []
+        facts += [f'this sentence comes from {echo.address}: "{echo.sentence}"' for echo in repeated]
     elif provenance.exposure is None and provenance.agent:
         facts.append("what it had read: unknown")
     findings = [each for each in scan_text(scanned_text(shown)) if each.severity >= Severity.MEDIUM] if shown else []

@@ -153,10 +153,8 @@ def _take_stock(library: Library, problems: int) -> None:
 def _adopt_keys(home: Home, source: Home) -> str | None:
     """On a new machine the backup's keys become ours. They never replace a key: that would go round its passphrase."""
     theirs, ours = Keyring(source).public, Keyring(home).public
-    ledger = Ledger(source).path
-    if ledger.exists():
-        known = Ledger(home).path.read_text("ascii", "replace").splitlines() if Ledger(home).path.exists() else []
-        Ledger(home).append(sorted(set(ledger.read_text("ascii", "replace").splitlines()) - {"", *known}))
+    known = set(Ledger(home).lines())
+    Ledger(home).append(line for line in Ledger(source).lines() if line not in known)
     if ours is not None:
         return theirs if theirs != ours else None
     for file in source.keys.rglob("*"):

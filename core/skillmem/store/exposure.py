@@ -30,7 +30,7 @@ CREATE TABLE IF NOT EXISTS recap_requests (
     conversation TEXT PRIMARY KEY, transcript TEXT, owed INTEGER, started_at INTEGER, size INTEGER
 );
 CREATE TABLE IF NOT EXISTS lookups (
-    memory_id INTEGER, conversation TEXT, at INTEGER, PRIMARY KEY (memory_id, conversation)
+    memory_id INTEGER, conversation TEXT, at INTEGER, last_at INTEGER, PRIMARY KEY (memory_id, conversation)
 ) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS readings (
     id INTEGER PRIMARY KEY, conversation TEXT, address TEXT, at INTEGER, checksum INTEGER,
@@ -44,7 +44,7 @@ DELETE FROM conversations WHERE at < :before;
 DELETE FROM recap_requests WHERE conversation NOT IN (SELECT conversation FROM conversations);
 DELETE FROM lookups WHERE conversation NOT IN (SELECT conversation FROM conversations);
 DELETE FROM readings WHERE conversation NOT IN (SELECT conversation FROM conversations);
-DELETE FROM fingerprints WHERE reading NOT IN (SELECT id FROM readings ORDER BY id DESC LIMIT :kept);
+DELETE FROM fingerprints WHERE reading NOT IN (SELECT id FROM readings);
 """
 
 
@@ -108,6 +108,7 @@ class Exposures:
         if self.db.changes() and (hashes := sorted(set(fingerprints(words_of(text))))):
             row = (self.db.last_insert_rowid(), array("I", hashes).tobytes())
             self.db.execute("INSERT OR REPLACE INTO fingerprints VALUES (?, ?)", row)
+            self.db.execute("DELETE FROM fingerprints WHERE reading <= ?", (row[0] - FINGERPRINTED,))
 
     def addresses(self, conversations: Iterable[str]) -> list[str]:
         """What *conversations* have read, the latest first."""
@@ -127,15 +128,19 @@ class Exposures:
 
     def note_lookup(self, memory_id: int, conversation: str, at: int) -> None:
         """A conversation asked for a memory, by a tool or a command."""
-        self.db.execute("INSERT OR IGNORE INTO lookups VALUES (?, ?, ?)", (memory_id, conversation, at))
+        query = "INSERT INTO lookups VALUES (?1, ?2, ?3, ?3) ON CONFLICT DO UPDATE SET last_at = max(last_at, ?3)"
+        self.db.execute(query, (memory_id, conversation, at))
 
-    def lookups(self, memory_id: int) -> dict[str, int]:
-        """When each conversation first asked for a memory."""
-        return dict(self.db.execute("SELECT conversation, at FROM lookups WHERE memory_id = ?", (memory_id,)))
+    def lookups(self, memory_id: int, since: int) -> dict[str, int]:
+        """The conversations that have asked for a memory *since*, with the earliest time that they may have."""
+        query = "SELECT conversation, max(at, ?2) FROM lookups WHERE memory_id = ?1 AND last_at >= ?2"
+        return dict(self.db.execute(query, (memory_id, since)))
 
     def expire(self, now: int) -> None:
-        with self.db:
-            self.db.execute(_EXPIRY, {"before": now - KEPT_DAYS * 86_400, "kept": FINGERPRINTED}).fetchall()
+        before = now - KEPT_DAYS * 86_400
+        if self.db.execute("SELECT 1 FROM conversations WHERE at < ? LIMIT 1", (before,)).get:
+            with self.db:
+                self.db.execute(_EXPIRY, {"before": before}).fetchall()
 
     def _conversations(self, condition: str, *values: str | int) -> list[Conversation]:
         return list(map(Conversation._make, self.db.execute(f"SELECT * FROM conversations WHERE {condition}", values)))

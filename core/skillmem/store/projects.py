@@ -57,7 +57,7 @@ class Projects:
         project = self.of(place)
         if project is None:
             # An id made from the remote is the same on every machine.
-            project = self.create(place.name, _new_id(place.remote if place.remote.startswith("remote:") else ""))
+            project = self.create(place.name, id_for(place.remote if place.remote.startswith("remote:") else ""))
         elif place.git is None and self._by_folder(place):
             return project
         self.link(project, place, take=False)
@@ -67,7 +67,7 @@ class Projects:
         """The project of that name. A new one waits for the first folder that is called so."""
         if found := self.named(name):
             return found
-        project = self.create(name, _new_id(f"name:{name}"))
+        project = self.create(name, id_for(f"name:{name}"))
         self.add_alias(project, f"name:{name}")
         return project
 
@@ -125,7 +125,8 @@ class Projects:
         return list(map(Project._make, self._db.execute(query, tuple(map(_storable, bindings)))))
 
 
-def _new_id(alias: str) -> Scope:
+def id_for(alias: str) -> Scope:
+    """The id that *alias* gives on every machine; with none, a random one. Signatures depend on it."""
     return hashlib.sha256(_storable(alias).encode() or os.urandom(16)).hexdigest()[:16]
 
 

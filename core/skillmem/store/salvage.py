@@ -18,7 +18,11 @@ PAGE = 4096
 _TABLE_LEAF = 13
 _TYPES = {"INTEGER": int, "TEXT": str, "BLOB": bytes}
 #: These tables all have two text columns, so their first values tell them apart.
-_PAIRS = {"meta": "store_id", "projects": "[0-9a-f]{16}", "project_aliases": "(?s)(git|path|remote|name):.*"}
+_PAIRS = {
+    "meta": "store_id|sync:[0-9a-f]{32}",
+    "projects": "[0-9a-f]{16}",
+    "project_aliases": "(?s)(git|path|remote|name|sync):.*",
+}
 #: In an order that lets each row find the one it refers to.
 TABLES = (
     *_PAIRS,

@@ -6,11 +6,12 @@ import hashlib
 import json
 import os
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from skillmem.errors import Broken, Refused
 from skillmem.files import Lock, replace_file
 from skillmem.home import Home
+from skillmem.trust.acceptances import EVERYWHERE, Acceptance, Acceptances
 
 if TYPE_CHECKING:  # cryptography is imported late: a hook that meets no approval never pays for it
     from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
@@ -47,14 +48,28 @@ def fingerprint(public: str) -> str:
     return hashlib.sha256(public.encode()).hexdigest()[:32]
 
 
+class Deputy(NamedTuple):
+    """A second key, which no passphrase covers, so that a background sync can sign. It can never approve."""
+
+    signer: Signer
+    key: str  #: the key that it speaks for
+    certificate: str
+
+    @staticmethod
+    def appointment(public: str) -> bytes:
+        """What the certificate signs."""
+        return json.dumps(["skillmem-deputy-1", public]).encode()
+
+
 class Keyring:
     def __init__(self, home: Home) -> None:
+        self._acceptances = Acceptances(home)
         self._folder = home.keys
         self._path = home.keys / "signing-key.json"
 
     @property
     def public(self) -> str | None:
-        """This machine's key. There is none until the first approval."""
+        """This machine's key. There is none until something has to be signed."""
         return self._read().get("public")
 
     @property
@@ -63,7 +78,49 @@ class Keyring:
 
     def accepts(self, public: str, scope: str) -> bool:
         """Whether an approval signed by *public* counts for a memory in *scope*."""
-        return public == self.public
+        if public == self.public:
+            return True
+        candidates = self._acceptances.of(public)
+        covering = (each for each in candidates if each.reach in (EVERYWHERE, scope) and self._genuine(each))
+        return any(covering) and not self.revoked(public, scope)
+
+    def accepted(self) -> list[Acceptance]:
+        """The acceptances of other keys that are in force."""
+        genuine = filter(self._genuine, self._acceptances.all())
+        return [each for each in genuine if each.key != self.public and not self.revoked(each.key, each.reach)]
+
+    def accept(self, public: str, reach: str, signer: Signer) -> None:
+        """Accept *public* for one project, or EVERYWHERE. The record is signed, so it needs the passphrase."""
+        if self.revoked(public, reach):
+            raise Refused("That key was revoked, which is for good. Its holder needs a new one.")
+        self._acceptances.accept(Acceptance(public, reach, signer.sign(Acceptance(public, reach).message)))
+
+    def revoke(self, public: str, reach: str, by: str) -> None:
+        """End *public* for good, in one project or EVERYWHERE, on the word of the key *by*."""
+        self._acceptances.revoke(public, reach, by)
+
+    def revoked(self, public: str, scope: str) -> bool:
+        reaches = self._acceptances.revocations().get(public, {})
+        return EVERYWHERE in reaches or scope in reaches
+
+    def revocations(self) -> dict[str, dict[str, str]]:
+        """For each revoked key, where it is revoked and on which key's word."""
+        return self._acceptances.revocations()
+
+    def deputy(self) -> Deputy:
+        if "deputy" not in self._read() and not self.locked:
+            self.set_passphrase(None)
+        stored = self._read()
+        try:
+            return Deputy(Signer(bytes.fromhex(stored["deputy"])), stored["public"], stored["certificate"])
+        except (KeyError, ValueError) as error:
+            raise self._damaged() from error
+
+    def _genuine(self, acceptance: Acceptance) -> bool:
+        """A provisioned key has no signature of ours, so under a passphrase it would be a way round it."""
+        if acceptance.signature is None:
+            return not self.locked
+        return verifies(self.public or "", acceptance.signature, acceptance.message)
 
     def unlock(self, passphrase: str | None = None) -> Signer:
         return Signer(self._secret(passphrase))
@@ -95,7 +152,9 @@ class Keyring:
             raise Refused("That is not the passphrase.") from None
 
     def _write(self, secret: bytes, passphrase: str | None) -> None:
-        stored = {"public": Signer(secret).public}
+        signer, deputy = Signer(secret), hashlib.sha256(b"skillmem-deputy-1" + secret).digest()
+        certificate = signer.sign(Deputy.appointment(Signer(deputy).public))
+        stored = {"public": signer.public, "deputy": deputy.hex(), "certificate": certificate}
         if passphrase is None:
             stored["secret"] = secret.hex()
         else:

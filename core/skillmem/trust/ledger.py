@@ -34,6 +34,12 @@ class Ledger:
     def withdraw(self, approval_ids: Iterable[str]) -> None:
         self.append(f"withdrawn {approval_id}" for approval_id in approval_ids if approval_id.isalnum())
 
+    def lines(self) -> list[str]:
+        try:
+            return list(filter(None, self.path.read_text("ascii", "replace").splitlines()))
+        except FileNotFoundError:
+            return []
+
     def append(self, lines: Iterable[str]) -> None:
         if text := "\n".join(lines):
             private_folder(self.path.parent)
@@ -45,14 +51,13 @@ class Ledger:
     def _refresh(self) -> None:
         try:
             status = self.path.stat()
-            stamp = status.st_ino, status.st_size, status.st_mtime_ns
-            if stamp == self._seen:
-                return
-            self._seen, text = stamp, self.path.read_text("ascii", "replace")
+            stamp: tuple[int, int, int] | None = status.st_ino, status.st_size, status.st_mtime_ns
         except FileNotFoundError:
-            self._seen, text = None, ""
-        self._granted, self._withdrawn = {}, set()
-        for line in text.splitlines():
+            stamp = None
+        if stamp == self._seen:
+            return
+        self._seen, self._granted, self._withdrawn = stamp, {}, set()
+        for line in self.lines():
             match line.split():
                 case ["granted", approval_id, subject]:
                     self._granted.setdefault(subject, set()).add(approval_id)

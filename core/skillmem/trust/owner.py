@@ -20,7 +20,7 @@ class Owner:
 
     def signer(self, keys: Keyring) -> Signer:
         """The signing key. Its passphrase, if it has one, is asked for once. Call this before a transaction."""
-        if self._signer is None:
+        if self._signer is None or self._signer.public != keys.public:
             self._signer = keys.unlock(self._passphrase() if keys.locked else None)
         return self._signer
 

@@ -18,7 +18,7 @@ from skillmem.write.author import Author
 from skillmem.write.changes import propose, retire
 from skillmem.write.cleaning import Cleaner
 from skillmem.write.outcome import Outcome, Written
-from skillmem.write.screening import Screened, screen
+from skillmem.write.screening import Screened, judged, screen
 
 
 class Conflict(Refused):
@@ -70,11 +70,13 @@ def save(
     side_files: Mapping[str, bytes] | None = None,
     compare: bool = True,
     created_at: int | None = None,
+    revive: bool = False,
 ) -> Written:
     """Save *content*. It never approves anything.
 
     A live memory of that name is changed only if a *reason* is given. *compare* looks for repeats and look-alikes,
     which imports skip. *side_files*, by relative name, replace the attachments that *content* lists.
+    An import or a recap does not bring back a text that was removed, unless it knows better and says *revive*.
     """
     library.require_writable()
     cleaner = Cleaner()
@@ -82,13 +84,15 @@ def save(
     reason = None if reason is None else cleaner.line("reason", reason)
     draft = Draft(content, cleaner.provenance(author.provenance), reason, supersedes.id if supersedes else None)
     screened = screen(content, cleaner.side_files, author)
+    if screened.hold and library.settings.firewall_judge:
+        screened = judged(library, content, screened)
     with library.store.transaction():
-        written = _needless(library, draft, author, compare)
+        written = _needless(library, draft, author, compare=compare, revive=revive)
         if written is None:
             for data in cleaner.side_files.values():
                 library.store.memories.add_side_file(data)
             written = (
-                hold(library, draft, screened.labels)
+                hold(library, draft, screened.labels, judge=screened.verdict)
                 if screened.hold
                 else admit(library, draft, author, screened, created_at=created_at)
             )
@@ -97,11 +101,11 @@ def save(
     return written._replace(removed=cleaner.removed, notes=(*notes, *written.notes))
 
 
-def hold(library: Library, draft: Draft, findings: list[str]) -> Written:
+def hold(library: Library, draft: Draft, findings: list[str], **detail: object) -> Written:
     """Put *draft* in quarantine, inside a transaction."""
     content, origin = draft.content, draft.provenance.origin
     held = library.store.quarantine.hold(
-        Route.STORE, content.scope, origin, draft.encode(), findings, memory=subject_of(content)
+        Route.STORE, content.scope, origin, draft.encode(), findings, memory=subject_of(content), **detail
     )
     return Written(Outcome.HELD, content.slug, held=held)
 
@@ -124,7 +128,12 @@ def admit(
         else:
             memory = store.memories.insert(content, provenance, created_at=created_at)
         index.update(store, memory)
-        detail = {"findings": screened.labels, "firewall_fault": screened.fault, "imported": author.importing}
+        detail: dict[str, object] = {
+            "findings": screened.labels,
+            "firewall_fault": screened.fault,
+            "judge": screened.verdict,
+        }
+        detail["imported"] = author.importing
         store.journal.append("written", subject_of(memory), memory.digest, provenance.origin, **detail)
         written = Written(Outcome.CHANGED if old and old.state is State.LIVE else Outcome.CREATED, content.slug, memory)
     outdated = store.memories.get(supersedes) if supersedes else None
@@ -146,7 +155,7 @@ def _contained(library: Library, content: Content, author: Author) -> tuple[Cont
     return replace(content, scope=library.own_scope()), ("The project is isolated, so it was not made global.",)
 
 
-def _needless(library: Library, draft: Draft, author: Author, compare: bool) -> Written | None:
+def _needless(library: Library, draft: Draft, author: Author, *, compare: bool, revive: bool) -> Written | None:
     """The answer to a write that would change nothing, or bring back what was taken out."""
     store, content = library.store, draft.content
     old = store.memories.find(content.scope, content.slug)
@@ -157,7 +166,7 @@ def _needless(library: Library, draft: Draft, author: Author, compare: bool) -> 
         if draft.reason is None:
             raise Conflict(content.slug)
     if not author.owner:
-        mechanical = author.importing or draft.provenance.origin is not Origin.AGENT
+        mechanical = not revive and (author.importing or draft.provenance.origin is not Origin.AGENT)
         twins = list(store.memories.where("wording = ? AND +state != 'live'", [wording]))
         if any(twin.state is State.HELD or (mechanical and twin.scope == content.scope) for twin in twins):
             return Written(Outcome.DECLINED, content.slug)

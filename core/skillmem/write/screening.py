@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from skillmem.firewall.findings import Finding, Severity, worst
 from skillmem.firewall.scanner import scan_text
+from skillmem.library import Library
 from skillmem.memory import Content
 from skillmem.write.author import Author
 from skillmem.write.cleaning import as_text
@@ -14,6 +15,7 @@ class Screened(NamedTuple):
     findings: tuple[Finding, ...] = ()
     hold: bool = False
     fault: str = ""  #: the type of the error that kept the firewall from deciding
+    verdict: str = ""  #: the judge's, if it was asked
 
     @property
     def labels(self) -> list[str]:
@@ -35,3 +37,18 @@ def screen(content: Content, side_files: Mapping[str, bytes], author: Author) ->
         return Screened(fault=type(error).__name__)
     severity = worst(findings)
     return Screened(tuple(findings), severity is not None and severity >= author.threshold)
+
+
+def judged(library: Library, content: Content, screened: Screened) -> Screened:
+    """A second opinion on a write that would be held. It fails closed, and a write that it clears is not approved.
+
+    It is not asked while the store is locked for a batch, about side files that it would not see, or about an
+    isolated project, whose text must not leave.
+    """
+    if library.store.db.in_transaction or content.attachments or library.isolated() or library.isolated(content.scope):
+        return screened
+    from skillmem.reader.judge import judge
+
+    where = library.store.home
+    opinion = judge(scanned_text(content), screened.findings, home=where, settings=library.settings, env=library.env)
+    return screened._replace(hold=not opinion.clears, verdict=opinion.verdict)

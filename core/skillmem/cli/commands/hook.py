@@ -1,9 +1,11 @@
+import os
 import sys
+import threading
 
 import click
 
 from skillmem.cli.context import DEFAULT_AGENT, Shell
-from skillmem.hooks import call, launcher, process
+from skillmem.hooks import call, launcher, process, resident
 
 #: The event that each name stands for when a payload does not say.
 EVENTS = {
@@ -23,7 +25,12 @@ def command(shell: Shell, words: tuple[str, ...]) -> None:
     if shell.terminal or not words or words[0] not in EVENTS:
         click.echo(f"Give one of {', '.join(EVENTS)}, and a payload on stdin.", err=True)
         return
-    payload = call.read_payload(sys.stdin.buffer.read(launcher.LARGEST))
-    if payload is not None:
-        payload = {"hook_event_name": EVENTS[words[0]], **payload}
-    process.deliver(process.answer_here(shell.home, DEFAULT_AGENT, payload, shell.env))
+    deadline = threading.Timer(launcher.DEADLINE, os._exit, [0])
+    deadline.start()
+    try:
+        if (given := call.read_payload(sys.stdin.buffer.read(launcher.LARGEST))) is not None:
+            payload = {"hook_event_name": EVENTS[words[0]], **given}
+            answer = resident.hook_answer(shell.home, shell.env, DEFAULT_AGENT, payload, shell.folder)
+            process.deliver(answer or process.answer_here(shell.home, DEFAULT_AGENT, payload, shell.env))
+    finally:
+        deadline.cancel()

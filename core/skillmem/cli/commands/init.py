@@ -20,8 +20,8 @@ from skillmem.setup import shim, wiring
 from skillmem.store import Store
 
 RECAPS_ON = (
-    "Recaps are on. Claude Code's are written by a small model with no tools, on your own plan; the other agents' "
-    "use no model. To turn them off: skillmem config recap.enabled false"
+    "Recaps are on. For Claude Code, a model with no tools writes them, on your own plan, at most {} calls a day.\n"
+    "  To turn them off: `skillmem config recap.enabled false`. To use no model: `skillmem config recap.reader none`."
 )
 
 
@@ -53,9 +53,10 @@ def command(
         lines.append(f"Found: {', '.join(agent.TITLE for agent in agents) or 'no agent'}.")
     document["agents"] = [_wire(shell, agent, dry_run, lines) for agent in agents]
     document["ok"] = not any("error" in each for each in document["agents"])
-    document["recaps"] = not no_recap and Settings.load(home, env).recap_enabled
+    current = Settings.load(home, env)
+    document["recaps"] = not no_recap and current.recap_enabled
     if not dry_run:
-        lines.append(RECAPS_ON if document["recaps"] else "Recaps are off.")
+        lines.append(RECAPS_ON.format(current.recap_daily_cap) if document["recaps"] else "Recaps are off.")
         if document["ok"] and agents:
             lines.append("Start a new conversation, and memory is on. `skillmem doctor` checks it all.")
     report(as_json, document, "\n".join(lines))

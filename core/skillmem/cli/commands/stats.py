@@ -4,6 +4,7 @@ from skillmem.cli.context import Shell
 from skillmem.cli.options import json_option, text
 from skillmem.cli.output import counted, report, table
 from skillmem.read.stats import gather
+from skillmem.reader.usage import usage
 from skillmem.store.activity import KEPT_DAYS, Activity
 from skillmem.trust.frame import safe_slug
 
@@ -20,6 +21,7 @@ def command(shell: Shell, days: int, project: str | None, as_json: bool) -> None
         stats = gather(library, activity, library.scopes(project, everywhere=not shell.confined), days)
     top = [(safe_slug(memory.slug), tally) for memory, tally in stats.most_recalled]
     unused = [safe_slug(memory.slug) for memory in stats.oldest_unused]
+    reader = usage(shell.home).as_json(library.store.now())
     groups = {"agent": stats.by_agent, "moment": stats.by_moment, "day": stats.by_day}
     document = {
         **{name: getattr(stats, name) for name in ("days", "memories", "approved", "unused")},
@@ -27,6 +29,7 @@ def command(shell: Shell, days: int, project: str | None, as_json: bool) -> None
         **{f"by_{name}": {key: tally._asdict() for key, tally in group.items()} for name, group in groups.items()},
         "most_recalled": [{"slug": slug, **tally._asdict()} for slug, tally in top],
         "oldest_unused": unused,
+        "reader": reader,
     }
     recalls, helpful, tokens = stats.total
     parts = [
@@ -42,4 +45,8 @@ def command(shell: Shell, days: int, project: str | None, as_json: bool) -> None
             parts.append(table((name, "recalls", "helped", "tokens"), [(key, *tally) for key, tally in rows]))
     if unused:
         parts.append(f"{stats.unused:,} not used; the oldest: {', '.join(unused)}")
+    parts.append(
+        f"Recaps and the judge: {counted(reader['calls'], 'model call')} ({reader['calls_today']} today, "
+        f"{reader['failures']} failed), {reader['input_tokens']:,} tokens in and {reader['output_tokens']:,} out."
+    )
     report(as_json, document, "\n\n".join(parts))

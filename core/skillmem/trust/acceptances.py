@@ -1,0 +1,115 @@
+"""The files that list other people's and other machines' keys. `Keyring` decides which of their lines count."""
+
+import json
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from skillmem.files import private_folder
+from skillmem.home import Home
+from skillmem.store.places import normalise_remote
+from skillmem.store.projects import id_for
+
+#: The reach of a key that counts in every project and for the global memories. Any other reach is a project's id.
+EVERYWHERE = "*"
+#: No variable moves this, and only an image's builder or an administrator can write it.
+SYSTEM_FILE = Path("/etc/skillmem/accepted-keys")
+
+
+def is_key(text: str) -> bool:
+    return re.fullmatch("[0-9a-f]{64}", text) is not None
+
+
+class Acceptance(NamedTuple):
+    key: str
+    reach: str
+    signature: str | None = None  #: by this machine's key; None for one that was provisioned
+
+    @property
+    def message(self) -> bytes:
+        return json.dumps(["skillmem-acceptance-1", self.key, self.reach]).encode()
+
+
+class Acceptances:
+    """`accepted` has lines of `accepted KEY REACH SIGNATURE` and `revoked KEY REACH BY`, only ever appended.
+
+    The two `accepted-keys` files are for provisioning, with lines of `KEY` or `KEY PROJECT`.
+    """
+
+    def __init__(self, home: Home) -> None:
+        self._path = home.keys / "accepted"
+        self._provisioned = (SYSTEM_FILE, home.keys / "accepted-keys")
+        self._seen: list[object] = []
+        self._accepted: dict[str, dict[Acceptance, None]] = {}
+        self._revoked: dict[str, dict[str, str]] = {}
+
+    def of(self, key: str) -> list[Acceptance]:
+        self._refresh()
+        return list(self._accepted.get(key, ()))
+
+    def all(self) -> list[Acceptance]:
+        self._refresh()
+        return [each for found in self._accepted.values() for each in found]
+
+    def revocations(self) -> dict[str, dict[str, str]]:
+        self._refresh()
+        return self._revoked
+
+    def accept(self, acceptance: Acceptance) -> None:
+        self._append(f"accepted {acceptance.key} {acceptance.reach} {acceptance.signature}")
+
+    def revoke(self, key: str, reach: str, by: str) -> None:
+        if reach not in self.revocations().get(key, ()):
+            self._append(f"revoked {key} {reach} {by}")
+
+    def _append(self, line: str) -> None:
+        private_folder(self._path.parent)
+        with open(self._path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(f"\n{line}\n".encode())  # the first break ends a line that a crash left unfinished
+            file.flush()
+            os.fsync(file.fileno())
+
+    def _refresh(self) -> None:
+        stamps = [_stamp(path) for path in (self._path, *self._provisioned)]
+        if stamps == self._seen:
+            return
+        found, revoked = [], dict[str, dict[str, str]]()
+        try:
+            lines = _lines(self._path)
+            provisioned = [words for path in self._provisioned for words in _lines(path)]
+        except OSError:  # revocations may be among what cannot be read, so no other key counts
+            lines = provisioned = []
+        for words in lines:
+            match words:
+                case ["accepted", key, reach, signature]:
+                    found.append(Acceptance(key, reach, signature))
+                case ["revoked", key, reach, by]:
+                    revoked.setdefault(key, {})[reach] = by
+        for words in provisioned:
+            match words:
+                case [key] if is_key(key.lower()):
+                    found.append(Acceptance(key.lower(), EVERYWHERE))
+                case [key, project] if is_key(key.lower()):
+                    is_id = re.fullmatch("[0-9a-f]{16}", project)
+                    scope = project if is_id else id_for(normalise_remote(project, Path("/")))
+                    found.append(Acceptance(key.lower(), scope))
+        self._seen, self._accepted, self._revoked = stamps, {}, revoked
+        for each in found:
+            self._accepted.setdefault(each.key, {})[each] = None
+
+
+def _stamp(path: Path) -> object:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def _lines(path: Path) -> list[list[str]]:
+    try:
+        text = path.read_text("utf-8-sig", "replace")
+    except FileNotFoundError:
+        return []
+    return [line.partition("#")[0].split() for line in text.splitlines()]

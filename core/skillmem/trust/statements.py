@@ -1,0 +1,61 @@
+"""Signed statements other than approvals: what one machine tells others through a remote that it does not trust."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import NamedTuple
+
+from skillmem.trust.keys import Deputy, Signer, verifies
+
+
+class Saying(StrEnum):
+    WITHDRAWN = "withdrawn"  #: an approval's id
+    REVOKED = "revoked"  #: a key
+    EVIDENCE = "evidence"  #: a memory's path, then a line for each piece
+    SAME_PROJECT = "same-project"  #: ids that name one project. It widens approvals, so a deputy cannot say it
+
+
+class Statement(NamedTuple):
+    says: Saying
+    about: tuple[str, ...]
+    key: str
+    deputy: str = ""  #: who signed for *key*, if it did not sign itself
+    certificate: str = ""
+    signature: str = ""
+
+    @classmethod
+    def signed(cls, says: Saying, about: Iterable[str], by: Signer | Deputy) -> Statement:
+        if isinstance(by, Deputy):
+            unsigned, signer = cls(says, tuple(about), by.key, by.signer.public, by.certificate), by.signer
+        else:
+            unsigned, signer = cls(says, tuple(about), by.public), by
+        return unsigned._replace(signature=signer.sign(unsigned._message))
+
+    @classmethod
+    def verified(cls, data: bytes) -> Statement | None:
+        """The statement in *data*, if its key truly made it. Whether that key is accepted is not asked."""
+        try:
+            fields = json.loads(data)
+            about, rest = fields["about"], [fields[name] for name in cls._fields[2:]]
+            if not isinstance(about, list) or not about or not all(isinstance(each, str) for each in about):
+                return None
+            if not all(re.fullmatch("[0-9a-f]*", value) for value in rest):
+                return None
+            found = cls(Saying(fields["says"]), tuple(about), *rest)
+        except (ValueError, LookupError, TypeError, RecursionError):
+            return None
+        appointed = not found.deputy or (
+            found.says is not Saying.SAME_PROJECT
+            and verifies(found.key, found.certificate, Deputy.appointment(found.deputy))
+        )
+        return found if appointed and verifies(found.deputy or found.key, found.signature, found._message) else None
+
+    def encode(self) -> bytes:
+        return (json.dumps(self._asdict(), indent=1) + "\n").encode()
+
+    @property
+    def _message(self) -> bytes:
+        return json.dumps(["skillmem-statement-1", self.says, self.about, self.key]).encode()

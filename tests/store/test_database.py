@@ -1,0 +1,128 @@
+import stat
+import sys
+
+import apsw
+import pytest
+
+from skillmem.errors import Broken
+from skillmem.store import Store, mounts, schema
+from skillmem.store.database import Busy, Damaged, Foreign, NoStore
+
+ADD_COLUMN = "ALTER TABLE memories ADD COLUMN later TEXT; UPDATE memories SET later = slug;"
+
+
+def test_a_new_store_is_private_and_in_wal_mode(world):
+    assert stat.S_IMODE(world.home.store.stat().st_mode) == 0o600
+    assert stat.S_IMODE(world.home.data.stat().st_mode) == 0o700
+    assert world.store.db.pragma("journal_mode") == "wal"
+
+
+def test_opening_creates_nothing_unless_asked(sandbox):
+    with pytest.raises(NoStore, match="skillmem init"):
+        Store.open(sandbox.home)
+    assert not sandbox.home.data.exists()
+
+
+def test_a_migration_keeps_every_row_and_takes_a_backup_first(world, monkeypatch):
+    for number in range(30):
+        world.add(f"note-{number}", "The same body", title=f"Note {number}", compare=False)
+    monkeypatch.setattr(schema, "STEPS", [*schema.STEPS, ADD_COLUMN])
+
+    with Store.open(world.home) as store:
+        assert store.db.execute("SELECT count(later) FROM memories").get == 30
+        assert schema.version(store.db) == len(schema.STEPS)
+
+    [backup] = world.home.backups.glob("format-*.db")
+    before = apsw.Connection(str(backup))
+    assert (schema.version(before), before.execute("SELECT count(*) FROM memories").get) == (len(schema.STEPS) - 1, 30)
+    assert world.store.outdated()
+
+
+def test_a_migration_that_fails_midway_changes_nothing(world, monkeypatch):
+    world.add("note", "Kept")
+    with monkeypatch.context() as patch:
+        patch.setattr(schema, "STEPS", [*schema.STEPS, ADD_COLUMN, "DELETE FROM memories; SELECT no_such_column;"])
+        with pytest.raises(Broken):
+            Store.open(world.home)
+
+    with Store.open(world.home) as store:
+        assert store.db.execute("SELECT body FROM memories").get == "Kept"
+        assert "later" not in store.db.execute("SELECT sql FROM sqlite_schema WHERE name = 'memories'").get
+
+
+def test_a_store_from_a_newer_release_is_refused(world):
+    world.store.db.pragma("user_version", len(schema.STEPS) + 1)
+    with pytest.raises(Broken, match="newer skillmem"):
+        Store.open(world.home)
+
+
+def test_another_programs_database_is_never_written(sandbox):
+    path = sandbox.root / "memory.db"
+    other = apsw.Connection(str(path))
+    other.execute("PRAGMA journal_mode = wal; CREATE TABLE memory_items (slug)").fetchall()
+    other.close()
+    before = path.read_bytes()
+    sandbox.env["SKILLMEM_DB"] = str(path)
+
+    with pytest.raises(Foreign, match="skillmem import"):
+        Store.open(sandbox.home, create=True)
+
+    assert path.read_bytes() == before
+    assert list(sandbox.root.glob("memory.db?*")) == []
+
+
+@pytest.mark.parametrize(("harm", "words"), [("unlink", "is missing"), ("empty", "has been emptied")])
+def test_a_lost_store_is_reported_and_not_replaced(world, harm, words):
+    world.add("note", "Worth keeping")
+    world.close()
+    world.home.store.unlink() if harm == "unlink" else world.home.store.write_bytes(b"")
+
+    with pytest.raises(Damaged, match=words):
+        Store.open(world.home, create=True)
+
+
+def test_on_a_network_mount_wal_is_off_and_doctor_warns(world, tmp_path, monkeypatch):
+    world.add("note", "Kept")
+    world.close()
+    table = tmp_path / "mounts"
+    table.write_text(f"/dev/sda1 / ext4 rw 0 0\nserver:/home {world.home.user} nfs4 rw 0 0\n")
+    monkeypatch.setattr(mounts, "MOUNT_TABLE", table)
+
+    with Store.open(world.home) as store:
+        assert store.db.pragma("journal_mode") == "delete"
+    assert "shared file system (nfs4)" in world.cli("doctor")
+
+
+def test_a_lock_that_outlasts_our_patience_is_named(world):
+    other = Store.open(world.home, patience=0.01)
+    with other, world.store.transaction(), pytest.raises(Busy, match="locked"), other.transaction():
+        pass
+
+
+def test_a_full_disk_loses_nothing_and_says_so(world):
+    kept = world.add("kept", "Saved before the disk filled")
+    world.store.db.pragma("max_page_count", world.store.db.pragma("page_count"))
+
+    with pytest.raises(Broken, match="is full"):
+        world.add("large", "many words " * 20_000)
+
+    assert world.get(kept).body == kept.body
+    assert world.json("verify")["memories"] == 1
+
+
+@pytest.mark.slow
+def test_eight_processes_that_open_a_new_store_together_lose_no_write(sandbox):
+    from concurrent.futures import ThreadPoolExecutor
+
+    script = """if True:
+        import sys, skillmem
+        with skillmem.Client("writer") as memory:
+            for n in range(100):
+                memory.write(f"w{sys.argv[1]}-{n}", title=f"w{sys.argv[1]}n{n}", body=f"x{sys.argv[1]}y{n}")
+    """
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda n: sandbox.program(sys.executable, "-c", script, n, code=0), range(8)))
+
+    assert sandbox.json("ls")["count"] == 800
+    assert sandbox.json("project", "ls")["count"] == 1
+    assert sandbox.json("verify")["ok"]

@@ -1,0 +1,102 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+from skillmem.memory import GLOBAL
+from skillmem.store.places import normalise_remote
+
+
+def sees(world, folder, slug="deploy"):
+    return slug in [item["slug"] for item in world.json("ls", folder=folder)["items"]]
+
+
+def test_worktrees_subfolders_and_clones_share_a_project(world, sandbox):
+    sandbox.git("commit", "-q", "--allow-empty", "-m", "first")
+    world.add("deploy", "Run make deploy")
+    (sandbox.folder / "src/deep").mkdir(parents=True)
+    sandbox.git("worktree", "add", "-q", sandbox.root / "feature")
+    sandbox.git("clone", "-q", sandbox.folder, sandbox.root / "copy")
+
+    assert all(sees(world, sandbox.root / name) for name in ("work/shop/src/deep", "feature", "copy"))
+
+
+def test_namesakes_do_not(world, sandbox):
+    world.add("deploy", "Run make deploy", folder=sandbox.repository("one/api", "git@git.example:one/api.git"))
+    assert not sees(world, sandbox.repository("two/api", "git@git.example:two/api.git"))
+    assert not sees(world, sandbox.repository("three/api"))
+    assert sees(world, sandbox.repository("elsewhere/renamed", "https://me@git.example/One/api"))
+
+
+def test_forks_that_share_an_upstream_do_not(world, sandbox):
+    forks = [sandbox.repository(name, f"https://git.example/{name}/site") for name in ("a", "b")]
+    for fork in forks:
+        sandbox.git("remote", "add", "upstream", "https://git.example/template/site", cwd=fork)
+    world.add("deploy", "Run make deploy", folder=forks[0])
+    assert not sees(world, forks[1])
+
+
+def test_a_repository_survives_a_move_and_a_new_remote(world, sandbox):
+    world.add("deploy", "Run make deploy")
+    moved = sandbox.folder.rename(sandbox.root / "renamed")
+    sandbox.git("remote", "add", "origin", "https://git.example/team/shop.git", cwd=moved)
+    assert sees(world, moved)
+
+    world.prompt("any prompt teaches the project its new remote", folder=moved)
+    assert sees(world, sandbox.repository("clone", "git@git.example:team/shop"))
+
+
+def test_another_repository_in_the_same_folder_is_another_project(world, sandbox):
+    world.add("deploy", "Run make deploy")
+    shutil.rmtree(sandbox.folder)
+    assert not sees(world, sandbox.repository("shop", "https://git.example/other/shop"))
+
+
+def test_a_plain_folder_keeps_its_memory_below_it_and_after_git_init(world, sandbox):
+    plain = sandbox.root / "notes"
+    (plain / "sub").mkdir(parents=True)
+    world.add("deploy", "Run make deploy", folder=plain)
+    assert sees(world, plain / "sub")
+
+    sandbox.git("init", "-q", cwd=plain)
+    assert sees(world, plain)
+
+
+def test_a_moved_plain_folder_is_linked_by_hand(world, sandbox):
+    (sandbox.root / "notes").mkdir()
+    world.add("deploy", "Run make deploy", folder=sandbox.root / "notes")
+    moved = (sandbox.root / "notes").rename(sandbox.root / "archive")
+    assert not sees(world, moved)
+
+    world.cli("project", "link", "notes", folder=moved)
+    assert sees(world, moved)
+
+
+def test_a_project_known_by_name_goes_to_the_first_folder_of_that_name(world, sandbox):
+    world.cli("write", "--slug", "deploy", "--title", "Deploy", "--body", "Run make deploy", "--project", "api")
+    first, second = sandbox.repository("one/api"), sandbox.repository("two/api")
+    world.prompt("hello there", folder=first)
+    assert (sees(world, first), sees(world, second)) == (True, False)
+
+
+def test_the_home_folder_is_no_project_even_with_dotfiles_in_git(world, sandbox):
+    sandbox.git("init", "-q", cwd=sandbox.user)
+    for name in ("a", "b"):
+        (sandbox.user / name).mkdir()
+    assert world.add("everywhere", "Saved from home", folder=sandbox.user).scope == GLOBAL
+    world.add("deploy", "Run make deploy", folder=sandbox.user / "a")
+    assert not sees(world, sandbox.user / "b")
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "https://git.example/Team/Shop.git",
+        "https://user:pass@git.example:8443/team/shop/",
+        "ssh://git@git.example:22/team/shop.git",
+        "git@git.example:team/shop.git",
+        "git.example:team/shop",
+    ],
+)
+def test_every_spelling_of_a_remote_is_one_alias(url):
+    assert normalise_remote(url, Path()) == "remote:git.example/team/shop"
