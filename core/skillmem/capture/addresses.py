@@ -1,7 +1,7 @@
 """Which outside content a tool call took in, as addresses."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from skillmem.agents.events import Action, Tool
 from skillmem.agents.tools import SERVER
@@ -93,7 +93,7 @@ def _urls(text: str) -> list[str]:
     return [web_address(url) for url in re.findall(_URL, text[:50_000])[: 4 * MOST]]
 
 
-def _dependencies(names: "tuple[str, ...] | list[str]") -> Iterator[str]:
+def _dependencies(names: Iterable[str]) -> Iterator[str]:
     for name in names:
         if inside := re.search(_DEPENDENCY, name.replace("\\", "/")):
             yield f"file:{inside[1]}"

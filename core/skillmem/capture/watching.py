@@ -44,7 +44,7 @@ def _record(library: Library, exposures: Exposures, agent: Agent, event: Event, 
     known = exposures.conversation(name)
     if known is None:
         exposures.expire(now)
-        beginning = event.moment is Moment.START and not (event.subagent or getattr(event, "resumed", False))
+        beginning = event.moment is Moment.START and not (event.subagent or event.resumed)
         folder = storable(event.folder or "")
         known = Conversation(name, agent.NAME, folder, root_of(library), now, agent.SEES_WEB and beginning)
         exposures.add(known)
@@ -83,4 +83,4 @@ def _recaps_wanted(library: Library, event: Event) -> bool:
         return False
     if library.place.root.is_relative_to(os.path.realpath(library.store.home.state)):
         return False  # a reader's own run, should it have lost SKILLMEM_NO_RECAP
-    return settings.recap_unattended or not getattr(event, "unattended", False)
+    return settings.recap_unattended or not event.unattended

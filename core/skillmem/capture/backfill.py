@@ -1,0 +1,105 @@
+"""Mining the transcripts that are already on disk, each into its own project, with no model."""
+
+from collections import Counter
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from skillmem.agents import registry
+from skillmem.agents.contract import Agent
+from skillmem.agents.transcripts import Transcript
+from skillmem.capture import marks, recaps
+from skillmem.capture.recaps import Skip
+from skillmem.errors import BadInput
+from skillmem.library import Library
+from skillmem.store.activity import Activity
+from skillmem.store.exposure import Exposures
+from skillmem.store.places import locate
+from skillmem.write.outcome import Outcome
+
+
+@dataclass
+class Mined:
+    conversations: int = 0
+    recaps: int = 0
+    skills: set[tuple[Path, str]] = field(default_factory=set)  #: by project and slug
+    quarantined: int = 0
+    unchanged: int = 0
+    agents: Counter[str] = field(default_factory=Counter)  #: recaps by agent
+    projects: set[Path] = field(default_factory=set)
+    skipped: list[tuple[Path, str]] = field(default_factory=list)
+
+
+def beside(library: Library, folder: Path) -> Library:
+    """The same store, as a conversation in *folder* sees it."""
+    return Library(library.store, library.settings, folder, confined=True, approvals=library.approvals, env=library.env)
+
+
+def is_here(library: Library, transcript: Transcript) -> bool:
+    """Whether *transcript* is of a conversation in the project of *library*."""
+    place = locate(transcript.folder, library.store.home.user) if transcript.folder else None
+    if place is None or library.place is None:
+        return False
+    return place.main == library.place.main or (
+        library.project is not None and library.store.projects.of(place) == library.project
+    )
+
+
+def conversations(library: Library, agents: Collection[str] = ()) -> list[tuple[Agent, Transcript]]:
+    """Those on disk, of *agents* or of all. The oldest comes first."""
+    chosen = [agent for agent in registry.load().values() if not agents or agent.NAME in agents]
+    user = library.store.home.user
+    found = [(agent, each) for agent in chosen for each in registry.records(agent).transcripts(user, library.env)]
+    return sorted(found, key=lambda pair: pair[1].modified)
+
+
+def backfill(
+    library: Library,
+    *,
+    agents: Collection[str] = (),
+    here: bool = False,
+    dry_run: bool = False,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Mined:
+    """Each conversation is saved with its mark in one transaction, so a run that was stopped goes on from there."""
+    if not dry_run:
+        library.require_writable()
+    found = conversations(library, agents)
+    if here or library.confined:
+        found = [pair for pair in found if is_here(library, pair[1])]
+    mined = Mined(conversations=len(found))
+    with Activity(library.store) as activity:
+        Exposures(activity).expire(library.store.now())
+        for done, (agent, transcript) in enumerate(found):
+            progress(done, len(found))
+            if 0 < transcript.modified <= marks.read(library.store, transcript.conversation).modified:
+                mined.unchanged += 1
+            elif transcript.folder is None:
+                mined.skipped.append((transcript.path, "it names no folder"))
+            else:
+                _mine(beside(library, transcript.folder), activity, agent, transcript, dry_run, mined)
+    return mined
+
+
+def _mine(
+    library: Library, activity: Activity, agent: Agent, transcript: Transcript, dry_run: bool, mined: Mined
+) -> None:
+    try:
+        if dry_run:
+            captured = recaps.rehearse(library, agent, transcript)
+        else:
+            captured = recaps.capture(library, activity, agent, transcript, None, past=True)
+    except BadInput:
+        mined.skipped.append((transcript.path, "it cannot be read"))
+        return
+    if captured.skipped in (Skip.NOTHING_NEW, Skip.SETTLED):
+        mined.unchanged += 1
+    elif captured.skipped:
+        mined.skipped.append((transcript.path, captured.skipped))
+    elif captured.recap and library.place:
+        mined.quarantined += sum(each.outcome is Outcome.HELD for each in (captured.recap, *captured.skills))
+        mined.skills |= {(library.place.main, each.slug) for each in captured.skills if not each.refused}
+        if captured.recap.outcome in (Outcome.CREATED, Outcome.CHANGED):
+            mined.recaps += 1
+            mined.agents[agent.NAME] += 1
+            mined.projects.add(library.place.main)

@@ -1,0 +1,93 @@
+"""What is worth keeping of a transcript, gathered in one pass and in bounded memory."""
+
+import re
+from collections import deque
+from dataclasses import replace
+from pathlib import Path
+
+from skillmem.agents.events import Action, Tool
+from skillmem.agents.tools import SERVER
+from skillmem.agents.transcripts import Entry, Role
+from skillmem.capture.addresses import commands, is_ours, program_of, taken_in
+from skillmem.capture.fixes import Fixes
+from skillmem.capture.wording import clipped, line, tail
+
+#: The most that a model is given of what is new.
+MODEL_CHARACTERS = 30_000
+_LATEST_ENTRIES = 150
+_LATEST_REQUESTS = 3
+_FILES = 200
+
+
+class Digest:
+    """Texts are kept whole until they are used: a secret that was cut in two would no longer be recognised."""
+
+    def __init__(self, root: Path | None) -> None:
+        self._root = root
+        self.first_request = ""
+        self.later_requests: deque[str] = deque(maxlen=_LATEST_REQUESTS)
+        self.last_reply = ""
+        self.edited: dict[str, None] = {}
+        self.fixes = Fixes()
+        self._latest: deque[Entry] = deque(maxlen=_LATEST_ENTRIES)
+
+    @property
+    def empty(self) -> bool:
+        """Whether the agent has yet to say or do anything."""
+        return all(entry.role is Role.PERSON for entry in self._latest)
+
+    def add(self, entry: Entry) -> None:
+        if entry.tool:
+            self._add_tool(entry.tool)
+            return
+        if entry.role is Role.ASSISTANT:
+            self.last_reply = entry.text
+        elif self.first_request:
+            self.later_requests.append(entry.text)
+        else:
+            self.first_request = entry.text
+        self._latest.append(entry)
+
+    def for_model(self) -> str:
+        """The first request, and as much of the end as fits. It holds no secret, recalled text or fetched content."""
+        lines: list[str] = []
+        room = MODEL_CHARACTERS
+        for entry in reversed(self._latest):
+            if (room := room - len(text := _for_model(entry))) < 0:
+                break
+            lines.append(text)
+        opening = _for_model(Entry(Role.PERSON, self.first_request))
+        if self.first_request and opening not in lines:
+            lines += ["[…]", opening]
+        return "\n".join(reversed(lines))
+
+    def _add_tool(self, tool: Tool) -> None:
+        if is_ours(tool) or _runs_us(tool.command):
+            return  # memory must not feed on itself
+        files = tuple(self._relative(name[:500]) for name in tool.files[:20])
+        quoted = tool.action is Action.COMMAND and not taken_in(tool)
+        tool = replace(tool, files=files, command=tool.command[:20_000], output=tool.output * quoted, arguments={})
+        if tool.action is Action.EDIT and not tool.failed and len(self.edited) < _FILES:
+            self.edited |= dict.fromkeys(files)
+        self.fixes.add(tool)
+        self._latest.append(Entry(Role.TOOL, tool=tool))
+
+    def _relative(self, name: str) -> str:
+        path = Path(name)
+        return path.relative_to(self._root).as_posix() if self._root and path.is_relative_to(self._root) else name
+
+
+def _runs_us(command: str) -> bool:
+    named = (word for words in commands(command[:20_000]) for word in words[:3]) if SERVER in command else ()
+    return any(program_of(word) == SERVER for word in named) and bool(
+        re.search(r"\b(?:recall|search|cat|ls|inject|why|quarantine|recap|learn|write)\b", command)
+    )
+
+
+def _for_model(entry: Entry) -> str:
+    tool = entry.tool
+    if tool is None:
+        return f"{'USER' if entry.role is Role.PERSON else 'AGENT'}: {clipped(entry.text, 2000)}"
+    subject = tool.command or ", ".join(tool.files) or " ".join(taken_in(tool)[:1]) or tool.name
+    call = f"{tool.action.upper()}{' (failed)' if tool.failed else ''}: {line(subject, 400)}"
+    return f"{call}\n{tail(tool.output, 700 if tool.failed else 200)}".rstrip()

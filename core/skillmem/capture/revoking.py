@@ -1,0 +1,123 @@
+"""Holding all that was learned from a source or a conversation, and what was learned from that in turn."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from skillmem.capture import marks
+from skillmem.capture.addresses import covers
+from skillmem.capture.trail import writings
+from skillmem.library import Library
+from skillmem.memory import GLOBAL, Memory, Provenance, State
+from skillmem.read.echoes import LINK
+from skillmem.review import decisions
+from skillmem.store.activity import Activity
+from skillmem.store.exposure import Exposures
+from skillmem.store.proposals import Proposal
+from skillmem.store.quarantine import Held
+from skillmem.trust.owner import Owner
+from skillmem.write.cleaning import MOST_ITEMS
+
+#: Stands in the quarantine where a firewall's finding would.
+REVOKED = "REVOKED:HIGH"
+
+
+class Learned(NamedTuple):
+    memory: Memory
+    at: int  #: since when it has held such a text
+    through: str = ""  #: the slug of the memory that it was learned from; empty at first hand
+
+
+@dataclass
+class Revocation:
+    """What a `revoke` would do."""
+
+    memories: list[Learned] = field(default_factory=list)  #: the live ones
+    proposals: list[Proposal] = field(default_factory=list)
+    conversations: set[str] = field(default_factory=set)  #: nothing more is captured from these
+
+
+class _Write(NamedTuple):
+    """A text that was written or proposed."""
+
+    subject: Memory | Proposal
+    at: int
+    provenance: Provenance
+
+
+def plan(library: Library, *, source: str = "", conversation: str = "", direct: bool = False) -> Revocation:
+    """What was learned from *source* or in *conversation*, in every project. *direct* leaves out the second hand."""
+    writes = list(_writes(library, source))
+    with Activity(library.store) as activity:
+        readings = Exposures(activity).readings() if source else []
+        readers: dict[str, int] = {}
+        for reading in sorted(readings, key=lambda each: -each.at):
+            if covers(source, reading.address):
+                readers[reading.conversation] = reading.at
+        revocation = Revocation(conversations={*readers, *filter(None, [conversation])})
+        waiting = deque((each, "") for each in writes if _first_hand(each, source, conversation, readers))
+        learned: dict[int, Learned] = {}
+        while waiting:
+            (subject, at, provenance), through = waiting.popleft()
+            revocation.conversations.update(filter(None, [provenance.conversation]))
+            if isinstance(subject, Proposal):
+                revocation.proposals += [subject] * (subject not in revocation.proposals)
+            elif subject.id not in learned or at < learned[subject.id].at:
+                learned[subject.id] = learned.get(subject.id, Learned(subject, at, through))._replace(at=at)
+                if not direct:
+                    given = _given(activity, subject, at)
+                    revocation.conversations.update(given)
+                    waiting += ((each, subject.slug) for each in writes if _follows(each, subject, at, given))
+    revocation.memories = [each for each in learned.values() if each.memory.state is State.LIVE]
+    return revocation
+
+
+def revoke(library: Library, revocation: Revocation, owner: Owner) -> list[Held]:
+    """Carry out *revocation*, all of it or none. `quarantine release` brings a memory back, unapproved."""
+    library.require_writable()
+    store = library.store
+    with store.transaction():
+        for proposal in revocation.proposals:
+            decisions.decline(library, proposal, owner)
+        for name in revocation.conversations:
+            marks.write(store, name, marks.read(store, name)._replace(revoked=True))
+        return [decisions.suspend(library, each.memory, [REVOKED], owner) for each in revocation.memories]
+
+
+def _writes(library: Library, source: str) -> Iterator[_Write]:
+    """An earlier text counts too: a small edit does not make a memory clean."""
+    traced = "conversation != '' OR exposure != '[]' OR version > 1 OR (source = ?1 AND ?1 != '')"
+    for memory in list(library.store.memories.where(traced, [source])):
+        yield from (_Write(memory, each.at, each.provenance) for each in reversed(writings(library, memory)))
+    yield from (_Write(each, each.created_at, each.provenance) for each in library.store.proposals.waiting())
+
+
+def _first_hand(write: _Write, source: str, conversation: str, readers: dict[str, int]) -> bool:
+    origin = write.provenance
+    if conversation and origin.conversation == conversation:
+        return True
+    if not source:
+        return False
+    if origin.source == source or any(covers(source, address) for address in origin.exposure or ()):
+        return True
+    # A memory lists only so many addresses, and a client may show a fetch only afterwards, in its transcript.
+    complete = origin.exposure is not None and len(origin.exposure) < MOST_ITEMS
+    read_at = readers.get(origin.conversation)
+    return read_at is not None and not complete and (origin.exposure is None or write.at >= read_at)
+
+
+def _given(activity: Activity, memory: Memory, since: int) -> dict[str, int]:
+    """When each conversation was first shown *memory* as it has been *since*."""
+    injected = {each.conversation: each.at for each in activity.injections(memory_id=memory.id, since=since)}
+    asked = Exposures(activity).lookups(memory.id, since)
+    return {name: min(at, asked.get(name, at)) for name, at in (asked | injected).items() if name}
+
+
+def _follows(write: _Write, memory: Memory, since: int, given: dict[str, int]) -> bool:
+    """Whether *write* was made after reading *memory*."""
+    if write.at >= given.get(write.provenance.conversation, write.at + 1):
+        return True
+    subject = write.subject.content if isinstance(write.subject, Proposal) else write.subject
+    near = subject is None or GLOBAL in (subject.scope, memory.scope) or subject.scope == memory.scope
+    return near and write.at >= since and LINK + memory.slug in (write.provenance.exposure or ())

@@ -1,0 +1,112 @@
+"""The background worker that a hook starts for one conversation, and the `recap` that a person asks for."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from skillmem.agents import registry, transcripts
+from skillmem.agents.contract import Agent
+from skillmem.agents.events import Event, Moment
+from skillmem.agents.transcripts import Transcript
+from skillmem.capture import marks, recaps
+from skillmem.capture.backfill import beside, conversations, is_here
+from skillmem.capture.recaps import Captured
+from skillmem.capture.requests import Requests
+from skillmem.errors import BadInput, NotFound, Refused
+from skillmem.files import Lock
+from skillmem.library import Library
+from skillmem.reader.asking import NONE, Reader
+from skillmem.reader.usage import usage
+from skillmem.store.activity import Activity
+from skillmem.store.exposure import Exposures
+
+#: One worker runs, and the others of these wait for it. Any more leave at once; their recaps stay owed.
+SEATS = 6
+#: Seconds after a reader hung in which workers do not call it, so that those who wait do not hang in turn.
+AFTER_TIMEOUT = 300
+
+
+def work(library: Library, conversation: str) -> Captured | None:
+    """Write the recap that a hook has recorded as owed. Its folder and transcript come from that record alone."""
+    settings = library.settings
+    if not settings.recap_enabled or settings.store_readonly:
+        return None
+    with _turn(library) as ours, Activity(library.store) as activity:
+        exposures = Exposures(activity)
+        known = exposures.conversation(conversation)
+        agent = known and registry.load().get(known.agent)
+        if not (ours and known and agent) or (path := Requests(exposures).take(conversation)) is None:
+            return None
+        there = beside(library, Path(known.folder))
+        event = Event(Moment.END, conversation, Path(known.folder), transcript=Path(path) if path else None)
+        transcript = transcripts.locate(registry.records(agent), event, library.store.home.user, library.env)
+        if transcript is None or not transcript.path.is_file():  # the client was told to keep none
+            return None
+        hung = abs(library.store.now() - usage(library.store.home).timed_out_at) < AFTER_TIMEOUT
+        reader = None if hung else _reader(there, agent, capped=True)
+        return recaps.capture(there, activity, agent, _timed(transcript), reader)
+
+
+def recap_now(library: Library, path: Path | None, *, again: bool, model: bool) -> Captured:
+    """Summarise the transcript at *path*, or this project's latest. An agent reaches this project's alone."""
+    library.require_writable()
+    if not library.settings.recap_enabled:
+        raise Refused("Recaps are turned off (SKILLMEM_NO_RECAP, or the setting recap.enabled).")
+    agent, transcript = _identified(path) if path else _latest(library)
+    if library.confined and not is_here(library, transcript):
+        raise Refused("An agent summarises the conversations of its own project, and no others.")
+    there = beside(library, transcript.folder) if transcript.folder else library
+    if transcript.folder and not transcript.folder.is_dir() and not there.isolated() and there.project is None:
+        there = library  # it was copied from another machine
+    with _turn(library) as ours, Activity(library.store) as activity:
+        if not ours:
+            raise Refused("Other recaps are being written. Try again in a minute.")
+        reader = _reader(there, agent, capped=library.confined) if model else None
+        mark = marks.read(library.store, transcript.conversation)
+        unread = reader is not None and mark.summarised < mark.entries  # the reader failed last time
+        return recaps.capture(there, activity, agent, transcript, reader, again=again or unread)
+
+
+def _reader(library: Library, agent: Agent, *, capped: bool) -> Reader | None:
+    kind, store = recaps.reader_for(library, agent), library.store
+    return None if kind == NONE else Reader(kind, store.home, library.settings, library.env, capped, store.clock)
+
+
+def _timed(transcript: Transcript) -> Transcript:
+    with suppress(OSError):
+        return replace(transcript, modified=transcript.modified or transcript.path.stat().st_mtime)
+    return transcript
+
+
+def _identified(path: Path) -> tuple[Agent, Transcript]:
+    if not path.is_file():
+        raise BadInput(f"There is no transcript at {path}.")
+    for agent in registry.load().values():
+        if transcript := registry.records(agent).identify(path.absolute()):
+            return agent, transcript
+    raise BadInput(f"{path} is not a transcript of any agent that skillmem knows.")
+
+
+def _latest(library: Library) -> tuple[Agent, Transcript]:
+    found = [each for each in conversations(library) if is_here(library, each[1])]
+    if not found:
+        raise NotFound("No agent has a transcript of a conversation in this project.")
+    return found[-1]
+
+
+@contextmanager
+def _turn(library: Library) -> Iterator[bool]:
+    """Wait to be the one worker. It yields False if too many are waiting, or for too long."""
+    state = library.store.home.state
+    seats, running = [Lock(state / f"recap-{number}.lock") for number in range(SEATS)], Lock(state / "recap.lock")
+    deadline = time.monotonic() + 2 * library.settings.recap_timeout + 30
+    try:
+        ours = seated = any(seat.acquire() for seat in seats)
+        while seated and not (ours := running.acquire()) and time.monotonic() < deadline:
+            time.sleep(0.1)
+        yield ours
+    finally:
+        for lock in (running, *seats):
+            lock.release()

@@ -1,0 +1,61 @@
+import click
+
+from skillmem.capture import revoking
+from skillmem.capture.revoking import Revocation
+from skillmem.cli.context import Shell
+from skillmem.cli.options import json_option, text
+from skillmem.cli.output import counted, report, table
+from skillmem.library import Library
+
+
+@click.command()
+@click.option("--source", type=text, default="", metavar="URL", help="A page, a host, or any address that `why` shows.")
+@click.option("--session", "conversation", type=text, default="", metavar="ID", help="A conversation.")
+@click.option("--direct", is_flag=True, help="Leave out what was learned from those memories in turn.")
+@click.option("--dry-run", is_flag=True, help="Show what would be held, and change nothing.")
+@json_option
+@click.pass_obj
+def command(shell: Shell, source: str, conversation: str, direct: bool, dry_run: bool, as_json: bool) -> None:
+    """Owner: hold all that was learned from a source or a conversation, in every project."""
+    if not (source.strip() or conversation.strip()):
+        raise click.UsageError("Give --source URL or --session ID. `skillmem why SLUG` shows both.")
+    shell.refuse_agent()
+    owner, library = None if dry_run else shell.owner, shell.library
+    revocation = revoking.plan(library, source=source.strip(), conversation=conversation.strip(), direct=direct)
+    items = [
+        {"slug": memory.slug, "project": library.project_name(memory.scope) or None, "through": through or None}
+        for memory, _, through in revocation.memories
+    ]
+    document = {"dry_run": dry_run, "count": len(items), "items": items, "proposals": len(revocation.proposals)}
+    if not (items or revocation.proposals or revocation.conversations):
+        report(as_json, document, "Nothing was learned from that.")
+    elif owner is None:
+        report(as_json, document, _listing(library, revocation))
+    else:
+        shell.show(_listing(library, revocation))
+        shell.insist("Revoke?")
+        held = revoking.revoke(library, revocation, owner)
+        document["items"] = [item | {"id": entry.id} for item, entry in zip(items, held, strict=True)]
+        done = f"Held {counted(len(held), 'memory', 'memories')}. `skillmem quarantine release ID` brings one back."
+        report(as_json, document, done)
+
+
+def _listing(library: Library, revocation: Revocation) -> str:
+    rows = [
+        (
+            memory.slug,
+            library.project_name(memory.scope) or "(global)",
+            "APPROVED" if library.approved(memory) else "unapproved",
+            f"from {through}" if through else "at first hand",
+            memory.title[:60],
+        )
+        for memory, _, through in revocation.memories
+    ]
+    lines = [f"To be held: {counted(len(rows), 'memory', 'memories')}."]
+    if rows:
+        lines.append(table(("slug", "project", "standing", "learned", "title"), rows))
+    if revocation.proposals:
+        lines.append(f"To be declined: {counted(len(revocation.proposals), 'proposed change')}.")
+    if revocation.conversations:
+        lines.append(f"To get no more recaps: {counted(len(revocation.conversations), 'conversation')}.")
+    return "\n".join(lines)
