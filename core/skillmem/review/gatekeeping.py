@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import re
 import threading
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -70,8 +69,9 @@ class StoreLedger:
         self._store = Store.open(home, create=True)
         self._turn = threading.Lock()
         self._waiting: list[tuple[str, Call]] = []
-        self._work = threading.Event()
-        threading.Thread(target=self._keep_log, daemon=True).start()
+        self._work, self._closing = threading.Event(), threading.Event()
+        self._writer = threading.Thread(target=self._keep_log, daemon=True)
+        self._writer.start()
 
     def hold(self, request: str, call: Call) -> str:
         payload = HeldCall(request, self._server).encode()
@@ -108,16 +108,19 @@ class StoreLedger:
             self._complain(f"Writes are not being logged: {error}")
 
     def close(self) -> None:
+        self._closing.set()
+        self._work.set()
+        self._writer.join()
         self.flush()
         with self._turn:
-            self._waiting.clear()
             self._store.close()
 
     def _keep_log(self) -> None:
-        while self._work.wait():
-            time.sleep(_GATHER)
+        while self._work.wait() and not self._closing.wait(_GATHER):
             self._work.clear()
             self.flush()
+            if self._closing.is_set():  # its wake-up may be the one that was just cleared
+                return
 
     @contextmanager
     def _transaction(self) -> Iterator[Store]:
