@@ -23,6 +23,7 @@ class Agent(Protocol):
     CONTEXT_BYTES: int  #: the most UTF-8 bytes of context that arrive whole
     ESCAPES_ANGLES: bool  #: it rewrites `<` and `>`, so the frame uses none
     SEES_WEB: bool  #: every fetch and web search reaches our hooks, so seeing none means that there was none
+    READER: str  #: the caged reader from this agent's own vendor, which may be shown its transcripts; or empty
 
     def claims(self, payload: Payload, env: Environment) -> bool:
         """Whether this client sent *payload*, though it came through another client's hook entry."""

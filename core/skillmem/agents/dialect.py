@@ -39,6 +39,7 @@ def parse(payload: Payload, actions: Mapping[str, Action], moments: Mapping[str,
         transcript=path(payload, "transcript_path"),
         last_reply=text(payload, "last_assistant_message"),
         forgot=moment is Moment.START and text(payload, "source") in ("compact", "clear"),
+        resumed=moment is Moment.START and text(payload, "source") not in ("startup", "clear"),
         takes_context=moment in _TAKE_CONTEXT,
         takes_notice=moment is not Moment.END,
     )

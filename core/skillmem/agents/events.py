@@ -51,7 +51,9 @@ class Event:
     transcript: Path | None = None
     last_reply: str = ""
     forgot: bool = False  #: the model has lost what it was given: a compaction or a clear
+    resumed: bool = False  #: at a start: the conversation has a past, which our hooks may not have seen
     attended: bool = False  #: the client says that a person is at this conversation
+    unattended: bool = False  #: the client says that nobody is; many say neither
     takes_context: bool = False  #: context in our reply to this event reaches the model
     takes_notice: bool = False  #: a notice in our reply reaches the person, and never the model
     approved_only: bool = False  #: the context goes into a system prompt

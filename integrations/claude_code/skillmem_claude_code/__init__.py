@@ -5,7 +5,7 @@ from dataclasses import replace
 from skillmem.agents import dialect
 from skillmem.agents.contract import Environment, Payload
 from skillmem.agents.events import Action, Caller, Event, Moment
-from skillmem.agents.payloads import text
+from skillmem.agents.payloads import items, table, text
 
 NAME = "claude-code"
 TITLE = "Claude Code"
@@ -15,6 +15,7 @@ HOOK_VARIABLES: tuple[str, ...] = ("CLAUDE_CODE_SESSION_ATTENDED",)
 CONTEXT_BYTES = 10_000
 ESCAPES_ANGLES = False
 SEES_WEB = True
+READER = "claude"
 
 ACTIONS = {
     "Read": Action.READ,
@@ -43,10 +44,21 @@ def parse(payload: Payload, env: Environment) -> Event | None:
         return None
     if event.tool and event.moment is Moment.AFTER_TOOL:
         failed = None if payload.get("is_interrupt") else event.native == "PostToolUseFailure"
-        event = replace(event, tool=replace(event.tool, failed=failed))
-    return replace(event, attended=env.get("CLAUDE_CODE_SESSION_ATTENDED") == "1")
+        output = event.tool.output or _search_results(table(payload, "tool_response"))
+        event = replace(event, tool=replace(event.tool, output=output, failed=failed))
+    attended = env.get("CLAUDE_CODE_SESSION_ATTENDED")
+    return replace(event, attended=attended == "1", unattended=attended == "0")
 
 
 def caller(meta: Payload) -> Caller:
     # The session id in the server's environment is stale after /clear, so the call's id is the only sure tie.
     return Caller(call_id=text(meta, "claudecode/toolUseId"))
+
+
+def _search_results(response: Payload) -> str:
+    """WebSearch answers with a list of passages and of groups of links."""
+    lines = []
+    for result in items(response, "results"):
+        lines += [result] if isinstance(result, str) else []
+        lines += [f"{text(link, 'title')} {text(link, 'url')}" for link in items(result, "content")]
+    return "\n".join(lines)

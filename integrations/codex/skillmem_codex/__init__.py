@@ -17,9 +17,10 @@ HOOK_VARIABLES: tuple[str, ...] = ()
 CONTEXT_BYTES = 10_000
 ESCAPES_ANGLES = False
 SEES_WEB = False  # a search runs at the provider, and shows only in the transcript
+READER = ""
 
 ACTIONS = {"Bash": Action.COMMAND, "apply_patch": Action.EDIT}
-_TAIL_BYTES = 2 << 20
+_GLANCE_BYTES = 2 << 20
 
 reply = dialect.reply
 
@@ -32,6 +33,9 @@ def parse(payload: Payload, env: Environment) -> Event | None:
     event = dialect.parse(payload, ACTIONS)
     if event and event.moment is Moment.AFTER_TOOL and event.tool and event.tool.action is Action.COMMAND:
         return replace(event, tool=with_outcome(event.tool, _execution(event.transcript, event.tool.call_id)))
+    if event and event.moment in (Moment.TURN_END, Moment.END):
+        header = decoded(_read(event.transcript, from_end=False).partition("\n")[0])
+        return replace(event, unattended=table(header, "payload").get("source") == "exec")
     return event
 
 
@@ -41,21 +45,28 @@ def caller(meta: Payload) -> Caller:
 
 def with_outcome(tool: Tool, execution: Payload) -> Tool:
     """Add what only the transcript knows of a command: its exit code, and the files that it read."""
-    code = execution.get("exit_code")
-    read = (text(step, "path", "name") for step in items(execution, "parsed_cmd") if text(step, "type") == "read")
-    return replace(tool, failed=code != 0 if isinstance(code, int) else None, files=tuple(filter(None, read)))
+    code, steps = execution.get("exit_code"), items(execution, "parsed_cmd")
+    files = tuple(filter(None, (text(step, "path", "name") for step in steps if text(step, "type") == "read")))
+    # Codex has no tool for reading: it runs `cat` or `sed`.
+    only_reads = files and code == 0 and all(text(step, "type") != "unknown" for step in steps)
+    action = Action.READ if only_reads else tool.action
+    return replace(tool, action=action, files=files, failed=code != 0 if isinstance(code, int) else None)
 
 
 def _execution(transcript: Path | None, call_id: str) -> Payload:
     """The transcript's record of the command that has just ended, if it is written yet."""
-    if not (transcript and call_id and os.path.isfile(transcript)):
-        return {}
+    lines = _read(transcript, from_end=True).split("\n") if call_id else []
+    rows = (decoded(line) for line in reversed(lines) if call_id in line)
+    return next((item for row in rows if (item := table(row, "payload", "item")).get("id") == call_id), {})
+
+
+def _read(transcript: Path | None, *, from_end: bool) -> str:
+    """As much of one end of *transcript* as a hook can afford."""
+    if not (transcript and os.path.isfile(transcript)):
+        return ""
     try:
         with transcript.open("rb") as file:
-            file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
-            lines = file.read(_TAIL_BYTES).split(b"\n")
+            file.seek(max(0, file.seek(0, os.SEEK_END) - _GLANCE_BYTES) if from_end else 0)
+            return file.read(_GLANCE_BYTES).decode(errors="replace")
     except OSError:
-        return {}
-    wanted = call_id.encode(errors="replace")
-    rows = (decoded(line.decode(errors="replace")) for line in reversed(lines) if wanted in line)
-    return next((item for row in rows if (item := table(row, "payload", "item")).get("id") == call_id), {})
+        return ""

@@ -1,5 +1,6 @@
 """Codex runs a hook only once the user has approved it. We look at that approval, and never give it."""
 
+import codecs
 import json
 import os
 import re
@@ -17,6 +18,7 @@ from skillmem.agents.installation import OUR_HOOK, Approval, Site
 from skillmem.agents.payloads import decoded, items, table, text
 
 HOW = 'Start `codex` and trust our hooks under "Hooks need review". Until then Codex recalls nothing unasked.'
+MARKED = "Codex ignores {} because it starts with a byte-order mark. Save it as UTF-8 without one."
 _STATE = ("hooks", "state")
 _SECONDS = 20
 
@@ -25,6 +27,8 @@ def status(site: Site, file: Path, hooks: Document, config: Document) -> Approva
     """Ask Codex, which alone knows whether an approval still fits. Failing that, see that each hook has one."""
     if config.get(("features", "hooks")) is False:
         return Approval(False, "Remove `hooks = false` from [features] in Codex's config.toml.")
+    if marked(file):
+        return Approval(False, MARKED.format(file))
     program = shutil.which("codex", path=site.env.get("PATH", ""))
     ours = [hook for hook in (listed(program, site.user, site.env) if program else []) if _is_ours(hook)]
     if ours:
@@ -33,6 +37,13 @@ def status(site: Site, file: Path, hooks: Document, config: Document) -> Approva
         states = [table(config.get(_STATE), key) for key, moved_to in _keys(file, hooks) if moved_to is None]
         given = bool(states) and all(state.get("trusted_hash") and state.get("enabled", True) for state in states)
     return Approval(given, "" if given else HOW)
+
+
+def marked(file: Path) -> bool:
+    try:
+        return file.is_file() and file.read_bytes().startswith(codecs.BOM_UTF8)
+    except OSError:
+        return False
 
 
 def listed(program: str, folder: Path, env: Environment) -> list[Payload]:

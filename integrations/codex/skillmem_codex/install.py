@@ -48,7 +48,7 @@ def installation(site: Site) -> Installation:
         folders=[folder],
         programs=["codex"],
         probes=lambda conversation, line: [Probe(command, before_shell(conversation, line, "Bash"))],
-        notes=[approval.HOW],
+        notes=[approval.HOW, *([approval.MARKED.format(hooks.path)] if approval.marked(hooks.path) else [])],
         approval=lambda: approval.status(
             site, hooks.path, peek(hooks.path, hooks.syntax), peek(config.path, config.syntax)
         ),

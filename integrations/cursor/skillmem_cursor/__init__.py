@@ -17,14 +17,17 @@ HOOK_VARIABLES: tuple[str, ...] = ("CURSOR_PROJECT_DIR",)
 CONTEXT_BYTES = 10_000
 ESCAPES_ANGLES = False
 SEES_WEB = False
+READER = ""
 
 ACTIONS = {
     "Read": Action.READ,
     "Write": Action.EDIT,
     "StrReplace": Action.EDIT,
+    "Edit": Action.EDIT,
     "Delete": Action.EDIT,
     "Shell": Action.COMMAND,
     "WebFetch": Action.FETCH,
+    "mcp_web_fetch": Action.FETCH,
     "WebSearch": Action.SEARCH,
 }
 _MOMENTS = {
@@ -60,6 +63,8 @@ def parse(payload: Payload, env: Environment) -> Event | None:
         tool=_tool(payload, native) if moment in (Moment.BEFORE_TOOL, Moment.AFTER_TOOL) else None,
         transcript=path(payload, "transcript_path"),
         forgot=native == "preCompact",
+        resumed=native == "preCompact",
+        unattended=payload.get("is_background_agent") is True,
         takes_context=native in _TAKE_CONTEXT,
     )
 
@@ -77,10 +82,10 @@ def caller(meta: Payload) -> Caller:
 
 
 def describe(name: str, arguments: object, call_id: str = "") -> Tool:
-    """A tool call. `MCP:TOOL` names no server, so ours is known by its tools' prefix."""
+    """A tool call. `MCP:TOOL` seldom names its server, so ours is known by its tools' prefix."""
     if name.startswith("MCP:"):
-        tool = name.removeprefix("MCP:")
-        return tools.mcp(tools.SERVER if tool.startswith("mem_") else "", tool, decoded(arguments), call_id)
+        server, _, tool = name.removeprefix("MCP:").rpartition(":")
+        return tools.mcp(server or (tools.SERVER if tool.startswith("mem_") else ""), tool, decoded(arguments), call_id)
     return tools.builtin(ACTIONS, name, decoded(arguments), call_id)
 
 

@@ -12,15 +12,15 @@ from skillmem.agents.installation import (
     before_shell,
 )
 from skillmem.agents.tools import SERVER
-from skillmem_cursor import NAME
+from skillmem_cursor import ACTIONS, NAME
 from skillmem_cursor.records import config_folders
 
 # One event name that Cursor does not know switches off the whole file, the user's hooks too.
 _MATCHERS = {
     "sessionStart": "",
     "beforeSubmitPrompt": "",
-    "preToolUse": "Shell",
-    "postToolUse": "Shell|Read|Write|StrReplace|Delete|WebFetch|WebSearch|MCP:.*",
+    "preToolUse": "Shell|MCP:.*mem_.*",
+    "postToolUse": "|".join([*ACTIONS, "MCP:.*"]),
     "postToolUseFailure": "Shell",
     "preCompact": "",
     "stop": "",

@@ -16,6 +16,7 @@ HOOK_VARIABLES: tuple[str, ...] = ()
 CONTEXT_BYTES = 10_000  # the client sets no limit
 ESCAPES_ANGLES = True
 SEES_WEB = True
+READER = ""
 
 ACTIONS = {
     "read_file": Action.READ,
@@ -57,6 +58,7 @@ def parse(payload: Payload, env: Environment) -> Event | None:
         transcript=path(payload, "transcript_path"),
         last_reply=text(payload, "prompt_response"),
         forgot=native == "PreCompress" or payload.get("source") == "clear",
+        resumed=moment is Moment.START and payload.get("source") not in ("startup", "clear"),
         # Never at the start: that text has its `@file`s expanded, and costs the user their prompt on a resume.
         takes_context=moment is Moment.PROMPT or (moment is Moment.AFTER_TOOL and not errored),
         takes_notice=moment is not Moment.END,

@@ -20,6 +20,7 @@ from skillmem_gemini.records import config_folder
 
 _SHELL = "run_shell_command"
 _MATCHERS = {
+    "SessionStart": "",
     "BeforeAgent": "",
     "BeforeTool": f"^({_SHELL}|mcp_{SERVER}_.*)$",
     "AfterTool": f"^({'|'.join(ACTIONS)}|mcp_.*)$",

@@ -15,6 +15,7 @@ HOOK_VARIABLES: tuple[str, ...] = ()
 CONTEXT_BYTES = 10_000  # the client sets no limit
 ESCAPES_ANGLES = False
 SEES_WEB = True
+READER = ""
 
 ACTIONS = {
     "read": Action.READ,
@@ -32,6 +33,7 @@ ACTIONS = {
 #: Opens our text. After a tool it is stored as part of the result, and the transcript reader cuts from here.
 MARK = "[Recalled by skillmem]"
 _MOMENTS = {
+    "start": Moment.START,
     "compacted": Moment.START,
     "prompt": Moment.PROMPT,
     "before-tool": Moment.BEFORE_TOOL,
@@ -63,11 +65,13 @@ def parse(payload: Payload, env: Environment) -> Event | None:
         subagent=text(payload, "session") if text(payload, "root") else "",
         prompt=unquoted(text(payload, "prompt")),
         tool=tool,
-        forgot=moment is Moment.START,
-        takes_context=moment in (Moment.START, Moment.PROMPT, Moment.AFTER_TOOL),
+        forgot=native == "compacted",
+        resumed=native == "compacted",
+        unattended=payload.get("headless") is True,
+        takes_context=native in ("compacted", "prompt", "after-tool"),
         takes_notice=moment is not Moment.END and payload.get("toast") is True,
         # A compaction can fall in the middle of a turn, where only the system prompt can take the rules back.
-        approved_only=moment is Moment.START,
+        approved_only=native == "compacted",
     )
 
 

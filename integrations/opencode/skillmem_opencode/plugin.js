@@ -6,6 +6,7 @@ const SHIM = "SHIM_PATH";
 // opencode gives a plugin no time limit, and an exception in one fails the user's prompt.
 const TIMEOUT_MS = 10_000;
 const WINDOWS = process.platform === "win32";
+const HEADLESS = process.argv[2] === "run";
 const SHELLS = new Set(["bash", "shell"]);
 // Tools that nothing is recalled or learned from; each hook costs a process.
 const UNWATCHED = new Set(["glob", "grep", "list", "todowrite", "todoread", "question", "skill", "task", "subagent"]);
@@ -58,13 +59,14 @@ function harmless(hook) {
 function connect(directory, toast) {
   const parents = new Map();
   const rules = new Map();
+  const fresh = new Set();
   const active = new Set();
   const rootOf = (id) => (parents.has(id) ? rootOf(parents.get(id)) : id);
 
   async function tell(event, session, fields) {
     const root = parents.has(session) ? rootOf(session) : undefined;
     if (!root) active.add(session);
-    const answer = await runHook({ event, session, root, directory, toast: Boolean(toast), ...fields });
+    const answer = await runHook({ event, session, root, directory, headless: HEADLESS, toast: !!toast, ...fields });
     const notice = answer.notice ?? answer.systemMessage; // the shim's own warning, when skillmem is gone
     if (notice && toast) harmless(toast)(notice);
     return answer;
@@ -73,7 +75,11 @@ function connect(directory, toast) {
   return {
     parents,
     rules,
-    prompt: async (session, prompt) => (await tell("prompt", session, { prompt })).context,
+    fresh,
+    async prompt(session, prompt) {
+      if (fresh.delete(session) && !active.has(session)) await tell("start", session);
+      return (await tell("prompt", session, { prompt })).context;
+    },
     async before(session, call, tool, args) {
       if (!SHELLS.has(tool) && !tool?.startsWith("skillmem_")) return;
       const { deny } = await tell("before-tool", session, { call, tool, args });
@@ -113,13 +119,26 @@ async function version1({ client, directory }) {
       if (memory.rules.get(sessionID)) system.push(memory.rules.get(sessionID));
     }),
     event: harmless(async ({ event: { type, properties } }) => {
-      if (type === "session.created" && properties.info.parentID) {
-        memory.parents.set(properties.info.id, properties.info.parentID);
+      if (type === "session.created") {
+        const { id, parentID, title } = properties.info;
+        if (parentID) memory.parents.set(id, parentID);
+        else if (!title.includes("(fork #")) memory.fresh.add(id);
       }
       if (type === "session.idle") await memory.idle(properties.sessionID);
     }),
     dispose: harmless(memory.end),
   };
+}
+
+/** Version 2 does not wait for MCP servers, so without this our tools would miss the first request. */
+async function serverStarted(context) {
+  const deadline = Date.now() + TIMEOUT_MS;
+  while (Date.now() < deadline) {
+    const status = (await context.mcp.list()).data.find(({ name }) => name === "skillmem")?.status.status;
+    const listed = async () => JSON.stringify(await context.tool.list()).includes("mem_recall");
+    if (status !== "pending" && (status !== "connected" || (await listed()))) return;
+    await new Promise((resolve) => setTimeout(resolve, 50));
+  }
 }
 
 async function version2(context) {
@@ -128,6 +147,7 @@ async function version2(context) {
   // Version 2 would store text added to a prompt as the user's own words. So ours is kept apart, by message,
   // and added to each request.
   const given = new Map();
+  let started;
   const givenIn = async (session) => {
     if (!given.has(session)) given.set(session, (await harmless(() => context.storage.get(session))()) ?? {});
     return given.get(session);
@@ -136,9 +156,11 @@ async function version2(context) {
   await context.session.hook(
     "prompt",
     harmless(async ({ sessionID, messageID, prompt }) => {
-      const { parentID } = await context.session.get({ sessionID });
+      const { parentID, fork, tokens } = await context.session.get({ sessionID });
       if (parentID) memory.parents.set(sessionID, parentID);
-      const text = await memory.prompt(sessionID, prompt.text);
+      else if (!fork && !tokens?.output) memory.fresh.add(sessionID);
+      started ??= harmless(serverStarted)(context);
+      const [text] = await Promise.all([memory.prompt(sessionID, prompt.text), started]);
       if (!text) return;
       given.set(sessionID, { ...(await givenIn(sessionID)), [messageID]: text });
       await context.storage.set(sessionID, given.get(sessionID));

@@ -21,6 +21,7 @@ HOOK_VARIABLES: tuple[str, ...] = ("DEVIN_PROJECT_DIR",)
 CONTEXT_BYTES = 10_000  # none is documented
 ESCAPES_ANGLES = False
 SEES_WEB = False  # Devin's hooks do, Cascade's do not
+READER = ""
 
 ACTIONS = {
     "read": Action.READ,

@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from skillmem.agents import registry
+from skillmem.cli import agent_flags
 from skillmem.cli.context import Shell
 from skillmem.cli.options import json_option
 from skillmem.cli.output import report, warn
@@ -11,16 +12,7 @@ from skillmem.setup import purge as purging
 from skillmem.setup import shim, wiring
 
 
-def _identifier(agent: str) -> str:
-    return "agent_" + agent.replace("-", "_")
-
-
-@click.command(
-    params=[
-        click.Option([f"--{name}", _identifier(name)], is_flag=True, help=f"Take skillmem out of {agent.TITLE}.")
-        for name, agent in registry.load().items()
-    ]
-)
+@click.command(params=agent_flags.options("Take skillmem out of {}."))
 @click.option("--all-agents", is_flag=True, help="Take it out of every agent, as when none is named.")
 @click.option("--purge", is_flag=True, help="Owner: also delete the memories, keys, backups and settings.")
 @click.option("--purge-db/--keep-db", default=False, hidden=True)
@@ -33,7 +25,7 @@ def command(
     """Take out exactly what `init` put into the agents' files."""
     shell.refuse_agent()
     home, agents, purge = shell.home, registry.load(), purge or purge_db
-    named = [agent for name, agent in agents.items() if flags[_identifier(name)] and not all_agents]
+    named = [] if all_agents else agent_flags.named(flags)
     if purge and named:
         raise click.UsageError("--purge deletes the memory that all agents share, so it takes no agent's flag.")
     doomed = purging.ours(home) if purge else []
