@@ -1,5 +1,6 @@
 """What the commands that bring memories in share: running an import, and its account."""
 
+import shlex
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -9,12 +10,15 @@ from skillmem.cli.context import Shell
 from skillmem.cli.output import counted, print_json, progress, table, warn
 from skillmem.cli.reviewing import Sitting, Stop
 from skillmem.errors import Refused
+from skillmem.exchange import peer
 from skillmem.exchange.account import Account, Entry, Fate
 from skillmem.exchange.arrivals import Source
 from skillmem.exchange.intake import Intake
+from skillmem.exchange.sources import open_sources
 from skillmem.recall import upkeep
 from skillmem.review import queue
 from skillmem.trust.frame import frame
+from skillmem.trust.text import visible
 
 #: Past this many, the entries that need no comment are only counted.
 _LISTED = 50
@@ -46,6 +50,20 @@ def conclude(shell: Shell, account: Account, as_json: bool, *, verbose: bool = F
         follow_up(shell, account)
     if account.faulty:
         click.get_current_context().exit(2 if set(account.counts) == {Fate.SKIPPED} else 1)
+
+
+def offer_switch(shell: Shell) -> None:
+    """If skillmem 0.13 left a store here, offer to import it: with a question at a terminal, else with the command."""
+    path = peer.unimported(shell.home, shell.library.store)
+    if path is None:
+        return
+    warn(f"There is a store of skillmem 0.13 at {visible(str(path))}. Importing it leaves it as it is.")
+    if shell.is_owner and shell.confirm("Import it now?"):
+        account = take(shell, open_sources(path, shell.home))
+        click.echo(worded(shell, account))
+        follow_up(shell, account)
+    else:
+        warn(f"To import it: skillmem import {visible(shlex.quote(str(path)))}")
 
 
 def worded(shell: Shell, account: Account, *, verbose: bool = False) -> str:

@@ -5,12 +5,15 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from skillmem.memory import Content, Origin, Provenance, is_slug, slugify
+from skillmem.memory import GLOBAL, Content, Origin, Provenance, is_slug, slugify
 from skillmem.write.importing import Past
+
+#: Ends the source of what was approved where it came from, so that `review --source` finds just those.
+APPROVED_THERE = ":approved"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +28,7 @@ class Arrival:
     folder: Path | None = None  #: a folder of its project, where the source knows one
     side_files: Mapping[str, bytes] = field(default_factory=dict)
     past: Past = field(default_factory=Past)
-    ancestors: frozenset[str] = frozenset()  #: the wordings that it says it was edited from
+    ancestors: frozenset[str] = frozenset()  #: the fingerprints of the texts that it says it was edited from
     claims_approval: bool = False  #: it is then offered to the owner, and no more
     notes: tuple[str, ...] = ()  #: in our own words
 
@@ -56,6 +59,11 @@ class Source(NamedTuple):
 
 def short_hash(*parts: object, length: int = 8) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:length]
+
+
+def fingerprint(content: Content) -> str:
+    """Names a text in any store, whatever its slug and project."""
+    return replace(content.content, slug="", scope=GLOBAL).digest[:20]
 
 
 def label_of(path: Path) -> str:

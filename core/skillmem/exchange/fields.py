@@ -19,19 +19,20 @@ def decoded(data: bytes) -> str:
     """The text in *data*: UTF-8, or what its byte-order mark says."""
     encoding = json.detect_encoding(data)
     try:
-        text = data.decode(encoding)
+        return data.decode(encoding)
     except UnicodeDecodeError as error:
         raise BadInput(f"It is not valid {encoding.upper()} at byte {error.start}. Save it as UTF-8.") from None
-    return text
 
 
-def file_bytes(path: Path, most: int) -> bytes:
+def file_bytes(path: Path, most: int, *, head: bool = False) -> bytes:
+    """All of a file that has at most *most* bytes. With *head*, that much of any file."""
     try:
         if not path.is_file():  # a pipe would block
             raise BadInput("It is missing, or is not a regular file.")
-        if path.stat().st_size > most:
+        if not head and path.stat().st_size > most:
             raise BadInput(f"It is larger than {most:,} bytes.")
-        return path.read_bytes()
+        with path.open("rb") as file:
+            return file.read(most if head else -1)
     except OSError as error:
         raise BadInput(f"It cannot be read: {error.strerror}.") from None
 

@@ -1,25 +1,22 @@
 """Taking a source in through the write path, so that repeating it is safe and nothing is overwritten unseen."""
 
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import chain, count
 
 from skillmem.errors import BadInput, Refused
 from skillmem.exchange.account import Account, Entry, Fate
-from skillmem.exchange.arrivals import Arrival, Attached, Item, Left, Source, short_hash
+from skillmem.exchange.arrivals import APPROVED_THERE, Arrival, Attached, Item, Left, Source, fingerprint, short_hash
 from skillmem.exchange.destinations import Destinations
 from skillmem.library import Library
 from skillmem.memory import Content, Memory, Scope, State
-from skillmem.store.memories import wording_of
 from skillmem.write import importing, saving
 from skillmem.write.author import Author
 from skillmem.write.cleaning import Cleaner
 from skillmem.write.outcome import Outcome, Written
 
-#: Ends the source of what was approved where it came from, so that `review --source` finds just those.
-APPROVED_THERE = ":approved"
 #: How long one transaction runs, and how long the store is then left to other writers, who look every 0.1 s.
 _TURN, _PAUSE = 1.5, 0.11
 _FATES = {
@@ -35,7 +32,7 @@ class _Undo(Exception):
 
 
 class Intake:
-    """One run of an import. *revive* names the slugs that may come back though they were retired here."""
+    """One run of an import. *revives* says whether a slug may come back though it was retired here."""
 
     def __init__(
         self,
@@ -44,17 +41,17 @@ class Intake:
         dry_run: bool = False,
         project: str | None = None,
         everywhere: bool = False,
-        revive: Collection[str] = (),
+        revives: Callable[[str], bool] = lambda slug: False,
     ) -> None:
         library.require_writable()
         self.account = Account(dry_run)
-        self._library, self._revive = library, revive
+        self._library, self._revives = library, revives
         self._destinations = Destinations(library, project, everywhere, dry_run=dry_run)
-        self._taken: dict[tuple[Scope, str], str] = {}
+        self.taken: dict[tuple[Scope, str], str] = {}
 
     def take(self, source: Source, progress: Callable[[int, int], None] = lambda done, total: None) -> Account:
         """Bring in all of *source*. Whatever was committed before an interruption stays."""
-        if source.format not in self.account.formats:
+        if source.format and source.format not in self.account.formats:
             self.account.formats.append(source.format)
         items = enumerate(source.items, 1)
         for number, first in enumerate(items):
@@ -97,12 +94,12 @@ class Intake:
         mark = short_hash(arrival.content.digest, *map(hash, arrival.side_files.items()), length=32)
         for number in count():
             slug = f"{wanted[:90]}-{short_hash(label, wanted, number, length=6)}" if number else wanted
-            if self._taken.get((scope, slug)) == mark:
+            if self.taken.get((scope, slug)) == mark:
                 return Entry(arrival.place, Fate.UNCHANGED, reason="It repeats an earlier one.")
-            if (scope, slug) in self._taken:
+            if (scope, slug) in self.taken:
                 continue
             if entry := self._settled(arrival, replace(arrival.content, scope=scope, slug=slug), label):
-                self._taken[scope, slug] = mark
+                self.taken[scope, slug] = mark
                 renamed = "Another memory has its slug." if number and entry.fate is Fate.IMPORTED else ""
                 return entry._replace(reason=" ".join(filter(None, (entry.reason, renamed, *arrival.notes))))
         raise AssertionError
@@ -125,7 +122,7 @@ class Intake:
         def related(text: Content, origin: str) -> bool:
             adopted = label.startswith("pack:") and label in text.tags  # it came with skillmem 0.13's store
             ours = origin.removesuffix(APPROVED_THERE) == label or adopted
-            return ours or wording_of(text) in arrival.ancestors or text.digest == cleaned.digest
+            return ours or fingerprint(text) in arrival.ancestors or text.digest == cleaned.digest
 
         earlier = [each.content for each in memories.history(old) if related(each.content, each.provenance.source)]
         untouched = related(old, old.provenance.source)
@@ -136,7 +133,7 @@ class Intake:
                 arrival.place, Fate.SKIPPED, reason="It was deleted in its source; the one here is left alone."
             )
         if old.state is not State.LIVE:
-            if old.state is not State.RETIRED or arrival.content.slug not in self._revive:
+            if old.state is not State.RETIRED or not self._revives(old.slug):
                 return Entry(arrival.place, Fate.SKIPPED, reason=f"It is {old.state} here, and stays so.")
             written = importing.offer(library, old, content, author, "brought back", arrival.side_files)
         elif untouched:

@@ -9,15 +9,16 @@ from typing import Any
 
 from skillmem.errors import BadInput
 from skillmem.exchange import fields
-from skillmem.exchange.arrivals import Arrival, Item, Left, short_hash, slug_for
+from skillmem.exchange.arrivals import Arrival, Item, Left, fingerprint, short_hash, slug_for
 from skillmem.exchange.fields import Fields
 from skillmem.library import Library
 from skillmem.lifecycle import evidence
 from skillmem.lifecycle.evidence import Evidence, Sign
 from skillmem.memory import Content, Memory, Provenance, State, slugify
-from skillmem.store.memories import Version, wording_of
+from skillmem.store.memories import Version
 from skillmem.write.importing import Past
 
+FILE = "memories.jsonl"
 _BODY = ("body", "content", "text")
 _SPACE = re.compile(r"[\s\ufeff]*")
 
@@ -53,6 +54,11 @@ def documents(text: str, name: str) -> list[tuple[str, Any] | Left]:
             found += [(f"{name}:{line}[{index}]", each) for index, each in listed]
             found += [] if isinstance(value, list) else [(f"{name}:{line}", value)]
     return found
+
+
+def holds_memories(found: list[tuple[str, Any] | Left]) -> bool:
+    objects = (Fields(each[1]) for each in found if not isinstance(each, Left) and isinstance(each[1], dict))
+    return any("body" in values.values or ("title" in values.values and values.first(*_BODY)[0]) for values in objects)
 
 
 def read(found: list[tuple[str, Any] | Left]) -> Iterator[Item]:
@@ -93,7 +99,8 @@ def _arrival(place: str, values: Fields) -> Arrival:
         project_id=values.label("project_id"),
         side_files=_side_files(values),
         past=past,
-        ancestors=frozenset(wording_of(version.content) for version in history),
+        ancestors=frozenset(fingerprint(version.content) for version in history),
+        notes=("The changes that were proposed to it are not carried over.",) * bool(_objects(values, "proposals")),
         claims_approval=values.flag("approved") and not past.retired,
     )
 

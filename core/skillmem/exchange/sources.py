@@ -1,17 +1,78 @@
 """Telling what kind of source a path is."""
 
+import os
 from pathlib import Path
 
 from skillmem.errors import BadInput
-from skillmem.exchange import fields, jsonl
-from skillmem.exchange.arrivals import Source, label_of
+from skillmem.exchange import auto_memory, fields, jsonl, memory_servers, peer
+from skillmem.exchange.arrivals import Left, Source, label_of
+from skillmem.exchange.trees import Tree
+from skillmem.exchange.vault import Vault, is_note
+from skillmem.firewall import readers
+from skillmem.firewall.readers.databases import MAGIC
+from skillmem.home import Home
+from skillmem.memory import Kind
 
 LARGEST = 2**30
+_STORES = (".jsonl", ".ndjson", ".json", ".db")
+_KNOWN = "Markdown, Agent Skills, JSON Lines, or a store of skillmem 0.13, Claude Code, mem0 or the MCP memory server"
+_OURS = "It is a store of this skillmem. Use `skillmem restore`, or `skillmem --db FILE export` and import that."
 
 
-def open_source(path: Path) -> Source:
+def open_sources(path: Path, home: Home, kind: Kind = Kind.DOCUMENT, *, memories: bool = True) -> list[Source]:
+    """What *path* holds. *kind* and *memories* are as for `Vault`."""
+    if not os.path.exists(path):
+        raise BadInput("There is no such file or folder.")
+    if not path.is_dir():
+        try:
+            return [_file(path, home, kind)]
+        except BadInput as error:
+            raise BadInput(f"That file cannot be imported. {error}") from None
+    if found := auto_memory.folders(path):
+        return [auto_memory.open_folder(folder) for folder in found]
+    if (path / peer.STORE).is_file() and (source := _or_fault(path / peer.STORE, home, kind)).format == peer.FORMAT:
+        return [source]
+    if (path / peer.STORE).is_file() and (path / "docs").is_dir() and not source.format:
+        return [source]  # the files in docs are parts of a store that cannot be read, not notes
+    tree = Tree(path)
+    stores = [name for name in tree.files if "/" not in name and name.lower().endswith(_STORES)]
+    vault = Vault(tree, kind, memories=memories)
+    if jsonl.FILE in stores and all(name.lower() == "readme.md" for name in tree.files if is_note(name)):
+        return [_file(path / jsonl.FILE, home, kind)]
+    if not vault.empty:
+        return [vault.source(label_of(path))]
+    if not stores and not tree.files and not any(left.fault for left in tree.left):
+        return [vault.source(label_of(path))]
+    if not stores:
+        raise BadInput(f"That folder holds nothing that can be imported: {_KNOWN}.")
+    return [_or_fault(path / name, home, kind) for name in stores]
+
+
+def _or_fault(path: Path, home: Home, kind: Kind) -> Source:
     try:
-        found = jsonl.documents(fields.decoded(fields.file_bytes(path, LARGEST)), path.name)
+        return _file(path, home, kind)
     except BadInput as error:
-        raise BadInput(f"That path cannot be imported. {error}") from None
-    return Source("jsonl", label_of(path), len(found), jsonl.read(found))
+        return Source("", "", 1, [Left(path.name, str(error))])
+
+
+def _file(path: Path, home: Home, kind: Kind) -> Source:
+    if readers.is_one_of(path, [home.store]):  # closing a second handle on it would drop our locks
+        raise BadInput(_OURS)
+    if is_note(path.name):
+        return Vault(Tree(path.parent, only=path.name), kind).source(label_of(path))
+    header = fields.file_bytes(path, 100, head=True)
+    if header.startswith(MAGIC):
+        if header[68:72] == readers.OUR_STORE:
+            raise BadInput(_OURS)
+        source = peer.open_store(path) or memory_servers.open_store(path)
+    elif path.suffix == ".db":
+        raise BadInput("It is not a SQLite database, or is a damaged one.")
+    else:
+        found = jsonl.documents(fields.decoded(fields.file_bytes(path, LARGEST)), path.name)
+        ours = Source("jsonl", label_of(path), len(found), jsonl.read(found))
+        if not found or jsonl.holds_memories(found):
+            return ours
+        source = memory_servers.open_store(path) or (ours if path.suffix.lower() in _STORES[:2] else None)
+    if source is None:
+        raise BadInput(f"It is none of the formats that are read: {_KNOWN}.")
+    return source

@@ -5,7 +5,7 @@ import click
 from skillmem.cli import importing
 from skillmem.cli.context import Shell
 from skillmem.cli.options import json_option, scope_options
-from skillmem.exchange.sources import open_source
+from skillmem.exchange.sources import open_sources
 
 
 @click.command()
@@ -19,5 +19,7 @@ def command(
     shell: Shell, path: Path, dry_run: bool, verbose: bool, project: str | None, everywhere: bool, as_json: bool
 ) -> None:
     """Bring memories in, unapproved. The format is detected, and repeating an import is safe."""
-    account = importing.take(shell, [open_source(path)], dry_run=dry_run, project=project, everywhere=everywhere)
+    account = importing.take(
+        shell, open_sources(path, shell.home), dry_run=dry_run, project=project, everywhere=everywhere
+    )
     importing.conclude(shell, account, as_json, verbose=verbose)

@@ -1,0 +1,124 @@
+"""Taking memories out: which ones, and in which format."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from enum import StrEnum
+from functools import cache, partial
+from pathlib import Path
+
+from skillmem.errors import BadInput, Refused
+from skillmem.exchange import jsonl, native, vault_export
+from skillmem.exchange.arrivals import Left
+from skillmem.exchange.mirror import Export, Mirror
+from skillmem.files import replace_file
+from skillmem.library import Library
+from skillmem.memory import GLOBAL, Kind, Memory, Scope, State
+from skillmem.store.memories import Selection
+
+
+class Format(StrEnum):
+    OBSIDIAN = "obsidian"
+    SKILLS = "skills"
+    AGENTS_MD = "agents-md"
+    JSONL = "jsonl"
+
+    @property
+    def native(self) -> bool:
+        """Whether agents load it by themselves, with no frame."""
+        return self in (Format.SKILLS, Format.AGENTS_MD)
+
+
+def export(
+    library: Library,
+    path: Path,
+    form: Format,
+    *,
+    project: str | None = None,
+    only_global: bool = False,
+    kinds: Collection[Kind] | None = None,
+    force: bool = False,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Export:
+    """Write to the folder *path*. For the two formats that are one file, *path* may name that file."""
+    if library.confined:
+        raise Refused("An agent cannot export.")
+    done, store = Export(), library.store
+    with store.db:  # one snapshot, while others write
+        scopes = _scopes(library, form, project, only_global, done)
+        memories = _ordered(library, Selection(scopes, kinds, None if form is Format.JSONL else [State.LIVE]))
+        if form.native:
+            current = [memory for memory in memories if memory.current(store.now())]
+            memories = [memory for memory in current if library.approved(memory)]
+            done.unapproved = len(current) - len(memories)
+        done.memories = len(memories)
+        if form is Format.AGENTS_MD:
+            _write_section(_file(path, "AGENTS.md", ".md"), memories, done)
+            return done
+        files: Iterator[tuple[str, bytes | None]]
+        purpose, known = str(form), cache(partial(vault_export.absorbed, memories))
+        if form is Format.JSONL:
+            file = _file(path, jsonl.FILE, ".jsonl")
+            path, purpose = file.parent, file.name
+            files = iter([(file.name, b"".join(jsonl.line(library, memory) for memory in memories))])
+        else:
+            files = (native.skill_files if form is Format.SKILLS else vault_export.files)(library, memories)
+        if path.exists() and not path.is_dir():
+            raise BadInput(f"{path} is a file, and this format needs a folder.")
+
+        def absorbed(name: str, data: bytes) -> bool:
+            return form is Format.OBSIDIAN and vault_export.holds(known(), name, data)
+
+        total = sum(1 + len(memory.attachments) for memory in memories)
+        with Mirror(store, path, purpose, done, force=force, absorbed=absorbed) as mirror:
+            for number, (name, data) in enumerate(files, 1):
+                if data is None:
+                    done.skipped.append(Left(name, "The store has lost this side file. Run `skillmem verify`."))
+                else:
+                    mirror.write(name, data, (0o755 if data.startswith(b"#!") else 0o644) if form.native else 0o600)
+                progress(number, total)
+    return done
+
+
+def _scopes(library: Library, form: Format, project: str | None, only_global: bool, done: Export) -> list[Scope]:
+    if project and only_global:
+        raise BadInput("Give --project or --global, not both.")
+    if project or only_global:
+        return [library.named_project(project).id if project else GLOBAL]
+    # What an agent loads by itself applies wherever it is put, so it gets no other project's memories unasked.
+    wanted = library.scopes() if form.native else [GLOBAL, *(each.id for each in library.store.projects.all())]
+    free = [scope for scope in wanted if scope == GLOBAL or not library.isolated(scope)]
+    done.isolated = len(wanted) - len(free)
+    return free
+
+
+def _ordered(library: Library, selection: Selection) -> list[Memory]:
+    """The live ones in an order that any store would give them; then the others, each after what superseded it."""
+    name = cache(library.project_name)
+    memories = list(library.store.memories.select(selection))
+    live = sorted(
+        (each for each in memories if each.state is State.LIVE),
+        key=lambda each: (name(each.scope), each.scope, each.slug),
+    )
+    return live + sorted(
+        (each for each in memories if each.state is not State.LIVE), key=lambda each: (-each.created_at, -each.id)
+    )
+
+
+def _file(path: Path, name: str, suffix: str) -> Path:
+    return path if path.suffix.lower() == suffix and not path.is_dir() else path / name
+
+
+def _write_section(file: Path, memories: Sequence[Memory], done: Export) -> None:
+    real = file.resolve()  # AGENTS.md is often a link to CLAUDE.md
+    if not real.is_relative_to(file.parent.resolve()):
+        raise Refused(f"{file} is a link that leads out of its folder. Name the file itself.")
+    before = real.read_bytes() if real.exists() else b""
+    try:
+        after = native.with_section(before, memories)
+    except BadInput as error:
+        raise BadInput(f"{file} is left as it is. {error}") from None
+    if after == before:
+        done.unchanged = int(real.exists())
+        return
+    real.parent.mkdir(parents=True, exist_ok=True)
+    replace_file(real, after, mode=real.stat().st_mode & 0o777 if real.exists() else 0o644)
+    done.written = 1

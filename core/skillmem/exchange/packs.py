@@ -1,0 +1,201 @@
+"""Skill packs: other people's skills, kept at a known commit, unapproved until the owner has read them."""
+
+import difflib
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from skillmem.errors import BadInput, NotFound, Refused
+from skillmem.exchange import fetching, skill_folders
+from skillmem.exchange.account import Account, Entry, Fate
+from skillmem.exchange.arrivals import Item, Left, Source, short_hash
+from skillmem.exchange.intake import Intake
+from skillmem.exchange.trees import Tree
+from skillmem.firewall.secrets import scrub
+from skillmem.library import Library
+from skillmem.memory import GLOBAL, Content, Memory, Origin, Provenance, Scope, is_slug, slugify
+from skillmem.read.diffs import diff
+from skillmem.store.memories import Selection
+from skillmem.trust.frame import safe_slug
+from skillmem.write import changes
+from skillmem.write.author import Author
+from skillmem.write.cleaning import as_text
+from skillmem.write.saving import destination
+
+Progress = Callable[[int, int], None]
+_NAME_LENGTH = 30
+
+
+@dataclass(frozen=True)
+class Pack:
+    name: str
+    address: str
+    ref: str = ""  #: the branch, tag or commit that `update` follows
+    commit: str = ""
+    scope: Scope = GLOBAL
+    licence: str = ""
+    #: Its skills at that commit, as hashes, since a slug is text that an erasure must not leave behind.
+    skills: list[str] = field(default_factory=list)
+
+    @property
+    def source(self) -> str:
+        return f"pack:{self.name}"
+
+
+class Loaded(NamedTuple):
+    pack: Pack
+    account: Account
+    diffs: dict[str, str]  #: by slug; raw text
+
+
+def installed(library: Library) -> list[Pack]:
+    rows = library.store.db.execute("SELECT value FROM meta WHERE key GLOB 'pack:*' ORDER BY key")
+    packs = [Pack(**json.loads(value)) for (value,) in list(rows)]
+    return [pack for pack in packs if not library.confined or pack.scope in library.scopes()]
+
+
+def named(library: Library, name: str) -> Pack:
+    for pack in installed(library):
+        if pack.name == name.removeprefix("pack:"):
+            return pack
+    raise NotFound("No pack has that name. `skillmem skills ls` shows them.")
+
+
+def members(library: Library, pack: Pack) -> list[Memory]:
+    """Its live skills, but for those that were edited here."""
+    scopes = library.scopes() if library.confined else None
+    return sorted(library.store.memories.select(Selection(scopes, source=pack.source)), key=lambda memory: memory.slug)
+
+
+def new(library: Library, source: str, name: str | None, ref: str | None, folder: Path | None) -> Pack:
+    """The pack that `add` would load: a new one, or the one that is installed from the same address."""
+    address = fetching.address_of(source, folder)
+    shown = fetching.without_login(address)
+    name = name or slugify(re.split("[/:\\\\]", shown.rstrip("/").removesuffix(".git").rstrip("/"))[-1], _NAME_LENGTH)
+    if not is_slug(name) or len(name) > _NAME_LENGTH or safe_slug(name) != name or scrub(name).removed:
+        raise BadInput(f"A pack's name is 1 to {_NAME_LENGTH} letters, digits, '-', '_' or '.'. Give one with --name.")
+    if not library.store.meta(f"pack:{name}"):
+        return Pack(name, address, ref or "")
+    old = next((pack for pack in installed(library) if pack.name == name and pack.address == shown), None)
+    if old is None:
+        raise Refused(f"Another pack is called {name}. Give this one a name with --name, or remove that one first.")
+    return replace(old, address=address, ref=old.ref if ref is None else ref)
+
+
+def load(
+    library: Library,
+    pack: Pack,
+    env: Mapping[str, str],
+    progress: Progress,
+    *,
+    project: str | None = None,
+    dry_run: bool = False,
+) -> Loaded:
+    """Bring the store in step with *pack* as it is upstream. *project* is where a new pack goes."""
+    known = library.store.meta(pack.source) is not None
+    if known:
+        if project and destination(library, project=project) != pack.scope:
+            raise Refused(f"{pack.name} is installed elsewhere. Give this copy a name with --name.")
+        project = pack.scope or None
+    elif library.isolated() and library.place and not project:
+        project = library.place.name
+    intake = Intake(
+        library,
+        dry_run=dry_run,
+        project=project,
+        everywhere=not project,
+        revives=lambda slug: short_hash(slug) not in pack.skills,
+    )
+    with fetching.fetched(pack.address, pack.ref, env) as (tree, commit):
+        skills = skill_folders.find(tree)
+        if not skills and not known:
+            raise BadInput("It holds no SKILL.md, so it is not a pack. For other Markdown there is `skillmem import`.")
+        total = sum(1 + len(files) for files in skills.values())
+        account = intake.take(Source("pack", pack.source, total, _items(tree, skills, pack.name)), progress)
+        diffs = dict(_diffs(library, account, tree, skills))
+        licence = _licence(tree)
+    present = {short_hash(slug) for _, slug in intake.taken}
+    # A skill that cannot be read has not been removed, and its slug is not known.
+    if any(
+        entry.fault and (skill_folders.is_skill(entry.place) or entry.place.endswith("/")) for entry in account.entries
+    ):
+        present |= set(pack.skills)
+    with intake.turn():
+        author = Author(Provenance(Origin.IMPORTED, source=pack.source), importing=True)
+        for memory in members(library, pack):
+            if short_hash(memory.slug) in set(pack.skills) - present:
+                account.entries.append(_retired(library, memory, author, "It was removed upstream."))
+        scope = destination(library, project=project, everywhere=not project)
+        address = fetching.without_login(pack.address)
+        pack = replace(pack, address=address, commit=commit, scope=scope, licence=licence, skills=sorted(present))
+        if present or known:
+            library.store.set_meta(pack.source, json.dumps(asdict(pack)))
+    return Loaded(pack, account, diffs)
+
+
+def remove(library: Library, pack: Pack, author: Author, reason: str) -> Account:
+    """Retire its skills. Without the owner, the approved ones stay as proposals, and so does the pack."""
+    library.require_writable()
+    with library.store.transaction():
+        entries = [_retired(library, memory, author, "", reason) for memory in members(library, pack)]
+        if staying := [short_hash(entry.slug) for entry in entries if entry.fate is Fate.PROPOSED]:
+            library.store.set_meta(pack.source, json.dumps(asdict(replace(pack, skills=staying))))
+        else:
+            library.store.db.execute("DELETE FROM meta WHERE key = ?", (pack.source,))
+    return Account(entries=entries)
+
+
+def _retired(library: Library, memory: Memory, author: Author, why: str, reason: str = "removed upstream") -> Entry:
+    if changes.retire(library, memory, author, reason):
+        return Entry(memory.slug, Fate.RETIRED, memory.slug, why)
+    return Entry(
+        memory.slug, Fate.PROPOSED, memory.slug, f"{why} It is approved, so it stays until the owner agrees.".strip()
+    )
+
+
+def _items(tree: Tree, skills: dict[str, list[str]], name: str) -> Iterator[Item]:
+    yield from skill_folders.read(tree, skills, name)
+    folders = tuple({path.rpartition("/")[0] + "/" for path in skills})
+    owned = {*skills, *(file for files in skills.values() for file in files)}
+    hidden = [file for file in tree.files if file not in owned and file.startswith(folders)]
+    yield from (Left(file, "It is hidden.", fault=False) for file in hidden if "/." in file)
+    yield from (left for left in tree.left if left.fault)
+
+
+def _licence(tree: Tree) -> str:
+    for name in tree.files:
+        if re.fullmatch(r"(?i)(?:licen[cs]e|copying)(?:\.\w+)?", name):
+            try:
+                return scrub(
+                    tree.read(name, 200_000).decode("utf-8", "replace").strip().partition("\n")[0].strip()
+                ).text[:100]
+            except BadInput:
+                continue
+    return ""
+
+
+def _diffs(library: Library, account: Account, tree: Tree, skills: dict[str, list[str]]) -> Iterator[tuple[str, str]]:
+    """A changed script matters as much as a changed text, so side files are compared line by line too."""
+    for entry in account.entries:
+        if entry.change:
+            old, new = entry.change
+            folder = entry.place[: entry.place.rfind("/") + 1]
+            names = sorted({name for name, _ in set(old.attachments) ^ set(new.attachments)})
+            sides = (
+                _side_diff(library, old, name, tree, folder + name, folder + name in skills[entry.place])
+                for name in names
+            )
+            yield entry.slug, "\n".join(filter(None, (diff(old, new), *sides)))
+
+
+def _side_diff(library: Library, old: Content, name: str, tree: Tree, path: str, exists: bool) -> str:
+    before = library.store.memories.side_file(dict(old.attachments).get(name, "")) or b""
+    try:
+        after = tree.read(path, 200_000) if exists else b""
+    except BadInput:
+        return ""
+    lines = ((as_text(before) or "").splitlines(), scrub(as_text(after) or "").text.splitlines())
+    return "\n".join(difflib.unified_diff(*lines, name, name, lineterm=""))

@@ -1,0 +1,138 @@
+"""Reading a folder of Markdown: an Obsidian vault, an export, or an agent's memory files."""
+
+import hashlib
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from skillmem.errors import BadInput
+from skillmem.exchange import markdown, notes, peer, skill_folders
+from skillmem.exchange.arrivals import Arrival, Attached, Item, Left, Source, fingerprint, readable_slugs, short_hash
+from skillmem.exchange.fields import Fields
+from skillmem.exchange.trees import Tree, is_hidden
+from skillmem.firewall.readers.prose import is_instruction_file
+from skillmem.memory import Kind
+from skillmem.write.cleaning import MOST_SIDE_FILES, SIDE_FILE_BYTES
+
+#: Ends the name of the folder in which an export keeps a note's side files, where they cannot lie beside it.
+SIDE_FOLDER = ".files"
+
+
+def is_note(name: str) -> bool:
+    return name.lower().endswith(markdown.SUFFIXES)
+
+
+def stored_name(name: str) -> str:
+    """What an export calls a side file. No agent, editor or git may take unapproved text for its own settings."""
+    if is_hidden(name) or is_instruction_file(PurePosixPath(name)) or len(name.encode()) > 200:
+        return f"{short_hash(name, length=16)}.data"
+    return name
+
+
+class Vault:
+    """*kind* is for notes that name none. Without *memories*, exported and agents' memory files are left out."""
+
+    def __init__(self, tree: Tree, kind: Kind = Kind.DOCUMENT, *, memories: bool = True) -> None:
+        self._tree, self._kind, self._memories = tree, kind, memories
+        self._used: set[str] = set()
+        self._skills = skill_folders.find(tree)
+        if (tree.root / ".obsidian").is_dir():  # there a note at the top that is called Skill owns nothing
+            self._skills = {name: files for name, files in self._skills.items() if "/" in name}
+        owned = {*self._skills, *(name for files in self._skills.values() for name in files)}
+        self._files = [name for name in tree.files if name not in owned]
+        sides = {posixpath.splitext(name)[0] + SIDE_FOLDER for name in self._files if is_note(name)}
+        self._notes = [name for name in self._files if is_note(name) and not _under(name, sides)]
+
+    def source(self, label: str) -> Source:
+        form = "skills" if self._skills and not self._notes else "markdown"
+        return Source(form, label, len(self._tree.files) + len(self._tree.left), self._items())
+
+    @property
+    def empty(self) -> bool:
+        return not self._notes and not self._skills
+
+    def _items(self) -> Iterator[Item]:
+        yield from skill_folders.read(self._tree, self._skills)
+        stems = {name: posixpath.splitext(name)[0] for name in self._notes}
+        slugs = readable_slugs(stems.values())
+        for name, stem in stems.items():
+            try:
+                yield from self._note(name, slugs[stem])
+            except BadInput as error:
+                yield Left(name, str(error))
+        others = [name for name in self._files if name not in stems]
+        for name in (*others, *sorted(self._used - set(self._tree.files))):
+            yield (
+                Attached(name)
+                if name in self._used
+                else Left(name, "It is not a note, and no note links to it.", False)
+            )
+        yield from self._tree.left
+
+    def _note(self, name: str, slug: str) -> Iterator[Item]:
+        page = markdown.parse(self._tree.read(name, markdown.LARGEST))
+        values = page.values
+        if not page.entries and not page.body.strip():
+            yield Left(name, "It is empty.", fault=False)
+            return
+        if not self._memories and (notes.is_ours(values) or notes.is_peers(values) or notes.is_agents(values)):
+            yield Left(name, "It is a memory file, and those were to be left out.", fault=False)
+            return
+        found = notes.arrival(name, page, slug, self._kind)
+        faults: list[Left] = []
+        if notes.is_peers(values):
+            side_files, faults = peer.assets(values, found.content.body, lambda asset: self._asset(name, asset))
+        else:
+            side_files = self._listed(name, values, faults) if notes.is_ours(values) else {}
+            if not _as_exported(found, side_files):
+                self._add_linked(found, side_files, faults)
+        yield replace(found, side_files=side_files)
+        yield from faults
+
+    def _asset(self, note: str, name: str) -> bytes:
+        return self._data(self._tree.at("", name) or self._tree.at(posixpath.dirname(note), f"../{name}"))
+
+    def _listed(self, note: str, values: Fields, faults: list[Left]) -> dict[str, bytes]:
+        tree, found = self._tree, {}
+        aside, folder = posixpath.splitext(note)[0] + SIDE_FOLDER, posixpath.dirname(note)
+        listed = values.values.get("attachments")
+        for name in map(str, listed) if isinstance(listed, list) else values.words("attachments"):
+            try:
+                apart = tree.at(aside, f"{short_hash(name, length=16)}.data") or tree.at(aside, name)
+                found[name] = self._data(apart or tree.linked(folder, name))
+            except BadInput as error:
+                faults.append(Left(posixpath.join(folder, name), str(error)))
+        return found
+
+    def _add_linked(self, note: Arrival, found: dict[str, bytes], faults: list[Left]) -> None:
+        for target in markdown.targets(note.content.body):
+            path = self._tree.linked(posixpath.dirname(note.place), target)
+            name = "/".join(part for part in re.split(r"[/\\:\x00-\x1f]", target) if part.strip("."))
+            if path and name and not is_note(path) and name not in found:
+                try:
+                    if len(found) == MOST_SIDE_FILES:
+                        raise BadInput(f"Its note already has {MOST_SIDE_FILES} attachments.")
+                    found[name] = self._data(path)
+                except BadInput as error:
+                    faults.append(Left(path, str(error)))
+
+    def _data(self, path: str | None) -> bytes:
+        if path is None:
+            raise BadInput("A note lists this attachment, and it is not in the folder.")
+        data = self._tree.read(path, SIDE_FILE_BYTES)
+        self._used.add(path)
+        return data
+
+
+def _under(name: str, folders: set[str]) -> bool:
+    return SIDE_FOLDER + "/" in name and any(str(parent) in folders for parent in PurePosixPath(name).parents)
+
+
+def _as_exported(found: Arrival, side_files: dict[str, bytes]) -> bool:
+    """Whether it is one of our notes that nobody has edited. Its list of attachments is then whole."""
+    if not found.ancestors:
+        return False
+    hashes = tuple(sorted((name, hashlib.sha256(data).hexdigest()) for name, data in side_files.items()))
+    return fingerprint(replace(found.content, attachments=hashes)) in found.ancestors
