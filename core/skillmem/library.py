@@ -79,7 +79,7 @@ class Library:
     def scopes(self, project: str | None = None, *, everywhere: bool = False) -> list[Scope]:
         """The scopes to read: this project and the globals, or *project* alone, or all but isolated ones."""
         here = [self.project.id] if self.project else []
-        if project and self.is_here(project):
+        if project and self.is_here(project) and (here or self.confined):
             return here
         if (project or everywhere) and self.confined:
             raise Refused("An agent reads its own project and the global memories, and no others.")
@@ -145,7 +145,7 @@ class Library:
         return memory
 
     def named_project(self, name: str) -> Project:
-        found = self.project if self.is_here(name) else self.store.projects.named(name)
+        found = self.project if self.project and self.is_here(name) else self.store.projects.named(name)
         if found is None:
             raise BadInput("No project has that name or id. `skillmem project ls` shows them.")
         return found

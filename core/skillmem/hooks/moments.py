@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
 import os
 from collections.abc import Mapping
 from contextlib import suppress
@@ -17,7 +15,7 @@ from skillmem.errors import Broken, Refused
 from skillmem.hooks.desk import Desk
 from skillmem.hooks.giving import Giver
 from skillmem.lifecycle import evidence
-from skillmem.lifecycle.evidence import Sign
+from skillmem.lifecycle.trials import Trials
 from skillmem.recall.cues import Command, Cue, Failure, Files, Prompt
 from skillmem.review import codes
 from skillmem.setup import health
@@ -39,6 +37,7 @@ class Turn:
         self.library = desk.library(env, event.folder)
         self.activity = desk.activity(self.library)
         self.giver = Giver(desk, self.library, agent, event)
+        self.trials = Trials(self.library.store, self.activity, event.conversation)
         self.notices: list[str] = []
         self.jobs: list[Job] = []
         self.records = event.conversation != health.PROBE and not self.library.settings.store_readonly
@@ -86,8 +85,9 @@ class Turn:
     def _after(self, tool: Tool) -> None:
         if is_ours(tool) or "skillmem" in tool.command:
             self._offer_codes()
-        if tool.action is Action.COMMAND and tool.failed is not None and self.records:
-            self._judge_trial(tool)
+        if tool.action is Action.COMMAND and self.records:
+            with suppress(Broken):  # a store that cannot be written just now can still be recalled from
+                self.trials.ran(tool.command, failed=tool.failed)
         self._recall_for(tool)
 
     def _recall_for(self, tool: Tool) -> None:
@@ -99,21 +99,9 @@ class Turn:
         elif tool.action is Action.COMMAND and tool.failed:
             at_hand = self.giver.recall([Failure(command, _clipped(tool.output)), Command(command)], "error")
             if self.records:
-                # What this conversation wrote itself proves nothing by being followed.
-                tried = [each.id for each in at_hand if each.provenance.conversation != self.event.conversation]
-                self.activity.start_trial(self.event.conversation, _command_hash(tool), tried)
+                self.trials.start(tool.command, at_hand)
         elif tool.action is Action.COMMAND and command:
             self.giver.recall([Command(command), *files], "command")  # some clients read files with `cat`
-
-    def _judge_trial(self, tool: Tool) -> None:
-        """A command that had failed has run again: that is evidence about what was given for it."""
-        conversation, command, store = self.event.conversation, _command_hash(tool), self.library.store
-        if tried := self.activity.on_trial(conversation, command):
-            with suppress(Broken):  # a store that cannot be written just now can still be recalled from
-                for memory in store.memories.many(tried):
-                    evidence.record(store, memory, Sign.FAILED if tool.failed else Sign.FIXED, conversation)
-            if not tool.failed:
-                self.activity.end_trial(conversation, command)
 
     def _note_activity(self) -> None:
         library = self.library
@@ -173,7 +161,3 @@ def _clipped(text: str) -> str:
     if len(text) > LONGEST_CUE:
         text = f"{text[: LONGEST_CUE // 2]}\n{text[-LONGEST_CUE // 2 :]}"
     return text.encode("utf-8", "replace").decode()
-
-
-def _command_hash(tool: Tool) -> str:
-    return hashlib.sha256(json.dumps(tool.command.split()).encode()).hexdigest()[:24]

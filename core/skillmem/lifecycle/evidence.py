@@ -17,6 +17,7 @@ class Sign(StrEnum):
     CONFIRMED = "confirmed"  #: by the owner
     FAULTED = "faulted"  #: by the owner
     KEPT = "kept"  #: the owner approved it, or took it out of the archive
+    SHELVED = "shelved"  #: it was in the archive of the store that it came from
     PRAISED = "praised"  #: by an agent
     BLAMED = "blamed"  #: by an agent
     USED = "used"  #: an agent asked for it by name

@@ -47,7 +47,7 @@ def standing(store: Store, memory: Memory, *, approved: bool, at: int | None = N
     merit = _merit(counted, memory.updated_at if memory.version > 1 and memory.updated_at <= now else None)
     failed = sum(item.sign in LOSSES for item in counted)
     praise = 0 if failed else min(MOST_PRAISE, PRAISE * sum(item.sign is Sign.PRAISED for item in counted))
-    used = [item.at for item in counted if item.sign not in LOSSES]
+    used = [item.at for item in counted if item.sign not in (*LOSSES, Sign.SHELVED)]
     proven = [item.at for item in counted if item.sign in (*_HELPED, Sign.KEPT)]
     lasting = memory.pinned or (approved and memory.kind in RULES)
 
@@ -57,7 +57,8 @@ def standing(store: Store, memory: Memory, *, approved: bool, at: int | None = N
 
     unused = idle(used)
     candidate = memory.provenance.origin is Origin.DERIVED and not proven
-    archived = unused >= (STALE_AFTER if candidate else ARCHIVED_AFTER)
+    shelved = [item.sign for item in counted if item.sign not in LOSSES][-1:] == [Sign.SHELVED] and not lasting
+    archived = shelved or unused >= (STALE_AFTER if candidate else ARCHIVED_AFTER)
     return Standing(
         strength=round(max(FLOOR, min(CEILING, merit + praise) * 0.5 ** (idle(proven) / HALF_LIFE)), 3),
         stage=Stage.ARCHIVED if archived else Stage.STALE if unused >= STALE_AFTER else Stage.ACTIVE,

@@ -10,6 +10,7 @@ from pathlib import Path
 import apsw
 
 from skillmem import __version__, settings
+from skillmem.capture.status import reader_status
 from skillmem.errors import UserError
 from skillmem.home import Home
 from skillmem.library import Library
@@ -46,6 +47,15 @@ def examine(home: Home, env: Mapping[str, str], folder: Path | None, *, confined
         cause = explain(error, home.store) if isinstance(error, apsw.Error) else error
         checks.append(Check("store", Level.BROKEN, str(cause)))
     return [*checks, *_errors(home)]
+
+
+def cage_proof(home: Home, env: Mapping[str, str]) -> Check:
+    from skillmem.reader.proof import Verdict, prove
+
+    proof = prove(home, env)
+    return Check(
+        "cage", Level.OK if proof.verdict is Verdict.PROVEN else Level.BROKEN, f"{proof.verdict}: {proof.detail}"
+    )
 
 
 def _install(home: Home, env: Mapping[str, str]) -> Iterator[Check]:
@@ -118,6 +128,11 @@ def _recall(library: Library) -> Iterator[Check]:
         yield Check("languages", Level.WARNING, found.suggestion)
 
 
+def _recaps(library: Library) -> Iterator[Check]:
+    fine, detail, cure = reader_status(library.store.home, library.settings, library.env, library.store.now())
+    yield Check("recaps", Level.OK if fine else Level.WARNING, detail, cure)
+
+
 def _backups(library: Library) -> Iterator[Check]:
     home = library.store.home
     if found := backups.existing(home):
@@ -130,11 +145,11 @@ def _backups(library: Library) -> Iterator[Check]:
 
 def _errors(home: Home) -> Iterator[Check]:
     """Those of each agent's hooks are in its own row."""
-    for part in ("hook", "mcp", "resident", "cli"):
+    for part in ("hook", "mcp", "resident", "recap", "cli"):
         record = health.read(home, part)
         if record.last_error_at and time.time() - record.last_error_at < RECENT:
             detail = f"{when(record.last_error_at)}: {record.last_error}"
             yield Check(f"{part} errors", Level.WARNING, detail, f"See {os.fspath(health.log_path(home))}")
 
 
-_PARTS: tuple[Callable[[Library], Iterator[Check]], ...] = (_store, _trust, _recall, _backups)
+_PARTS: tuple[Callable[[Library], Iterator[Check]], ...] = (_store, _trust, _recall, _recaps, _backups)

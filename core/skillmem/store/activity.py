@@ -17,7 +17,7 @@ from skillmem.store.database import Store, companions
 
 KEPT_DAYS = 90
 
-_FORMAT = 1
+_FORMAT = 2
 _SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS briefed (context TEXT PRIMARY KEY, at INTEGER);
 CREATE TABLE IF NOT EXISTS given (context TEXT, digest TEXT, at INTEGER, PRIMARY KEY (context, digest)) WITHOUT ROWID;
@@ -27,8 +27,9 @@ CREATE TABLE IF NOT EXISTS injections (
 );
 CREATE INDEX IF NOT EXISTS injections_by_memory ON injections (memory_id);
 CREATE INDEX IF NOT EXISTS injections_by_conversation ON injections (conversation);
-CREATE TABLE IF NOT EXISTS trials (
-    conversation TEXT, command TEXT, memory_id INTEGER, at INTEGER, PRIMARY KEY (conversation, command, memory_id)
+CREATE TABLE IF NOT EXISTS on_trial (
+    conversation TEXT, command TEXT, memory_id INTEGER, followed INTEGER, at INTEGER,
+    PRIMARY KEY (conversation, command, memory_id)
 ) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS calls (agent TEXT, conversation TEXT, call_id TEXT, arguments TEXT, at INTEGER);
 CREATE TABLE IF NOT EXISTS offers (
@@ -37,7 +38,7 @@ CREATE TABLE IF NOT EXISTS offers (
 ) WITHOUT ROWID;
 PRAGMA user_version = {_FORMAT};
 """
-_DAYS = {"briefed": 30, "given": 30, "injections": KEPT_DAYS, "trials": 2, "calls": 1, "offers": 2}
+_DAYS = {"briefed": 30, "given": 30, "injections": KEPT_DAYS, "on_trial": 2, "calls": 1, "offers": 2}
 
 
 class Injection(NamedTuple):
@@ -122,18 +123,6 @@ class Activity:
     def counts(self) -> dict[int, int]:
         """How often each memory was injected."""
         return dict(self.db.execute("SELECT memory_id, count(*) FROM injections GROUP BY memory_id"))
-
-    def start_trial(self, conversation: str, command: str, memory_ids: Iterable[int]) -> None:
-        """Note that these memories were at hand when the command with the hash *command* failed."""
-        rows = [(conversation, command, memory_id, self._now()) for memory_id in memory_ids]
-        self.db.executemany("INSERT OR IGNORE INTO trials VALUES (?, ?, ?, ?)", rows)
-
-    def on_trial(self, conversation: str, command: str) -> list[int]:
-        query = "SELECT memory_id FROM trials WHERE conversation = ? AND command = ?"
-        return [memory_id for (memory_id,) in self.db.execute(query, (conversation, command))]
-
-    def end_trial(self, conversation: str, command: str) -> None:
-        self.db.execute("DELETE FROM trials WHERE conversation = ? AND command = ?", (conversation, command))
 
     def announce_call(self, agent: str, conversation: str, call_id: str, arguments: str) -> None:
         """Note that *conversation* is about to call one of our tools, with arguments of that hash."""

@@ -45,6 +45,13 @@ class Draft(NamedTuple):
         return cls(content, provenance, parts["reason"], parts["supersedes"])
 
 
+class Prepared(NamedTuple):
+    content: Content
+    provenance: Provenance
+    cleaner: Cleaner  #: with the side files, and the kinds of secret that were removed
+    screened: Screened
+
+
 def destination(library: Library, *, project: str | None = None, everywhere: bool = False) -> Scope:
     """The scope that a writer asks for: by default the folder's project."""
     if project and everywhere:
@@ -72,18 +79,51 @@ def save(
     created_at: int | None = None,
     revive: bool = False,
 ) -> Written:
-    """Save *content*. It never approves anything.
+    """Save *content*: `prepare`, then `commit`. It never approves anything."""
+    prepared = prepare(content, author, side_files)
+    return commit(
+        library,
+        prepared,
+        author,
+        reason=reason,
+        supersedes=supersedes,
+        compare=compare,
+        created_at=created_at,
+        revive=revive,
+    )
 
-    A live memory of that name is changed only if a *reason* is given. *compare* looks for repeats and look-alikes,
-    which imports skip. *side_files*, by relative name, replace the attachments that *content* lists.
-    An import or a recap does not bring back a text that was removed, unless it knows better and says *revive*.
+
+def prepare(content: Content, author: Author, side_files: Mapping[str, bytes] | None = None) -> Prepared:
+    """Clean and scan *content*. This is the slow half and needs no store, so an import does it outside the lock.
+
+    *side_files*, by relative name, replace the attachments that *content* lists.
+    """
+    cleaner = Cleaner()
+    content, provenance = cleaner.content(content, side_files), cleaner.provenance(author.provenance)
+    return Prepared(content, provenance, cleaner, screen(content, cleaner.side_files, author))
+
+
+def commit(
+    library: Library,
+    prepared: Prepared,
+    author: Author,
+    *,
+    reason: str | None = None,
+    supersedes: Memory | None = None,
+    compare: bool = True,
+    created_at: int | None = None,
+    revive: bool = False,
+) -> Written:
+    """Store or hold what was prepared. A live memory of that name is changed only if a *reason* is given.
+
+    *compare* looks for repeats and look-alikes, which imports skip. An import or a recap does not bring back a text
+    that was removed, unless it knows better and says *revive*.
     """
     library.require_writable()
-    cleaner = Cleaner()
-    content, notes = _contained(library, cleaner.content(content, side_files), author)
+    content, provenance, cleaner, screened = prepared
+    content, notes = _contained(library, content, author)
     reason = None if reason is None else cleaner.line("reason", reason)
-    draft = Draft(content, cleaner.provenance(author.provenance), reason, supersedes.id if supersedes else None)
-    screened = screen(content, cleaner.side_files, author)
+    draft = Draft(content, provenance, reason, supersedes.id if supersedes else None)
     if screened.hold and library.settings.firewall_judge:
         screened = judged(library, content, screened)
     with library.store.transaction():

@@ -59,6 +59,7 @@ def command(
         lines.append(RECAPS_ON.format(current.recap_daily_cap) if document["recaps"] else "Recaps are off.")
         if document["ok"] and agents:
             lines.append("Start a new conversation, and memory is on. `skillmem doctor` checks it all.")
+            lines.append("`skillmem backfill` learns from the conversations that are already on this disk.")
     report(as_json, document, "\n".join(lines))
     if not document["ok"]:
         raise click.exceptions.Exit(1)
