@@ -1,5 +1,6 @@
 """Deleting all our data. The folders may be shared, with skillmem 0.13 for one, so only our own names are touched."""
 
+import glob
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -10,15 +11,18 @@ from skillmem.store.schema import APPLICATION_ID
 
 _STAMP = "[0-9]" * 8 + "-" + "[0-9]" * 6
 _DATA = (
-    *("keys/signing-key.json", "keys/ledger*", "keys/anchor*", "keys/*.lock"),
+    *("keys/signing-key.json", "keys/ledger*", "keys/anchor*", "keys/accepted*", "keys/*.lock"),
     *(f"backups/*-????????-{_STAMP}.zip", "backups/format-*.db", "backups/daily.lock", "backups/.daily-*"),
-    *("wired", "config-backups", "integrations"),
+    *("models/english", "models/multilingual", "sync", ".recovery-*", "wired", "config-backups", "integrations"),
 )
-_STATE = ("activity-*.db*", "errors.log", "errors.old.log", "health", "run", "gateways", "wiring.lock")
+_STATE = (
+    *("activity-*.db*", "errors.log", "errors.old.log", "health", "run", "gateways", "reader", "open-*.html"),
+    *("usage.json", "usage.lock", "recap.lock", "recap-*.lock", "wiring.lock"),
+)
 
 
 def ours(home: Home) -> list[Path]:
-    """The files and folders that a purge deletes. The models stay: their cache is every program's."""
+    """The files and folders that a purge deletes. The Hugging Face cache is every program's, and stays."""
     databases = [home.vectors, *([home.store] if _is_our_store(home) else [])]
     found = [path for file in databases for path in _with_companions(file)]
     found += [path for pattern in _DATA for path in home.data.glob(pattern)]
@@ -34,7 +38,7 @@ def purge(home: Home) -> list[Path]:
         except OSError as error:
             raise UserError(f"Cannot delete {error.filename}: {error.strerror}.") from error
     folders = list(dict.fromkeys([home.state, home.config, home.data]))
-    for folder in (home.keys, home.backups, *folders):
+    for folder in (home.keys, home.backups, home.data / "models", *folders):
         with suppress(OSError):  # it holds someone else's files
             folder.rmdir()
     return sorted(path for folder in folders if folder.is_dir() for path in folder.iterdir())
@@ -51,5 +55,5 @@ def _is_our_store(home: Home) -> bool:
 
 
 def _with_companions(database: Path) -> list[Path]:
-    names = (database.name + suffix for suffix in ("", "-wal", "-shm", "-journal", ".lock"))
-    return [path for name in names if (path := database.with_name(name)).exists()]
+    endings = ("", "-wal", "-shm", "-journal", ".lock", ".damaged-*")
+    return [path for ending in endings for path in database.parent.glob(glob.escape(database.name) + ending)]

@@ -11,7 +11,7 @@ from skillmem.agents.config import edits
 from skillmem.agents.config.document import Document, Unparsable
 from skillmem.agents.config.draft import Draft
 from skillmem.agents.contract import Agent, Environment
-from skillmem.agents.installation import Change, File, Installation, Kind, Site
+from skillmem.agents.installation import Change, File, Installation, Site
 from skillmem.errors import UserError
 from skillmem.files import Lock
 from skillmem.home import Home
@@ -75,7 +75,7 @@ def plan(agent: Agent, home: Home, env: Environment) -> Plan:
         edited = record[file.path]
         untouched, displaced = edited.written == digest(draft.before), len(edited.ledger.displaced)
         with _editing(draft):
-            _drop_outdated(draft.document, edited.ledger, changes)
+            edits.drop_outdated(draft.document, changes, edited.ledger)
             for change in changes:
                 edits.apply(draft.document, change, edited.ledger)
         if draft.changed:
@@ -164,14 +164,6 @@ def _unrecorded(file: File, changes: list[Change]) -> tuple[Draft, Edited] | Non
         return None  # we never edited it, so its faults do not stand in our way
     edited = _first_record(draft, changes, set())
     return (draft, edited) if edited.ledger.ours else None
-
-
-def _drop_outdated(document: Document, ledger: edits.Ledger, changes: list[Change]) -> None:
-    """Take out what an earlier release installed and this one does not."""
-    wanted = [[change.kind, list(change.keys)] for change in changes]
-    for entry in [entry for entry in ledger.ours if entry[:2] not in wanted]:
-        edits.take_out(document, Kind(entry[0]), tuple(entry[1]), entry[2])
-        ledger.ours.remove(entry)
 
 
 def _undo(draft: Draft, edited: Edited, original: bytes | None) -> None:

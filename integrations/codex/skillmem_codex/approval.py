@@ -31,12 +31,18 @@ def status(site: Site, file: Path, hooks: Document, config: Document) -> Approva
         return Approval(False, MARKED.format(file))
     program = shutil.which("codex", path=site.env.get("PATH", ""))
     ours = [hook for hook in (listed(program, site.user, site.env) if program else []) if _is_ours(hook)]
-    if ours:
-        given = all(hook.get("trustStatus") == "trusted" and hook.get("enabled", True) for hook in ours)
-    else:
-        states = [table(config.get(_STATE), key) for key, moved_to in _keys(file, hooks) if moved_to is None]
-        given = bool(states) and all(state.get("trusted_hash") and state.get("enabled", True) for state in states)
+    trusted = all(hook.get("trustStatus") == "trusted" and hook.get("enabled", True) for hook in ours)
+    given = trusted if ours else recorded(file, hooks, config)
     return Approval(given, "" if given else HOW)
+
+
+def recorded(file: Path, hooks: Document, config: Document) -> bool:
+    """Whether each hook of ours has an approval in Codex's settings, current or not."""
+    for name in _names(file):
+        states = [table(config.get(_STATE), key) for key, moved_to in _keys(name, hooks) if moved_to is None]
+        if states and all(state.get("trusted_hash") and state.get("enabled", True) for state in states):
+            return True
+    return False
 
 
 def marked(file: Path) -> bool:
@@ -85,7 +91,7 @@ def withdraw(file: Path, hooks: Document, config: Document) -> None:
     """Drop the approvals of our hooks. They are kept by position, so those of the user's later hooks move up."""
     assert isinstance(config, TomlDocument)
     had = bool(config.get(_STATE))
-    for key, moved_to in _keys(file, hooks):
+    for key, moved_to in (pair for name in _names(file) for pair in _keys(name, hooks)):
         if moved_to == key or not config.has((*_STATE, key)):
             continue
         if moved_to is None:
@@ -102,15 +108,18 @@ def _is_ours(handler: object) -> bool:
     return bool(re.search(OUR_HOOK, text(handler, "command")))
 
 
-def _keys(file: Path, hooks: Document) -> Iterator[tuple[str, str | None]]:
+def _names(file: Path) -> list[str]:
+    """Codex may know the file by its folder's real path."""
+    return list(dict.fromkeys([str(file), os.path.join(os.path.realpath(file.parent), file.name)]))
+
+
+def _keys(name: str, hooks: Document) -> Iterator[tuple[str, str | None]]:
     """Each handler's key in `hooks.state`, and its key once ours are gone: None for ours."""
-    # Codex resolves links in CODEX_HOME, but not in the default folder.
-    for name in dict.fromkeys([str(file), os.path.join(os.path.realpath(file.parent), file.name)]):
-        for event in table(hooks.data, "hooks"):
-            prefix, kept_groups = f"{name}:{re.sub(r'(?<!^)(?=[A-Z])', '_', event).lower()}", 0
-            for group, entry in enumerate(items(hooks.data["hooks"], event)):
-                kept, handlers = 0, items(entry, "hooks")
-                for index, handler in enumerate(handlers):
-                    yield f"{prefix}:{group}:{index}", None if _is_ours(handler) else f"{prefix}:{kept_groups}:{kept}"
-                    kept += not _is_ours(handler)
-                kept_groups += bool(kept or not handlers)
+    for event in table(hooks.data, "hooks"):
+        prefix, kept_groups = f"{name}:{re.sub(r'(?<!^)(?=[A-Z])', '_', event).lower()}", 0
+        for group, entry in enumerate(items(hooks.data["hooks"], event)):
+            kept, handlers = 0, items(entry, "hooks")
+            for index, handler in enumerate(handlers):
+                yield f"{prefix}:{group}:{index}", None if _is_ours(handler) else f"{prefix}:{kept_groups}:{kept}"
+                kept += not _is_ours(handler)
+            kept_groups += bool(kept or not handlers)

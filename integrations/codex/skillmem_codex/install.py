@@ -37,6 +37,9 @@ def installation(site: Site) -> Installation:
     command = site.hook(NAME, windows_shell="cmd")
     handler = {"type": "command", "command": command}
     server = site.server_entry(env_vars=[*FORWARDED, "CODEX_HOME"], default_tools_approval_mode="approve")
+    current = hooks.path, peek(hooks.path, hooks.syntax), peek(config.path, config.syntax)
+    notes = [] if approval.recorded(*current) else [approval.HOW]
+    notes += [approval.MARKED.format(hooks.path)] if approval.marked(hooks.path) else []
     return Installation(
         changes=[
             # Codex waits a second for a server. `required` would wait too, but then a broken server stops Codex.
@@ -48,9 +51,7 @@ def installation(site: Site) -> Installation:
         folders=[folder],
         programs=["codex"],
         probes=lambda conversation, line: [Probe(command, before_shell(conversation, line, "Bash"))],
-        notes=[approval.HOW, *([approval.MARKED.format(hooks.path)] if approval.marked(hooks.path) else [])],
-        approval=lambda: approval.status(
-            site, hooks.path, peek(hooks.path, hooks.syntax), peek(config.path, config.syntax)
-        ),
+        notes=notes,
+        approval=lambda: approval.status(site, *current),
         before_removal=lambda document: approval.withdraw(hooks.path, document(hooks), document(config)),
     )

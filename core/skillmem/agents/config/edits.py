@@ -55,28 +55,22 @@ def apply(document: Document, change: Change, ledger: Ledger) -> None:
         ledger.ours.append([str(kind), list(keys), value])
 
 
-def take_out(document: Document, kind: Kind, keys: Keys, value: Any) -> None:
-    """Remove what a change put in, as far as it is still ours."""
-    current = document.get(keys)
-    if kind is Kind.PASSAGE:
-        document.set(keys, _PASSAGE.sub(_joint, document.text))
-    elif kind is Kind.HOOK:
-        _evict(document, keys, OUR_HOOK, Ledger())
-    elif kind is Kind.ITEM:
-        if isinstance(current, list) and value in current:
-            document.delete((*keys, current.index(value)))
-    elif kind is not Kind.EVICT and (current == value or _names_shim(current)):
-        document.delete(keys)
-
-
 def undo(document: Document, ledger: Ledger) -> None:
+    """Take out ours, put back what it displaced, and remove the containers that we made and nobody else uses."""
     for kind, keys, value in reversed(ledger.ours):
-        take_out(document, Kind(kind), tuple(keys), value)
+        _take_out(document, Kind(kind), tuple(keys), value)
     for keys, value, *group in reversed(ledger.displaced):
         _restore(document, tuple(keys), value, group[0] if group else None)
-    for keys in sorted(map(tuple, ledger.made), key=len, reverse=True):
-        if document.get(keys) in ({}, []):
-            document.delete(keys)
+    _prune(document, ledger)
+
+
+def drop_outdated(document: Document, changes: list[Change], ledger: Ledger) -> None:
+    """Take out what an earlier release installed and this one does not."""
+    wanted = [[change.kind, list(change.keys)] for change in changes]
+    for entry in [entry for entry in ledger.ours if entry[:2] not in wanted]:
+        _take_out(document, Kind(entry[0]), tuple(entry[1]), entry[2])
+        ledger.ours.remove(entry)
+        _prune(document, ledger)
 
 
 def present(document: Document, change: Change) -> bool:
@@ -106,6 +100,26 @@ def adopt(document: Document, changes: list[Change]) -> Ledger:
     if any(change.kind is Kind.HOOK for change in changes):  # a default beside hooks may be the user's hooks' too
         ours = [entry for entry in ours if entry[0] != Kind.DEFAULT]
     return Ledger(ours, [list(keys) for keys in sorted(made)])
+
+
+def _take_out(document: Document, kind: Kind, keys: Keys, value: Any) -> None:
+    """Remove what a change put in, as far as it is still ours."""
+    current = document.get(keys)
+    if kind is Kind.PASSAGE:
+        document.set(keys, _PASSAGE.sub(_joint, document.text))
+    elif kind is Kind.HOOK:
+        _evict(document, keys, OUR_HOOK, Ledger())
+    elif kind is Kind.ITEM:
+        if isinstance(current, list) and value in current:
+            document.delete((*keys, current.index(value)))
+    elif kind is not Kind.EVICT and (current == value or _names_shim(current)):
+        document.delete(keys)
+
+
+def _prune(document: Document, ledger: Ledger) -> None:
+    for keys in sorted(map(tuple, ledger.made), key=len, reverse=True):
+        if document.get(keys) in ({}, []):
+            document.delete(keys)
 
 
 def _holds_whole(document: Document, changes: list[Change]) -> bool:

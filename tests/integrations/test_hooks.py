@@ -1,0 +1,206 @@
+"""What each client's payloads mean, and how each wants its answer."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from skillmem.agents import registry, tools
+from skillmem.agents.events import Action, Caller, Moment, Output, Reply
+from tests.support.agent_samples import SAMPLES, payloads
+
+AGENTS = registry.load()
+PROJECT = Path("/home/user/project")
+DEVIN = {"DEVIN_PROJECT_DIR": str(PROJECT)}
+
+
+def event(agent, sample, env=DEVIN, **changes):
+    return AGENTS[agent].parse({**payloads(agent)[sample], **changes}, env)
+
+
+def answer(agent, sample, **reply):
+    return json.loads(AGENTS[agent].reply(event(agent, sample), Reply(**reply)).stdout)
+
+
+@pytest.mark.parametrize(
+    ("agent", "sample", "prompt"),
+    [
+        ("claude-code", "UserPromptSubmit", "Set x to 2"),
+        ("codex", "UserPromptSubmit", "Set x to 2"),
+        ("gemini", "BeforeAgent.headless", "fix the bug"),
+        ("opencode", "prompt", "fix the bug"),
+        ("cursor", "beforeSubmitPrompt", "fix the failing migration test"),
+        ("windsurf", "devin.UserPromptSubmit", "fix the failing migration test"),
+    ],
+)
+def test_a_prompt_is_the_persons_words_in_their_project(agent, sample, prompt):
+    got = event(agent, sample)
+
+    assert (got.moment, got.prompt, got.folder, got.takes_context) == (Moment.PROMPT, prompt, PROJECT, True)
+    assert not got.attended
+
+
+@pytest.mark.parametrize(
+    ("agent", "sample", "expected"),
+    [
+        ("claude-code", "PostToolUse.Bash", {"command": "echo hi", "output": "hi", "failed": False}),
+        ("claude-code", "PostToolUseFailure.Bash", {"command": "ls nofile", "failed": True}),
+        ("claude-code", "PostToolUse.Edit", {"action": Action.EDIT, "files": (f"{PROJECT}/app.py",)}),
+        ("claude-code", "PostToolUse.WebFetch", {"url": "https://127.0.0.1:8443/page", "output": "page digest"}),
+        ("claude-code", "PostToolUse.mcp", {"server": "mem", "name": "mem_recall", "output": "MARK-MCPRESULT"}),
+        ("codex", "PostToolUse.apply_patch", {"action": Action.EDIT, "files": ("app.py", "new.py"), "command": ""}),
+        ("codex", "PostToolUse.Bash.failed", {"command": "ls nofile", "failed": None}),
+        ("codex", "PostToolUse.mcp", {"server": "mem", "arguments": {"query": "deploy"}, "output": "MARK-MCPRESULT"}),
+        ("gemini", "AfterTool.read_file", {"action": Action.READ, "files": ("a.py",), "failed": False}),
+        ("gemini", "AfterTool.run_shell_command", {"command": "ls nope", "failed": True}),
+        ("gemini", "AfterTool.web_fetch.refused", {"url": "http://127.0.0.1:8765/page", "failed": True}),
+        ("gemini", "AfterTool.mcp", {"server": "mem", "name": "mem_recall", "output": "MCP-RESULT-MARK <<<x>>>"}),
+        ("opencode", "after.apply_patch", {"action": Action.EDIT, "files": ("b.py",)}),
+        ("opencode", "after.mcp", {"server": "mem", "name": "mem_recall", "output": "MCP-RESULT"}),
+        ("cursor", "postToolUse.Shell", {"command": "pytest -q", "output": "3 passed\n", "failed": False}),
+        ("cursor", "postToolUseFailure", {"command": "pytest -q", "output": "1 failed", "failed": True}),
+        ("cursor", "postToolUse.Write", {"action": Action.EDIT, "files": (f"{PROJECT}/a.py",)}),
+        ("cursor", "beforeShellExecution", {"command": "pytest -q", "failed": None}),
+        ("windsurf", "devin.PostToolUse.exec", {"command": "pytest -q", "output": "3 passed", "failed": False}),
+        ("windsurf", "devin.PostToolUse.webfetch", {"action": Action.FETCH, "url": "https://example.com/page"}),
+        ("windsurf", "cascade.post_write_code", {"action": Action.EDIT, "files": (f"{PROJECT}/a.py",)}),
+        ("windsurf", "cascade.post_run_command", {"command": "pytest -q", "failed": None}),
+    ],
+)
+def test_a_tool_call_is_understood(agent, sample, expected):
+    tool = event(agent, sample).tool
+
+    assert {field: getattr(tool, field) for field in expected} == expected
+
+
+@pytest.mark.parametrize(
+    ("agent", "forgetting"),
+    [
+        ("claude-code", {"SessionStart.compact"}),
+        ("codex", {"SessionStart.compact"}),
+        ("gemini", {"SessionStart.clear", "PreCompress.manual"}),
+        ("opencode", {"compacted"}),
+        ("cursor", {"preCompact"}),
+        ("windsurf", {"devin.PostCompaction"}),
+    ],
+)
+def test_only_a_compaction_or_a_clear_forgets(agent, forgetting):
+    assert {name for name in payloads(agent) if (got := event(agent, name)) and got.forgot} == forgetting
+
+
+@pytest.mark.parametrize(
+    ("agent", "sample"),
+    [
+        ("gemini", "SessionStart.startup"),
+        ("gemini", "BeforeTool.read_file"),
+        ("gemini", "AfterTool.web_fetch.refused"),
+        ("cursor", "stop"),
+        ("windsurf", "devin.PreToolUse.edit"),
+        ("windsurf", "cascade.pre_user_prompt"),
+    ],
+)
+def test_no_context_is_spent_where_the_client_drops_or_misuses_it(agent, sample):
+    assert not event(agent, sample).takes_context
+
+
+def test_each_client_gets_context_in_its_own_words():
+    def specific(name):
+        return {"hookSpecificOutput": {"hookEventName": name, "additionalContext": "C"}}
+
+    assert answer("claude-code", "PostToolUseFailure.Bash", context="C") == specific("PostToolUseFailure")
+    assert answer("codex", "UserPromptSubmit", context="C", notice="N") == {
+        **specific("UserPromptSubmit"),
+        "systemMessage": "N",
+    }
+    assert answer("gemini", "AfterTool.read_file", context="C") == specific("AfterTool")
+    assert answer("windsurf", "devin.SessionStart", context="C", notice="N") == specific("SessionStart")
+    assert answer("cursor", "sessionStart", context="C") == {"additional_context": "C"}
+    assert answer("cursor", "beforeSubmitPrompt", context="C") == {"continue": True, "additional_context": "C"}
+
+
+def test_each_client_gets_a_deny_in_its_own_words():
+    denied = {"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": "D"}
+
+    assert answer("claude-code", "PreToolUse.Bash", deny="D") == {"hookSpecificOutput": denied}
+    assert answer("claude-code", "UserPromptSubmit", deny="D") == {"decision": "block", "reason": "D"}
+    assert answer("gemini", "BeforeTool.run_shell_command", deny="D") == {"decision": "deny", "reason": "D"}
+    assert answer("windsurf", "devin.PreToolUse.exec", deny="D") == {"decision": "block", "reason": "D"}
+    assert answer("cursor", "preToolUse.Shell", deny="D") == {
+        "permission": "deny",
+        "agent_message": "D",
+        "user_message": "D",
+    }
+    cascade = event("windsurf", "cascade.pre_run_command")
+    assert AGENTS["windsurf"].reply(cascade, Reply(deny="D")) == Output(stderr="D\n", code=2)
+
+
+def test_claude_code_says_whether_a_person_is_there():
+    said = [
+        event("claude-code", "UserPromptSubmit", {"CLAUDE_CODE_SESSION_ATTENDED": value}) for value in ("1", "0", "")
+    ]
+
+    assert [(each.attended, each.unattended) for each in said] == [(True, False), (False, True), (False, False)]
+    assert event("claude-code", "UserPromptSubmit.task_notification", {"CLAUDE_CODE_SESSION_ATTENDED": "1"}) is None
+
+
+def test_a_web_search_keeps_its_links():
+    results = [{"content": [{"title": "Page", "url": "https://example.com/a"}]}, "A summary."]
+    search = {"tool_name": "WebSearch", "tool_input": {"query": "q"}, "tool_response": {"results": results}}
+
+    tool = event("claude-code", "PostToolUse.WebFetch", **search).tool
+
+    assert (tool.action, tool.url, tool.output) == (Action.SEARCH, "q", "Page https://example.com/a\nA summary.")
+
+
+def test_codex_takes_what_its_hooks_omit_from_the_transcript():
+    written = {"transcript_path": str(SAMPLES / "codex/transcript.jsonl")}
+
+    assert event("codex", "PostToolUse.Bash.failed", **written).tool.failed is True
+    assert event("codex", "PostToolUse.Bash", **written).tool.failed is False
+    assert (event("codex", "Stop", **written).unattended, event("codex", "Stop").unattended) == (True, False)
+
+
+def test_a_patch_names_every_file_once_and_its_content_names_none():
+    patch = (
+        "*** Update File: a b.py\r\n*** Move to: c.py\n+*** Add File: no\n*** Delete File: /d\n*** Update File: c.py"
+    )
+
+    assert tools.patched_files(patch) == ("a b.py", "c.py", "/d")
+
+
+def test_an_exit_code_in_a_commands_own_output_is_no_failure_in_gemini():
+    result = "<untrusted_context>\nOutput: log\nExit Code: 2\ndone\nProcess Group PGID: 9\n</untrusted_context>"
+
+    assert not event("gemini", "AfterTool.run_shell_command", tool_response={"llmContent": result}).tool.failed
+
+
+def test_cursors_project_is_the_workspace_in_use():
+    def folder(env=DEVIN, **changes):
+        return event("cursor", "postToolUse.Write", env, **changes).folder
+
+    assert folder(workspace_roots=["/other", str(PROJECT)]) == PROJECT
+    assert folder(workspace_roots=[]) is None
+    assert folder({"CURSOR_PROJECT_DIR": "/named"}, workspace_roots=[]) == Path("/named")
+    assert folder(workspace_roots=["/c:/work"]) == Path("c:/work")
+
+
+def test_an_opencode_subagent_belongs_to_its_parents_conversation():
+    got = event("opencode", "prompt.subagent")
+
+    assert (got.conversation, got.subagent) == ("ses_1", "ses_2")
+
+
+def test_only_approved_memory_may_enter_opencodes_system_prompt():
+    assert event("opencode", "compacted").approved_only
+    assert not event("opencode", "start").takes_context
+
+
+def test_a_real_claude_code_started_from_devins_shell_is_not_taken_for_devin():
+    assert AGENTS["windsurf"].claims(payloads("windsurf")["devin.Stop"], DEVIN)
+    assert not AGENTS["windsurf"].claims(payloads("claude-code")["Stop"], DEVIN)
+
+
+def test_an_mcp_call_names_its_conversation_or_its_tool_call():
+    assert AGENTS["claude-code"].caller({"claudecode/toolUseId": "t"}) == Caller(call_id="t")
+    assert AGENTS["codex"].caller({"sessionId": "s", "callId": "t"}) == Caller("s", "t")
+    assert AGENTS["opencode"].caller({"ai.opencode/sessionID": "s"}) == Caller("s")
