@@ -70,6 +70,7 @@ class Library:
         if self.project is None or not self.store.projects.knows(self.project, self.place):
             self.require_writable()
             with self.store.transaction():
+                self.place = self.place.marked()
                 self.project = self.store.projects.ensure(self.place)
         return self.project.id
 

@@ -21,6 +21,12 @@ def test_worktrees_subfolders_and_clones_share_a_project(world, sandbox):
     assert all(sees(world, sandbox.root / name) for name in ("work/shop/src/deep", "feature", "copy"))
 
 
+def test_two_writers_that_meet_a_new_repository_together_make_one_project(world):
+    first, second = world.library(), world.library()
+    assert second.project is None
+    assert first.own_scope() == second.own_scope() == first.own_scope()
+
+
 def test_namesakes_do_not(world, sandbox):
     world.add("deploy", "Run make deploy", folder=sandbox.repository("one/api", "git@git.example:one/api.git"))
     assert not sees(world, sandbox.repository("two/api", "git@git.example:two/api.git"))

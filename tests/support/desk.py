@@ -149,7 +149,8 @@ class World:
             status = error.exit_code
         elif error and not isinstance(error, SystemExit):
             raise error
-        printed = result.stdout + (str(error) if isinstance(error, UserError) else result.stderr if status else "")
+        printed = result.stdout if "--json" in args and not status else result.output
+        printed += str(error) if isinstance(error, UserError) else ""
         assert code in (None, status), printed
         return printed
 

@@ -7,6 +7,7 @@ from skillmem.cli.editing import edited
 from skillmem.cli.saving import offer_approval
 from skillmem.memory import Memory, State
 from skillmem.review import decisions, exhibits
+from skillmem.review.gatekeeping import HeldCall
 from skillmem.review.queue import Item
 from skillmem.store.proposals import Proposal
 from skillmem.store.quarantine import Held
@@ -88,8 +89,9 @@ class Sitting:
         drop: Choices = {"d": ("drop", "dropped", lambda: decisions.drop(library, held.id, owner))}
         heading = f"{held.id}, held for {', '.join(held.findings)}"
         if (draft := decisions.held_draft(held)) is None:
-            how = f"To release it: skillmem quarantine release {held.id} -- CMD"
-            return "\n".join([heading, exhibits.quoted(held.payload[:5000]), how]), drop
+            how = f"To release it: skillmem quarantine release {held.id}"
+            call = HeldCall.of(held)
+            return "\n".join([heading, exhibits.quoted((call.text if call else held.payload)[:5000]), how]), drop
         return f"{heading}\n{exhibits.content(library, draft.content, draft.provenance)}", {
             "s": ("save, unapproved", "released", lambda: show(decisions.release(library, held.id, owner).message)),
             **drop,

@@ -95,15 +95,11 @@ class Resident:
             listener.listen(64)
             listener.settimeout(POLL)
             self._warm()
-            while not self._stopping.is_set():
-                with suppress(OSError):  # nobody came, or the hook gave up
-                    with listener.accept()[0] as link:
-                        self._talk(link)
-                    continue
+            while not self._stopping.is_set() and self._current():
+                with suppress(OSError), listener.accept()[0] as link:  # nobody came, or the hook gave up
+                    self._talk(link)
                 if not self._address.exists() or self._address.stat().st_ino != bound:
                     return  # the state folder was cleared, and the lock with it
-                if not self._current():
-                    break
             self._address.unlink(missing_ok=True)
 
     def _warm(self) -> None:

@@ -146,7 +146,7 @@ def release(library: Library, held_id: str, owner: Owner) -> Written:
     with library.store.transaction():
         held = library.store.quarantine.take(held_id)
         if held.route is not Route.STORE:
-            raise Refused(f"{held.id} was meant for another server: `skillmem quarantine release {held.id} -- CMD`.")
+            raise Refused(f"{held.id} was meant for another server: `skillmem quarantine release {held.id}`.")
         draft = Draft.decode(held.payload)
         # It goes in with its writer's rights, not the owner's: against an approved memory it is a proposal.
         written = saving.admit(library, draft, Author(draft.provenance, importing=True), Screened())

@@ -54,6 +54,7 @@ class Projects:
 
     def ensure(self, place: Place) -> Project:
         """The project of *place*, made if need be. It learns the place's current aliases."""
+        place = place.marked()  # another process may have made the mark, and the project, since *place* was read
         project = self.of(place)
         if project is None:
             # An id made from the remote is the same on every machine.

@@ -64,7 +64,7 @@ def record_past(library: Library, memory: Memory, past: Past, author: Author) ->
 def offer(
     library: Library, old: Memory, content: Content, author: Author, reason: str, side_files: Mapping[str, bytes]
 ) -> Written:
-    """A text that `save` would not place: it waits as a proposal against a live *old*, and revives a retired one."""
+    """Propose *content* in place of *old*, approved or not, because `save` would overwrite an edit made here."""
     library.require_writable()
     store, cleaner = library.store, Cleaner()
     draft = saving.Draft(cleaner.content(content, side_files), cleaner.provenance(author.provenance), reason)
@@ -72,15 +72,13 @@ def offer(
     with store.transaction():
         old = changes.fresh(library, old)
         rejected = store.db.execute("SELECT 1 FROM rejections WHERE wording = ?", (wording_of(draft.content),)).get
-        if rejected or old.state is State.HELD:
+        if rejected:
             return Written(Outcome.DECLINED, content.slug)
         for data in cleaner.side_files.values():
             store.memories.add_side_file(data)
         if screened.hold:
             written = saving.hold(library, draft, screened.labels)
-        elif old.state is State.LIVE:
+        else:
             changes.propose(library, old, Change.EDIT, draft.content, draft.provenance, reason)
             written = Written(Outcome.PROPOSED, content.slug, old)
-        else:
-            written = saving.admit(library, draft, author, screened)
     return written._replace(removed=cleaner.removed)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from skillmem.firewall.findings import Finding, Severity, worst
+from skillmem.firewall.policy import labels
 from skillmem.firewall.scanner import scan_text
 from skillmem.library import Library
 from skillmem.memory import Content
@@ -19,7 +20,7 @@ class Screened(NamedTuple):
 
     @property
     def labels(self) -> list[str]:
-        return sorted({f"{finding.rule}:{finding.severity.name}" for finding in self.findings})
+        return labels(self.findings)
 
 
 def scanned_text(content: Content) -> str:

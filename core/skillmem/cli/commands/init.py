@@ -9,6 +9,7 @@ from skillmem.agents import registry
 from skillmem.agents.contract import Agent
 from skillmem.cli import agent_flags
 from skillmem.cli.context import DEFAULT_AGENT, Shell
+from skillmem.cli.importing import offer_switch
 from skillmem.cli.options import json_option
 from skillmem.cli.output import progress, report, warn
 from skillmem.errors import UserError
@@ -61,6 +62,8 @@ def command(
             lines.append("Start a new conversation, and memory is on. `skillmem doctor` checks it all.")
             lines.append("`skillmem backfill` learns from the conversations that are already on this disk.")
     report(as_json, document, "\n".join(lines))
+    if not dry_run and not shell.confined:
+        offer_switch(shell)
     if not document["ok"]:
         raise click.exceptions.Exit(1)
 

@@ -1,0 +1,154 @@
+import json
+import os
+import shutil
+import signal
+import socket
+import stat
+import struct
+import sys
+from pathlib import Path
+
+import pytest
+
+import skillmem
+from skillmem.hooks import launcher, resident
+from skillmem.hooks.resident import Resident
+from skillmem.setup import shim
+from tests.support.installed import Installed, eventually
+from tests.support.mcp import Server
+from tests.support.sandbox import Sandbox
+
+ASKED = "the dev server fails with EADDRINUSE, address already in use"
+
+
+def ask(sandbox, env=None, folder=None, conversation=""):
+    """The resident's answer to a prompt, or None if it leaves the work to the hook."""
+    payload = {"hook_event_name": "UserPromptSubmit", "prompt": ASKED, "session_id": conversation}
+    fields = [b"hook", b"claude-code", os.fsencode(folder or sandbox.folder), json.dumps(payload).encode()]
+    reply = resident._ask(sandbox.home, {**sandbox.env, **(env or {})}, fields, 20, 20)
+    return reply.decode() if reply else None
+
+
+def serving(sandbox):
+    """The id of the process that listens."""
+    with socket.socket(socket.AF_UNIX) as link:
+        try:
+            launcher.reach(link.connect, str(shim.socket_path(sandbox.home)))
+        except OSError:
+            return None
+        return struct.unpack("3i", link.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
+
+
+@pytest.fixture
+def running(world, sandbox):
+    world.add("port", ASKED)
+    with Resident(world.home, sandbox.env):
+        eventually(lambda: ask(sandbox))
+        yield
+
+
+def test_only_the_user_can_open_the_socket(running, sandbox):
+    address = shim.socket_path(sandbox.home)
+    assert address.is_relative_to(sandbox.home.state)
+    assert [stat.S_IMODE(path.stat().st_mode) for path in (address, address.parent)] == [0o600, 0o700]
+
+
+def test_it_uses_the_folder_and_the_variables_of_each_request(running, world, sandbox):
+    assert "[port]" in ask(sandbox)
+    assert "[port]" not in ask(sandbox, folder=sandbox.repository("blog"))
+    world.add("newer", f"{ASKED} on the new laptop")
+    assert "[newer]" in ask(sandbox)
+
+
+def test_it_leaves_another_store_or_another_build_to_the_hook(running, sandbox, monkeypatch):
+    assert ask(sandbox, {"SKILLMEM_DB": str(sandbox.root / "other.db")}) is None
+    monkeypatch.setattr(launcher, "build", lambda: "a newer release")
+    assert ask(sandbox) is None
+    eventually(lambda: not shim.socket_path(sandbox.home).exists())
+
+
+def test_it_outlives_garbage_and_a_cleared_state_folder(running, sandbox):
+    for data in (b"", b"\0" * 9, os.urandom(1000)):
+        with socket.socket(socket.AF_UNIX) as link:
+            launcher.reach(link.connect, str(shim.socket_path(sandbox.home)))
+            link.sendall(data)
+    shutil.rmtree(sandbox.home.state)
+    assert "[port]" in eventually(lambda: ask(sandbox))
+
+
+def test_it_notices_a_store_that_was_taken_away(running, sandbox):
+    sandbox.home.store.unlink()
+    assert "is missing" in ask(sandbox)
+
+
+@pytest.mark.slow
+def test_one_server_is_elected_another_takes_over_and_a_stuck_one_changes_no_answer(tmp_path):
+    sandbox = Sandbox(tmp_path / ("a-long-home-path-" * 8))
+    installed = Installed(sandbox)
+    with installed.server() as first:
+        first.call("mem_write", slug="port", title=ASKED, body="Run fuser on the port.")
+        leader = eventually(lambda: serving(sandbox))
+        with installed.server() as second:
+            assert second.call("mem_recall", query=ASKED)["count"] == 1
+            assert serving(sandbox) == leader
+            by_resident = installed.prompt(ASKED)
+            assert "[port]" in by_resident
+
+            os.kill(leader, signal.SIGSTOP)
+            assert installed.prompt(ASKED) == by_resident
+            os.kill(leader, signal.SIGKILL)
+
+            eventually(lambda: serving(sandbox) not in (None, leader))
+            assert "[port]" in ask(sandbox)
+            assert second.close() == 0
+    assert not shim.socket_path(sandbox.home).exists()
+    assert installed.prompt(ASKED) == by_resident
+
+
+@pytest.mark.slow
+def test_the_launcher_takes_its_answer_from_the_resident_and_imports_nothing_of_ours(sandbox):
+    installed = Installed(sandbox)
+    payload = json.dumps({"hook_event_name": "UserPromptSubmit", "cwd": str(sandbox.folder), "prompt": ASKED})
+    command = [sys.executable, "-I", "-S", "-X", "importtime", shim.LAUNCHER, shim.socket_path(sandbox.home)]
+    with installed.server() as server:
+        server.call("mem_write", slug="port", title=ASKED, body="Run fuser on the port.")
+
+        def answered_alone():
+            done = sandbox.program(*command, "hook", "claude-code", stdin=payload, code=0)
+            return "[port]" in done.stdout and "skillmem" not in done.stderr and "json" not in done.stderr
+
+        assert eventually(answered_alone)
+
+
+@pytest.mark.slow
+def test_after_an_upgrade_the_old_resident_steps_down_and_recall_goes_on(sandbox):
+    installed = Installed(sandbox)
+    copy = sandbox.root / "site" / "skillmem"
+    shutil.copytree(Path(skillmem.__file__).parent, copy)
+    start = f"import sys; sys.path.insert(0, {str(copy.parent)!r}); from skillmem.cli import main; main()"
+
+    with Server(sandbox, command=[sys.executable, "-c", start, "mcp"]) as old:
+        old.call("mem_write", slug="port", title=ASKED, body="Run fuser on the port.")
+        eventually(lambda: serving(sandbox) == old.process.pid)
+        assert ask(sandbox) is None
+        assert "[port]" in installed.prompt(ASKED)
+
+        with installed.server():
+            (copy / "__init__.py").write_text('__version__ = "99"\n')
+            assert "[port]" in eventually(lambda: ask(sandbox))
+            assert old.call("mem_recall", query=ASKED)["count"] == 1
+
+
+@pytest.mark.slow
+@pytest.mark.semantic
+def test_vectors_follow_a_write_and_the_fallback_gives_the_same_answer(sandbox):
+    installed = Installed(sandbox.with_vectors())
+    reworded = "something else is already listening on the port my development server needs"
+    with installed.server() as server:
+        server.call("mem_write", slug="port", title=ASKED, body="Find the process that holds the port, and kill it.")
+        assert server.call("mem_search", query="EADDRINUSE")["mode"] == "hybrid"
+        eventually(sandbox.home.vectors.exists)
+        by_resident = installed.prompt(reworded)
+        assert server.close() == 0
+    assert "[port]" in by_resident
+    assert installed.prompt(reworded) == by_resident

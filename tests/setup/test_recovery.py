@@ -1,0 +1,145 @@
+import random
+
+import pytest
+
+from skillmem.lifecycle.evidence import DAY
+from skillmem.review import decisions
+from skillmem.store import backups
+from skillmem.store.salvage import PAGE, TABLES, salvage
+from tests.support.desk import OWNER, World, outside_frames
+from tests.support.sandbox import Sandbox
+
+LONG = "A long runbook. " + " ".join(f"step{number}" for number in range(4000))
+
+
+@pytest.fixture
+def filled(world):
+    world.rule("pnpm", "We use pnpm.", everywhere=True)
+    world.edit(world.add("runbook", "First draft", side_files={"a.bin": bytes(range(256)) * 40}), body=LONG)
+    for number in range(40):
+        world.add(f"note-{number}", f"Note number {number}. " * 30, compare=False)
+    return world
+
+
+@pytest.fixture
+def laptop(tmp_path):
+    other = World(Sandbox(tmp_path / "laptop"))
+    yield other
+    other.close()
+
+
+def is_whole(world):
+    verdict = world.json("verify")
+    assert (verdict["memories"], verdict["approved"]) == (42, 1)
+    assert "We use pnpm." in outside_frames(world.context("SessionStart"))
+    assert "First draft" in world.cli("cat", "runbook", "--history", "--project", "shop")
+    assert world.json("search", "step3999", "--project", "shop")["results"][0]["slug"] == "runbook"
+    return True
+
+
+def test_a_backup_keeps_approvals_and_history_on_a_new_laptop(filled, laptop, tmp_path):
+    filled.cli("backup", tmp_path / "all.zip")
+    assert (tmp_path / "all.zip").stat().st_mode & 0o077 == 0
+    laptop.cli("restore", tmp_path / "all.zip")
+    assert is_whole(laptop)
+
+
+def test_a_restore_keeps_what_it_replaces_and_revives_no_withdrawn_approval(filled, tmp_path):
+    filled.cli("backup", tmp_path / "all.zip")
+    decisions.untrust(filled.library(), filled.library().find("pnpm"), OWNER.owner)
+    filled.add("later", "Written after the backup")
+    filled.prompt("a hook has the store open")
+
+    done = filled.json("restore", tmp_path / "all.zip")
+
+    assert (done["memories"], done["approved"], filled.json("verify")["ok"]) == (42, 0, True)
+    assert filled.context("SessionStart") == ""
+    assert filled.json("restore", done["kept"])["memories"] == 43
+
+
+def test_a_backup_cannot_bring_its_own_key_to_a_machine_that_has_one(filled, laptop, tmp_path):
+    filled.cli("backup", tmp_path / "all.zip")
+    laptop.rule("mine", "My own rule.")
+    assert "skillmem keys accept" in laptop.cli("restore", tmp_path / "all.zip")
+    assert laptop.context("SessionStart") == ""
+
+
+@pytest.mark.parametrize("data", [b"", b"plain text", b"PK\x05\x06" + bytes(18), b"SQLite format 3\0" + bytes(5000)])
+def test_a_file_that_is_no_backup_changes_nothing(filled, tmp_path, data):
+    (tmp_path / "bad").write_bytes(data)
+    assert "Nothing was changed" in filled.cli("restore", tmp_path / "bad", code=2)
+    assert is_whole(filled)
+
+
+def test_backup_does_not_overwrite_another_file(world, tmp_path):
+    (tmp_path / "thesis.txt").write_text("Chapter 1")
+    assert "left alone" in world.cli("backup", tmp_path / "thesis.txt", code=1)
+    assert (tmp_path / "thesis.txt").read_text() == "Chapter 1"
+
+
+def test_daily_backups_rotate_even_when_the_clock_jumps(world):
+    world.add("note", "Worth keeping")
+    for days in (1, 0, 1, 1, 1, 5000, -5000, 1):
+        world.now += days * DAY
+        backups.daily(world.store, keep=3)
+        assert backups.new_path(world.store, "daily").exists()
+    assert len(backups.existing(world.home)) == 3
+
+
+def overwrite(data, at, size):
+    return data[:at] + random.Random(1).randbytes(size) + data[at + size :]
+
+
+HARM = {
+    "header": lambda data: overwrite(data, 0, 100),
+    "application id": lambda data: overwrite(data, 68, 4),
+    "schema page": lambda data: overwrite(data, 0, PAGE),
+    "middle pages": lambda data: overwrite(data, len(data) // PAGE // 2 * PAGE, 12 * PAGE),
+    "cut off": lambda data: data[: len(data) * 2 // 3],
+    "emptied": lambda data: b"",
+}
+
+
+@pytest.mark.parametrize("harm", HARM)
+def test_repair_saves_everything_from_the_file_and_the_last_backup(filled, harm):
+    backups.daily(filled.store, keep=1)
+    filled.close()
+    filled.home.store.write_bytes(damaged := HARM[harm](filled.home.store.read_bytes()))
+    assert str(filled.home.store) in filled.cli("doctor", code=1) or harm == "middle pages"
+
+    done = filled.json("repair")
+
+    assert is_whole(filled)
+    with open(done["kept"], "rb") as kept:
+        assert kept.read() == damaged
+
+
+def test_salvage_reads_every_row_from_the_pages_and_the_wal(filled, laptop, tmp_path):
+    for suffix in ("", "-wal"):  # by another process: closing the file here would drop our locks
+        filled.sandbox.program("cp", f"{filled.home.store}{suffix}", tmp_path / f"copy.db{suffix}", code=0)
+    assert (tmp_path / "copy.db-wal").stat().st_size
+
+    with laptop.store.transaction():
+        salvage(tmp_path / "copy.db", laptop.store.db)
+
+    for table in TABLES[1:]:
+        assert set(laptop.store.db.execute(f"SELECT * FROM {table}")) == set(
+            filled.store.db.execute(f"SELECT * FROM {table}")
+        )
+
+
+def test_repair_accepts_what_was_changed_outside_and_approves_none_of_it(filled):
+    filled.store.db.execute(
+        "UPDATE memories SET body = 'We use npm.' WHERE slug = 'pnpm'; DELETE FROM journal WHERE seq = 5"
+    )
+    filled.cli("verify", code=1)
+    done = filled.json("repair")
+    assert (done["problems"] > 0, done["approved"], filled.json("verify")["ok"]) == (True, 0, True)
+
+
+def test_repair_does_not_bring_an_erased_memory_back_from_a_backup(filled):
+    backups.daily(filled.store, keep=1)
+    filled.cli("rm", "note-3", "--erase")
+    filled.close()
+    filled.home.store.write_bytes(HARM["header"](filled.home.store.read_bytes()))
+    assert filled.json("repair")["memories"] == 41
