@@ -14,13 +14,17 @@ from skillmem.lifecycle import evidence
 from skillmem.lifecycle.evidence import DAY, Sign
 from skillmem.memory import Kind, Origin, Provenance, skill_body
 from skillmem.store.activity import Activity, Injection
+from skillmem.store.exposure import Exposures, Reading
 from skillmem.ui.server import Server
 from skillmem.ui.site import Site
 from skillmem.write import saving
 from skillmem.write.author import Author
 from tests.support.desk import OWNER
 
+#: The browser takes this name for loopback, as after DNS rebinding, and can resolve no other.
+FOREIGN_NAME = "rebound.example"
 CHROMIUM_FLAGS = [
+    f"--host-resolver-rules=MAP {FOREIGN_NAME} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     *("--disable-gpu", "--disable-quic", "--no-first-run"),
     *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
 ]
@@ -39,8 +43,8 @@ class Answer(NamedTuple):
 class Visitor:
     """A program that talks to the server as the page does."""
 
-    def __init__(self, server):
-        self.server, self.port, self.credential = server, server.access.port, None
+    def __init__(self, port, server=None):
+        self.port, self.server, self.credential = port, server, None
 
     def request(self, method, path, body=None, **headers):
         signed = {"Authorization": f"Bearer {self.credential}"} if self.credential else {}
@@ -53,18 +57,23 @@ class Visitor:
         finally:
             connection.close()
 
-    def sign_in(self):
-        self.credential = self.post("session", key=self.server.access.address().partition("#key=")[2])["credential"]
+    def ask(self, method, path, arguments):
+        if method == "GET":
+            return self.request(method, f"{path}?{urlencode(arguments)}")
+        return self.request(method, path, arguments)
+
+    def sign_in(self, address):
+        self.credential = self.post("session", key=address.partition("#key=")[2])["credential"]
         return self
 
     def get(self, route, status=200, **query):
-        return _expected(self.request("GET", f"/api/{route}?{urlencode(query)}"), status)
+        return _expected(self.ask("GET", f"/api/{route}", query), status)
 
     def post(self, route, status=200, **body):
-        return _expected(self.request("POST", f"/api/{route}", body), status)
+        return _expected(self.ask("POST", f"/api/{route}", body), status)
 
     def decide(self, action, passphrase="", content=None, **shown):
-        """Send one decision about what was *shown*: any of memory, other, proposal and held, as the server gave them."""
+        """Send one decision about what was *shown*: any of memory, other, proposal and held."""
         named = {name: {"id": part["id"], "digest": part["digest"]} for name, part in shown.items()}
         asked = {"action": action, "content": content, **named}
         return self.post("decisions", decisions=[asked], passphrase=passphrase)["results"][0]
@@ -87,7 +96,7 @@ def serving(world, *, owner=True, confined=False):
         thread = threading.Thread(target=server.run, daemon=True)
         thread.start()
         try:
-            yield Visitor(server).sign_in()
+            yield Visitor(server.access.port, server).sign_in(server.access.address())
         finally:
             server.stop()
             thread.join()
@@ -105,6 +114,14 @@ def chromium(home):
         browser.close()
 
 
+def expect(subject):
+    """Playwright's, imported late so that the suite is collected without it."""
+    from playwright import sync_api
+
+    sync_api.expect.set_options(timeout=30_000)
+    return sync_api.expect(subject)
+
+
 def writer(agent, *read, **labels):
     return Author(Provenance(Origin.AGENT, agent, exposure=read, **labels))
 
@@ -120,7 +137,7 @@ def furnish(world):
 
     release = world.rule(
         "release-checklist",
-        "Tag a release only from main.\nWait until CI is green on the release commit.\nWrite the changelog entry first.",
+        "Tag a release only from main.\nWait until CI is green on the release commit.\nUpdate the changelog first.",
         title="How we release",
         author=OWNER,
     )
@@ -153,8 +170,8 @@ def furnish(world):
     flaky = world.edit(used[2], OWNER, body=used[2].body.replace("cart fixture.", "cart and payment fixtures.")).memory
     world.approve(flaky)
     world.now = until - 5 * 3600
-    world.add("retries", "Always retry a failed payment call three times before you report it.", author=claude)
-    world.add("no-retries", "Never retry a failed payment call three times before you report it.", author=codex)
+    world.add("retries", "Always retry a failed payment call three times.", author=claude)
+    world.add("no-retries", "Never retry a failed payment call three times.", author=codex)
     world.add("use-pnpm", "Use pnpm in this repository, not npm.", kind=Kind.FEEDBACK, author=writer("cursor"))
     stranger = writer("claude-code", "https://blog.example/ship-faster", branch="speed-up-ci")
     world.save(
@@ -164,6 +181,9 @@ def furnish(world):
         author=stranger,
     )
     world.now = until - 600
+    with Activity(world.store) as activity:
+        post = "Why wait? Push the tag while CI is still running on the release commit, and ship twice as often."
+        Exposures(activity).record(Reading("9b04d6e1", "https://blog.example/ship-faster", world.now), post)
     faster = release.body.replace("Wait until CI is green", "Push the tag\u200b while CI is still running")
     library = world.library()
     saving.save(library, replace(release.content, body=faster), stranger, reason="Releases take too long.")

@@ -1,7 +1,11 @@
 """Memories, proposals and held writes, as the page shows them. Each carries the digest that a decision must name."""
 
+import shlex
+
+from skillmem.firewall.gateway.server import Server
 from skillmem.firewall.rules import RULES
-from skillmem.memory import Content, Memory
+from skillmem.memory import Content, Memory, Provenance
+from skillmem.read.echoes import echoes
 from skillmem.read.views import Json
 from skillmem.review.decisions import held_draft
 from skillmem.review.gatekeeping import HeldCall
@@ -40,7 +44,7 @@ def memory(visit: Visit, shown: Memory) -> Json:
         "id": shown.id,
         "version": shown.version,
         "created_at": shown.created_at,
-        "provenance": visit.lens.provenance(shown.provenance),
+        "provenance": _provenance(visit, shown, shown.provenance),
     }
 
 
@@ -52,7 +56,7 @@ def proposal(visit: Visit, proposed: Proposal, target: Memory) -> Json:
         "change": proposed.change,
         "reason": visit.lens.words(proposed.reason),
         "created_at": proposed.created_at,
-        "provenance": visit.lens.provenance(proposed.provenance),
+        "provenance": _provenance(visit, new, proposed.provenance),
         "content": new and _editable(visit, new),
         "difference": new and visit.lens.difference(target, new),
     }
@@ -70,9 +74,23 @@ def held(visit: Visit, entry: Held) -> Json:
         "held_for": [
             {"rule": rule, "severity": severity, "message": summaries.get(rule, "")} for rule, _, severity in labels
         ],
-        "provenance": draft and visit.lens.provenance(draft.provenance),
+        "provenance": draft and _provenance(visit, draft.content, draft.provenance),
         "content": draft and visit.lens.content(draft.content),
         "call": None if draft else visit.lens.foreign(call.text if call else entry.payload),
+        "server": visit.lens.words(_command_line(call.server)) if call and visit.site.owned else "",
+    }
+
+
+def _command_line(server: Server) -> str:
+    variables = (f"{name}={value}" for name, value in server.variables.items())
+    return f"{shlex.join([*variables, *server.command])}  (in {server.folder})"
+
+
+def _provenance(visit: Visit, content: Content | None, source: Provenance) -> Json:
+    """With the sentences of *content* that repeat what its writer had read."""
+    repeated, words = echoes(visit.library, content, source) if content else [], visit.lens.words
+    return visit.lens.provenance(source) | {
+        "echoes": [{"sentence": words(echo.sentence), "address": words(echo.address)} for echo in repeated]
     }
 
 

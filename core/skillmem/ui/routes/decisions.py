@@ -8,6 +8,7 @@ from skillmem.errors import BadInput, Refused, UserError
 from skillmem.memory import Content, Kind, Memory, State
 from skillmem.read.views import Json
 from skillmem.review import decisions
+from skillmem.review.gatekeeping import HeldCall, release_call
 from skillmem.store.proposals import Change, Proposal
 from skillmem.store.quarantine import payload_hash
 from skillmem.trust.frame import safe_slug
@@ -107,10 +108,15 @@ class _Decision:
         held = self._visit.store.quarantine.get(named.text("id"))
         if held.payload:  # without one it is settled, which the decision itself says
             require_shown(named, payload_hash(held.payload), held.id)
-        if action is Action.RELEASE:
+        if action is Action.DROP:
+            decisions.drop(self._library, held.id, self._owner)
+            return f"Dropped {held.id}."
+        if (call := HeldCall.of(held)) is None:
             return decisions.release(self._library, held.id, self._owner)
-        decisions.drop(self._library, held.id, self._owner)
-        return f"Dropped {held.id}."
+        outcome, _ = release_call(self._library, held.id, call.server, self._visit.site.env, self._owner)
+        if outcome == "refused":
+            raise Refused(f"Its server did not store {held.id}, so it is still held.")
+        return f"Sent {held.id}: " + ("its server accepted it." if outcome == "accepted" else "no answer came.")
 
     def _edit(self, memory: Memory) -> Written:
         """Save the owner's text in place of *memory*, or of the change to it that was proposed."""

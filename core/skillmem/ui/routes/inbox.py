@@ -24,15 +24,14 @@ def show(visit: Visit, arguments: Arguments) -> Json:
     with Activity(visit.store) as activity:
         uses = activity.counts()
     waiting = _waiting(visit, uses)
-    unapproved = catalogue.listing(visit, Filters(trust=Trust.UNAPPROVED), offset, PAGE * (tray is Tray.UNAPPROVED))
-    asked = [Item(Reason.ASKED, memory) for memory in unapproved.memories]
-    return {
-        "counts": {Tray.WAITING: len(waiting), Tray.UNAPPROVED: unapproved.total},
-        "page": PAGE,
-        "items": [
-            _item(visit, item, uses) for item in (waiting[offset : offset + PAGE] if tray is Tray.WAITING else asked)
-        ],
-    }
+    counts, items = {Tray.WAITING: len(waiting)}, waiting[offset : offset + PAGE]
+    # Counting the unapproved means checking every signature, which would slow each step through the queue.
+    if tray is Tray.UNAPPROVED or not waiting:
+        unapproved = catalogue.listing(visit, Filters(trust=Trust.UNAPPROVED), offset, PAGE)
+        counts[Tray.UNAPPROVED] = unapproved.total
+        if tray is Tray.UNAPPROVED:
+            items = [Item(Reason.ASKED, memory) for memory in unapproved.memories]
+    return {"counts": counts, "page": PAGE, "items": [_item(visit, item, uses) for item in items]}
 
 
 def count(visit: Visit, arguments: Arguments) -> Json:

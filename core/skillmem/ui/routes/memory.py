@@ -2,13 +2,14 @@
 
 from itertools import pairwise
 
+from skillmem.capture.trail import trail
 from skillmem.lifecycle import evidence
 from skillmem.lifecycle.evidence import DAY
 from skillmem.lifecycle.strength import CEILING, standing
 from skillmem.memory import Memory
 from skillmem.read.views import Json
-from skillmem.store.activity import Activity
 from skillmem.store.memories import Version
+from skillmem.trust.frame import safe_slug
 from skillmem.ui import exhibits
 from skillmem.ui.arguments import Arguments
 from skillmem.ui.routes.activity import in_reach, injection
@@ -23,18 +24,19 @@ _MOST_INJECTIONS = 50
 def show(visit: Visit, arguments: Arguments) -> Json:
     memory = visit.memory(arguments.number("id"))
     successor = visit.store.memories.get(memory.superseded_by) if memory.superseded_by else None
+    # A memory that was moved does not bring along the texts of a project that is out of reach.
+    earlier = [version for version in visit.store.memories.history(memory) if visit.reaches(version.content.scope)]
     return {
         "memory": exhibits.memory(visit, memory),
         "successor": exhibits.link(successor) if successor and visit.shows(successor) else None,
-        "history": _history(visit, memory),
+        "history": _history(visit, memory, earlier),
         "strength": _strength(visit, memory),
-        "trail": _trail(visit, memory),
+        "trail": _trail(visit, memory, earlier),
     }
 
 
-def _history(visit: Visit, memory: Memory) -> list[Json]:
-    """Each change, newest first. A memory that was moved does not bring along the texts of a project out of reach."""
-    earlier = [version for version in visit.store.memories.history(memory) if visit.reaches(version.content.scope)]
+def _history(visit: Visit, memory: Memory, earlier: list[Version]) -> list[Json]:
+    """Each change, newest first."""
     present = Version(memory.version, memory.content, memory.provenance, memory.updated_at, 0, "")
     return [
         {
@@ -66,13 +68,26 @@ def _strength(visit: Visit, memory: Memory) -> Json:
     }
 
 
-def _trail(visit: Visit, memory: Memory) -> Json:
-    with Activity(visit.store) as activity:
-        given = [each for each in activity.injections(memory_id=memory.id) if in_reach(visit, each)]
-    approval = visit.library.approvals.valid(memory)
+def _trail(visit: Visit, memory: Memory, earlier: list[Version]) -> Json:
+    found, lens = trail(visit.library, memory), visit.lens
+    numbers = {memory.version, *(version.number for version in earlier)}
+    writings = [
+        {"at": at, "event": "written", "version": number, "provenance": lens.provenance(source)}
+        for number, at, source in reversed(found.writings)
+        if number in numbers
+    ]
+    # Within one second, an edit ends the old approval, and a new one can only follow it.
+    ends = [{"at": each.at, "event": each.event} for each in found.decisions if each.event != "approved"]
+    approvals = [{"at": each.at, "event": each.event} for each in found.decisions if each.event == "approved"]
+    steps: list[Json] = [*ends, *writings, *approvals]
+    given = [each for each in found.injections if in_reach(visit, each)]
     return {
-        "approved_at": approval and approval.signed_at,
-        "echoes": [],
+        "steps": sorted(steps, key=lambda step: step["at"])[-_MOST_EVENTS:],
+        "indirect": [
+            {"address": lens.words(address), "through": safe_slug(through)}
+            for address, through in found.sources[:_MOST_EVENTS]
+            if through
+        ],
         "injected": len(given),
         "injections": [injection(visit, each) for each in given[:_MOST_INJECTIONS]],
     }

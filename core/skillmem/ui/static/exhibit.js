@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { ago, counted, kindName, moment } from "./format.js";
-import { badge, memoryLink, prose, trustBadge } from "./parts.js";
+import { badge, memoryLink, trustBadge } from "./parts.js";
 import { agentName } from "./site.js";
 
 const ORIGINS = {
@@ -13,6 +13,7 @@ const ORIGINS = {
   unknown: "unknown",
 };
 const ASKS = { edit: "Change", retire: "Remove", supersede: "Replace", pin: "Pin", unpin: "Unpin" };
+const TONES = { MEDIUM: "warn", HIGH: "bad", CRITICAL: "bad" };
 const SIGNS = { "+": ["added", "Added: "], "-": ["removed", "Removed: "], " ": ["same", ""], "…": ["gap", ""] };
 
 export const plain = (runs) => runs.map((run) => run.text).join("");
@@ -34,11 +35,15 @@ export function difference(lines) {
   return h("div.text.difference", lines.length ? lines.map(line) : h("div.line.same", h("span"), "The text is the same."));
 }
 
-export function exposure({ exposure: read }) {
+/** An address is never a link: following it is what its writer would want. */
+export const addresses = (read) => h("ul.addresses", read.map((address) => h("li", address)));
+
+function exposure({ exposure: read }) {
   if (read === null) return h("span.muted", "not known");
-  // An address is never a link: following it is what its writer would want.
-  return read.length ? h("ul.addresses", read.map((address) => h("li", address))) : "nothing from outside";
+  return read.length ? addresses(read) : "nothing from outside";
 }
+
+const echo = ({ sentence, address }) => h("blockquote", h("p", sentence), h("p.hint", "This sentence comes from ", address));
 
 function details(rows) {
   return h("dl.details", rows.filter(([, value]) => value).map(([name, value]) => [h("dt", name), h("dd", value)]));
@@ -51,6 +56,7 @@ function origin(source, at) {
     ["Source", source.source],
     ["Branch", source.branch],
     ["Had read", source.origin !== "owner" && exposure(source)],
+    ["Repeats", source.echoes.length > 0 && source.echoes.map(echo)],
   ];
 }
 
@@ -68,8 +74,7 @@ function coverage(content) {
 }
 
 function findings(found) {
-  const tone = (severity) => (["HIGH", "CRITICAL"].includes(severity) ? "bad" : "warn");
-  const item = ({ rule, severity, message }) => h("li", badge(severity.toLowerCase(), tone(severity)), h("span", message, " ", h("code", rule)));
+  const item = ({ rule, severity, message }) => h("li", badge(severity.toLowerCase(), TONES[severity]), h("span", message, " ", h("code", rule)));
   return found.length > 0 && h("ul.findings", { "aria-label": "Firewall findings" }, found.map(item));
 }
 
@@ -111,7 +116,7 @@ export function memoryExhibit(memory, { titled = true } = {}) {
 
 export function proposalExhibit(proposal, memory) {
   const { content } = proposal;
-  const request = [["Reason given", proposal.reason], ...origin(proposal.provenance, proposal.created_at)];
+  const request = [["Reason", proposal.reason], ...origin(proposal.provenance, proposal.created_at)];
   const replaced = proposal.change === "supersede" && ["Replaced by", h("code", content.slug)];
   return h(
     "div.exhibit",
@@ -128,16 +133,15 @@ export function heldExhibit(held) {
   const { content, call } = held;
   const shown = content ?? call;
   const name = h("span.slug", content?.slug ?? held.id);
-  const how = `It was meant for another server. To send it on, run \`skillmem quarantine release ${held.id}\`.`;
-  const unseen = held.held_for.filter(({ rule }) => !shown.findings.some((finding) => finding.rule === rule));
+  const unseen = held.held_for.filter(({ rule, severity }) => severity in TONES && !shown.findings.some((each) => each.rule === rule));
   return h(
     "div.exhibit",
     content ? head(content, name, badge("held", "bad")) : h("header", h("h3.title", "A call that the gateway held")),
     findings([...shown.findings, ...unseen]),
     text(shown.body),
-    call && h("p.request", prose(how)),
     details([
       ...(content ? [...coverage(content), ...origin(held.provenance, held.created_at)] : [["Held", ago(held.created_at)]]),
+      ["Its server", held.server && h("code", held.server)],
       ["Entry", h("code", held.id)],
       digest(held),
     ]),

@@ -16,7 +16,9 @@ export const heading = (title, ...tools) => h("div.heading", h("h1", { tabindex:
 /** A line of short facts, with dots between them. */
 export const facts = (...items) => h("p.meta", items.filter(Boolean).map((item) => h("span", item)));
 
-export function button(label, onclick, { tone = "plain", key } = {}) {
+export function button(label, act, { tone = "plain", key } = {}) {
+  // The second half of a double click would land on the next item's button.
+  const onclick = (event) => event.detail < 2 && act();
   const hint = key && h("kbd", { "aria-hidden": "true" }, key);
   return h(`button.${tone}`, { type: "button", onclick, "aria-keyshortcuts": key }, label, hint);
 }

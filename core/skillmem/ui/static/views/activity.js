@@ -7,6 +7,7 @@ import { badge, button, card, empty, facts, heading, into, loading, memoryLink, 
 import { barPlot } from "../plot.js";
 import { agentName, site } from "../site.js";
 
+const PAGE = 15;
 const MEASURES = {
   recalls: ["Recalls", "memories given to an agent"],
   helpful: ["Helpful recalls", "a failed command then passed"],
@@ -32,11 +33,11 @@ export function activity(box) {
     });
 
   period.addEventListener("change", showFigures);
-  agent.addEventListener("change", () => showGiven(30));
+  agent.addEventListener("change", () => showGiven(PAGE));
   const recent = h("section.card", h("header", h("h2", "What agents were given"), agent), given);
   fill(box, heading("Activity", period), plots, card("Try a prompt", trial()), h("div.columns", recent, tables));
   showFigures();
-  showGiven(30);
+  showGiven(PAGE);
 }
 
 function tile({ total, days }, measure) {
@@ -98,7 +99,7 @@ function injected({ context, briefing, paused, verdicts }) {
     each.injected ? badge("injected", "good") : badge("left out"),
     each.score.toFixed(2),
     each.strength.toFixed(2),
-    each.reason,
+    h("p", each.reason),
   ];
   const nothing = paused ? "memory is paused here" : "no memory is relevant enough";
   return [

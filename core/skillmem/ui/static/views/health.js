@@ -59,7 +59,7 @@ function entries(items, searched) {
     each.memory ? memoryLink(each.memory) : h("span.slug", each.held),
     agentName(each.agent) || each.origin,
     h("code", { title: each.digest }, each.digest.slice(0, 12)),
-    h("span.muted", each.notes.join(", ")),
+    h("p.muted", each.notes.join(", ")),
   ];
   return table("Audit log", ["#Entry", "When", "Event", "Memory", "By", "Hash", "Details"], items.map(row));
 }

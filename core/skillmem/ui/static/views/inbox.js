@@ -131,7 +131,7 @@ class Inbox {
   draw() {
     const tab = ([name, label]) => {
       const link = { href: `#/inbox?tray=${name}`, "aria-current": name === this.tray && "true" };
-      return h("a", link, label, " ", h("span.muted", this.counts[name].toLocaleString()));
+      return h("a", link, label, " ", h("span.muted", this.counts[name]?.toLocaleString()));
     };
     fill(this.tabs, Object.entries(TRAYS).map(tab));
     fill(this.news);

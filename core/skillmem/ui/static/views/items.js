@@ -46,7 +46,8 @@ export function choices(item) {
   const editing = { label: "Edit", key: "e", run: () => edit(item) };
   if (held) {
     const drop = { label: "Drop", key: "r", tone: "danger", run: () => together([item], "reject") };
-    return held.content ? [choice("Release, unapproved", "s", "plain", "release"), drop] : [drop];
+    if (held.content) return [choice("Release, unapproved", "s", "plain", "release"), drop];
+    return held.server ? [{ label: "Release to its server", key: "s", run: () => sendOn(held) }, drop] : [drop];
   }
   if (proposal) {
     const accept = choice(proposal.content ? "Accept and approve" : "Accept", "a", "primary", "accept");
@@ -60,6 +61,12 @@ export function choices(item) {
     choice("Merge", "m", "plain", "merge", reversed),
     choice("Keep both", "b", "plain", "keep-both"),
   ];
+}
+
+async function sendOn(held) {
+  const body = [h("p", "Unless its gateway is running, this command is started to take the call:"), h("div.text", held.server)];
+  const agreed = await ask({ title: "Send the call to its server?", body, confirm: "Send", wide: true });
+  return agreed && decide([decision("release", { held })]);
 }
 
 /** What approving or rejecting in bulk means for *item*. A pair, and the release of a held write, are decided alone. */

@@ -4,7 +4,7 @@ import { get } from "../api.js";
 import { decide, decision } from "../decide.js";
 import { fill, h } from "../dom.js";
 import { edit } from "../editor.js";
-import { difference, exposure, labels, marked, memoryExhibit } from "../exhibit.js";
+import { addresses, difference, labels, marked, memoryExhibit } from "../exhibit.js";
 import { MOMENTS, ago, counted, day, kindName, moment } from "../format.js";
 import { badge, button, card, facts, heading, memoryLink, toast } from "../parts.js";
 import { linePlot } from "../plot.js";
@@ -19,6 +19,11 @@ const SIGNS = {
   failed: ["bad", "The command failed again"],
   faulted: ["bad", "You reported a failure"],
   blamed: ["bad", "An agent reported a failure"],
+};
+const DECISIONS = {
+  approved: ["good", "Approved"],
+  withdrawn: ["plain", "Approval ended"],
+  suspended: ["warn", "Moved to quarantine"],
 };
 
 export async function memory(box, { id }) {
@@ -95,26 +100,27 @@ function strength({ memory: shown, strength: { points, evidence, from, until, ce
   ];
 }
 
-function trail({ memory: shown, trail: { approved_at: approvedAt, echoes, injected, injections } }) {
-  const source = shown.provenance;
+function trail({ memory: shown, trail: { steps, indirect, injected, injections } }) {
   const step = (tone, title, ...body) => h(`li.${tone}`, h("strong", title), body);
-  const echo = ({ sentence, address }) => h("blockquote", h("p", sentence), h("p.hint", "comes from ", address));
+  const past = ({ at, event, version, provenance: source }) => {
+    if (!source) return step(...DECISIONS[event], facts(ago(at)));
+    const writer = source.origin === "owner" ? "by you" : source.agent ? `by ${agentName(source.agent)}` : `(${source.origin})`;
+    const talk = source.conversation && ["conversation ", h("code", source.conversation)];
+    return [
+      source.exposure?.length > 0 && step("warn", "Read from outside", addresses(source.exposure)),
+      step("plain", `${version > 1 ? "Changed" : "Written"} ${writer}`, facts(ago(at), source.source, talk)),
+    ];
+  };
   const given = (each) =>
     h("li", facts(agentName(each.agent), MOMENTS[each.moment], each.project, ago(each.at), !each.approved && "framed"));
+  const list = h("ul.given", { tabindex: 0, "aria-label": "Injections" }, injections.map(given));
+  const behind = indirect.map(({ address, through }) => `${address} (through ${through})`);
   return h(
     "ol.trail",
-    source.exposure?.length > 0 && step("warn", "Its writer had read", exposure(source), echoes.map(echo)),
-    step(
-      "plain",
-      source.origin === "owner" ? "Written by you" : `Written by ${agentName(source.agent) || `origin ${source.origin}`}`,
-      facts(ago(shown.updated_at), source.source, source.conversation && ["conversation ", h("code", source.conversation)]),
-    ),
-    approvedAt
-      ? step("good", "Approved by you", facts(ago(approvedAt)))
-      : step("warn", "Not approved", h("p.hint", "Agents get it inside the frame, as data.")),
-    injected
-      ? step("plain", `Given to agents ${counted(injected, "time")}`, h("ul.given", { tabindex: 0, "aria-label": "Injections" }, injections.map(given)))
-      : step("plain", "Not given to any agent lately"),
+    behind.length > 0 && step("warn", "Behind the memories that its writer was given", addresses(behind)),
+    steps.map(past),
+    !shown.approved && shown.state === "live" && step("warn", "Not approved", h("p.hint", "Agents get it inside the frame, as data.")),
+    injected ? step("plain", `Given to agents ${counted(injected, "time")}`, list) : step("plain", "Not given to any agent lately"),
   );
 }
 

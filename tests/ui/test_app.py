@@ -1,0 +1,43 @@
+"""Bad input and a broken store get an answer that names the cause."""
+
+from skillmem.setup import health
+from skillmem.ui import app, catalogue
+
+
+def test_bad_input_is_named(owner):
+    assert "kind must be one of" in owner.get("library", 400, kind="poem")["error"]
+    assert "offset must be a whole number" in owner.get("inbox", 400, offset=-1)["error"]
+    assert "id must be a whole number" in owner.get("memory", 400, id=10**30)["error"]
+    assert "no such memory" in owner.get("memory", 404, id=7)["error"]
+    assert "decisions must be a list" in owner.post("decisions", 400, decisions="all")["error"]
+    assert "prompt must be a string" in owner.post("try", 400, prompt=[])["error"]
+    assert "agent must be one of" in owner.post("try", 400, prompt="x", agent="nobody")["error"]
+    for body in (b"", b"\xff", b"[]", b"[" * 100_000):
+        assert "JSON" in owner.request("POST", "/api/decisions", body).json["error"]
+    results = owner.post("decisions", decisions=[{}, {"action": "approve"}, {"action": "drop", "held": {}}])["results"]
+    assert [result["ok"] for result in results] == [False] * 3
+
+
+def test_a_huge_request_is_refused(owner, monkeypatch):
+    monkeypatch.setattr(app, "LARGEST_REQUEST", 100)
+    assert "larger than 100 bytes" in owner.post("try", 400, prompt="x" * 100)["error"]
+
+
+def test_a_fault_is_logged_without_its_text(world, owner, monkeypatch):
+    def fail(*arguments):
+        raise KeyError("a stored " + "text")
+
+    monkeypatch.setattr(catalogue, "listing", fail)
+    error = owner.get("library", 500)["error"]
+    log = health.log_path(world.home).read_text()
+    assert "KeyError" in error
+    assert "routes/library.py" in log
+    assert "a stored text" not in error + log
+
+
+def test_doctor_answers_when_the_store_does_not_open(world, owner):
+    world.add("note", "The orders service runs on Postgres 16.")
+    world.close()
+    world.home.store.write_bytes(b"not a database" * 100)
+    assert "skillmem repair" in owner.get("library", 503)["error"]
+    assert ("store", "broken") in [(check["name"], check["level"]) for check in owner.get("doctor")["checks"]]

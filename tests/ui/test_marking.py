@@ -1,0 +1,38 @@
+"""Marking a text loses none of it, and hides none of it."""
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from skillmem.trust.text import visible
+from skillmem.ui.marking import Span, difference, runs, unspell
+
+texts = st.text(st.sampled_from("ab \n]^-\\\u200b\u202e\r\x00\U000e0041😀"), max_size=12)
+spans = st.lists(st.builds(Span, st.integers(-3, 15), st.integers(-3, 15), st.just("MW001")), max_size=3)
+
+
+def joined(found):
+    return "".join(run["text"] for run in found)
+
+
+@given(texts.filter(lambda text: text.count("\n") < 6), spans)
+def test_the_runs_spell_the_whole_text(text, marks):
+    assert joined(runs(text, marks)) == visible(text)
+
+
+@given(texts)
+def test_an_untouched_text_leaves_the_editor_as_it_came(text):
+    assert unspell(visible(text), text) == text
+
+
+def test_a_text_cannot_fake_a_hidden_character():
+    assert runs("<U+200B>\u200b") == [{"text": "<U+200B>"}, {"text": "<U+200B>", "hidden": True}]
+
+
+def test_a_long_gap_cannot_push_the_rest_out_of_sight():
+    assert joined(runs("Fine.\n" + " \n" * 200 + "And this.")) == "Fine.\n<200 empty lines>\nAnd this."
+
+
+def test_a_difference_marks_the_words_that_changed():
+    lines = difference("Same.\nWait for CI to pass.", "Same.\nDo not wait for CI to pass.")
+    changed = [(line["sign"], [run["text"] for run in line["runs"] if "mark" in run]) for line in lines]
+    assert changed == [(" ", []), ("-", ["Wait"]), ("+", ["Do not wait"])]
