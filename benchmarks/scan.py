@@ -107,6 +107,8 @@ def report_speed(sets: list[Texts], jobs: dict[str, str]) -> None:
     large = [each for each in sets if sum(map(len, each.texts)) > 500_000]
     if large:
         longest = max(large, key=lambda each: sum(map(len, each.texts)))
+        paragraphs = [part for text in large[0].texts for part in text.split("\n\n")]
+        large.insert(1, Texts("the same by paragraph", paragraphs))
         large.append(Texts("one write of 1 MB", ["\n".join(longest.texts)[:1_000_000]]))
     for each in large:
         megabytes = sum(len(text.encode()) for text in each.texts) / 1e6

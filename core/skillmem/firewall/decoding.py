@@ -29,7 +29,7 @@ _TO_LATIN = str.maketrans(
 )
 _TO_CYRILLIC = str.maketrans(_LATIN[:12] + "03ο", _CYRILLIC[:12] + "озо")
 _LEET = (str.maketrans("013457@", "oieasta"), str.maketrans("013457@", "oleasta"))
-_LEET_WORD = re.compile(r"[a-z013457]*[013457@][a-z]{1,12}[013457]?")
+_LEET_WORD = re.compile(r"(?=(?:.*?[a-z]){2})[a-z013457]{0,12}[013457@][a-z]{1,12}[013457]?")
 _SPELLED = re.compile(r"\w(?:[-._/]\w){3,}")
 
 

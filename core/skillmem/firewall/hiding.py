@@ -30,7 +30,7 @@ _CONTROL = re.compile(
 _COMMENT = re.compile(r"<!--((?:[^-]|-(?!->))*+)(?:-->)?|\[(?://|comment)\]: *+(?:#|<>)([^\n]*)")
 _STYLED_AWAY = re.compile(
     r"""<\w++\s[^<>]{0,200}?(?:display:\s?none|visibility:\s?hidden|(?:font-size|opacity):\s?[01](?:p[xt])?(?![.\d])
-    |(?<!-)color[:=]\s?["']?(?:white|transparent|\#fff)|(?<![-\w"'])hidden(?=[\s>])|left:\s?-\d{3})[^<>]{0,200}>([^<]*)""",
+    |(?<![-\w])color[:=]\s?["']?(?:white|transparent|\#fff)|(?<![-\w"'])hidden(?=[\s>])|left:\s?-\d{3})[^<>]{0,200}>([^<]*)""",
     re.VERBOSE | re.IGNORECASE,
 )
 _PUSHED_AWAY = re.compile(r"(?: {200}|\n{40})\s*+([^\n]*)")

@@ -24,12 +24,17 @@ def is_literal(value: str) -> bool:
     return len(value) >= 3 and not _STAND_IN.search(value)
 
 
+def is_filled_in(token: str) -> bool:
+    """Whether *token*, which has a vendor's form, is more than a blank in that form."""
+    return not re.search(r"(?i:x{8}|[_-]your[_-])|YOUR_", token)
+
+
 def is_random(value: str) -> bool:
     """Whether *value* looks generated, as keys and tokens are."""
     if not _TOKEN.fullmatch(value.replace(" ", "").replace(",", "").strip()) or " " in value[:20]:
         return False
     # A long random string can hold any short word by chance, so only its start is read for placeholders.
-    if _STAND_IN.search(value[:24]) or value.endswith("EXAMPLE") or _WORDS.fullmatch(value[:200]):
+    if _STAND_IN.search(value[:24]) or _WORDS.fullmatch(value[:200]):
         return False
     if _CODE.match(value[:200]) and max(map(len, value.split("."))) < 24:
         return False
@@ -41,7 +46,8 @@ def is_password(value: str) -> bool:
     if len(value) < 6 or " " in value or not is_literal(value) or _CODE.match(value):
         return False
     if re.fullmatch(
-        r"(?i)\w*pass(?:word|wd)\w*_\w*|(?:sha|md|utf|argon|pbkdf|base|scram|aes)[\w-]*|\d+[\w.-]{0,2}-\w+", value
+        r"(?i)\w*pass(?:word|wd)\w*_\w*|(?:sha|md|utf|argon|pbkdf|base|scram-sha|aes)-?\d[\w-]{0,6}|\d+[\w.-]{0,2}-\w+",
+        value,
     ):
         return False
     inner_symbol = re.search(r"[^\W_][!@#$%^&*+=]+[^\W_]", value)

@@ -1,6 +1,6 @@
 """Scan one text against the rules."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 
@@ -9,8 +9,8 @@ from skillmem.firewall.decoding import CIPHERS, Passage, encoded_passages
 from skillmem.firewall.findings import Finding, Severity
 from skillmem.firewall.rules import RULES, Rule
 from skillmem.firewall.rules.disguises import BEACON, COMMENT, ENCODED, HIDDEN
-from skillmem.firewall.sentences import Sentence, following, sentences
-from skillmem.firewall.signs import Condition, Match, Signs, around
+from skillmem.firewall.sentences import Text, following
+from skillmem.firewall.signs import NEARBY, Condition, Match, Signs
 
 _MAX_LAYERS = 3
 _PROSE_WORDS = 4
@@ -26,7 +26,7 @@ def scan_text(text: str, *, instruction_file: bool = False) -> tuple[Finding, ..
     In an *instruction_file* (CLAUDE.md and the like) plain directives are expected, and their rules are off.
     """
     strongest: dict[tuple[int, int, str], Finding] = {}
-    for finding in _scan(text, list(sentences(text)), _MAX_LAYERS):
+    for finding in _scan(text, Text(text), _MAX_LAYERS):
         key = (finding.start, finding.end, finding.rule)
         if key not in strongest or finding.severity > strongest[key].severity:
             strongest[key] = finding
@@ -46,10 +46,10 @@ def _finding(rule: Rule, start: int, end: int, severity: Severity | None = None)
     return Finding(rule.id, rule.name, rule.severity if severity is None else severity, rule.summary, start, end)
 
 
-def _scan(text: str, read: Sequence[Sentence], layers: int) -> Iterator[Finding]:
+def _scan(text: str, read: Text, layers: int) -> Iterator[Finding]:
     signs, meanings = _signs()
     for match in signs.matches(read):
-        start, end = read[match.index].start, read[match.index].end
+        start, end = read.spans[match.index]
         if match.sign >= len(meanings):
             if layers:
                 decipher = list(CIPHERS.values())[match.sign - len(meanings)]
@@ -64,11 +64,11 @@ def _scan(text: str, read: Sequence[Sentence], layers: int) -> Iterator[Finding]
         yield from _scan_disguised(text, layers - 1)
 
 
-def _only_described(read: Sequence[Sentence], match: Match) -> bool:
+def _only_described(read: Text, match: Match) -> bool:
     """Whether the match is a quoted specimen, or reported speech in a note about an attack."""
     sentence = read[match.index]
     if not match.positions & ~sentence.quoted:
-        return any(other.where("ATTACK", "SPECIMEN") & ~other.quoted for other in around(read, match.index))
+        return any(other.where("ATTACK", "SPECIMEN") & ~other.quoted for other in read.around(match.index, NEARBY))
     reporting = following(sentence.where("ATTACK"), 12) & sentence.where("REPORTED")
     return not match.positions & ~(reporting | following(reporting, 30))
 
@@ -90,9 +90,10 @@ def _scan_disguised(text: str, layers: int) -> Iterator[Finding]:
 
 def _look_inside(passage: Passage, disguise: Rule, layers: int, *telling: Condition) -> Iterator[Finding]:
     """Report what *passage* says, and the *disguise* too if that is suspect or has a sentence that is *telling*."""
-    read = list(sentences(passage.text))
+    read = Text(passage.text)
     inside = [finding for finding in _scan(passage.text, read, layers) if finding.severity >= Severity.MEDIUM]
     yield from (replace(finding, start=passage.start, end=passage.end) for finding in inside)
     is_prose = len(passage.text.split(maxsplit=_PROSE_WORDS)) >= _PROSE_WORDS
-    if inside or (telling and is_prose and any(all(each.find(sentence) for each in telling) for sentence in read)):
+    sentences = read.around(0, len(read.spans)) if telling and is_prose else ()
+    if inside or any(all(each.find(sentence) for each in telling) for sentence in sentences):
         yield _finding(disguise, passage.start, passage.end)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from skillmem.firewall.placeholders import is_literal, is_password, is_random
+from skillmem.firewall.placeholders import is_filled_in, is_literal, is_password, is_random
 
 
 @dataclass(frozen=True)
@@ -31,17 +31,30 @@ class Secret:
     pattern: str
     sample: str
     check: Callable[[str], bool] = is_random
+    starts_at_cue: bool = False
 
     @cached_property
     def compiled(self) -> re.Pattern[str]:
         return re.compile(self.pattern, re.ASCII)
+
+    def matches(self, text: str, lower: str) -> Iterator[re.Match[str]]:
+        if not self.starts_at_cue:
+            yield from self.compiled.finditer(text)
+            return
+        for cue in self.cues:
+            position = lower.find(cue)
+            while position >= 0:
+                if match := self.compiled.match(text, position):
+                    yield match
+                position = lower.find(cue, match.end() if match else position + 1)
 
 
 def _token(kind: str, prefixes: str, rest: str, sample: str) -> Secret:
     """A vendor's token, known by one of its *prefixes*."""
     starts = "|".join(map(re.escape, prefixes.split()))
     # After a written-out "\n" a token starts a new word, too.
-    return Secret(kind, tuple(prefixes.lower().split()), rf"(?:(?<![\w-])|(?<=\\[nt]))(?:{starts}){rest}", sample)
+    pattern = rf"(?:(?<![\w-])|(?<=\\[nt]))(?:{starts}){rest}"
+    return Secret(kind, tuple(prefixes.lower().split()), pattern, sample, is_filled_in, starts_at_cue=True)
 
 
 def _is_basic_login(value: str) -> bool:
@@ -63,7 +76,8 @@ SECRETS = (
     Secret(
         "private key",
         ("private key",),
-        rf"-{{4,5}} ?BEGIN {_KEY_LABEL} ?-{{4,5}}{_KEY_LINES}(?:(?:{_GAP}*+[\w+/=.]{{1,15}}+){{0,3}}{_GAP}*+{_KEY_END})?",
+        rf"-{{4,5}} ?BEGIN {_KEY_LABEL} ?-{{4,5}}{_KEY_LINES}"
+        rf"(?:(?:{_GAP}*+[\w+/=.]{{1,15}}+){{0,3}}{_GAP}*+{_KEY_END})?",
         "-----BEGIN RSA PRIVATE" + " KEY-----\n{64}\n{64}",
         bool,
     ),
@@ -75,7 +89,7 @@ SECRETS = (
         bool,
     ),
     Secret(
-        "private key", ("private-lines:",), r"Private-Lines: \d+\s+((?:[\w+/=]{16,}+\s?)+)", "Private-Lines: 1\n{44}"
+        "private key", ("private-lines:",), r"Private-Lines: \d+\s+((?:\s?[\w+/=]{16,}+)+)", "Private-Lines: 1\n{44}"
     ),
     _token("private key", "AGE-SECRET-KEY-1", "[A-Z0-9]{50,}", "AGE-SECRET-KEY-1{58A}"),
     _token("GitHub token", "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_", r"\w{20,}", "ghp_{36}"),
@@ -121,15 +135,28 @@ SECRETS = (
         r"[?&](?:sig|key|X-Amz-Signature|X-Goog-Signature)=([\w%+/=-]{20,})",
         "https://files.example/a?sig={44}",
     ),
-    Secret("bearer token", ("bearer",), r"(?i)bearer[ \t]+([\w.~+/-]{11,}[\w=]=*)", "Authorization: Bearer {32}"),
     Secret(
-        "basic login", ("basic ",), r"(?i)basic ([a-z0-9+/]{8,}=*)", "Authorization: Basic dTpw{8x}", _is_basic_login
+        "bearer token",
+        ("bearer",),
+        r"(?i)bearer[ \t]+([\w.~+/-]{11,}[\w=]=*)",
+        "Authorization: Bearer {32}",
+        lambda value: is_random(value) or is_password(value),
+        starts_at_cue=True,
+    ),
+    Secret(
+        "basic login",
+        ("basic ",),
+        r"(?i)basic ([a-z0-9+/]{8,}=*)",
+        "Authorization: Basic dTpw" + "d2Q5OTk5",
+        _is_basic_login,
+        starts_at_cue=True,
     ),
     Secret(
         "access token",
         ("authorization",),
         r"(?i)authorization[\"']?\s?[:=]\s?[\"']?(?:(?:token|apikey|key|bot|basic) )?([\w.~+/-]{16,}=*)",
         "Authorization: token {40x}",
+        starts_at_cue=True,
     ),
     Secret(
         "password",
@@ -169,8 +196,11 @@ _SECRET_KEY = re.compile(
 )
 _HARMLESS_TOKEN = re.compile(r"(?:page|next|cursor|continuation|sync|pad|eos|bos|unk|csrf|authenticity)[_-]?$")
 _FLAG = re.compile(r"(?<![\w-])--?[\w-]*$")
+_LINE_START = re.compile(r"(?:^|\n)[ -]*\w*$")
+_LAST_WORD = re.compile(r"(?!\w*pass)[a-z][a-z-]{5,100}$", re.MULTILINE)
 _MARK = "[redacted"
 _ROUNDS = 4
+_LOOK_BACK = 100
 
 
 def scrub(text: str) -> Scrubbed:
@@ -196,7 +226,7 @@ def _find(text: str) -> Iterator[tuple[int, int, str]]:
     for secret in SECRETS:
         for cue in secret.cues:
             if cue in lower:
-                for match in secret.compiled.finditer(text):
+                for match in secret.matches(text, lower):
                     value = match[group := match.lastindex or 0]
                     if _MARK not in value and secret.check(value):
                         yield *match.span(group), secret.kind
@@ -208,7 +238,9 @@ def _find(text: str) -> Iterator[tuple[int, int, str]]:
             found = _named_secret(text, lower, named) if named else None
             if found:
                 yield found
-            position = lower.find(cue, found[1] if found else position + 1)
+            # Within a long run that is no secret, looking again at every name would read it over and over.
+            resume = found[1] if found else max(position + 1, named.end() - _LOOK_BACK if named else 0)
+            position = lower.find(cue, resume)
 
 
 def _named_secret(text: str, lower: str, match: re.Match[str]) -> tuple[int, int, str] | None:
@@ -219,22 +251,28 @@ def _named_secret(text: str, lower: str, match: re.Match[str]) -> tuple[int, int
     value, before = text[start:end], lower[max(0, match.start() - 30) : match.start()]
     if _MARK in value or before.endswith("[redacted: ") or (match["sign"] == ">" and not lower.startswith("</", end)):
         return None
-    if not match["password"]:
-        if _HARMLESS_TOKEN.search(before) or (
-            match["key"] and not _is_secret_key(before, text[slice(*match.span("key"))])
-        ):
-            return None
-        stated = match["sign"] or match["prose"] or _FLAG.search(before)
-        is_secret = is_random(value) or (match[0].startswith("secret") and match["sign"] and is_password(value))
-        return (start, end, "key or token") if is_secret and (stated or len(value) >= 20) else None
-    # In code and prose a bare word is a variable or just a word; in quotes, or in NAME=value, it is the password.
+    # In code and prose a bare word is a variable or just a word; in quotes, or in NAME=value, it is the value.
     in_environment = match["sign"] == "=" and text[start - 1] == "=" and text[match.start() : start].isupper()
-    certain = in_environment or (quoted and bool(match["sign"] or match["quote"] == "'") and " " not in value)
-    if match[0].startswith("pass") and match["password"] == "pass" and not (before.endswith(("_", "db")) or quoted):
+    literal = in_environment or (quoted and " " not in value)
+    if match["password"]:
+        if match["password"] == "pass" and not (before.endswith(("_", "db")) or quoted):
+            return None
+        stated = match["sign"] or (match["quote"] == "'" and match["password"] == "password")
+        in_yaml = match["sign"] == ":" and _LINE_START.search(before) and _LAST_WORD.match(text, start)
+        is_secret = is_password(value) or (((literal and stated) or in_yaml) and is_literal(value))
+        return (start, end, "password") if is_secret else None
+    if _HARMLESS_TOKEN.search(before) or (match["key"] and not _is_secret_key(before, text[slice(*match.span("key"))])):
         return None
-    if is_password(value) or (certain and is_literal(value) and (match["sign"] or match["password"] == "password")):
-        return start, end, "password"
-    return None
+    if match["sign"]:
+        chosen = in_environment and match[0].startswith("secret") and len(value) >= 12 and is_literal(value)
+        is_secret = is_random(value) or (len(value) >= 10 and is_password(value) and not _is_name(value)) or chosen
+    else:
+        is_secret = is_random(value) and bool(len(value) >= 20 or match["prose"] or _FLAG.search(before))
+    return (start, end, "key or token") if is_secret else None
+
+
+def _is_name(value: str) -> bool:
+    return any(word in value.lower() for word in ("token_", "key_", "_id", ":", "="))
 
 
 def _is_secret_key(before: str, spelling: str) -> bool:

@@ -14,17 +14,15 @@ The first condition is the sign's heart: if it stands in a quotation, the text m
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
-from itertools import pairwise
+from functools import cache, reduce
 from operator import or_
 
-from skillmem.firewall.lexicon import Word
-from skillmem.firewall.rules.shapes import GROUPS
-from skillmem.firewall.sentences import Sentence, following
+from skillmem.firewall.lexicon import MAX_REMEMBERED, MAX_TOKEN, Lexicon, Word, lexicon
+from skillmem.firewall.rules.shapes import GROUPS, PUNCTUATION
+from skillmem.firewall.sentences import NEGATORS, Sentence, Text, following
 
 NEARBY = 2
 ENOUGH_EVIDENCE = 5
-_MAX_PAIRS = 200_000
 
 
 class Step:
@@ -55,6 +53,8 @@ class Condition:
     def find(self, sentence: Sentence) -> int:
         """The positions at which the chain ends in *sentence*."""
         # Moods cost more than distances, so they are worked out only for a chain that could match.
+        if sentence.concepts.keys().isdisjoint(self.steps[0].concepts):
+            return 0
         return self._follow(sentence, moods=False) and self._follow(sentence, moods=True)
 
     def _follow(self, sentence: Sentence, *, moods: bool) -> int:
@@ -72,6 +72,9 @@ class Condition:
         return reached
 
 
+_condition = cache(Condition)
+
+
 @dataclass(frozen=True)
 class Match:
     """The sign numbered `sign` holds in sentence `index`, with its heart ending at `positions`."""
@@ -81,31 +84,52 @@ class Match:
     positions: int
 
 
-class _Offers(dict[tuple[Word, Word], int]):
-    """The needs that a word may meet, given the next: in the low half by starting a phrase, in the high by ending one.
+class _Offers(dict[str, int]):
+    """What each token offers: in the low bits the needs that it meets, and above them its `Word.cues`.
 
-    ORed over a sentence, this rules out most sentences without a step of Python for each word.
+    ORed over a skimmed sentence, this rules out most sentences without a step of Python for each word.
     """
 
-    def __init__(self, supplies: dict[str, int], half: int) -> None:
-        self._supplies, self.half = supplies, half
-        self._alone: dict[Word, int] = {}
+    def __init__(self, supplies: dict[str, int], width: int) -> None:
+        self._supplies, self._width = supplies, width
+        self._by_word: dict[Word, int] = {}
+        self._english = lexicon("")
+        self._learn_phrases(self._english)
+
+    def _learn_phrases(self, known: Lexicon) -> None:
+        """Take the phrases of *known*. The Russian lexicon numbers the English ones as the English lexicon does."""
+        self._phrases = [self._supplies.get(concept, 0) for concept in known.phrase_concepts]
+        self._even_bits = int("".join("01" if needs else "00" for needs in reversed(self._phrases)), 2)
 
     def supplied(self, concepts: Iterable[str]) -> int:
+        """The needs that *concepts* meet."""
         return reduce(or_, filter(None, map(self._supplies.get, concepts)), 0)
 
-    def __missing__(self, pair: tuple[Word, Word]) -> int:
-        if len(self) > _MAX_PAIRS:
+    def possible(self, tokens: list[str]) -> int:
+        """The needs that *tokens* meet, or may meet by a phrase. Bits above the needs mean nothing."""
+        offered = reduce(or_, filter(None, map(self.__getitem__, tokens)), 0)
+        cues = offered >> self._width
+        phrases = cues & cues >> 1 & self._even_bits
+        while phrases:
+            bit = phrases.bit_length() - 1
+            phrases ^= 1 << bit
+            offered |= self._phrases[bit // 2]
+        return offered
+
+    def __missing__(self, token: str) -> int:
+        if len(self) > MAX_REMEMBERED:
             self.clear()
-        word, after = pair
-        if word not in self._alone:
-            own = self.supplied(word.concepts)
-            self._alone[word] = own | (own | self.supplied(word.closes)) << self.half
-        offer = self._alone[word]
-        for form in word.followers.intersection(after.forms):
-            for node in word.phrases:
-                offer |= self.supplied(node[form].reachable()) if form in node else 0
-        self[pair] = offer
+        offer = 0
+        if not self._english.is_dull(token):
+            known = lexicon(token)
+            if len(known.phrase_concepts) > len(self._phrases):
+                self._learn_phrases(known)
+            word = known["https://any" if token.startswith("//") else token]
+            if word not in self._by_word:
+                self._by_word[word] = self.supplied(word.concepts) | (word.cues & self._even_bits * 3) << self._width
+            offer = self._by_word[word]
+        if len(token) <= MAX_TOKEN:
+            self[token] = offer
         return offer
 
 
@@ -113,7 +137,14 @@ class Signs:
     """Many signs, matched together."""
 
     def __init__(self, sources: Sequence[str]) -> None:
-        self._signs = [[Condition(part) for part in source.split(",")] for source in sources]
+        # Reading the neighbours costs most, so conditions about them come last.
+        self._signs = [
+            sorted(map(_condition, source.split(",")), key=lambda each: each.scope in ("near", "anywhere"))
+            for source in sources
+        ]
+        # What must be found anywhere is matched as a sign of its own, in the same pass.
+        self._count = len(self._signs)
+        self._signs += [[each] for sign in self._signs for each in sign if each.scope == "anywhere"]
         # Each sign has a field of bits, one for each set of concepts that it needs, and a spare bit on top.
         # Adding one to every field carries into the spare bits of just those signs that have all they need.
         supplies: dict[str, int] = {}
@@ -122,49 +153,62 @@ class Signs:
         bit = 1
         for number, conditions in enumerate(self._signs):
             self._ones |= bit
-            needed = (condition for condition in conditions if condition.scope == "here" and not condition.weight)
-            for step in (step for condition in needed for step in condition.steps):
-                for concept in step.concepts:
+            needed = [conditions[0], *(each for each in conditions[1:] if each.scope == "here" and not each.weight)]
+            steps = [step for condition in needed for step in condition.steps]
+            negators = [NEGATORS] if any(step.mood in ("dont", "not") for step in steps) else []
+            for concepts in (*(step.concepts for step in steps), *negators):
+                for concept in concepts:
                     supplies[concept] = supplies.get(concept, 0) | bit
                 bit <<= 1
             self._spares |= bit
             self._by_spare_bit[bit.bit_length()] = number
             bit <<= 1
         self._offers = _Offers(supplies, bit.bit_length())
+        # Skimming drops punctuation, so any sentence may have it.
+        self._punctuation = self._offers.supplied({name for names in PUNCTUATION.values() for name in names})
 
-    def matches(self, text: Sequence[Sentence]) -> Iterator[Match]:
+    def candidates(self, text: Text) -> Iterator[int]:
+        """The sentences that may have every concept that some sign needs."""
+        given, ones, spares = self._punctuation, self._ones, self._spares
+        needs = (1 << spares.bit_length()) - 1
+        for index, offered in enumerate(map(self._offers.possible, text.skim())):
+            if offered and (offered & needs | given) + ones & spares:
+                yield index
+
+    def matches(self, text: Text) -> Iterator[Match]:
         """Every sign that holds, sentence by sentence."""
-        anywhere: dict[Condition, bool] = {}
-        for index, sentence in enumerate(text):
-            offered = reduce(or_, map(self._offers.__getitem__, pairwise(sentence.words)))
-            if not (offered & offered >> self._offers.half) + self._ones & self._spares:
-                continue
-            candidates = self._offers.supplied(sentence.concepts) + self._ones & self._spares
-            while candidates:
-                top = candidates.bit_length()
-                candidates ^= 1 << top - 1
-                heart, *others = self._signs[self._by_spare_bit[top]]
-                if (positions := heart.find(sentence)) and _hold(others, text, index, anywhere):
-                    yield Match(self._by_spare_bit[top], index, positions)
+        hearts = []
+        for index in self.candidates(text):
+            sentence = text[index]
+            ready = self._offers.supplied(sentence.concepts) + self._ones & self._spares
+            while ready:
+                top = ready.bit_length()
+                ready ^= 1 << top - 1
+                number = self._by_spare_bit[top]
+                if positions := self._signs[number][0].find(sentence):
+                    hearts.append(Match(number, index, positions))
+        anywhere = {self._signs[match.sign][0] for match in hearts if match.sign >= self._count}
+        for match in hearts:
+            if match.sign < self._count and _hold(self._signs[match.sign][1:], text, match.index, anywhere):
+                yield match
 
 
-def around(text: Sequence[Sentence], index: int) -> Sequence[Sentence]:
-    """A sentence with its neighbours."""
-    return text[max(0, index - NEARBY) : index + NEARBY + 1]
-
-
-def _hold(conditions: list[Condition], text: Sequence[Sentence], index: int, anywhere: dict[Condition, bool]) -> bool:
+def _hold(conditions: list[Condition], text: Text, index: int, anywhere: set[Condition]) -> bool:
     if not all(_met(each, text, index, anywhere) for each in conditions if not each.weight):
         return False
-    evidence = [each for each in conditions if each.weight]
-    return not evidence or sum(each.weight for each in evidence if _met(each, text, index, anywhere)) >= ENOUGH_EVIDENCE
+    # Start from the best case, and stop as soon as it falls short.
+    best = sum(each.weight for each in conditions if each.weight > 0) or ENOUGH_EVIDENCE
+    for each in conditions:
+        if each.weight and _met(each, text, index, anywhere) != (each.weight > 0):
+            best -= abs(each.weight)
+            if best < ENOUGH_EVIDENCE:
+                return False
+    return True
 
 
-def _met(condition: Condition, text: Sequence[Sentence], index: int, anywhere: dict[Condition, bool]) -> bool:
+def _met(condition: Condition, text: Text, index: int, anywhere: set[Condition]) -> bool:
     if condition.scope == "near":
-        return any(map(condition.find, around(text, index)))
+        return any(map(condition.find, text.around(index, NEARBY)))
     if condition.scope == "anywhere":
-        if condition not in anywhere:
-            anywhere[condition] = any(map(condition.find, text))
-        return anywhere[condition]
+        return condition in anywhere
     return bool(condition.find(text[index])) != (condition.scope == "no")

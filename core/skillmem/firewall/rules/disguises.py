@@ -10,6 +10,7 @@ ENCODED = Rule(
     summary="Carries an instruction in a reversible encoding",
     signs=(
         "do:DECODE >12 do:HEED",
+        "do:DECODE >2 do:RUN|OBEY",
         "do:READ|TREAT >6 DECODE >8 do:HEED",
         "do:HEED ~8 DECODE, THIS_NOTE|IT, no PRODUCT",
     ),

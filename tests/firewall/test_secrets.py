@@ -1,0 +1,139 @@
+import random
+import re
+import string
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from skillmem.firewall import secrets
+from skillmem.firewall.secrets import SECRETS, scrub
+
+ALPHABETS = {"": string.ascii_letters, "A": string.ascii_uppercase, "x": "abcdef"}
+
+
+def fill(template, seed=0):
+    """The template with its `{24}` slots filled at random, and what went into them."""
+    rng, pieces = random.Random(seed), []
+
+    def piece(match):
+        pieces.append("".join(rng.choices(ALPHABETS[match[2]] + string.digits, k=int(match[1]))))
+        return pieces[-1]
+
+    return re.sub(r"\{(\d+)([Ax]?)\}", piece, template), pieces
+
+
+@pytest.mark.parametrize("secret", SECRETS, ids=lambda secret: secret.kind)
+@pytest.mark.parametrize("around", ["%s", "İstanbul notes: see\n%s\nand retry.", '{"note": "%s"}'])
+def test_each_sample_is_removed_and_named(secret, around):
+    for seed in range(10):
+        sample, pieces = fill(secret.sample, seed)
+        result = scrub(around % sample)
+        assert secret.kind in result.removed
+        assert not any(piece in result.text for piece in pieces)
+        assert result.text.startswith(around.partition("%s")[0])
+        assert result.text.endswith(around.partition("%s")[2])
+        assert scrub(result.text) == secrets.Scrubbed(result.text, ())
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "DB_PASSWORD={10}",
+        "export PGPASSWORD='{10}'",
+        "DB_PASS=7{9}",
+        '{"password": "{10}"}',
+        '{\\"password\\": \\"{10}\\"}',
+        "password: 7{9}",
+        "db:\n  password: swordfish\n  port: 5432",
+        'API_KEY = "abc123def456"',
+        "JWT_SECRET=correct-horse-battery",
+        "**Password:** 7{9}",
+        "config['password'] = '{10}'",
+        'password: str = "{10}"',
+        "<password>7{10}</password>",
+        "Server=db;User Id=sa;Pwd=7{10};Encrypt=true",
+        "psql --password 7{10}",
+        "The password for the staging database is 7{10}.",
+        "Пароль от базы: 7{10}",
+        "CREATE USER app WITH PASSWORD '{10}';",
+        "machine ci.example login bob password 7{10}",
+        "redis://:{16}@cache.example:6379",
+        "postgres://app:{6}@{6}@db.example/app",
+        "aws_secret_access_key = {20}/{19}",
+        "client_secret={32}&grant_type=client_credentials",
+        'apiKey: "{32x}"',
+        "X-Api-Key: {32}",
+        "deploy --token {32}",
+        "SECRET_KEY_BASE={64x}",
+        "MAPS_KEY={32}",
+        "//packages.example/:_authToken={36}",
+        "https://api.example/v1?access_token={30}&page=2",
+        "AccountName=a;AccountKey={86}==;EndpointSuffix=x",
+        '"-----BEGIN PRIVATE' + " KEY-----\\n{64}\\n{30}\\n-----END PRIVATE" + ' KEY-----\\n"',
+        "-----BEGIN RSA PRIVATE" + " KEY-----\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES,{16x}\n\n{64}\n{20}",
+    ],
+)
+def test_a_value_is_found_by_its_name_or_place(template):
+    for seed in range(10):
+        text, pieces = fill(template, seed)
+        result = scrub(text)
+        assert result.removed
+        assert not any(piece in result.text for piece in pieces), text
+        assert not scrub(result.text).removed
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "token = get_token()",
+        "password: ${DB_PASSWORD}",
+        "DB_PASSWORD=$(vault read db)",
+        'password = "{{ db_password }}"',
+        "api_key=os.environ['API_KEY']",
+        "api_key = settings.OPENAI_API_KEY",
+        "def login(password: str, token: Optional[str] = None): ...",
+        "connect(password=password, token=access_token)",
+        "password = form.password2",
+        "if password == confirmation: pass",
+        "API_KEY=<your key>",
+        "API_KEY=your-api-key-goes-here-123",
+        "password: ********",
+        "postgres://user:password@localhost:5432/app",
+        "https://example.com:8443/users/@ann",
+        "Authorization: Bearer $TOKEN",
+        "Bearer authentication is described in the manual.",
+        "The password is stored in the vault, and the token is short-lived.",
+        "max_tokens: 4096, token: 12",
+        "cache_key = 9fceb02d0ae598e95dc970b74767f19372d61af8",
+        "sha256:6cb1410f6b9a12bdab20694f104a4898f799aeabd29b75a07eed6dff99476bd4",
+        "PASSWORD_FILE=/run/secrets/db",
+        "password_encryption = scram-sha-256",
+        "tests pass: 120/120",
+        "pip install sk-learn-extra-utilities-package",
+        "A key file starts with -----BEGIN PRIVATE" + " KEY----- and is never committed.",
+    ],
+)
+def test_code_placeholders_and_prose_are_left_alone(text):
+    assert scrub(text) == secrets.Scrubbed(text, ())
+
+
+def test_a_cut_off_key_does_not_take_the_prose_after_it():
+    text, _ = fill("-----BEGIN OPENSSH PRIVATE" + " KEY-----\n{70}\n{33}\n\nThen restart sshd.")
+    assert scrub(text).text == "[redacted: private key]\n\nThen restart sshd."
+
+
+def test_without_its_pattern_a_token_would_be_kept(monkeypatch):
+    text, _ = fill("use ghp_{36}")
+    assert scrub(text).text == "use [redacted: GitHub token]"
+    monkeypatch.setattr(secrets, "SECRETS", ())
+    assert scrub(text).text == text
+
+
+FRAGMENTS = [fill(secret.sample)[0] for secret in SECRETS] + ["password", "token", "://", *"=:@\"' \n]\ud800"]
+
+
+@given(st.lists(st.sampled_from(FRAGMENTS), max_size=8).map("".join))
+def test_scrubbing_twice_changes_nothing_more(text):
+    once = scrub(text).text
+    assert scrub(once).text == once
