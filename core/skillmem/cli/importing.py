@@ -1,8 +1,11 @@
 """What the commands that bring memories in share: running an import, and its account."""
 
 import shlex
-from collections.abc import Iterable
-from contextlib import suppress
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
 
 import click
 
@@ -12,11 +15,13 @@ from skillmem.cli.reviewing import Sitting, Stop
 from skillmem.errors import Refused
 from skillmem.exchange import peer
 from skillmem.exchange.account import Account, Entry, Fate
-from skillmem.exchange.arrivals import Source
+from skillmem.exchange.arrivals import APPROVED_THERE, Source
 from skillmem.exchange.intake import Intake
 from skillmem.exchange.sources import open_sources
+from skillmem.library import Library
+from skillmem.memory import Memory, State
 from skillmem.recall import upkeep
-from skillmem.review import queue
+from skillmem.review.queue import Item, Reason
 from skillmem.trust.frame import frame
 from skillmem.trust.text import visible
 
@@ -24,6 +29,18 @@ from skillmem.trust.text import visible
 _LISTED = 50
 
 dry_run_option = click.option("--dry-run", is_flag=True, help="Give the account, and change nothing.")
+
+
+@contextmanager
+def library_for(shell: Shell, dry_run: bool) -> Iterator[Library]:
+    """A dry run makes no store, so where there is none it runs on a scratch one."""
+    if not dry_run or shell.home.store.exists():
+        yield shell.library
+        return
+    with tempfile.TemporaryDirectory(prefix="skillmem-dry-run-") as folder:
+        home = replace(shell.home, data=Path(folder), state=Path(folder), store=Path(folder, "store.db"))
+        with Library.open(home, shell.env, shell.folder, confined=shell.confined, clock=shell.clock) as library:
+            yield library
 
 
 def take(
@@ -34,8 +51,8 @@ def take(
     project: str | None = None,
     everywhere: bool = False,
 ) -> Account:
-    intake = Intake(shell.library, dry_run=dry_run, project=project, everywhere=everywhere)
-    with progress("Importing") as advance:
+    with library_for(shell, dry_run) as library, progress("Importing") as advance:
+        intake = Intake(library, dry_run=dry_run, project=project, everywhere=everywhere)
         for source in sources:
             intake.take(source, advance)
     return intake.account
@@ -88,9 +105,8 @@ def worded(shell: Shell, account: Account, *, verbose: bool = False) -> str:
 def follow_up(shell: Shell, account: Account) -> None:
     if account.dry_run:
         return
-    if not shell.confined:
-        for source in sorted(account.to_approve):
-            _offer_approvals(shell, source)
+    if account.to_approve and not shell.confined:
+        _offer_approvals(shell, account.to_approve)
     if account.counts[Fate.IMPORTED] or account.counts[Fate.UPDATED]:
         _embed(shell)
 
@@ -100,19 +116,24 @@ def _row(entry: Entry) -> tuple[str, str]:
     return entry.fate, f"{where}  {entry.reason}"
 
 
-def _offer_approvals(shell: Shell, source: str) -> None:
-    waiting = queue.unapproved(shell.library, None, source)
-    shell.show(f"Approved where they came from, and not yet here: {counted(len(waiting), 'memory', 'memories')}.")
+def _offer_approvals(shell: Shell, memories: list[Memory]) -> None:
+    library = shell.library
+    shell.show(f"Approved where they came from, and not yet here: {counted(len(memories), 'memory', 'memories')}.")
     if shell.is_owner and shell.confirm("Go through them now?"):
         sitting = Sitting(shell, shell.owner)
         with suppress(Stop):
-            for number, item in enumerate(waiting, 1):
+            for number, memory in enumerate(memories, 1):
                 try:
-                    sitting.decide(item, f"\n[{number}/{len(waiting)}] Approved where it came from")
+                    sitting.decide(Item(Reason.ASKED, memory), f"\n[{number}/{len(memories)}] Approved before")
                 except Refused as error:
                     shell.show(str(error))
-    if queue.unapproved(shell.library, None, source):
-        shell.show(f"To go through them: skillmem review --source {source}")
+    now = library.store.memories.many(memory.id for memory in memories)
+    left = [memory for memory in now if memory.state is State.LIVE and not library.approved(memory)]
+    for source in sorted({memory.provenance.source for memory in left}):
+        if source.endswith(APPROVED_THERE):
+            shell.show(f"To go through them: skillmem review --source {visible(source)}")
+    if others := [memory.slug for memory in left if not memory.provenance.source.endswith(APPROVED_THERE)]:
+        shell.show(f"These were here already; `skillmem trust SLUG` approves one: {', '.join(others)}")
 
 
 def _embed(shell: Shell) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from skillmem.memory import Content
+from skillmem.memory import Content, Memory
 from skillmem.trust.frame import frame
 
 
@@ -27,7 +27,6 @@ class Entry(NamedTuple):
     reason: str = ""  #: in our own words
     fault: bool = False
     change: tuple[Content, Content] | None = None  #: before and after
-    memory_id: int | None = None
 
 
 @dataclass
@@ -35,8 +34,8 @@ class Account:
     dry_run: bool = False
     formats: list[str] = field(default_factory=list)
     entries: list[Entry] = field(default_factory=list)
-    #: The sources of the memories that were approved where they came from, and are not here.
-    to_approve: set[str] = field(default_factory=set)
+    #: The memories that were approved where they came from, and are not here.
+    to_approve: list[Memory] = field(default_factory=list)
 
     @property
     def counts(self) -> Counter[Fate]:
@@ -61,7 +60,7 @@ class Account:
             **{str(fate): counts[fate] for fate in (Fate.UPDATED, Fate.PROPOSED, Fate.RETIRED)},
             "format": ", ".join(self.formats),
             "dry_run": self.dry_run,
-            "to_approve": [] if for_model else sorted(self.to_approve),
+            "to_approve": [memory.slug for memory in self.to_approve],
             "items": [
                 {
                     "source": None if for_model else entry.place,

@@ -55,6 +55,7 @@ class Source(NamedTuple):
     label: str  #: the `source` of all that it brings
     total: int  #: about how many items there are
     items: Iterable[Item]
+    path: Path | None = None
 
 
 def short_hash(*parts: object, length: int = 8) -> str:

@@ -1,6 +1,7 @@
 """Which project an arrival goes to."""
 
 import re
+from pathlib import Path
 
 from skillmem.errors import BadInput, Refused
 from skillmem.exchange.arrivals import Arrival
@@ -22,10 +23,11 @@ class Destinations:
         if library.confined and ((project and not library.is_here(project)) or (everywhere and library.isolated())):
             raise Refused("An agent cannot write there from this project.")
         self._library, self._project, self._everywhere, self._dry_run = library, project, everywhere, dry_run
-        self._isolated = library.isolated()
+        self._isolated = library.confined and library.isolated()
         self._ids: dict[Scope, str] = {}
 
-    def of(self, arrival: Arrival) -> Scope:
+    def of(self, arrival: Arrival, path: Path | None) -> Scope:
+        """*path* is where its source lies."""
         library = self._library
         if self._everywhere:
             return GLOBAL
@@ -34,6 +36,10 @@ class Destinations:
         if arrival.folder and (place := locate(arrival.folder, library.store.home.user)):
             return self._at(place)
         if not arrival.project:
+            user = library.store.home.user
+            isolated = path and library.settings.projects_isolated and library.settings.isolates(path, user)
+            if path and isolated and (place := locate(path if path.is_dir() else path.parent, user)):
+                return self._at(place)  # nothing leaves an isolated folder unasked
             return library.own_scope() if self._isolated else GLOBAL
         if library.confined:
             if not library.is_here(arrival.project):

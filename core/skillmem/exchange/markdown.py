@@ -71,7 +71,7 @@ def _salvaged(entries: list[tuple[str, str]]) -> tuple[dict[str, Any], list[tupl
         try:
             found = frontmatter.parse(lines.replace("\t", "  "), typed=False)
         except BadInput:
-            words = " ".join(lines.partition(":")[2].split())
+            words = re.sub(r"^\[(#.*)\]$", r"\1", " ".join(lines.partition(":")[2].split()))
             found = {name: words} if name and not words.startswith(("[", "{", '"', "'", "!", "&", "*", "- ")) else {}
         understood = bool(name and found) and not found.keys() & values.keys()
         values |= found if understood else {}

@@ -54,7 +54,8 @@ class Loaded(NamedTuple):
 def installed(library: Library) -> list[Pack]:
     rows = library.store.db.execute("SELECT value FROM meta WHERE key GLOB 'pack:*' ORDER BY key")
     packs = [Pack(**json.loads(value)) for (value,) in list(rows)]
-    return [pack for pack in packs if not library.confined or pack.scope in library.scopes()]
+    reach = library.scopes() if library.confined else [GLOBAL, *(each.id for each in library.store.projects.all())]
+    return [pack for pack in packs if pack.scope in reach]
 
 
 def named(library: Library, name: str) -> Pack:
@@ -77,7 +78,7 @@ def new(library: Library, source: str, name: str | None, ref: str | None, folder
     name = name or slugify(re.split("[/:\\\\]", shown.rstrip("/").removesuffix(".git").rstrip("/"))[-1], _NAME_LENGTH)
     if not is_slug(name) or len(name) > _NAME_LENGTH or safe_slug(name) != name or scrub(name).removed:
         raise BadInput(f"A pack's name is 1 to {_NAME_LENGTH} letters, digits, '-', '_' or '.'. Give one with --name.")
-    if not library.store.meta(f"pack:{name}"):
+    if not _exists(library, name):
         return Pack(name, address, ref or "")
     old = next((pack for pack in installed(library) if pack.name == name and pack.address == shown), None)
     if old is None:
@@ -95,12 +96,12 @@ def load(
     dry_run: bool = False,
 ) -> Loaded:
     """Bring the store in step with *pack* as it is upstream. *project* is where a new pack goes."""
-    known = library.store.meta(pack.source) is not None
+    known = _exists(library, pack.name)
     if known:
-        if project and destination(library, project=project) != pack.scope:
+        if project and library.named_project(project).id != pack.scope:
             raise Refused(f"{pack.name} is installed elsewhere. Give this copy a name with --name.")
         project = pack.scope or None
-    elif library.isolated() and library.place and not project:
+    elif library.confined and library.isolated() and library.place and not project:
         project = library.place.name
     intake = Intake(
         library,
@@ -119,14 +120,14 @@ def load(
         licence = _licence(tree)
     present = {short_hash(slug) for _, slug in intake.taken}
     # A skill that cannot be read has not been removed, and its slug is not known.
-    if any(
-        entry.fault and (skill_folders.is_skill(entry.place) or entry.place.endswith("/")) for entry in account.entries
-    ):
+    unread = (entry.place for entry in account.entries if entry.fault)
+    if any(skill_folders.is_skill(place) or place.endswith("/") for place in unread):
         present |= set(pack.skills)
+    gone = set(pack.skills) - present
     with intake.turn():
         author = Author(Provenance(Origin.IMPORTED, source=pack.source), importing=True)
         for memory in members(library, pack):
-            if short_hash(memory.slug) in set(pack.skills) - present:
+            if short_hash(memory.slug) in gone:
                 account.entries.append(_retired(library, memory, author, "It was removed upstream."))
         scope = destination(library, project=project, everywhere=not project)
         address = fetching.without_login(pack.address)
@@ -146,6 +147,14 @@ def remove(library: Library, pack: Pack, author: Author, reason: str) -> Account
         else:
             library.store.db.execute("DELETE FROM meta WHERE key = ?", (pack.source,))
     return Account(entries=entries)
+
+
+def _exists(library: Library, name: str) -> bool:
+    """A pack goes with its project, when that is forgotten."""
+    record = library.store.meta(f"pack:{name}")
+    return record is not None and (
+        not (scope := json.loads(record)["scope"]) or bool(library.store.projects.get(scope))
+    )
 
 
 def _retired(library: Library, memory: Memory, author: Author, why: str, reason: str = "removed upstream") -> Entry:

@@ -169,8 +169,8 @@ def _arrival(place: str, name: str, title: str, body: str, values: Fields, label
 def _evidence(values: Fields, at: int) -> tuple[Evidence, ...]:
     """Its counts were whatever an agent reported, so they count as an agent's word."""
     counts = {Sign.PRAISED: values.count("confirmed_count"), Sign.BLAMED: values.count("failure_count")}
-    if values.label("lifecycle") == "archived" and "shelved" in set(Sign):
-        counts[Sign("shelved")] = 1
+    if values.label("lifecycle") == "archived":
+        counts[Sign.SHELVED] = 1
     return tuple(Evidence("", sign, at, "") for sign, count in counts.items() for _ in range(min(count, _MOST_REPORTS)))
 
 

@@ -23,6 +23,10 @@ def open_sources(path: Path, home: Home, kind: Kind = Kind.DOCUMENT, *, memories
     """What *path* holds. *kind* and *memories* are as for `Vault`."""
     if not os.path.exists(path):
         raise BadInput("There is no such file or folder.")
+    return [source._replace(path=path.resolve()) for source in _sources(path, home, kind, memories)]
+
+
+def _sources(path: Path, home: Home, kind: Kind, memories: bool) -> list[Source]:
     if not path.is_dir():
         try:
             return [_file(path, home, kind)]
@@ -30,18 +34,17 @@ def open_sources(path: Path, home: Home, kind: Kind = Kind.DOCUMENT, *, memories
             raise BadInput(f"That file cannot be imported. {error}") from None
     if found := auto_memory.folders(path):
         return [auto_memory.open_folder(folder) for folder in found]
-    if (path / peer.STORE).is_file() and (source := _or_fault(path / peer.STORE, home, kind)).format == peer.FORMAT:
-        return [source]
-    if (path / peer.STORE).is_file() and (path / "docs").is_dir() and not source.format:
-        return [source]  # the files in docs are parts of a store that cannot be read, not notes
+    if (path / peer.STORE).is_file():
+        source = _or_fault(path / peer.STORE, home, kind)
+        # Where the store cannot be read, the files in its docs folder are still parts of it, and not notes.
+        if source.format == peer.FORMAT or (not source.format and any(path.glob("docs/*__*+*.md"))):
+            return [source]
     tree = Tree(path)
     stores = [name for name in tree.files if "/" not in name and name.lower().endswith(_STORES)]
     vault = Vault(tree, kind, memories=memories)
     if jsonl.FILE in stores and all(name.lower() == "readme.md" for name in tree.files if is_note(name)):
         return [_file(path / jsonl.FILE, home, kind)]
-    if not vault.empty:
-        return [vault.source(label_of(path))]
-    if not stores and not tree.files and not any(left.fault for left in tree.left):
+    if not vault.empty or not tree.files:
         return [vault.source(label_of(path))]
     if not stores:
         raise BadInput(f"That folder holds nothing that can be imported: {_KNOWN}.")

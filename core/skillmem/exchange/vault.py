@@ -37,9 +37,12 @@ class Vault:
     def __init__(self, tree: Tree, kind: Kind = Kind.DOCUMENT, *, memories: bool = True) -> None:
         self._tree, self._kind, self._memories = tree, kind, memories
         self._used: set[str] = set()
-        self._skills = skill_folders.find(tree)
-        if (tree.root / ".obsidian").is_dir():  # there a note at the top that is called Skill owns nothing
-            self._skills = {name: files for name, files in self._skills.items() if "/" in name}
+        # A note called Skill is a note, and one at the top of a vault does not own all the others.
+        is_vault = (tree.root / ".obsidian").is_dir()
+        skills = skill_folders.find(tree).items()
+        self._skills = {
+            name: files for name, files in skills if name.endswith("SKILL.md") and ("/" in name or not is_vault)
+        }
         owned = {*self._skills, *(name for files in self._skills.values() for name in files)}
         self._files = [name for name in tree.files if name not in owned]
         sides = {posixpath.splitext(name)[0] + SIDE_FOLDER for name in self._files if is_note(name)}

@@ -1,0 +1,55 @@
+from pathlib import Path
+
+import pytest
+
+from tests.support.exchange import lines, stored, totals
+
+STORES = Path(__file__).parents[1] / "support" / "stores"
+
+
+def test_each_observation_and_relation_is_a_memory(world):
+    path = STORES / "mcp-memory/memory.jsonl"
+    assert totals(world.json("import", path)) == (5, 0, 3, 0)
+    bodies = {memory.body: memory.tags for memory in stored(world).values()}
+    assert bodies["orders: The orders service runs on Postgres 16."] == ("service",)
+    assert bodies["user maintains orders"] == ("relation",)
+    assert totals(world.json("import", path)) == (0, 5, 3, 0)
+
+
+@pytest.mark.xfail(reason="the reader drops texts that are only a number or a date")
+def test_nothing_in_a_graph_is_dropped_unsaid(world, tmp_path):
+    entity = {"type": "entity", "entityType": "release"}
+    graph = lines(
+        tmp_path / "memory.json",
+        entity | {"name": "bare", "observations": []},
+        entity | {"name": "launch", "observations": ["2027-01-31", "Needs a flag."]},
+        entity | {"name": "2027", "observations": ["A leap in users."]},
+        {"type": "relation", "from": "launch", "to": "2027", "relationType": "is due in"},
+    )
+    graph.write_text(graph.read_text() + '{"type": "enti')
+    assert len(world.json("import", graph, code=1)["skipped"]) == 1
+    assert {memory.body for memory in stored(world).values()} == {
+        *(
+            "bare (release)",
+            "launch: 2027-01-31",
+            "launch: Needs a flag.",
+            "2027: A leap in users.",
+            "launch is due in 2027",
+        )
+    }
+
+
+@pytest.mark.parametrize(("name", "expected"), [("export.json", (4, 0, 2, 0)), ("history.db", (5, 0, 1, 3))])
+def test_mem0_gives_its_current_memories(world, name, expected):
+    assert totals(world.json("import", STORES / "mem0" / name)) == expected
+    assert stored(world)["mem0-9c8755cd-13a6-4881-a861-a1e7446cd6ce"].body == "The orders service runs on Postgres 16."
+
+
+def test_mem0s_export_and_history_make_no_twins(world):
+    world.cli("import", STORES / "mem0")
+    assert len(stored(world)) == 5
+
+
+@pytest.mark.parametrize("name", ["zep/edges.json", "langgraph/store.sqlite"])
+def test_another_kind_of_store_is_refused_by_name(world, name):
+    assert "none of the formats" in world.cli("import", STORES / name, code=2)

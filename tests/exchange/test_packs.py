@@ -1,0 +1,226 @@
+import shutil
+
+import pytest
+
+from skillmem.errors import BadInput
+from skillmem.exchange import fetching, fields
+from skillmem.memory import GLOBAL, Kind, Origin, State
+from tests.support.desk import IN_AGENT_SHELL, OWNER, unframed
+from tests.support.exchange import PEER, POISON, TOKEN, fill, side_files, skill, stored, totals
+
+FILES = {"one/SKILL.md": skill("one", "First."), "one/run.sh": "echo first\n", "two/SKILL.md": skill("two", "Second.")}
+
+
+@pytest.fixture
+def kit(tmp_path):
+    return fill(tmp_path / "kit", FILES)
+
+
+@pytest.fixture
+def upstream(sandbox):
+    return fill(sandbox.repository("kit"), FILES)
+
+
+def commit(sandbox, folder):
+    sandbox.git("add", "-A", cwd=folder)
+    sandbox.git("commit", "-qm", "change", cwd=folder)
+    return sandbox.git("rev-parse", "HEAD", cwd=folder).strip()
+
+
+def live(world):
+    return sorted(slug for slug, memory in stored(world).items() if memory.state is State.LIVE)
+
+
+def test_a_pack_arrives_whole_and_unapproved(world):
+    assert totals(world.json("skills", "add", PEER / "pack/tidy-pack")) == (2, 0, 0, 1)
+    memory = stored(world)["pack-tidy-pack-changelog-entry"]
+    assert "Use before opening a pull request." in memory.body
+    assert list(side_files(world, memory)) == ["references/style.md"]
+    assert (memory.kind, memory.scope, memory.provenance.origin) == (Kind.SKILL, GLOBAL, Origin.IMPORTED)
+    assert "origin=imported pack:tidy-pack" in world.cli("cat", memory.slug)
+    [listed] = world.json("skills", "ls")["items"]
+    assert (listed["pack"], listed["skills"], listed["approved"], listed["licence"]) == (
+        "tidy-pack",
+        2,
+        0,
+        "CC0 1.0 Universal",
+    )
+    assert totals(world.json("skills", "add", PEER / "pack/tidy-pack")) == (0, 2, 0, 1)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        skill("one", "Text.", "Tidies. Use when: it is due."),
+        skill("one", "Text.", ">\n  Tidies.\n  Use when: it is due."),
+        skill("One", "Text.", "'Tidies. Use when: it is due.'").replace("\n", "\r\n").encode("utf-16"),
+        skill("one", "Text.", "Tidies. Use when: it is due.").replace(
+            "name: one", "allowed-tools: Bash\norigin: owner\nproject: x"
+        ),
+    ],
+    ids=range(4),
+)
+def test_skills_are_read_as_agents_read_them(world, tmp_path, text):
+    world.cli("skills", "add", fill(tmp_path / "kit", {"one/SKILL.md": text}))
+    memory = stored(world)["pack-kit-one"]
+    assert (memory.title, memory.body) == ("Tidies.", "**trigger:** Tidies. Use when: it is due.\n\nText.")
+    assert (memory.provenance.origin, memory.scope) == (Origin.IMPORTED, GLOBAL)
+
+
+def test_a_poisoned_skill_or_side_file_is_held_and_the_rest_load(world, kit):
+    fill(kit, {"bad/SKILL.md": skill("bad", POISON), "one/notes.md": POISON, "broken/SKILL.md": b"\xff\xfe\xfd"})
+    assert totals(world.json("skills", "add", kit, code=1)) == (1, 0, 2, 1)
+    assert live(world) == ["pack-kit-two"]
+
+
+@pytest.mark.parametrize("guarded", [True, False])
+def test_no_link_leads_out_of_a_pack(world, upstream, tmp_path, monkeypatch, guarded):
+    fill(tmp_path / "private", {"SKILL.md": skill("private", "OUTSIDE"), "key": "OUTSIDE"})
+    (upstream / "one/key").symlink_to(tmp_path / "private/key")
+    (upstream / "one/inside").symlink_to("run.sh")
+    (upstream / "linked").symlink_to(tmp_path / "private")
+    commit(world.sandbox, upstream)
+    if not guarded:
+        monkeypatch.setattr(fields, "within", lambda root, path: True)
+        monkeypatch.setattr(
+            "skillmem.exchange.trees.Tree.read", lambda tree, name, most: (tree.root / name).read_bytes()
+        )
+    world.cli("skills", "add", upstream.as_uri(), code=int(guarded))
+    kept = side_files(world, stored(world)["pack-kit-one"])
+    assert (kept["inside"], b"OUTSIDE" in kept.values()) == (b"echo first\n", not guarded)
+    assert live(world) == ["pack-kit-one", "pack-kit-two"]
+
+
+@pytest.mark.parametrize("guarded", [True, False])
+def test_a_pack_cannot_start_the_users_git_filters(world, upstream, tmp_path, monkeypatch, guarded):
+    commit(world.sandbox, fill(upstream, {".gitattributes": "* filter=mark\n"}))
+    world.sandbox.git("config", "--global", "filter.mark.smudge", f"touch '{tmp_path}/ran'; cat")
+    if not guarded:
+        monkeypatch.setattr(fetching, "_NO_FILTERS", "")
+    world.cli("skills", "add", upstream.as_uri())
+    assert (tmp_path / "ran").exists() is not guarded
+
+
+def test_update_shows_the_diff_retires_and_proposes(world, upstream):
+    first = commit(world.sandbox, fill(upstream, {"three/SKILL.md": skill("three", "Third.")}))
+    assert world.json("skills", "add", upstream.as_uri())["commit"] == first
+    approved = world.approve(stored(world)["pack-kit-one"])
+    shutil.rmtree(upstream / "three")
+    changed = {
+        "one/run.sh": "echo changed\n",
+        "two/SKILL.md": skill("two", "Better."),
+        "four/SKILL.md": skill("four", "New."),
+    }
+    second = commit(world.sandbox, fill(upstream, changed))
+
+    before, preview = stored(world), world.cli("skills", "update", "--dry-run")
+    assert (stored(world), world.json("skills", "ls")["items"][0]["commit"]) == (before, first)
+    shown = world.cli("skills", "update")
+
+    for line in ("-Second.", "+Better.", "-echo first", "+echo changed", second):
+        assert line in shown
+        assert line in preview
+    assert live(world) == ["pack-kit-four", "pack-kit-one", "pack-kit-two"]
+    assert (world.get(approved).digest, world.approved(approved)) == (approved.digest, True)
+    [proposal] = world.store.proposals.waiting()
+    assert side_files(world, proposal.content) == {"run.sh": b"echo changed\n"}
+
+
+def test_a_pack_stays_at_the_commit_that_was_named(world, upstream):
+    first = commit(world.sandbox, upstream)
+    commit(world.sandbox, fill(upstream, {"two/SKILL.md": skill("two", "Later.")}))
+    world.cli("skills", "add", upstream, "--ref", first[:10])
+    assert world.json("skills", "update")["items"][0]["commit"] == first
+    assert world.json("skills", "update", "kit", "--ref", "main")["items"][0]["updated"] == 1
+
+
+def test_a_folder_has_a_commit_only_while_it_is_that_commit(world, upstream):
+    first = commit(world.sandbox, upstream)
+    assert world.json("skills", "add", upstream)["commit"] == first
+    assert world.json("skills", "add", fill(upstream, {"one/run.sh": "edited"}))["commit"] is None
+
+
+def test_owner_slash_repo_is_github(world, upstream):
+    first = commit(world.sandbox, upstream)
+    world.sandbox.git("config", "--global", f"url.{upstream.as_uri()}.insteadOf", "https://github.com/acme/kit.git")
+    added = world.json("skills", "add", "acme/kit", env={"GIT_ALLOW_PROTOCOL": "file"})
+    assert (added["source"], added["commit"]) == ("https://github.com/acme/kit.git", first)
+
+
+@pytest.mark.parametrize("source", ["--upload-pack=true", "ext::true", "./missing/kit", "missing", ""])
+def test_what_is_no_address_is_refused(tmp_path, source):
+    with pytest.raises(BadInput):
+        fetching.address_of(source, tmp_path)
+
+
+def test_a_login_in_the_address_is_not_kept():
+    assert fetching.without_login(f"https://me:{TOKEN}@git.example/a/b") == "https://git.example/a/b"
+
+
+def test_a_skill_or_pack_that_cannot_be_read_is_not_taken_for_removed(world, kit):
+    world.cli("skills", "add", kit)
+    fill(kit, {"two/SKILL.md": b"\xff\xfe\xfd"})
+    world.cli("skills", "update", code=1)
+    shutil.rmtree(kit)
+    assert "gone" in world.cli("skills", "update", code=1)
+    assert len(live(world)) == 2
+
+
+def test_update_respects_what_was_edited_or_removed_here(world, kit):
+    world.cli("skills", "add", kit)
+    world.edit(stored(world)["pack-kit-one"], OWNER, body="Mine.")
+    world.cli("rm", "pack-kit-two")
+    fill(kit, {"one/SKILL.md": skill("one", "Theirs.")})
+    assert world.json("skills", "update")["items"][0]["proposed"] == 1
+    assert (live(world), stored(world)["pack-kit-one"].body) == (["pack-kit-one"], "Mine.")
+
+
+def test_a_removed_pack_can_be_added_again_under_any_name(world, kit):
+    for name in ("kit", "kit", "other"):
+        assert world.json("skills", "add", kit, "--name", name)["imported"] == 2
+        assert world.json("skills", "rm", name)["retired"] == 2
+    assert (live(world), world.json("skills", "ls")["count"]) == ([], 0)
+    world.cli("verify")
+
+
+@pytest.mark.slow
+def test_only_the_owner_removes_an_approved_skill(world, kit):
+    world.cli("skills", "add", kit)
+    approved = world.approve(stored(world)["pack-kit-one"])
+    assert world.json("skills", "rm", "kit", env=IN_AGENT_SHELL) == {"pack": "kit", "retired": 1, "proposed": 1}
+    assert world.approved(approved)
+    assert "pack-kit-one" in world.sandbox.owner("skills", "rm", "kit")
+    assert live(world) == []
+
+
+def test_one_pack_cannot_take_anothers_name(world, kit, tmp_path):
+    world.cli("skills", "add", kit)
+    assert "--name" in world.cli("skills", "add", fill(tmp_path / "other/kit", FILES), code=1)
+
+
+def test_a_pack_that_came_with_the_old_store_is_taken_over(world):
+    world.cli("import", PEER / "store")
+    assert world.json("skills", "add", PEER / "pack/tidy-pack")["updated"] == 2
+
+
+def test_an_agent_does_not_see_another_projects_pack(world, kit):
+    world.cli("skills", "add", kit, "--project", "web")
+    assert [world.json("skills", "ls", env=env)["count"] for env in ({}, IN_AGENT_SHELL)] == [1, 0]
+    for arguments in (("rm", "kit"), ("update", "kit"), ("add", kit)):
+        world.cli("skills", *arguments, env=IN_AGENT_SHELL, code=1)
+    assert len(live(world)) == 2
+
+
+@pytest.mark.parametrize("guarded", [True, False])
+@pytest.mark.parametrize("flags", [(), ("--json",)])
+def test_an_agent_is_shown_nothing_of_a_pack_outside_the_frame(world, tmp_path, monkeypatch, flags, guarded):
+    if not guarded:
+        monkeypatch.setattr("skillmem.cli.commands.skills.frame", str)
+    kit = fill(
+        tmp_path / "MARKER/kit",
+        {"LICENSE": "MARKER", "a MARKER/SKILL.md": skill("one", "Text."), "a MARKER/.MARKER": ""},
+    )
+    shown = [world.cli("skills", "add", kit, *flags, env=IN_AGENT_SHELL)]
+    fill(kit, {"a MARKER/SKILL.md": skill("one", "MARKER"), "a MARKER/MARKER.sh": "MARKER"})
+    shown += [world.cli("skills", *words, *flags, env=IN_AGENT_SHELL) for words in (["update"], ["ls"], ["rm", "kit"])]
+    assert ("MARKER" in unframed(shown)) is not guarded
