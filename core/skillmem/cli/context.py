@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import click
@@ -13,9 +13,11 @@ import click
 from skillmem.agents import registry
 from skillmem.capture.exposure import attribute
 from skillmem.errors import Refused
+from skillmem.exchange.sync import schedule
 from skillmem.home import Home
 from skillmem.library import Library
 from skillmem.memory import GLOBAL, Memory, Origin, Provenance
+from skillmem.setup import jobs
 from skillmem.store.activity import Activity
 from skillmem.store.database import Clock
 from skillmem.trust import owner
@@ -28,7 +30,10 @@ DEFAULT_AGENT = "claude-code"
 class Shell:
     """Commands get one with `@click.pass_obj`."""
 
-    def __init__(self, env: Mapping[str, str], folder: Path | None = None, clock: Clock = time.time) -> None:
+    def __init__(
+        self, env: Mapping[str, str], folder: Path | None = None, clock: Clock = time.time, *, syncs: bool = False
+    ) -> None:
+        self.syncs = syncs  #: start a background sync after a command that changed the store
         self.env = dict(env)
         self.clock = clock
         self.folder = folder
@@ -56,9 +61,17 @@ class Shell:
     @cached_property
     def library(self) -> Library:
         library = Library.open(self.home, self.env, self.folder, confined=self.confined, clock=self.clock)
-        click.get_current_context().find_root().with_resource(library)
+        context = click.get_current_context().find_root()
+        context.with_resource(library)
+        if self.syncs and context.invoked_subcommand not in ("sync", "init", "uninstall"):
+            context.call_on_close(partial(self._sync_news, library, library.store.journal.head()))
         library.require_unpaused()
         return library
+
+    def _sync_news(self, library: Library, head_before: tuple[int, str]) -> None:
+        if library.store.journal.head() != head_before:
+            for job in schedule.due(library):
+                jobs.start(job, self.env)
 
     @cached_property
     def owner(self) -> Owner:

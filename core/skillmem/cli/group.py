@@ -32,6 +32,6 @@ class Commands(click.Group):
 @click.pass_context
 def skillmem(context: click.Context, db: Path | None) -> None:
     """One local memory for your coding agents. Start with `skillmem demo`, then `skillmem init`."""
-    context.obj = context.obj or Shell(os.environ)
+    context.obj = context.obj or Shell(os.environ, syncs=True)
     if db:
         context.obj.env["SKILLMEM_DB"] = str(db.absolute())

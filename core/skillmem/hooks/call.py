@@ -17,8 +17,9 @@ from skillmem.agents.events import Event, Moment, Output, Reply
 from skillmem.errors import UserError
 from skillmem.home import Home
 from skillmem.hooks.desk import Desk
-from skillmem.hooks.moments import Job, Turn
+from skillmem.hooks.moments import Turn
 from skillmem.setup import health, shim
+from skillmem.setup.jobs import Job
 from skillmem.store.database import Busy, explain
 
 #: What a hook passes to the resident, beside each integration's own.

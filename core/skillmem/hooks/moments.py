@@ -12,6 +12,7 @@ from skillmem.agents.events import Action, Event, Moment, Reply, Tool
 from skillmem.capture.addresses import is_ours
 from skillmem.capture.watching import observe
 from skillmem.errors import Broken, Refused
+from skillmem.exchange.sync import schedule
 from skillmem.hooks.desk import Desk
 from skillmem.hooks.giving import Giver
 from skillmem.lifecycle import evidence
@@ -19,10 +20,8 @@ from skillmem.lifecycle.trials import Trials
 from skillmem.recall.cues import Command, Cue, Failure, Files, Prompt
 from skillmem.review import codes
 from skillmem.setup import health
+from skillmem.setup.jobs import Job
 from skillmem.store.activity import call_hash
-
-#: Arguments of a skillmem command, for the hook's own process to start in the background.
-Job = tuple[str, ...]
 
 REMIND_EVERY = 3 * 86_400
 #: Of a longer prompt or output, the start and the end are read.
@@ -50,6 +49,8 @@ class Turn:
             self._act()
         if event.conversation != health.PROBE:
             self.jobs += observe(self.library, self.activity, self.agent, event, self.giver.given)
+            if event.moment in (Moment.START, Moment.TURN_END, Moment.END) and not event.subagent:
+                self.jobs += schedule.due(self.library, event.moment)
         notices = [self.giver.notice(), *self.notices]
         return Reply(self.giver.text(), "\n".join(filter(None, notices)))
 

@@ -11,8 +11,7 @@ from skillmem.home import Home
 from skillmem.hooks import call
 from skillmem.hooks.call import Answer
 from skillmem.hooks.desk import Desk
-from skillmem.hooks.moments import Job
-from skillmem.setup import shim
+from skillmem.setup import jobs
 
 
 def finish(name: str, payload: bytes, reply: bytes) -> int:
@@ -41,21 +40,5 @@ def deliver(answer: Answer) -> int:
             stream.buffer.write(text.encode("utf-8", "replace"))
             stream.buffer.flush()
     for job in answer.jobs:
-        _start(job)
+        jobs.start(job, os.environ)
     return answer.output.code
-
-
-def _start(job: Job) -> None:
-    """Detached, so that it outlives the hook, and from here, so that it has this agent's environment."""
-    import subprocess
-
-    detached = 0x00000008 | 0x00000200 if sys.platform == "win32" else 0  # DETACHED_PROCESS, CREATE_NEW_PROCESS_GROUP
-    with suppress(OSError):
-        subprocess.Popen(
-            [sys.executable, "-I", "-S", str(shim.LAUNCHER), "-", *job],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-            creationflags=detached,
-        )

@@ -23,7 +23,7 @@ FINGERPRINTED = 2_000
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS conversations (
     conversation TEXT PRIMARY KEY, agent TEXT, folder TEXT, root TEXT, at INTEGER,
-    watched INTEGER DEFAULT 0, ended INTEGER DEFAULT 0, in_shell_at INTEGER DEFAULT 0
+    watched INTEGER DEFAULT 0, ended INTEGER DEFAULT 0, in_shell_at INTEGER DEFAULT 0, paused INTEGER DEFAULT 0
 );
 CREATE INDEX IF NOT EXISTS conversations_by_time ON conversations (at);
 CREATE TABLE IF NOT EXISTS recap_requests (
@@ -57,6 +57,7 @@ class Conversation(NamedTuple):
     watched: bool = False  #: hooks have seen all that it took in, so no reading means that there was none
     ended: bool = False
     in_shell_at: int = 0  #: when its shell began a skillmem command that is still running
+    paused: bool = False  #: memory was paused during a part of it, which must not be captured later
 
 
 class Reading(NamedTuple):
@@ -88,12 +89,15 @@ class Exposures:
     def conversation(self, name: str) -> Conversation | None:
         return next(iter(self._conversations("conversation = ?", name)), None)
 
+    def was_paused(self, name: str) -> bool:
+        return bool(self._conversations("conversation = ? AND paused", name))
+
     def active(self, root: str, since: int) -> list[Conversation]:
         """Those in the working tree *root* that have not ended, and were heard of *since*."""
         return self._conversations("at >= ? AND root = ? AND NOT ended", since, root)
 
     def add(self, found: Conversation) -> None:
-        self.db.execute("INSERT OR IGNORE INTO conversations VALUES (?, ?, ?, ?, ?, ?, ?, ?)", found)
+        self.db.execute("INSERT OR IGNORE INTO conversations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", found)
 
     def change(self, name: str, **values: str | int) -> None:
         columns = ", ".join(f"{column} = :{column}" for column in values)

@@ -7,12 +7,13 @@ import click
 from skillmem import settings
 from skillmem.agents import registry
 from skillmem.agents.contract import Agent
-from skillmem.cli import agent_flags
+from skillmem.cli import agent_flags, syncing
 from skillmem.cli.context import DEFAULT_AGENT, Shell
 from skillmem.cli.importing import offer_switch
 from skillmem.cli.options import json_option
 from skillmem.cli.output import progress, report, warn
 from skillmem.errors import UserError
+from skillmem.exchange.sync import joining
 from skillmem.recall import index
 from skillmem.recall.models import fetch
 from skillmem.recall.upkeep import status
@@ -30,15 +31,24 @@ RECAPS_ON = (
 @click.option("--all-agents", is_flag=True, help="Wire every agent that is found.")
 @click.option("--no-agents", is_flag=True, help="Make the store and fetch the model, and wire no agent.")
 @click.option("--no-recap", is_flag=True, help="Turn off the summaries of conversations.")
+@click.option("--from", "remote", metavar="REMOTE", help="Take the memories in this git remote, and sync with it.")
 @click.option("--dry-run", is_flag=True, help="Show the changes to the agents' files, and make none.")
 @json_option
 @click.pass_obj
 def command(
-    shell: Shell, /, all_agents: bool, no_agents: bool, no_recap: bool, dry_run: bool, as_json: bool, **flags: bool
+    shell: Shell,
+    /,
+    all_agents: bool,
+    no_agents: bool,
+    no_recap: bool,
+    remote: str | None,
+    dry_run: bool,
+    as_json: bool,
+    **flags: bool,
 ) -> None:
     """Make the store, fetch the model and wire the agents: Claude Code, if none is named."""
     home, env = shell.home, shell.env
-    if shell.confined and (no_recap or (shim.path(home).exists() and not shim.current(home, env))):
+    if shell.confined and (no_recap or remote or (shim.path(home).exists() and not shim.current(home, env))):
         shell.refuse_agent()  # or an agent could point every hook at a store and keys of its own making
     document: dict[str, Any] = {"dry_run": dry_run, "store": home.store}
     lines = []
@@ -49,11 +59,15 @@ def command(
             settings.change(home, "recap.enabled", False)
         lines += _prepare(shell, document)
         shim.install(home, env)
+        if remote:
+            joined, result = joining.set_up_from(shell.library, remote)
+            document["sync"] = syncing.as_json(shell, joined, result)
+            lines += syncing.lines(shell, {joined: result})
     agents = [] if no_agents else _chosen(shell, agent_flags.named(flags), all_agents)
     if all_agents:
         lines.append(f"Found: {', '.join(agent.TITLE for agent in agents) or 'no agent'}.")
     document["agents"] = [_wire(shell, agent, dry_run, lines) for agent in agents]
-    document["ok"] = not any("error" in each for each in document["agents"])
+    document["ok"] = not any(each.get("error") for each in (*document["agents"], document.get("sync", {})))
     current = Settings.load(home, env)
     document["recaps"] = not no_recap and current.recap_enabled
     if not dry_run:
