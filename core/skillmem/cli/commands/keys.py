@@ -1,0 +1,124 @@
+import click
+
+from skillmem.cli import syncing
+from skillmem.cli.context import Shell
+from skillmem.cli.options import json_option, text
+from skillmem.cli.output import counted, report, table
+from skillmem.errors import BadInput, NotFound, Refused
+from skillmem.exchange.sync import notices, status
+from skillmem.read.views import Json
+from skillmem.trust.acceptances import EVERYWHERE, is_key
+from skillmem.trust.keys import fingerprint
+from skillmem.trust.text import visible
+
+
+@click.group()
+def command() -> None:
+    """See or change whose approvals count on this machine."""
+
+
+@command.command("ls")
+@json_option
+@click.pass_obj
+def ls(shell: Shell, as_json: bool) -> None:
+    """List this machine's key, the accepted and revoked ones, and others that signed approvals on a remote."""
+    items = _known(shell)
+    rows = [(item["fingerprint"], item["status"], item["scope"] or "", item["key"]) for item in items]
+    shown = table(("fingerprint", "status", "for", "key"), rows) if rows else "There are no keys yet."
+    report(as_json, {"count": len(items), "items": items}, shown)
+
+
+@command.command()
+@click.argument("key")
+@click.option(
+    "--project", type=text, metavar="NAME", help="For this project alone, as for a teammate. `.` is this one."
+)
+@json_option
+@click.pass_obj
+def accept(shell: Shell, key: str, project: str | None, as_json: bool) -> None:
+    """Owner: let approvals signed by KEY count here. KEY is a whole key, or a fingerprint from `keys ls`."""
+    owner, library = shell.owner, shell.library
+    library.require_writable()
+    keys, public = library.approvals.keys, _resolved(shell, key)
+    if public == keys.public:
+        raise Refused("That is this machine's own key. Its approvals count here already.")
+    reach = _reach(shell, project)
+    if keys.revoked(public, reach):
+        raise Refused("That key was revoked, which is for good. Its holder needs a new one.")
+    where = "EVERY project" if reach == EVERYWHERE else f"the project {visible(library.project_name(reach))}"
+    shell.show(f"Fingerprint: {fingerprint(public)}")
+    shell.show(
+        "Compare it with `skillmem keys ls` on the other machine. Anyone who can push can put a key on a remote."
+    )
+    shell.insist(f"Let this key approve, change and withdraw rules in your name, in {where}?")
+    keys.accept(public, reach, owner.signer(keys))
+    _conclude(shell, as_json, public, f"Accepted {fingerprint(public)}, for {where}.")
+
+
+@command.command()
+@click.argument("key")
+@json_option
+@click.pass_obj
+def revoke(shell: Shell, key: str, as_json: bool) -> None:
+    """Owner: end KEY and its approvals for good, here and on each machine that accepts this one's key."""
+    shell.require_owner()
+    library = shell.library
+    library.require_writable()
+    keys, public = library.approvals.keys, _resolved(shell, key)
+    if public == keys.public:
+        raise Refused("That is this machine's own key. Revoke it from a machine that the others accept.")
+    shell.show(f"Fingerprint: {fingerprint(public)}")
+    shell.insist("Revoke this key for good? What it alone approved becomes unapproved.")
+    ended = counted(notices.revoke(library, public, EVERYWHERE, keys.deputy().key), "memory", "memories")
+    _conclude(shell, as_json, public, f"Revoked {fingerprint(public)}. No longer approved: {ended}.")
+
+
+def _conclude(shell: Shell, as_json: bool, public: str, message: str) -> None:
+    results = syncing.run(shell)
+    synced = [syncing.as_json(shell, *each) for each in results.items()]
+    document = {"ok": True, "key": public, "fingerprint": fingerprint(public), "remotes": synced}
+    report(as_json, document, "\n".join([message, *syncing.lines(shell, results)]))
+
+
+def _reach(shell: Shell, project: str | None) -> str:
+    library = shell.library
+    if project is None:
+        return EVERYWHERE
+    if project == "." and library.place is None:
+        raise BadInput("This folder is no project's. Run this in the project's folder, or give its name.")
+    return library.own_scope() if project == "." or library.is_here(project) else library.named_project(project).id
+
+
+def _known(shell: Shell) -> list[Json]:
+    library = shell.library
+    keys = library.approvals.keys
+    rows: list[tuple[str, str, str | None]] = [(keys.public, "this machine", EVERYWHERE)] if keys.public else []
+    rows += [(each.key, "accepted" if each.signature else "provisioned", each.reach) for each in keys.accepted()]
+    rows += [(key, "revoked", reach) for key, reaches in keys.revocations().items() for reach in reaches]
+    rows += [(key, "not accepted", None) for key in status.strangers(library)]
+
+    def named(reach: str | None) -> str | None:
+        if reach in (None, EVERYWHERE):
+            return reach and "every project"
+        return "this project" if shell.confined else library.project_name(reach) or reach
+
+    return [
+        {"key": key, "fingerprint": fingerprint(key), "status": state, "scope": named(reach)}
+        for key, state, reach in rows
+        if not shell.confined or reach in (None, EVERYWHERE, *library.scopes())
+    ]
+
+
+def _resolved(shell: Shell, given: str) -> str:
+    """A part of a fingerprint will not do: someone could make a key to match it."""
+    wanted = given.strip().lower()
+    if is_key(wanted):
+        return wanted
+    if len(wanted) != len(fingerprint("")):
+        raise BadInput(
+            "Give a whole key (64 hex digits) or a whole fingerprint (32), as `skillmem keys ls` shows them."
+        )
+    for item in _known(shell):
+        if item["fingerprint"] == wanted:
+            return str(item["key"])
+    raise NotFound("No key known here has that fingerprint. Run `skillmem sync` first, or give the whole key.")

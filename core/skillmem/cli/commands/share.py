@@ -1,0 +1,41 @@
+import click
+
+from skillmem.cli import syncing
+from skillmem.cli.context import Shell
+from skillmem.cli.options import json_option, scope_options, text
+from skillmem.cli.output import report
+from skillmem.exchange.sync import joining
+from skillmem.memory import State
+from skillmem.review import exhibits
+from skillmem.trust.text import visible
+
+
+@click.command()
+@click.argument("slugs", metavar="SLUG...", nargs=-1, required=True, type=text)
+@click.option("--remote", "name", metavar="NAME", help="Which team's remote, if the project has several.")
+@scope_options
+@json_option
+@click.pass_obj
+def command(
+    shell: Shell, slugs: tuple[str, ...], name: str | None, project: str | None, everywhere: bool, as_json: bool
+) -> None:
+    """Owner: send a memory, or its removal, to its project's team. An agent's later edit needs sharing again."""
+    owner, library = shell.owner, shell.library
+    memories = [shell.memory(slug, project, everywhere, live=False) for slug in slugs]
+    teams = [joining.team_for(library, memory, name) for memory in memories]
+    shared = {}
+    for memory, remote in zip(memories, teams, strict=True):
+        shell.show(exhibits.memory(library, memory))
+        asked = "Share it with" if memory.state is State.LIVE else "Remove it for"
+        if shell.confirm(f"{asked} everyone who can read {visible(remote.address)}?"):
+            joining.share(library, memory, remote, owner)
+            shared[memory.slug] = remote
+    results = {each: syncing.run(shell, each)[each] for each in dict.fromkeys(shared.values())}
+    document = {
+        "items": [{"slug": memory.slug, "shared": memory.slug in shared} for memory in memories],
+        "remotes": [syncing.as_json(shell, *each) for each in results.items()],
+    }
+    summary = f"Shared {', '.join(shared)}." if shared else "Nothing was shared."
+    report(as_json, document, "\n".join([summary, *syncing.lines(shell, results)]))
+    if any(memory.slug not in shared for memory in memories):
+        raise click.exceptions.Exit(1)

@@ -1,0 +1,133 @@
+import click
+
+from skillmem.cli import syncing
+from skillmem.cli.context import Shell
+from skillmem.cli.options import json_option
+from skillmem.cli.output import counted, report
+from skillmem.errors import UserError
+from skillmem.exchange.sync import joining, remotes, rounds, status
+from skillmem.exchange.sync.status import Status
+from skillmem.read.diffs import when
+from skillmem.read.views import Json
+from skillmem.trust.frame import safe_slug
+from skillmem.trust.keys import fingerprint
+from skillmem.trust.text import visible
+
+NO_REMOTE = "There is no remote yet. Add one with `skillmem sync init REMOTE`."
+#: Of the files that were passed over, this many are named in text. JSON has them all.
+MOST_NAMED = 10
+
+
+@click.group(invoke_without_command=True)
+@click.option("--background", is_flag=True, hidden=True)
+@json_option
+@click.pass_context
+def command(context: click.Context, background: bool, as_json: bool) -> None:
+    """Exchange memories with your other machines and your teams, through git."""
+    shell: Shell = context.obj
+    if context.invoked_subcommand:
+        return
+    if not remotes.configured(shell.home):
+        raise UserError(NO_REMOTE)
+    if background:
+        rounds.in_background(shell.library)
+        return
+    results = {remote: result for remote, result in syncing.run(shell).items() if status.sees(shell.library, remote)}
+    found = [each for each in status.statuses(shell.library) if each.remote in results]
+    ok = not any(result.error for result in results.values())
+    text = [*syncing.lines(shell, results), *(line for each in found for line in _remarks(shell, each))]
+    report(as_json, {"ok": ok, "remotes": [_as_json(shell, each) for each in found]}, "\n".join(text))
+    context.exit(0 if ok else 1)
+
+
+@command.command()
+@click.argument("url", metavar="REMOTE")
+@click.option("--team", is_flag=True, help="A team's remote, for this project alone. It gets only what you `share`.")
+@click.option("--name", help="What to call it; by default `personal` or `team`.")
+@click.option("--branch", help="The branch to use; by default the remote's own.")
+@click.option("--receive-only", is_flag=True, help="Never push: for CI, or without write access.")
+@json_option
+@click.pass_obj
+def init(
+    shell: Shell, url: str, team: bool, name: str | None, branch: str | None, receive_only: bool, as_json: bool
+) -> None:
+    """Sync with the git repository REMOTE from now on. A personal one gets all but recaps and isolated projects."""
+    shell.refuse_agent()
+    remote = joining.add(shell.library, url, team=team, name=name, branch=branch, receive_only=receive_only)
+    results = syncing.run(shell, remote)
+    key = shell.library.approvals.keys.public or ""
+    text = [
+        *syncing.lines(shell, results),
+        *(["Nothing goes to the team until you run `skillmem share SLUG`."] if team and not receive_only else []),
+        *_advice(shell),
+        f"For approvals from here to count on another machine, run there:\n  skillmem keys accept {key}",
+        f"This machine's fingerprint is {fingerprint(key)}.",
+    ]
+    report(as_json, syncing.as_json(shell, remote, results[remote]) | {"key": key}, "\n".join(text))
+    if results[remote].error:
+        raise click.exceptions.Exit(1)
+
+
+@command.command("status")
+@json_option
+@click.pass_obj
+def show_status(shell: Shell, as_json: bool) -> None:
+    """Show each remote and how its last sync went. This does not ask the remote."""
+    found, automatic = status.statuses(shell.library), shell.library.settings.sync_automatic
+    text = [line for each in found for line in _describe(shell, each)] or [NO_REMOTE]
+    text += _advice(shell) if found else []
+    text += [] if automatic else ["Automatic sync is off (the setting sync.automatic)."]
+    report(as_json, {"automatic": automatic, "remotes": [_as_json(shell, each) for each in found]}, "\n".join(text))
+
+
+@command.command()
+@click.argument("name")
+@json_option
+@click.pass_obj
+def remove(shell: Shell, name: str, as_json: bool) -> None:
+    """Stop syncing with the remote NAME. No memory is deleted, here or there."""
+    shell.refuse_agent()
+    remote = joining.remove(shell.library, name)
+    report(as_json, {"ok": True, "name": remote.name}, f"{remote.name} is no longer synced.")
+
+
+def _as_json(shell: Shell, found: Status) -> Json:
+    problems = [{"file": None if shell.confined else path, "reason": why} for path, why in found.problems.items()]
+    more = {"pending": found.pending, "shared": found.shared, "unshared": list(map(safe_slug, found.unshared))}
+    return syncing.as_json(shell, found.remote, found.last) | more | {"skipped": problems}
+
+
+def _describe(shell: Shell, found: Status) -> list[str]:
+    remote, last = found.remote, found.last
+    facts = [f"the team's, {counted(found.shared, 'memory', 'memories')} shared" if remote.team else "personal"]
+    if not shell.confined:
+        facts += [f"for {shell.library.project_name(remote.project)}"] if remote.project else []
+        facts += [f"{remote.address} ({remote.branch})"]
+    lines = [visible(f"{remote.name}: {', '.join(facts + ['receive only'] * remote.receive_only)}")]
+    lines.append(f"  {when(last.at)}: {syncing.outcome(shell, last)}" if last else "  It has not been synced yet.")
+    if last and last.error and last.succeeded_at:
+        lines.append(f"  The last sync that worked was at {when(last.succeeded_at)}.")
+    return [*lines, *(["  Changes here wait for the next sync."] if found.pending else []), *_remarks(shell, found)]
+
+
+def _remarks(shell: Shell, found: Status) -> list[str]:
+    lines = []
+    if found.unshared:
+        slugs = ", ".join(map(safe_slug, found.unshared[:MOST_NAMED]))
+        lines.append(f"  Changed here, and kept from the team until you `share` it: {slugs}.")
+    if found.problems:
+        lines.append(f"  Passed over on {found.remote.name}: {counted(len(found.problems), 'file')}.")
+    named = [] if shell.confined else list(found.problems.items())[:MOST_NAMED]
+    return lines + [f"    {visible(path)}: {why}".replace("\n", " ") for path, why in named]
+
+
+def _advice(shell: Shell) -> list[str]:
+    library, lines = shell.library, []
+    if strangers := status.strangers(library):
+        lines.append(f"Approvals by {counted(len(strangers), 'key')} do not count here: see `skillmem keys ls`.")
+    if status.needs_passphrase(library):
+        lines.append("Some approvals count elsewhere only after `skillmem sync` in a terminal, with the passphrase.")
+    for project in [] if shell.confined else status.homeless(library):
+        name = visible(project.name)
+        lines.append(f"The project {name} has no folder here. In its folder, run `skillmem project link {project.id}`.")
+    return lines

@@ -1,0 +1,177 @@
+"""Joining and leaving a remote, and sharing a memory with a team."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from contextlib import closing
+from itertools import count
+from pathlib import Path
+
+from skillmem.errors import BadInput, NotFound, Refused
+from skillmem.exchange.git import operand
+from skillmem.exchange.sync import layout, projects, remotes, rounds, tracking
+from skillmem.exchange.sync.documents import fingerprint_of
+from skillmem.exchange.sync.layout import Key
+from skillmem.exchange.sync.notices import Notices
+from skillmem.exchange.sync.projects import Folders
+from skillmem.exchange.sync.remotes import Remote, Result
+from skillmem.exchange.sync.state import State
+from skillmem.library import Library
+from skillmem.memory import GLOBAL, RECAP, Memory, Scope
+from skillmem.memory import State as Life
+from skillmem.store.places import normalise_remote
+from skillmem.trust.owner import Owner
+from skillmem.write import changes
+
+#: What a host puts into a new repository.
+_BOILERPLATE = re.compile(r"(?i)(?:readme|licen[cs]e|copying|codeowners)[^/]*|\.git[^/]*(?:/.*)?")
+
+
+def add(
+    library: Library,
+    url: str,
+    *,
+    team: bool | None = False,
+    name: str | None = None,
+    branch: str | None = None,
+    receive_only: bool = False,
+) -> Remote:
+    """Add a remote, for the caller to sync with. A team's is for the project of the library's folder.
+
+    With *team* None the remote says what it is, and it must be in use already.
+    """
+    library.require_writable()
+    if library.confined:
+        raise Refused("An agent cannot add a remote. Run this in a terminal of your own.")
+    if name is not None and not re.fullmatch(r"[a-z0-9][a-z0-9-]{0,29}", name):
+        raise BadInput("A remote's name is 1 to 30 small letters, digits or '-'.")
+    if branch is not None and not re.fullmatch(r"(?!.*(?:\.\.|//|/\.))\w[\w./-]*(?<![./])", branch):
+        raise BadInput("That is not the name of a branch.")
+    home, url = library.store.home, _absolute(operand(url))
+    with rounds.lock(library):
+        known = remotes.configured(home)
+        probe = Remote(".joining", url, "")
+        shutil.rmtree(remotes.own_folder(home, probe), ignore_errors=True)
+        try:
+            branch, kind = _inspect(library, probe, branch)
+            if team is None and kind is None:
+                raise Refused("That remote holds no memories yet. Start it with `skillmem sync init`.")
+            project = _project(library) if team or (team is None and kind == "team") else None
+            remote = Remote(name or "", url, branch, project, receive_only)
+            tracking.require_kind(remote, kind)
+            old = next((each for each in known if (_place(each), each.branch) == (_place(remote), branch)), None)
+            remote = remote._replace(name=_name(remote, old, known))
+            if old is None:
+                shutil.rmtree(remotes.own_folder(home, remote), ignore_errors=True)
+                remotes.own_folder(home, probe).replace(remotes.own_folder(home, remote))
+            elif old.receive_only and not receive_only:
+                with closing(State(remotes.own_folder(home, remote))) as state:
+                    state.set("scopes", None)  # what was never sent has to be looked at again
+        finally:
+            shutil.rmtree(remotes.own_folder(home, probe), ignore_errors=True)
+        remotes.configure(home, [remote if each == old else each for each in known] if old else [*known, remote])
+    library.approvals.keys.deputy()  # so that there is a key for other machines to accept
+    return remote
+
+
+def set_up_from(library: Library, url: str) -> tuple[Remote, Result]:
+    """For a new machine: join a remote that is in use, as whichever kind it says it is, and take what it has."""
+    remote = add(library, url, team=None)
+    return remote, rounds.sync(library, remote)[remote]
+
+
+def remove(library: Library, name: str) -> Remote:
+    """Stop syncing with a remote. Nothing is deleted from the store, or from the remote."""
+    home = library.store.home
+    with rounds.lock(library):
+        remote = named(library, name)
+        remotes.configure(home, [each for each in remotes.configured(home) if each != remote])
+        shutil.rmtree(remotes.own_folder(home, remote), ignore_errors=True)
+    return remote
+
+
+def named(library: Library, name: str) -> Remote:
+    found = next((each for each in remotes.configured(library.store.home) if each.name == name), None)
+    if found is None:
+        raise NotFound("No remote has that name. `skillmem sync status` shows them.")
+    return found
+
+
+def team_for(library: Library, memory: Memory, name: str | None = None) -> Remote:
+    """The remote that *memory* would be shared on, or why it cannot be."""
+    if memory.provenance.source == RECAP:
+        raise Refused(f"{memory.slug} is a recap, and recaps never leave this machine.")
+    if memory.scope == GLOBAL:
+        raise Refused(f"{memory.slug} is global, and a team's remote is for one project. `skillmem mv` it there first.")
+    if library.isolated(memory.scope):
+        raise Refused(f"{memory.slug} belongs to an isolated project (projects.isolated), so it cannot leave.")
+    teams = [each for each in remotes.configured(library.store.home) if each.project == memory.scope]
+    teams = [each for each in teams if name in (None, each.name) and not each.receive_only]
+    if not teams:
+        raise Refused("Its project has no such team's remote to send to. Add one with `skillmem sync init --team`.")
+    if len(teams) > 1:
+        raise BadInput(f"Its project has several teams. Choose with --remote: {', '.join(t.name for t in teams)}.")
+    return teams[0]
+
+
+def share(library: Library, shown: Memory, remote: Remote, owner: Owner) -> None:
+    """Let *shown*, or its removal, go to *remote* with the next sync."""
+    library.require_writable()
+    with rounds.lock(library), closing(State(remotes.own_folder(library.store.home, remote))) as state, state.db:
+        memory = changes.fresh(library, shown)
+        state.share(memory.slug, fingerprint_of(memory if memory.state is Life.LIVE else None))
+        state.touch([Key(layout.TEAM_FOLDER, memory.slug)])
+
+
+def vouch(library: Library, owner: Owner) -> None:
+    """Sign what a background sync cannot under a passphrase: which ids name the projects that have approvals."""
+    if library.approvals.keys.locked and (known := remotes.configured(library.store.home)):
+        with closing(Notices(library)) as notices:
+            for remote in known:
+                with closing(State(remotes.own_folder(library.store.home, remote))) as state:
+                    Folders(library, remote, state, notices)  # a project with no git remote gets its alias here
+            if projects.unclaimed(library, notices):
+                projects.claim(library, notices, owner.signer(library.approvals.keys))
+
+
+def _inspect(library: Library, probe: Remote, branch: str | None) -> tuple[str, str | None]:
+    """The branch to use, and the kind of memory that it holds. Someone's code is never written into."""
+    repository = rounds.repository(library, probe)
+    repository.clone()
+    branch = branch or repository.default_branch()
+    files = repository.files(head) if (head := repository.tip(branch)) else {}
+    kind = tracking.kind_of(repository, files.get(layout.MARKER))
+    if kind is None and not all(_BOILERPLATE.fullmatch(path) or layout.is_ours(path) for path in files):
+        raise Refused("That repository holds other files. Use an empty one, or give memory a --branch of its own.")
+    if kind is None and any(path.startswith(f"{layout.TEAM_FOLDER}/") for path in files):
+        kind = "team"
+    return branch, kind
+
+
+def _project(library: Library) -> Scope:
+    if library.place is None:
+        raise BadInput("A team's remote is for one project. Run this in that project's folder.")
+    if library.isolated():
+        raise Refused("This project is isolated (projects.isolated), so nothing of it is synced.")
+    return library.own_scope()
+
+
+def _name(remote: Remote, old: Remote | None, known: list[Remote]) -> str:
+    if old and (old.project != remote.project or remote.name not in ("", old.name)):
+        raise Refused(f"That remote is already set up in another way. Run `skillmem sync remove {old.name}` first.")
+    taken = {each.name for each in known}
+    if not old and remote.name in taken:
+        raise Refused("Another remote has that name.")
+    numbered = (remote.kind + f"-{number}" * (number > 1) for number in count(1))
+    return old.name if old else remote.name or next(name for name in numbered if name not in taken)
+
+
+def _absolute(url: str) -> str:
+    """A folder is remembered by its whole path."""
+    return os.path.abspath(url) if os.path.isdir(url) or not re.match(r"[^/]+:", url) else url
+
+
+def _place(remote: Remote) -> str:
+    return normalise_remote(remote.url, Path("/"))

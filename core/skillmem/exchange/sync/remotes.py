@@ -1,0 +1,88 @@
+"""The remotes that a store syncs with, and how the last attempt with each went."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from skillmem.errors import Broken
+from skillmem.files import private_folder, replace_file
+from skillmem.home import Home
+from skillmem.memory import Scope
+
+
+class Remote(NamedTuple):
+    name: str  #: never a project's name, since agents see it in a memory's source
+    url: str
+    branch: str
+    project: Scope | None = None  #: the one project of a team's remote
+    receive_only: bool = False
+
+    @property
+    def team(self) -> bool:
+        return self.project is not None
+
+    @property
+    def kind(self) -> str:
+        return "team" if self.team else "personal"
+
+    @property
+    def address(self) -> str:
+        """The URL without a user or password, for showing."""
+        return re.sub(r"(?<=://)[^/]*@", "", self.url)
+
+
+class Result(NamedTuple):
+    at: int
+    received: int = 0
+    sent: int = 0
+    review: int = 0  #: arrivals that wait for the owner
+    error: str = ""  #: in our own words
+    detail: str = ""  #: in git's or the remote's, so never for a model
+    succeeded_at: int | None = None
+
+
+def folder(home: Home) -> Path:
+    """Each store has its own remotes: naming another one with `--db` must not send it anywhere."""
+    if home.store == home.data / "store.db":
+        return home.data / "sync"
+    return home.data / "sync" / f"store-{hashlib.sha256(os.fsencode(home.store)).hexdigest()[:16]}"
+
+
+def configured(home: Home) -> list[Remote]:
+    path = folder(home) / "remotes.json"
+    try:
+        return [Remote(**each) for each in json.loads(path.read_bytes())]
+    except FileNotFoundError:
+        return []
+    except (OSError, ValueError, TypeError) as error:
+        raise Broken(f"{path} cannot be read. Delete it, and run `skillmem sync init` again.") from error
+
+
+def configure(home: Home, remotes: list[Remote]) -> None:
+    document = json.dumps([each._asdict() for each in remotes], indent=1)
+    replace_file(private_folder(folder(home)) / "remotes.json", document.encode())
+
+
+def own_folder(home: Home, remote: Remote) -> Path:
+    """Holds the clone and what is known about it."""
+    return folder(home) / "remotes" / remote.name
+
+
+def last_result(home: Home, remote: Remote) -> Result | None:
+    with suppress(OSError, ValueError, TypeError):
+        return Result(**json.loads((own_folder(home, remote) / "result.json").read_bytes()))
+    return None
+
+
+def record(home: Home, remote: Remote, result: Result) -> Result:
+    before = last_result(home, remote)
+    result = result._replace(succeeded_at=(before.succeeded_at if before else None) if result.error else result.at)
+    path = private_folder(own_folder(home, remote)) / "result.json"
+    replace_file(path, json.dumps(result._asdict()).encode(), durable=False)
+    return result

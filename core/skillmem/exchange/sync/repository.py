@@ -1,0 +1,159 @@
+"""Our bare clone of one remote. Nothing is checked out or merged: each commit is built on the remote's latest."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from skillmem.exchange.git import Git, GitFailed
+from skillmem.files import private_folder
+from skillmem.firewall.secrets import scrub
+
+#: Seconds for one git command.
+TIMEOUT = 120
+#: Larger files are never read. A side file is the largest thing that a memory can have.
+LARGEST = 20_000_000
+_OUTGOING = "refs/skillmem/outgoing"
+_FILE_MODES = (b"100644", b"100755")
+
+#: For each path, its new bytes or None to delete it.
+Writes = dict[str, bytes | None]
+
+
+class DamagedClone(GitFailed):
+    def __init__(self, stderr: bytes = b"") -> None:
+        super().__init__("The local copy of the remote cannot be read or written. Is the disk full?", _said(stderr))
+
+
+class Repository:
+    """Use one only while holding the sync lock."""
+
+    def __init__(self, path: Path, url: str, env: Mapping[str, str]) -> None:
+        self._path, self._url = path, url
+        self._git = Git(path, env, TIMEOUT)
+        self._inside = f"--git-dir={path}"
+
+    def clone(self) -> None:
+        """Make the clone, unless it is there. A killed git leaves locks, and they are cleared."""
+        if self._path.is_dir():
+            for leftover in (*self._path.glob("*.lock"), *(self._path / "refs").rglob("*.lock")):
+                leftover.unlink(missing_ok=True)
+            return
+        aside = self._path.with_suffix(".new")
+        shutil.rmtree(aside, ignore_errors=True)
+        # An empty remote that does not name its branch gets the same one from every machine.
+        words = ("-c", "init.defaultBranch=main", "clone", "--bare", "--quiet", "--no-local", "--template=")
+        done = Git(private_folder(aside.parent), self._git.env, TIMEOUT).attempt(*words, operands=[self._url, aside])
+        if done.returncode:
+            raise _unreachable(done.stderr)
+        aside.replace(self._path)
+
+    def discard(self) -> None:
+        shutil.rmtree(self._path, ignore_errors=True)
+
+    def default_branch(self) -> str:
+        named = self._local("symbolic-ref", "HEAD").decode().strip().removeprefix("refs/heads/")
+        existing = self._local("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").decode().split()
+        return next((name for name in (named, "main", "master") if name in existing), named)
+
+    def fetch(self, branch: str) -> str | None:
+        """The remote's latest commit on *branch*, or None if it has none."""
+        # A pattern, because naming a branch that is not there yet is an error.
+        refspec = f"+refs/heads/{branch}*:refs/heads/{branch}*"
+        words = ("fetch", "--quiet", "--prune", "--no-tags", "--no-write-fetch-head", "--update-head-ok")
+        done = self._git.attempt(self._inside, *words, operands=[self._url, refspec])
+        if done.returncode:
+            if self._git.attempt(self._inside, "ls-remote", operands=[self._url, "HEAD"]).returncode:
+                raise _unreachable(done.stderr)
+            raise DamagedClone(done.stderr)
+        return self.tip(branch)
+
+    def tip(self, branch: str) -> str | None:
+        listed = self._local("for-each-ref", "--format=%(objectname) %(refname)", f"refs/heads/{branch}").split()
+        return listed[0].decode() if listed[1:] == [f"refs/heads/{branch}".encode()] else None
+
+    def descends(self, commit: str, ancestor: str) -> bool:
+        return not self._git.attempt(self._inside, "merge-base", "--is-ancestor", ancestor, commit).returncode
+
+    def files(self, commit: str) -> dict[str, str]:
+        """The blob of each plain file. Links and submodules are not ours."""
+        entries = (entry.split(b"\t", 1) for entry in self._local("ls-tree", "-rz", commit).split(b"\0") if entry)
+        return {_path(path): about.split()[2].decode() for about, path in entries if about[:6] in _FILE_MODES}
+
+    def changes(self, old: str, new: str) -> dict[str, str | None]:
+        """The new blob of each file that differs, or None for one that is gone."""
+        fields = self._local("diff-tree", "-r", "-z", "--no-renames", "--no-abbrev", old, new).split(b"\0")
+        found = ((about.split(), path) for about, path in zip(fields[::2], fields[1::2], strict=False))
+        return {_path(path): about[3].decode() if about[1] in _FILE_MODES else None for about, path in found}
+
+    def read(self, blobs: Iterable[str], *, budget: int = 8 * LARGEST) -> dict[str, bytes]:
+        """The bytes of *blobs*, less those that are too large, or that come after *budget* bytes."""
+        if not (asked := "".join(f"{blob}\n" for blob in dict.fromkeys(blobs))):
+            return {}
+        wanted = []
+        for line in self._local("cat-file", "--batch-check", stdin=asked.encode()).splitlines():
+            if line.endswith(b"missing"):
+                raise DamagedClone
+            blob, _, size = line.split()
+            if int(size) <= min(LARGEST, budget):
+                wanted.append(blob + b"\n")
+                budget -= int(size)
+        return dict(_objects(self._local("cat-file", "--batch", stdin=b"".join(wanted))))
+
+    def commit(self, parent: str | None, writes: Writes, message: str, now: int) -> str:
+        """Commit *writes* on top of *parent*. Only the folders that they touch are read."""
+        identity = self._git.attempt(self._inside, "var", "GIT_COMMITTER_IDENT").stdout.rpartition(b">")[0]
+        stream = [
+            f"commit {_OUTGOING}\nmark :1\n".encode(),
+            b"committer %s> %d +0000\n" % (identity or b"skillmem <skillmem@localhost", now),
+            _data(message.encode()),
+            f"from {parent}\n".encode() if parent else b"",
+        ]
+        for path, data in writes.items():  # our paths hold no quote and no line break
+            stream.append(f"D {path}\n".encode() if data is None else f"M 644 inline {path}\n".encode() + _data(data))
+        stream.append(b"\nget-mark :1\ndone\n")
+        return self._local("fast-import", "--quiet", "--force", "--done", stdin=b"".join(stream)).decode().strip()
+
+    def push(self, commit: str, branch: str) -> None:
+        """Never forced: a remote that has moved on refuses it."""
+        refspec = f"{commit}:refs/heads/{branch}"
+        done = self._git.attempt(self._inside, "push", "--quiet", "--no-signed", operands=[self._url, refspec])
+        if done.returncode:
+            raise GitFailed(
+                "The remote refused the push. Nothing is lost; the next sync tries again.", _said(done.stderr)
+            )
+        self._local("update-ref", f"refs/heads/{branch}", commit)
+
+    def _local(self, *words: str, stdin: bytes = b"") -> bytes:
+        done = self._git.attempt(self._inside, *words, stdin=stdin)
+        if done.returncode:
+            raise DamagedClone(done.stderr)
+        return done.stdout
+
+
+def _objects(output: bytes) -> Iterator[tuple[str, bytes]]:
+    at = 0
+    while at < len(output):
+        start = output.index(b"\n", at) + 1
+        blob, _, size = output[at:start].split()
+        yield blob.decode(), output[start : start + int(size)]
+        at = start + int(size) + 1
+
+
+def _data(data: bytes) -> bytes:
+    return b"data %d\n%s\n" % (len(data), data)
+
+
+def _path(path: bytes) -> str:
+    return path.decode("utf-8", "replace")
+
+
+def _said(stderr: bytes) -> str:
+    return scrub(stderr.decode("utf-8", "replace").strip()[-1000:]).text
+
+
+def _unreachable(stderr: bytes) -> GitFailed:
+    return GitFailed(
+        "The remote cannot be reached, or git has no credentials for it that need no prompt.", _said(stderr)
+    )

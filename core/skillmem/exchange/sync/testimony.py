@@ -1,0 +1,93 @@
+"""Evidence on its travels. Each key has a file of its own for each memory, so nothing conflicts and all adds up."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from contextlib import suppress
+
+from skillmem.errors import BadInput
+from skillmem.exchange.sync.entries import Entry
+from skillmem.exchange.sync.layout import EVIDENCE
+from skillmem.lifecycle import evidence
+from skillmem.lifecycle.evidence import Evidence, Sign
+from skillmem.memory import Memory
+from skillmem.trust.keys import fingerprint
+from skillmem.trust.statements import Saying, Statement
+
+#: A file has the latest pieces, up to this many.
+MOST = 200
+#: Starts the id of a piece that another key gave. Only our own are sent.
+FOREIGN = "sync-"
+
+_LINE = re.compile(r"([0-9a-f]{24}) ([a-z]+) ([0-9]{1,12}) ([0-9a-f]{24})")
+_LOSSES = (Sign.FAILED, Sign.FAULTED, Sign.BLAMED)
+
+
+def own_part(key: str | None) -> str:
+    return f"{EVIDENCE}{fingerprint(key or '')[:16]}.json"
+
+
+def worth(sign: Sign, *, accepted: bool, approved: bool) -> Sign:
+    """Anyone can make a key. What one says that is not accepted is never the owner's word, and for an approved memory
+    it is worth what an agent's is: it can neither silence the memory nor prop it up."""
+    if accepted or sign is Sign.PRAISED:
+        return sign
+    if sign in _LOSSES:
+        return Sign.BLAMED
+    if sign in (Sign.FIXED, Sign.CONFIRMED):
+        return Sign.PRAISED if approved else Sign.FIXED
+    return Sign.USED
+
+
+def exchange(entry: Entry) -> None:
+    """For a memory that both sides have."""
+    memory, keys = entry.live, entry.library.approvals.keys
+    assert memory
+    for part in entry.present(EVIDENCE):
+        if not entry.parts[part].taken:
+            _receive(entry, memory, *_read(entry, part))
+            entry.link.state.take(entry.key.path(part))
+    ours = [each for each in evidence.about(entry.store, memory) if not each.id.startswith(FOREIGN)]
+    lines = {each.id: " ".join(map(str, each)) for each in sorted(ours, key=lambda each: (each.at, each.id))[-MOST:]}
+    lines = {name: line for name, line in lines.items() if _LINE.fullmatch(line)}
+    if lines and not entry.link.remote.receive_only:
+        key, sent = _read(entry, own_part(keys.public))
+        if key != keys.public or lines.keys() - {each.id for each in sent}:
+            deputy = keys.deputy()
+            statement = Statement.signed(Saying.EVIDENCE, [entry.key.path(), *lines.values()], deputy)
+            entry.writes[entry.key.path(own_part(deputy.key))] = statement.encode()
+
+
+def _read(entry: Entry, part: str) -> tuple[str, list[Evidence]]:
+    """Who gave the file *part*, and its pieces. A file that is not what it claims has none."""
+    with suppress(BadInput):
+        found = Statement.verified(entry.read(part))
+        if found and found.says is Saying.EVIDENCE and found.about[0] == entry.key.path():
+            lines = filter(None, map(_LINE.fullmatch, found.about[1 : MOST + 1]))
+            known = (line for line in lines if line[2].upper() in Sign.__members__)
+            return found.key, [Evidence(line[1], Sign(line[2]), int(line[3]), line[4]) for line in known]
+    return "", []
+
+
+def _receive(entry: Entry, memory: Memory, key: str, pieces: list[Evidence]) -> None:
+    keys, store = entry.library.approvals.keys, entry.store
+    if key != keys.public:
+        accepted, approved = keys.accepts(key, memory.scope), entry.library.approved(memory)
+
+        def theirs(name: str) -> str:
+            """So that a key cannot take the place of another's piece, or answer for another's conversation."""
+            return hashlib.sha256(f"{key} {memory.id} {name}".encode()).hexdigest()[:24]
+
+        pieces = [
+            Evidence(
+                FOREIGN + theirs(each.id),
+                worth(each.sign, accepted=accepted, approved=approved),
+                min(each.at, store.now()),
+                theirs(each.conversation),
+            )
+            for each in pieces
+        ]
+        # Their worth changes when the key is accepted or revoked.
+        store.db.executemany("UPDATE evidence SET kind = ? WHERE id = ?", [(each.sign, each.id) for each in pieces])
+    evidence.add(store, memory, pieces)

@@ -1,0 +1,176 @@
+"""Several machines and a bare repository between them, and a person who can push to it."""
+
+from pathlib import Path
+
+from skillmem.exchange.sync import joining, rounds
+from skillmem.memory import GLOBAL, State
+from skillmem.review import decisions
+from skillmem.trust.acceptances import EVERYWHERE
+from skillmem.write import changes
+from tests.support.desk import AGENT, OWNER, World
+from tests.support.sandbox import Sandbox
+
+SHOP = "https://git.example/acme/shop.git"
+BANK = "https://git.example/acme/bank.git"
+SHOP_FOLDER, BANK_FOLDER = "projects/git.example+acme+shop", "projects/git.example+acme+bank"
+
+
+class Machine(World):
+    """Its working folder is a checkout whose git remote is *origin*."""
+
+    def __init__(self, root, network, origin=SHOP):
+        self.network = network
+        sandbox = Sandbox(root)
+        if origin:
+            sandbox.git("remote", "add", "origin", origin)
+        super().__init__(sandbox)
+
+    def clock(self):
+        return self.network.now
+
+    @property
+    def keys(self):
+        return self.library().approvals.keys
+
+    @property
+    def key(self):
+        return self.keys.deputy().key
+
+    def join(self, remote, folder=None, **options):
+        added = joining.add(self.library(folder), str(remote), **options)
+        self.sync()
+        return added
+
+    def sync(self, *, ok=True):
+        """Sync, and insist that it works or fails. With ok=None, either will do. Returns the last result."""
+        self.network.now += 1
+        results = list(rounds.sync(self.library()).values())
+        assert ok in (None, not any(each.error for each in results)), results
+        return results[-1]
+
+    def accept(self, other, reach=EVERYWHERE):
+        self.keys.accept(other.key, reach, self.keys.unlock())
+
+    def find(self, slug, folder=None):
+        """The project's memory of that name, else the global one, in any state."""
+        found = (self.store.memories.find(scope, slug) for scope in self.library(folder).scopes())
+        return next(filter(None, found), None)
+
+    def text(self, slug, folder=None):
+        memory = self.find(slug, folder)
+        return memory.body if memory and memory.state is State.LIVE else None
+
+    def trusts(self, slug, folder=None):
+        memory = self.find(slug, folder)
+        return memory is not None and self.library(folder).approved(memory)
+
+    def change(self, slug, body, author=AGENT):
+        return self.edit(self.find(slug), author, body=body).memory
+
+    def reword(self, slug, body):
+        """The owner edits an approved memory, and approves the new text."""
+        self.network.now += 1
+        return self.approve(self.change(slug, body, OWNER))
+
+    def remove(self, slug):
+        assert changes.retire(self.library(), self.find(slug), OWNER)
+
+    def untrust(self, slug):
+        decisions.untrust(self.library(), self.find(slug), OWNER.owner)
+
+    def share(self, slug, folder=None):
+        library, memory = self.library(folder), self.find(slug, folder)
+        joining.share(library, memory, joining.team_for(library, memory), OWNER.owner)
+
+    def proposals(self):
+        """What waits in review: the new text, or the kind of change."""
+        return [each.content.body if each.content else str(each.change) for each in self.store.proposals.waiting()]
+
+    def globals(self):
+        return {each.slug: each.body for each in self.store.memories.where("scope = ? AND state = 'live'", [GLOBAL])}
+
+
+class Pusher:
+    """Someone with a checkout of the remote, an editor and the right to push."""
+
+    def __init__(self, sandbox, remote):
+        self.sandbox, self.remote = sandbox, remote
+        self.folder = sandbox.root / remote.stem
+        sandbox.git("clone", "-q", remote, self.folder)
+
+    def git(self, *words):
+        return self.sandbox.git(*words, cwd=self.folder)
+
+    def pull(self):
+        self.git("fetch", "-q")
+        self.git("reset", "-q", "--hard", "origin/main")
+        return self
+
+    def files(self):
+        paths = (path for path in self.folder.rglob("*") if path.is_file())
+        named = {path.relative_to(self.folder).as_posix(): path for path in paths}
+        return {name: path.read_bytes() for name, path in named.items() if not name.startswith(".git/")}
+
+    def read(self, path):
+        return (self.pull().folder / path).read_text("utf-8")
+
+    def push(self, changed):
+        """Commit each path's new text, bytes or None."""
+        self.pull()
+        for name, data in changed.items():
+            path = self.folder / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.unlink() if data is None else path.write_bytes(data.encode() if isinstance(data, str) else data)
+        self.git("add", "-A")
+        self.git("commit", "-q", "-m", "By hand")
+        self.git("push", "-q", "origin", "HEAD:main")
+
+    def replace(self, path, old, new):
+        text = self.read(path)
+        assert old in text
+        self.push({path: text.replace(old, new)})
+
+
+class Network:
+    def __init__(self, root):
+        self.root, self.now, self.machines = Path(root), 1_800_000_000, []
+        self.outsider = Sandbox(self.root / "outsider")
+        self.remote = self.bare("memory")
+
+    def close(self):
+        for machine in self.machines:
+            machine.close()
+
+    def bare(self, name):
+        path = self.root / f"{name}.git"
+        self.outsider.git("init", "-q", "--bare", "-b", "main", "--template=", path)
+        return path
+
+    def machine(self, origin=SHOP):
+        self.machines.append(Machine(self.root / f"machine-{len(self.machines)}", self, origin))
+        return self.machines[-1]
+
+    def joined(self, count, *, origin=SHOP, accepting=False, **options):
+        machines = [self.machine(origin) for _ in range(count)]
+        for machine in machines:
+            joining.add(machine.library(), str(self.remote), **options)
+            for other in machines if accepting else ():
+                if other is not machine:
+                    machine.accept(other)
+        return machines
+
+    def pusher(self, remote=None):
+        return Pusher(self.outsider, remote or self.remote)
+
+    def everything(self, remote=None):
+        """Every object that the remote has ever been sent, as text."""
+        words = ("cat-file", "--batch-all-objects", "--batch")
+        return self.outsider.git(*words, cwd=remote or self.remote)
+
+    def head(self):
+        return self.outsider.git("rev-parse", "main", cwd=self.remote)
+
+
+def sync(*machines):
+    for machine in machines:
+        machine.sync()
