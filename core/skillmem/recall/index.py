@@ -1,42 +1,65 @@
-"""The derived tables in the store: words, and the files and commands that memories name. Live memories only."""
+"""The derived tables in the store: the words of each passage, and the files that memories name. Live memories only."""
 
 from __future__ import annotations
 
 import os
+from typing import NamedTuple
 
 from skillmem.memory import Memory, State
-from skillmem.recall.passages import split
+from skillmem.recall import paths
+from skillmem.recall.passages import SHIFT, passages
 from skillmem.recall.terms import foreign, terms
 from skillmem.store import Store
 
-#: Raise it whenever the tables or the terms of a text change.
-VERSION = "1"
-#: A passage's row is its memory's id, shifted by this, plus its number.
-SHIFT = 12
-_PASSAGE = 2000
+#: Raise it whenever the tables, the passages or the terms of a text change.
+VERSION = 2
 
+_NAMES = ("recall_terms", "recall_words", "recall_passages", "recall_files", "recall_memories", "recall_totals")
 _TABLES = """
-DROP TABLE IF EXISTS recall_words;
-DROP TABLE IF EXISTS recall_memories;
-CREATE VIRTUAL TABLE recall_words USING fts5(title, body, tokenize = ascii);
+CREATE TABLE recall_totals (
+    version INTEGER NOT NULL, build TEXT NOT NULL, changes INTEGER NOT NULL,
+    memories INTEGER NOT NULL, foreign_script INTEGER NOT NULL, passages INTEGER NOT NULL, terms INTEGER NOT NULL
+) STRICT;
 CREATE TABLE recall_memories (
     id INTEGER PRIMARY KEY, scope TEXT NOT NULL, kind TEXT NOT NULL, digest TEXT NOT NULL,
-    foreign_script INTEGER NOT NULL
+    foreign_script INTEGER NOT NULL, change INTEGER NOT NULL
 ) STRICT;
+CREATE INDEX recall_memories_by_change ON recall_memories (change);
+CREATE INDEX recall_memories_by_scope ON recall_memories (scope, kind, foreign_script);
+CREATE TABLE recall_passages (
+    id INTEGER PRIMARY KEY, terms INTEGER NOT NULL, title TEXT NOT NULL, body TEXT NOT NULL
+) STRICT;
+CREATE VIRTUAL TABLE recall_words USING fts5(
+    title, body, content = recall_passages, content_rowid = id, tokenize = ascii
+);
+CREATE VIRTUAL TABLE recall_terms USING fts5vocab(recall_words, row);
+CREATE TABLE recall_files (
+    key TEXT NOT NULL, memory_id INTEGER NOT NULL, pattern TEXT NOT NULL, weight REAL NOT NULL,
+    PRIMARY KEY (key, memory_id, pattern)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX recall_files_by_memory ON recall_files (memory_id);
 """
 
 
-def ready(store: Store) -> bool:
-    tables = store.db.execute("SELECT count(*) FROM sqlite_schema WHERE name IN ('recall_words', 'recall_memories')")
-    return bool(tables.get == 2) and (store.meta("recall_index") or "").split(" ")[0] == VERSION
+class Totals(NamedTuple):
+    version: int
+    build: str  #: differs after each rebuild
+    changes: int  #: counts up; a memory's row keeps the number of the change that wrote it
+    memories: int
+    foreign: int  #: memories in another script than Latin
+    passages: int
+    terms: int
 
 
-def ensure(store: Store) -> None:
+def ensure(store: Store) -> Totals:
     """Build the tables if they are missing or old."""
-    if not ready(store):
+    if (found := _totals(store)) is None:
         with store.transaction():
-            if not ready(store):
+            if _totals(store) is None:  # another process may have been quicker
                 rebuild(store)
+            found = _totals(store)
+    assert found
+    return found
 
 
 def update(store: Store, memory: Memory) -> None:
@@ -48,37 +71,74 @@ def update(store: Store, memory: Memory) -> None:
 
 def remove(store: Store, memory_id: int) -> None:
     ensure(store)
-    store.db.execute("DELETE FROM recall_memories WHERE id = ?", (memory_id,))
-    if store.db.changes():
-        first = memory_id << SHIFT
-        store.db.execute("DELETE FROM recall_words WHERE rowid >= ? AND rowid < ?", (first, first + (1 << SHIFT)))
+    db = store.db
+    script = db.execute("SELECT foreign_script FROM recall_memories WHERE id = ?", (memory_id,)).get
+    if script is None:
+        return
+    span = memory_id << SHIFT, (memory_id + 1) << SHIFT
+    rows = list(db.execute("DELETE FROM recall_passages WHERE id >= ? AND id < ? RETURNING *", span))
+    db.executemany(
+        "INSERT INTO recall_words (recall_words, rowid, title, body) VALUES ('delete', ?, ?, ?)",
+        [(row[0], *row[2:]) for row in rows],
+    )
+    db.execute("DELETE FROM recall_files WHERE memory_id = ?", (memory_id,))
+    db.execute("DELETE FROM recall_memories WHERE id = ?", (memory_id,))
+    _count(store, -1, -script, -len(rows), -sum(row[1] for row in rows))
 
 
 def rebuild(store: Store) -> int:
     """Index every live memory afresh, and return how many there are."""
     with store.transaction():
-        store.db.execute(_TABLES).fetchall()
-        count = 0
-        for memory in store.memories.where("state = 'live' ORDER BY id"):
+        store.db.execute("".join(f"DROP TABLE IF EXISTS {name};" for name in _NAMES) + _TABLES).fetchall()
+        store.db.execute("INSERT INTO recall_totals VALUES (?, ?, 0, 0, 0, 0, 0)", (VERSION, os.urandom(8).hex()))
+        for memory in store.memories.where("+state = 'live' ORDER BY id"):
             _add(store, memory)
-            count += 1
-        store.set_meta("recall_index", f"{VERSION} {os.urandom(8).hex()}")
-    return count
+        return ensure(store).memories
 
 
 def purge(store: Store) -> None:
     """Rewrite the word index, which otherwise keeps removed terms in its pages. The caller then empties the WAL."""
     with store.transaction():
         ensure(store)
-        store.db.execute("INSERT INTO recall_words (recall_words) VALUES ('optimize')")
+        # `optimize` would do, but for an index of one segment, which it leaves as it is.
+        store.db.execute("INSERT INTO recall_words (recall_words) VALUES ('rebuild')")
+
+
+def _totals(store: Store) -> Totals | None:
+    present = store.db.execute(f"SELECT count(*) FROM sqlite_schema WHERE name IN {_NAMES}").get
+    rows = store.db.execute("SELECT * FROM recall_totals").fetchall() if present == len(_NAMES) else []
+    return Totals._make(rows[0]) if rows and rows[0][0] == VERSION else None
 
 
 def _add(store: Store, memory: Memory) -> None:
+    db, title, rows = store.db, terms(memory.title), []
+    # A slug mostly repeats the title, and must not make its words count twice.
+    labels = terms(" ".join((memory.slug, *memory.tags, *memory.topics, *memory.files)))
+    for number, passage in enumerate(passages(memory.body)):
+        body = terms(passage)
+        if not number:
+            known = {*title, *body}
+            body += [term for term in dict.fromkeys(labels) if term not in known]
+        rows.append(((memory.id << SHIFT) + number, len(title) + len(body), " ".join(title), " ".join(body)))
+    db.executemany("INSERT INTO recall_passages VALUES (?, ?, ?, ?)", rows)
+    db.executemany(
+        "INSERT INTO recall_words (rowid, title, body) VALUES (?, ?, ?)", [(row[0], *row[2:]) for row in rows]
+    )
+    db.executemany(
+        "INSERT OR IGNORE INTO recall_files VALUES (?, ?, ?, ?)",
+        [(name.key, memory.id, name.pattern, name.weight) for name in paths.names(memory)],
+    )
     script = foreign(memory.title) or foreign(memory.body)
-    row = (memory.id, memory.scope, str(memory.kind), memory.digest, script)
-    store.db.execute("INSERT INTO recall_memories VALUES (?, ?, ?, ?, ?)", row)
-    title = " ".join(terms(memory.title))
-    for number, passage in enumerate(split(memory.body, _PASSAGE)[: 1 << SHIFT]):
-        labels = "" if number else " ".join((memory.slug, *memory.tags, *memory.topics, *memory.files))
-        values = ((memory.id << SHIFT) + number, title, " ".join(terms(f"{passage} {labels}")))
-        store.db.execute("INSERT INTO recall_words (rowid, title, body) VALUES (?, ?, ?)", values)
+    _count(store, 1, script, len(rows), sum(row[1] for row in rows))
+    db.execute(
+        "INSERT INTO recall_memories VALUES (?, ?, ?, ?, ?, (SELECT changes FROM recall_totals))",
+        (memory.id, memory.scope, str(memory.kind), memory.digest, script),
+    )
+
+
+def _count(store: Store, *differences: int) -> None:
+    store.db.execute(
+        """UPDATE recall_totals SET changes = changes + 1,
+           memories = memories + ?, foreign_script = foreign_script + ?, passages = passages + ?, terms = terms + ?""",
+        differences,
+    )

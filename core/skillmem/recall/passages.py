@@ -7,6 +7,10 @@ import re
 from skillmem.memory import Memory
 from skillmem.recall.terms import query_terms, terms
 
+#: A passage's id is its memory's id, shifted by this, plus its number.
+SHIFT = 12
+#: About as many characters as the English model reads at once.
+_PASSAGE = 1000
 _GAP = "…"
 _BREAKS = ("\n\n", "\n", ". ", "。", " ")
 _LABEL = re.compile(r"^(?=\*\*(trigger|steps|outcome|lessons):\*\*)", re.MULTILINE)
@@ -24,6 +28,11 @@ def split(text: str, size: int) -> list[str]:
         parts.append(text[start:end])
         start = end
     return [*parts, text[start:]]
+
+
+def passages(body: str) -> list[str]:
+    """The parts of *body* that are indexed and embedded. Words strewn over a long text are no match."""
+    return split(body, max(_PASSAGE, len(body) >> (SHIFT - 1)))
 
 
 def excerpt(memory: Memory, query: str, limit: int) -> str:

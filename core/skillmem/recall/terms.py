@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import chain
 
 import Stemmer
 
-from skillmem.recall.vocabulary import STOP_WORDS
+from skillmem.recall.vocabulary import COMMON_WORDS, OTHER_STOP_WORDS, STOP_WORDS
 
 # Thai and Lao, Myanmar, Khmer, kana, Han, Hangul.
 _UNSPACED = "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+)"
@@ -18,6 +18,7 @@ _WORD = re.compile(r"\b[CcFf](?:\+\+|#)(?!\w)|[\w\u0900-\u0963\u0966-\u0e4e]+")
 _HUMP = re.compile(r"_+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _CONTRACTION = re.compile(r"(?<=\w)(?:n['’]t|['’](?:s|d|m|ll|re|ve))\b")
 _LONGEST = 64
+_STOP = STOP_WORDS | OTHER_STOP_WORDS
 
 
 def terms(text: str) -> list[str]:
@@ -27,7 +28,7 @@ def terms(text: str) -> list[str]:
 
 def query_terms(text: str) -> list[str]:
     """The distinct terms of *text* that can tell memories apart: its stop words are left out."""
-    found = (term for word in words(text) if word.lower() not in STOP_WORDS for term in _terms_of(word, asked=True))
+    found = (term for word in words(text) if word.lower() not in _STOP for term in _terms_of(word, asked=True))
     return list(dict.fromkeys(found))
 
 
@@ -35,16 +36,29 @@ def words(text: str) -> list[str]:
     return _WORD.findall(_CONTRACTION.sub("", text if text.isascii() else unicodedata.normalize("NFKC", text)))
 
 
+def common(term: str) -> bool:
+    """Whether *term* is an everyday word, or the stem of one."""
+    return term in _common()
+
+
 def foreign(text: str) -> bool:
-    """Whether so much of *text* is in another script than Latin that an English model cannot read it."""
-    if text.isascii():
-        return False
-    letters = [letter for letter in text[:2000] if letter.isalpha()]
-    # One character of an unspaced script says as much as three letters.
-    other = sum(
-        3 if letter >= "\u3040" else 1 for letter in letters if letter >= "\u0370" and not "\u1e00" <= letter < "\u2c00"
-    )
-    return other > 0.2 * len(letters)
+    """Whether *text* is in a language that an English model cannot read."""
+    text = text[:2000]
+    if not text.isascii():
+        letters = [letter for letter in text if letter.isalpha()]
+        other = [letter for letter in letters if letter >= "\u0370" and not "\u1e00" <= letter < "\u2c00"]
+        # One character of an unspaced script says as much as three letters.
+        if sum(3 if letter >= "\u3040" else 1 for letter in other) > 0.2 * len(letters):
+            return True
+    used = set(text.lower().split())
+    return len(used & OTHER_STOP_WORDS) > max(1, len(used & STOP_WORDS))
+
+
+@cache
+def _common() -> frozenset[str]:
+    listed = COMMON_WORDS.split()
+    english = Stemmer.Stemmer("english", 0).stemWords([word for word in listed if word.isascii()])
+    return frozenset((*listed, *english, *(_stem(word) for word in listed if not word.isascii())))
 
 
 @lru_cache(maxsize=30_000)

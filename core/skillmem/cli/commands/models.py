@@ -1,0 +1,78 @@
+from pathlib import Path
+
+import click
+
+from skillmem.cli.context import Shell
+from skillmem.cli.options import json_option
+from skillmem.cli.output import counted, progress, report, table
+from skillmem.errors import NotFound
+from skillmem.recall import models
+from skillmem.recall.models import TURNED_OFF
+from skillmem.recall.upkeep import embed_pending
+from skillmem.settings import Settings
+
+_BY_ALIAS = {model.alias: model for model in models.MODELS}
+_which = click.argument("alias", metavar="{english|multilingual}", type=click.Choice(list(_BY_ALIAS)))
+
+
+@click.group()
+def command() -> None:
+    """The models that recall by meaning."""
+
+
+@command.command("ls")
+@json_option
+@click.pass_obj
+def list_models(shell: Shell, as_json: bool) -> None:
+    """Show which models are on this machine."""
+    found = {model: models.locate(shell.home, model) for model in models.MODELS}
+    items = [
+        {"alias": model.alias, "name": model.name, "installed": bool(copy), "path": copy and copy.weights}
+        for model, copy in found.items()
+    ]
+    semantic = Settings.load(shell.home, shell.env).recall_semantic
+    limitation = models.Models(shell.home).limitation() if semantic else TURNED_OFF
+    rows = [(model.alias, model.name, "yes" if copy else "no") for model, copy in found.items()]
+    text = table(("model", "name", "installed"), rows) + (f"\n{limitation}" if limitation else "")
+    report(as_json, {"count": len(items), "items": items, "limitation": limitation}, text)
+
+
+@command.command()
+@_which
+@click.option(
+    "--from",
+    "folder",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Take model.onnx and tokenizer.json from here, and download nothing.",
+)
+@json_option
+@click.pass_obj
+def add(shell: Shell, alias: str, folder: Path | None, as_json: bool) -> None:
+    """Install a model, and embed the memories with it."""
+    model = _BY_ALIAS[alias]
+    if folder:
+        shell.refuse_agent()  # a model of its own making would choose what every project recalls
+        models.add(shell.home, model, folder)
+    else:
+        with progress(f"Fetching {model.name}") as advance:
+            models.fetch(shell.home, shell.env, advance, model)
+    embedded, outcome = 0, TURNED_OFF
+    if shell.library.settings.recall_semantic:
+        with progress("Embedding") as advance:
+            embedded = embed_pending(shell.library.store, progress=advance)
+        outcome = f"Embedded {counted(embedded, 'memory', 'memories')}."
+    report(as_json, {"alias": alias, "name": model.name, "embedded": embedded}, f"{model.name} is installed. {outcome}")
+
+
+@command.command()
+@_which
+@json_option
+@click.pass_obj
+def rm(shell: Shell, alias: str, as_json: bool) -> None:
+    """Remove a model that `models add` copied. The Hugging Face cache is left alone."""
+    shell.refuse_agent()
+    model = _BY_ALIAS[alias]
+    if not models.remove(shell.home, model):
+        raise NotFound(f"skillmem has no copy of its own of {model.name}.")
+    report(as_json, {"alias": alias, "name": model.name, "removed": True}, f"{model.name} is removed.")

@@ -1,0 +1,30 @@
+import click
+
+from skillmem.cli.context import Shell
+from skillmem.cli.options import json_option
+from skillmem.cli.output import counted, progress, report
+from skillmem.recall import index
+from skillmem.recall.upkeep import embed_pending, status
+from skillmem.recall.vectors import discard
+
+
+@click.command()
+@click.option("--all", "afresh", is_flag=True, help="Also make again the vectors that are already there.")
+@json_option
+@click.pass_obj
+def command(shell: Shell, afresh: bool, as_json: bool) -> None:
+    """Rebuild the word index, and return once every vector is there."""
+    library = shell.library
+    library.require_writable()
+    store, semantic = library.store, library.settings.recall_semantic
+    indexed, embedded = index.rebuild(store), 0
+    if semantic:
+        if afresh:
+            discard(shell.home.vectors)
+        with progress("Embedding") as advance:
+            while done := embed_pending(store, progress=advance):  # agents may be writing meanwhile
+                embedded += done
+    found = status(store, shell.home, semantic)
+    vectors = f"No vectors: {found.limitation}" if found.limitation else f"Embedded {embedded:,} with {found.model}."
+    lines = [f"Indexed {counted(indexed, 'memory', 'memories')}.", vectors, found.suggestion]
+    report(as_json, {"indexed": indexed, "embedded": embedded, **found._asdict()}, "\n".join(filter(None, lines)))

@@ -1,0 +1,58 @@
+"""Running a sentence model in onnxruntime. Importing this module costs more than the rest of a hook."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any, TypeAlias
+
+# A local memory reports to nobody. onnxruntime reads this as it loads.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+import numpy as np
+import onnxruntime
+from tokenizers import Tokenizer
+
+Vector: TypeAlias = "np.ndarray[Any, np.dtype[np.float32]]"
+#: No token is this long on average, so nothing that a model would read is cut.
+_CHARACTERS_A_TOKEN = 12
+
+
+class Encoder:
+    """Threads may share one."""
+
+    def __init__(self, weights: Path, tokenizer: Path, tokens: int) -> None:
+        self._tokens = tokens
+        self._tokenizer = _tokenizer(tokenizer)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # a prompt is too short to gain from more, and idle workers spin
+        options.log_severity_level = 4
+        onnxruntime.disable_telemetry_events()
+        self._session = onnxruntime.InferenceSession(str(weights), options, providers=["CPUExecutionProvider"])
+        self._inputs = [each.name for each in self._session.get_inputs()]
+
+    def encode(self, text: str) -> Vector:
+        """A unit vector. Texts go one by one: in a quantised model a batch's other members would change it."""
+        readable = text[: self._tokens * _CHARACTERS_A_TOKEN].encode("utf-8", "replace").decode()
+        ids = list(self._tokenizer.encode(readable).ids)
+        if len(ids) > self._tokens:
+            ids[self._tokens - 1 : -1] = []
+        row = np.array([ids], dtype=np.int64)
+        given = {"input_ids": row, "attention_mask": np.ones_like(row), "token_type_ids": np.zeros_like(row)}
+        states = self._session.run(None, {name: given[name] for name in self._inputs})[0][0]
+        return unit(states.mean(axis=0) if states.ndim == 2 else states)
+
+
+def unit(vector: Vector) -> Vector:
+    return (vector / (float(np.linalg.norm(vector)) or 1.0)).astype(np.float32)
+
+
+def _tokenizer(path: Path) -> Any:
+    """Without the padding and the cut that the file may ask for. tokenizers 1.0 changed how that is said."""
+    tokenizer: Any = Tokenizer.from_file(str(path))
+    if hasattr(tokenizer, "compile"):
+        tokenizer.padding = tokenizer.truncation = None
+        return tokenizer.compile()
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    return tokenizer

@@ -1,0 +1,90 @@
+"""The relevance gate. Most prompts deserve nothing, so a memory must be near in absolute terms, not just the nearest.
+
+`python -m benchmarks.gate` measures it in stores of several sizes.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from skillmem.recall.models import ENGLISH, MULTILINGUAL
+from skillmem.recall.questions import Question
+from skillmem.recall.ranking import Match
+from skillmem.recall.terms import common, query_terms
+
+
+class Bar(NamedTuple):
+    """The evidence that is needed."""
+
+    base: float
+    crowd: float  #: more, as chance has more memories and more sentences to find a likeness among
+    vague: float  #: more, for a question of everyday words alone, and for a program's output
+
+
+_BARS = {ENGLISH: Bar(0.40, 0.05, 0.10), MULTILINGUAL: Bar(0.42, 0.06, 0.10), None: Bar(0.10, 0.34, 0.30)}
+#: What a shared rare word adds to a cosine, and how many count.
+_WORD, _MOST_WORDS = 0.09, 2.5
+#: A near miss is on the right subject for the wrong tool: it lacks a word of the question that the store hardly knows.
+_TELLING, _LACK = 0.75, 0.15
+#: On words alone, less than this share of a question's words is more and more likely to be chance.
+_DENSE = 0.4
+#: A smaller store is judged as one of this size: chance is rarer there, but no less unwelcome.
+_SMALLEST = 50
+#: A memory quotes an error if it has a run of its words this heavy, and this share of them all.
+_QUOTE, _QUOTE_SHARE = 1.7, 0.3
+#: Beside a much better memory, one that scrapes through is noise.
+_TRAIL = 0.7
+
+
+class Verdict(NamedTuple):
+    match: Match
+    margin: float  #: evidence over the bar, as a share of the bar
+    passed: bool
+    why: str
+
+
+def worth_asking(question: Question) -> bool:
+    """A mere "yes, go on" is not, and loads no model."""
+    asked = query_terms(question.text)
+    return len(asked) > 1 or not _vague(asked)
+
+
+def judge(matches: list[Match], memories: int, questions: int) -> list[Verdict]:
+    """Judge the *matches* of one of *questions* that a cue put to so many *memories*."""
+    if not matches:
+        return []
+    question = matches[0].question
+    # The best of n chance likenesses grows as the root of ln n. Sentences differ more than memories do.
+    crowd = math.sqrt(math.log(max(memories, _SMALLEST) * questions**4))
+    vague = question.error or _vague(query_terms(question.text))
+    verdicts: list[Verdict] = []
+    for match in matches:
+        bar, overlap = _BARS[match.model], match.overlap
+        needed, evidence = bar.base + bar.crowd * crowd + bar.vague * vague, _evidence(match)
+        meaning = "no vector" if match.cosine is None else f"cosine {match.cosine:.2f}"
+        why = f"{meaning}, {overlap.share:.0%} of the words: evidence {evidence:.2f}, needs {needed:.2f}"
+        margin = evidence / needed - 1
+        if overlap.run >= _QUOTE and overlap.share >= _QUOTE_SHARE:
+            margin, why = (
+                max(margin, 0) + overlap.run / 10,
+                f"it quotes the error, with {overlap.share:.0%} of its words",
+            )
+        best = next((each.match.score for each in verdicts if each.passed), 0)
+        trailing = margin >= 0 and match.score < _TRAIL * best
+        verdicts.append(Verdict(match, margin, margin >= 0 and not trailing, why + "; far behind the best" * trailing))
+    return verdicts
+
+
+def _evidence(match: Match) -> float:
+    overlap = match.overlap
+    if match.cosine is None:
+        # BM25 grows with a question's length and its share of the ideal falls: the root is between the two.
+        return (overlap.match * math.sqrt(match.asked) + 0.65 * overlap.weight) * min(overlap.share / _DENSE, 1)
+    # Across languages no word is shared, and none is missed.
+    lack = max(overlap.lacking - _TELLING, 0) if match.model is ENGLISH else 0
+    return match.cosine + _WORD * min(overlap.weight, _MOST_WORDS) - _LACK * lack
+
+
+def _vague(asked: list[str]) -> bool:
+    return all(common(term) or term.isdigit() for term in asked)

@@ -1,0 +1,135 @@
+"""File recall: the files and globs that a memory names, matched as names and never as words."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from fnmatch import fnmatchcase
+from itertools import islice, product
+from typing import NamedTuple
+
+from skillmem.memory import GLOBAL, RECAP, Memory, Scope
+from skillmem.recall.cues import Hit
+from skillmem.recall.reach import Reach
+from skillmem.store import Store
+
+# Only a write needs these two, so a hook does not compile them. Chinese and Japanese stand right against a path.
+_PART = r"[\w@+~*\-\u00c0-\u1fff]"
+_TOKEN = (
+    rf"(?a)(?<!{_PART})(?:\w{{2,10}}://\S+|{_PART}*+(?:[./\\]{_PART}*+)++\(?|(?:[A-Z]\w*file|LICENSE|CODEOWNERS)\b)"
+)
+_PATH = r"(?:.*/)?(?:[^/]*\.[A-Za-z][\w-]{0,19}|[A-Z]\w*file|LICENSE|CODEOWNERS)|.*\w/"
+#: Names that most projects have many of, or that examples use: without a folder they point at no file.
+_GENERIC = frozenset(
+    "__init__ __main__ api app bar base common config conftest constants core example file foo helper "  # noqa: SIM905
+    "helpers index layout lib main mod model models page readme route run script server setup test tests types util "
+    "utils views".split()
+)
+_ANY = "*"
+_MOST_NAMES = 200
+_SHOWN = 8
+DECLARED, IN_TITLE, IN_TEXT = 1.0, 0.85, 0.7
+
+
+class Name(NamedTuple):
+    key: str  #: what a path is looked up by: its last part, `*.ending`, or `*`
+    weight: float
+    pattern: str
+
+
+def names(memory: Memory) -> list[Name]:
+    """What *memory* declares in `files`, and the paths in its text."""
+    declared = {_plain(each) for pattern in memory.files for each in _alternatives(pattern)}
+    found = [Name(_glob_key(pattern), DECLARED, pattern) for pattern in sorted(declared) if pattern]
+    if memory.provenance.source == RECAP:  # it lists every file that was touched, and is about none
+        return found
+    titled, counts = set(_mentions(memory.title)), Counter(_mentions(f"{memory.title}\n{memory.body}"))
+    for pattern, count in counts.most_common(_MOST_NAMES):
+        wide = _ANY in pattern or pattern.endswith("/")
+        # A folder or a glob in the text is an example unless the memory is about this very project.
+        if pattern in declared or (wide and (memory.scope == GLOBAL or "/" not in pattern[:-1] or pattern[0] == _ANY)):
+            continue
+        weight = (IN_TITLE if pattern in titled else IN_TEXT) + 0.1 * count / (counts.total() + 1) - 0.1 * wide
+        found.append(Name(_glob_key(pattern) if wide else pattern.rpartition("/")[2].casefold(), weight, pattern))
+    return found
+
+
+def recall(store: Store, paths: Sequence[str], scopes: Collection[Scope] | None) -> list[Hit]:
+    """The memories that name one of *paths*, the closest tie first."""
+    reach, best = Reach(scopes), dict[int, tuple[float, str, str]]()
+    for given in paths:
+        path = _plain(given).rstrip("/")
+        last = path.rpartition("/")[2]
+        rows = store.db.execute(
+            f"""SELECT memory_id, weight, pattern, scope FROM recall_files JOIN recall_memories ON id = memory_id
+                WHERE key IN (?, ?, ?) AND {reach.condition}""",
+            (last.casefold(), _glob_key(f"*{last}"), _ANY, *reach.values),
+        )
+        for memory_id, weight, pattern, scope in rows:
+            if score := _score(weight, pattern, path, local=scope != GLOBAL):
+                how = "its `files` cover" if weight == DECLARED else "it names"
+                best[memory_id] = max(best.get(memory_id, (0, "", "")), (score, f"{how} the file", last))
+    leading = sorted(best, key=lambda memory_id: (-best[memory_id][0], -memory_id))[:_SHOWN]
+    return [Hit(each, *best[each.id][:2], True, best[each.id][2]) for each in store.memories.many(leading)]
+
+
+def covers(pattern: str, path: str) -> bool:
+    """As in `.gitignore`: with no folder it holds at any depth, `**` crosses folders, and a folder covers its files."""
+    wanted = pattern.rstrip("/").casefold().split("/")
+    parts = path.casefold().split("/")
+    anchored = len(wanted) > 1
+    reached = {0} if anchored else set(range(len(parts)))
+    for part in wanted:
+        if part == "**":
+            reached = set(range(min(reached), len(parts) + 1))
+        elif not part and 0 in reached:  # a leading slash: the project's top, or the system's
+            reached = {0 if parts[0] else 1}
+        else:
+            # `[id]` is a folder's real name in several web frameworks.
+            reached = {
+                at + 1 for at in reached if at < len(parts) and (part == parts[at] or fnmatchcase(parts[at], part))
+            }
+        if not reached:
+            return False
+    # `src/*` stops at the files in `src`.
+    return len(parts) in reached or wanted[-1] != _ANY
+
+
+def _score(weight: float, pattern: str, path: str, *, local: bool) -> float:
+    """0 if *pattern* is another file."""
+    if weight == DECLARED or _ANY in pattern or pattern.endswith("/"):
+        exactness = min(len(re.sub(r"[*?/]", "", pattern)) / (len(path) or 1), 1)
+        return weight + 0.1 * exactness + 0.1 * local if covers(pattern, path) else 0
+    named, parts = (each.casefold().lstrip("~/").split("/") for each in (pattern, path))
+    shared = min(len(named), len(parts))
+    if named[-shared:] != parts[-shared:]:
+        return 0
+    generic = shared == 1 and parts[-1].partition(".")[0] in _GENERIC
+    if generic and not (len(named) == len(parts) and (local or weight >= IN_TITLE)):
+        return 0
+    return weight + 0.05 * (shared > 1 or named == parts) + 0.1 * local
+
+
+def _mentions(text: str) -> Iterator[str]:
+    for token in re.findall(_TOKEN, text):
+        name = _plain(token.removeprefix("**").removesuffix("**").rstrip(".").lstrip("@"))
+        if "://" not in token and len(name) < 300 and re.fullmatch(_PATH, name):
+            yield name
+
+
+def _plain(path: str) -> str:
+    return path.strip().replace("\\", "/").removeprefix("./")
+
+
+def _glob_key(pattern: str) -> str:
+    _, dot, ending = pattern.rpartition("/")[2].rpartition(".")
+    # `.github` and `conf.d` are folders, and only after a wildcard is an ending sure to be a file's.
+    return f"*.{ending.casefold()}" if dot and ending.isalnum() and _ANY in pattern.rpartition("/")[2] else _ANY
+
+
+def _alternatives(pattern: str) -> list[str]:
+    """`*.{ts,tsx}` as two patterns."""
+    pieces = re.split(r"\{([^{},]*,[^{}]*)\}", pattern)
+    choices = (piece.split(",") if number % 2 else [piece] for number, piece in enumerate(pieces))
+    return ["".join(each) for each in islice(product(*choices), 64)]

@@ -1,0 +1,146 @@
+"""Search by words: FTS5 finds the candidates, and BM25 with a prior says how well each matches."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Collection, Iterable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import apsw
+
+from skillmem.recall.passages import SHIFT
+from skillmem.recall.reach import Reach
+from skillmem.recall.terms import common, terms
+from skillmem.store import Store
+
+if TYPE_CHECKING:
+    from skillmem.recall.index import Totals
+
+_K1, _B, _TITLE = 1.2, 0.75, 2
+#: Rarity is judged as if the store also held this many passages of ordinary notes, in which an everyday word and any
+#: other word have these shares. In a store of five memories it is all there is to go by; in a large one it is nothing.
+_PRIOR, _COMMON_SHARE, _RARE_SHARE, _PRIOR_LENGTH = 300, 0.06, 0.003, 60
+#: FTS5 ranks every passage that has a word of the query, so the commonest words are left out past this many passages.
+_POSTINGS = 2000
+_MOST_TERMS = 32
+
+_JOIN = f"recall_words CROSS JOIN recall_memories ON id = recall_words.rowid >> {SHIFT}"
+
+
+class Overlap(NamedTuple):
+    """What a passage has of a query's words."""
+
+    match: float = 0  #: BM25 as a share of the query's weight; 1 is each word once in an average passage
+    share: float = 0  #: the part of the query's weight that is there at all
+    weight: float = 0  #: the weight of the words that are there, as a multiple of a word that no memory has
+    lacking: float = 0  #: the weight of the heaviest word that is not there, in the same measure
+    run: float = 0  #: the weight of the heaviest run of the query's words that the passage has in the same order
+
+
+class Words:
+    """The word index as it is at one change."""
+
+    def __init__(self, store: Store, totals: Totals) -> None:
+        self._db = store.db
+        self.totals = totals
+        self._size = totals.passages + _PRIOR
+        self._length = (totals.terms + _PRIOR_LENGTH) / (totals.passages + 1)
+        self._unseen = math.log(self._size / (_PRIOR * _RARE_SHARE))
+        self._counts: dict[str, int] = {}
+        self._sizes: dict[tuple[str, tuple[str, ...]], int] = {}
+
+    def memories(self, reach: Reach) -> int:
+        if (key := (reach.condition, reach.values)) not in self._sizes:
+            query = f"SELECT count(*) FROM recall_memories WHERE {reach.condition}"
+            self._sizes[key] = self._db.execute(query, reach.values).get
+        return self._sizes[key]
+
+    def count(self, term: str) -> int:
+        """How many passages have *term*."""
+        if term not in self._counts:
+            if len(self._counts) > 20_000:
+                self._counts.clear()
+            self._counts[term] = self._db.execute("SELECT doc FROM recall_terms WHERE term = ?", (term,)).get or 0
+        return self._counts[term]
+
+    def weight(self, term: str) -> float:
+        """IDF, scaled so that a word that no memory has weighs 1 in a store of any size."""
+        imagined = _PRIOR * (_COMMON_SHARE if common(term) or term.isdigit() else _RARE_SHARE)
+        return math.log(self._size / (self.count(term) + imagined)) / self._unseen
+
+    def weigh(self, asked: Sequence[str], incidental: Collection[str] = ()) -> dict[str, float]:
+        """The heaviest of the terms *asked*. Those that are *incidental* count half."""
+        weights = {term: self.weight(term) / (2 if term in incidental else 1) for term in asked[: 4 * _MOST_TERMS]}
+        kept = sorted(weights, key=lambda term: (not self.count(term), -weights[term]))[:_MOST_TERMS]
+        return {term: weights[term] for term in kept}
+
+    def promise(self, asked: Sequence[str]) -> float:
+        """How likely a sentence is to find something: the weight of its three heaviest words that a memory has."""
+        return sum(
+            sorted(self.weight(term) for term in asked[:_MOST_TERMS] if not common(term) and self.count(term))[-3:]
+        )
+
+    def nearest(self, weights: dict[str, float], reach: Reach, limit: int) -> list[int]:
+        """The passages that best match the rarer words. The commoner words join in only if those find too few."""
+        waiting = sorted(filter(self.count, weights), key=self.count)
+        budget, used, found = max(_POSTINGS, self.totals.passages // 25, 20 * limit), list[str](), list[int]()
+        while waiting and len(found) < limit:
+            spent = 0
+            while waiting and (not spent or spent + self.count(waiting[0]) <= budget):
+                spent += self.count(waiting[0])
+                used.append(waiting.pop(0))
+            found = _ranked(self._db, " OR ".join(f'"{term}"' for term in used), reach, limit)
+        return found
+
+    def overlaps(self, weights: dict[str, float], passages: Iterable[int], quoted: str = "") -> dict[int, Overlap]:
+        """Measure each of *passages* that is still in the index. *quoted* is a text to look for word by word."""
+        total = sum(weights.values()) or 1
+        padded = [(f" {term} ", weight) for term, weight in weights.items()]
+        sequence, found = terms(quoted)[:60], {}
+        for passage, length, title, body in self._db.execute(
+            """SELECT id, terms, ' ' || title || ' ', ' ' || body || ' ' FROM recall_passages
+               WHERE id IN (SELECT value FROM json_each(?))""",
+            (json.dumps(list(passages)),),
+        ):
+            damping = _K1 * (1 - _B + _B * length / self._length)
+            match = present = lacking = 0.0
+            for term, weight in padded:
+                if times := _TITLE * (term in title) + body.count(term):
+                    match += weight * times * (_K1 + 1) / (times + damping)
+                    present += weight
+                elif weight > lacking:
+                    lacking = weight
+            run = _heaviest_run(sequence, weights, title + body) if sequence and present else 0
+            found[passage] = Overlap(match / total, present / total, present, lacking, run)
+        return found
+
+
+def _heaviest_run(sequence: list[str], weights: dict[str, float], text: str) -> float:
+    best = 0.0
+    for start in range(len(sequence)):
+        end = start
+        while end < len(sequence) and f" {' '.join(sequence[start : end + 1])} " in text:
+            end += 1
+        best = max(best, sum(weights.get(term, 0) for term in dict.fromkeys(sequence[start:end])))
+    return best
+
+
+def with_phrase(store: Store, phrases: Iterable[str], reach: Reach, limit: int) -> list[int]:
+    """The memories that have one of *phrases*, best first."""
+    query = " OR ".join(f'"{" ".join(found)}"' for phrase in phrases if (found := terms(phrase)))
+    if (
+        not query
+        or not store.db.execute(f"SELECT 1 FROM recall_memories WHERE {reach.condition} LIMIT 1", reach.values).get
+    ):
+        return []
+    return list(dict.fromkeys(passage >> SHIFT for passage in _ranked(store.db, query, reach, limit)))
+
+
+def _ranked(db: apsw.Connection, query: str, reach: Reach, limit: int) -> list[int]:
+    rows = db.execute(
+        f"""SELECT recall_words.rowid FROM {_JOIN} WHERE recall_words MATCH ? AND {reach.condition}
+            ORDER BY bm25(recall_words, {_TITLE}), 1 DESC LIMIT ?""",
+        (query, *reach.values, limit),
+    )
+    return [passage for (passage,) in rows]
