@@ -98,6 +98,19 @@ def test_the_writers_name_comes_from_the_client(world, client, label):
     assert world.json("cat", "note")["agent"] == label
 
 
+def test_a_flood_of_writes_is_refused_until_the_minute_is_over(world, sandbox, monkeypatch):
+    monkeypatch.setattr(session, "WRITES_A_MINUTE", 2)
+    one = session.Session(world.home, sandbox.env, sandbox.folder, world.clock)
+    assert ["error" in world.tool("mem_write", **NOTE, session=one, error=None) for _ in range(3)] == [
+        False,
+        False,
+        True,
+    ]
+    assert world.tool("mem_list", session=one)["count"] == 1
+    world.now += 60
+    assert world.tool("mem_write", **NOTE, session=one)["ok"]
+
+
 def test_links_go_both_ways(world):
     world.add("hosts", "The list of hosts")
     world.add("deploy", "See [[hosts|the hosts]] and [[missing]]")

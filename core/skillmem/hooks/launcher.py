@@ -87,6 +87,7 @@ def main(address: str, *command: str) -> None:
     import os
     import site
 
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy would start a thread for each core, for no work
     site.main()
     if (root := os.path.dirname(os.path.dirname(os.path.dirname(__file__)))) not in sys.path:
         site.addsitedir(root)  # -I leaves out the user's own site folder

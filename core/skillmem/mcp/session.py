@@ -4,6 +4,7 @@ import os
 import re
 import time
 import traceback
+from collections import deque
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from skillmem.agents import registry
 from skillmem.agents.contract import Agent
 from skillmem.agents.events import Caller
 from skillmem.capture.exposure import attribute
-from skillmem.errors import BadInput, UserError
+from skillmem.errors import BadInput, Refused, UserError
 from skillmem.home import Home
 from skillmem.hooks.resident import ranker
 from skillmem.library import Library
@@ -28,11 +29,15 @@ from skillmem.store.activity import Activity, call_hash
 from skillmem.store.database import Clock, explain
 from skillmem.write.author import Author
 
+#: Far above real use. It stops a script in a loop from filling the disk.
+WRITES_A_MINUTE = 6_000
+
 
 class Session:
     def __init__(self, home: Home, env: Mapping[str, str], folder: Path | None, clock: Clock = time.time) -> None:
         self._home, self._env, self._folder, self._clock = home, env, folder, clock
         self._own_id = f"mcp-{os.urandom(8).hex()}"
+        self._writes = deque[float](maxlen=WRITES_A_MINUTE)
 
     def call(self, name: str, arguments: Mapping[str, Any], client: str, meta: Mapping[str, Any]) -> tuple[Json, bool]:
         """The result of one tool call, and whether it is an error."""
@@ -52,6 +57,8 @@ class Session:
         if name not in TOOLS:
             raise BadInput(f"There is no such tool. The tools are {', '.join(TOOLS)}.")
         arguments = checked(TOOLS[name], given)
+        if not TOOLS[name].read_only:
+            self._count_write()
         agent = _integration(client)
         caller = agent.caller(meta) if agent else Caller()
         with Library.open(self._home, self._env, self._folder, confined=True, clock=self._clock) as library:
@@ -64,6 +71,12 @@ class Session:
                 author = Author(attribute(library, activity, declared))
             call = Call(library, author, ranker(library, self._env), conversation or self._own_id)
             return HANDLERS[name](call, arguments)
+
+    def _count_write(self) -> None:
+        now = self._clock()
+        if len(self._writes) == WRITES_A_MINUTE and 0 <= now - self._writes[0] < 60:
+            raise Refused(f"That is more than {WRITES_A_MINUTE} writes in a minute. For many, use `skillmem import`.")
+        self._writes.append(now)
 
 
 def _integration(client: str) -> Agent | None:

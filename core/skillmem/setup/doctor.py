@@ -12,7 +12,6 @@ import apsw
 from skillmem import __version__, settings
 from skillmem.capture.status import reader_status
 from skillmem.errors import UserError
-from skillmem.exchange.sync.status import statuses
 from skillmem.home import Home
 from skillmem.library import Library
 from skillmem.read.diffs import when
@@ -20,7 +19,7 @@ from skillmem.recall.upkeep import status
 from skillmem.review import queue
 from skillmem.review.verification import verify
 from skillmem.settings import Settings
-from skillmem.setup import health, shim
+from skillmem.setup import health, shim, syncing
 from skillmem.setup.checks import Check, Level
 from skillmem.store import Store, backups
 from skillmem.store.database import explain
@@ -134,19 +133,6 @@ def _recaps(library: Library) -> Iterator[Check]:
     yield Check("recaps", Level.OK if fine else Level.WARNING, detail, cure)
 
 
-def _sync(library: Library) -> Iterator[Check]:
-    for found in statuses(library):
-        name, last = found.remote.name, found.last
-        if last is None:
-            yield Check("sync", Level.WARNING, f"{name} has not been synced yet.", "Run `skillmem sync`.")
-        elif last.error:
-            # Git's own words may come from the remote, so an agent is not given them.
-            why = "" if library.confined else f": {last.error}"
-            yield Check("sync", Level.WARNING, f"{name} failed at {when(last.at)}{why}", "Run `skillmem sync`.")
-        else:
-            yield Check("sync", Level.OK, f"{name} was synced at {when(last.at)}")
-
-
 def _backups(library: Library) -> Iterator[Check]:
     home = library.store.home
     if found := backups.existing(home):
@@ -166,4 +152,4 @@ def _errors(home: Home) -> Iterator[Check]:
             yield Check(f"{part} errors", Level.WARNING, detail, f"See {os.fspath(health.log_path(home))}")
 
 
-_PARTS: tuple[Callable[[Library], Iterator[Check]], ...] = (_store, _trust, _recall, _recaps, _sync, _backups)
+_PARTS: tuple[Callable[[Library], Iterator[Check]], ...] = (_store, _trust, _recall, _recaps, syncing.checks, _backups)

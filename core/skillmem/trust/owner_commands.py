@@ -10,10 +10,12 @@ from collections.abc import Iterator
 #: What an agent may not run: a command, or a command and one of its words.
 DENIED: dict[str, tuple[str, ...] | None] = {
     **dict.fromkeys(("trust", "review", "remember", "lock", "revoke", "share", "hook")),
-    **dict.fromkeys(("uninstall", "restore", "repair", "export", "export-all", "pause", "mv", "project")),
+    **dict.fromkeys(
+        ("uninstall", "backup", "resume", "restore", "repair", "export", "export-all", "pause", "mv", "project")
+    ),
     "quarantine": ("release", "drop"),
     "keys": ("accept", "revoke"),
-    "sync": ("init",),
+    "sync": ("init", "remove"),
     "init": ("--from",),
 }
 _PROGRAM = re.compile(r"(?:.*[/\\])?(?:(?:skillmem|memwall)(?:\.exe)?|skillmem[/\\]__main__\.py)|-mskillmem", re.I)

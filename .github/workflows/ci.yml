@@ -1,0 +1,51 @@
+name: CI
+on:
+  push:
+    branches: [main]
+  pull_request:
+permissions:
+  contents: read
+
+jobs:
+  linux:
+    runs-on: ubuntu-latest
+    timeout-minutes: 40
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: |
+            3.13
+            3.11
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 20
+      - run: bash .ci/run
+
+  # The test aids need a POSIX terminal and /proc, so these two systems get the product's own checks:
+  # the demo runs the real MCP server and hooks, and doctor runs every installed command.
+  other-systems:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [macos-latest, windows-latest]
+        python: ["3.11", "3.13"]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 20
+    defaults:
+      run:
+        shell: bash
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: ${{ matrix.python }}
+      - run: python -m pip install ".[semantic]"
+      - run: skillmem init --claude-code --cursor --gemini --opencode --windsurf
+      - run: skillmem demo
+      - run: |
+          skillmem write --slug note --title "Tiếng Việt" --body "数据库迁移"
+          skillmem search 数据库 | grep note
+          skillmem backup all.zip && skillmem restore all.zip && skillmem verify
+      - run: skillmem doctor
+      - run: skillmem uninstall
