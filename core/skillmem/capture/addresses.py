@@ -30,7 +30,7 @@ _TRACKERS = r"gh|glab|tea|jira|acli"
 _TICKET_VERBS = ("api", "search", "view", "list", "ls", "diff", "download", "checkout", "clone", "status")
 _TOKEN = r"""(?s)(?:"(?:[^"\\]|\\.)*"|'[^']*'|\\.|[^\s;&|()`"'\\])+|[;&|()`\n]"""
 _WRITTEN_DOCUMENT = (
-    r"""(?ms)\b((?:cat|tee|git|gh)\b[^\n]{0,300}?)<<-?[ \t]*['"]?(\w+)['"]?([^\n]*)\n.*?(?:^\s*\2$|\Z)"""
+    r"""(?ms)\b((?:cat|tee|git|gh)\b[^\n]{0,300}?)<<-?[ \t]*['"]?(\w+)['"]?([^\n]*)\n.*?(?:^[ \t]*\2$|\Z)"""
 )
 _PRIVATE_PARAMETER = r"(?i)[^=]*(?:key|token|secret|sig|auth|pass|code|session|credential)[^=]*=.*|.*[\w%+/-]{25}.*"
 
@@ -55,7 +55,7 @@ def web_address(url: str) -> str:
     scheme, _, rest = url.strip().partition("://") if "://" in url else ("https", "", url.strip())
     place, _, query = rest.partition("#")[0].rstrip(".,;").partition("?")
     host, slash, path = place.partition("/")
-    kept = "&".join(part for part in query[:2000].split("&") if not re.fullmatch(_PRIVATE_PARAMETER, part))
+    kept = "&".join(part for part in query[:500].split("&") if not re.fullmatch(_PRIVATE_PARAMETER, part))
     return f"{scheme.lower()}://{host.rpartition('@')[2].lower()}{slash}{path}{'?' if kept else ''}{kept}"
 
 
@@ -82,9 +82,7 @@ def _addresses(tool: Tool) -> Iterator[str]:
     elif tool.action is Action.MCP and not is_ours(tool):
         yield from _urls(" ".join(str(tool.arguments.get(key, "")) for key in ("url", "uri", "urls")))
         yield f"mcp:{'/'.join(filter(None, (tool.server, tool.name)))}"
-    elif tool.action is Action.READ:
-        yield from _dependencies(tool.files)
-    elif tool.action is Action.COMMAND:
+    elif tool.action in (Action.READ, Action.COMMAND):
         yield from _dependencies(tool.files)
         yield from _in_shell(tool.command[:50_000], 3)
 
@@ -108,16 +106,18 @@ def _in_shell(line: str, depth: int) -> Iterator[str]:
         for word in words:
             if "$(" in word or "`" in word or re.fullmatch("(?:ba|z|da)?sh|pwsh|powershell|eval|ssh", program):
                 yield from _in_shell(word, depth - 1)
-        yield from _by_program(program, given, " ".join(words))
+        yield from _by_program(program, given, line)
 
 
-def _by_program(program: str, given: list[str], whole: str) -> Iterator[str]:
+def _by_program(program: str, given: list[str], line: str) -> Iterator[str]:
+    whole = " ".join([program, *given])
     plain = [word for word in given if not word.startswith("-")]
     if re.fullmatch(_VIEWERS, program):
         yield from _dependencies(plain)
     elif re.fullmatch(_FETCHERS, program):
         hosts = [word for word in plain if re.match(r"(?:localhost|[\w-]+(?:\.[\w-]+)+)(?::\d+)?/", word)]
-        yield from _urls(whole) or map(web_address, hosts) if "://" in whole or hosts else _bare(program, plain)
+        # The address may be in a variable that the same line sets.
+        yield from _urls(whole) or list(map(web_address, hosts)) or _urls(line) or _bare(program, plain)
     elif re.fullmatch(_TRACKERS, program):
         if any(word in _TICKET_VERBS for word in plain[:4]) and plain[0] not in ("auth", "config"):
             named = [word for word in plain if word not in _TICKET_VERBS[2:] and re.fullmatch(r"[\w./#-]+", word)]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -69,16 +70,32 @@ def backfill(
         found = [pair for pair in found if is_here(library, pair[1])]
     mined = Mined(conversations=len(found))
     with Activity(library.store) as activity:
-        Exposures(activity).expire(library.store.now())
+        exposures = Exposures(activity)
+        exposures.expire(library.store.now())
         for done, (agent, transcript) in enumerate(found):
             progress(done, len(found))
             if 0 < transcript.modified <= marks.read(library.store, transcript.conversation).modified:
                 mined.unchanged += 1
-            elif transcript.folder is None:
-                mined.skipped.append((transcript.path, "it names no folder"))
+            elif exposures.was_paused(transcript.conversation):
+                mined.skipped.append((transcript.path, Skip.WAS_PAUSED))
+            elif folder := transcript.folder or _repository(agent, transcript, library.store.home.user):
+                _mine(beside(library, folder), activity, agent, transcript, dry_run, mined)
             else:
-                _mine(beside(library, transcript.folder), activity, agent, transcript, dry_run, mined)
+                mined.skipped.append((transcript.path, "its project cannot be told"))
     return mined
+
+
+def _repository(agent: Agent, transcript: Transcript, user: Path) -> Path | None:
+    """For a client that records no folder: the repository whose files it touched, if there is just one."""
+    roots: set[Path] = set()
+    with suppress(BadInput):
+        for entry in registry.records(agent).entries(transcript):
+            names = [name for name in (entry.tool.files if entry.tool else ()) if "\0" not in name]
+            places = [locate(Path(name).parent, user) for name in names if Path(name).is_absolute()]
+            roots |= {place.root for place in places if place and place.git}
+            if len(roots) > 1:
+                break
+    return roots.pop() if len(roots) == 1 else None
 
 
 def _mine(

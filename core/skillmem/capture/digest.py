@@ -16,14 +16,16 @@ from skillmem.capture.wording import clipped, line, tail
 MODEL_CHARACTERS = 30_000
 _LATEST_ENTRIES = 150
 _LATEST_REQUESTS = 3
+#: Anything shorter is a "yes" or a "thanks".
+_SHORTEST_REQUEST = 10
 _FILES = 200
 
 
 class Digest:
     """Texts are kept whole until they are used: a secret that was cut in two would no longer be recognised."""
 
-    def __init__(self, root: Path | None) -> None:
-        self._root = root
+    def __init__(self, *roots: Path | None) -> None:
+        self._roots = [root for root in roots if root]
         self.first_request = ""
         self.later_requests: deque[str] = deque(maxlen=_LATEST_REQUESTS)
         self.last_reply = ""
@@ -42,10 +44,10 @@ class Digest:
             return
         if entry.role is Role.ASSISTANT:
             self.last_reply = entry.text
-        elif self.first_request:
-            self.later_requests.append(entry.text)
-        else:
+        elif not self.first_request:
             self.first_request = entry.text
+        elif len(entry.text) >= _SHORTEST_REQUEST:
+            self.later_requests.append(entry.text)
         self._latest.append(entry)
 
     def for_model(self) -> str:
@@ -74,7 +76,7 @@ class Digest:
 
     def _relative(self, name: str) -> str:
         path = Path(name)
-        return path.relative_to(self._root).as_posix() if self._root and path.is_relative_to(self._root) else name
+        return next((path.relative_to(root).as_posix() for root in self._roots if path.is_relative_to(root)), name)
 
 
 def _runs_us(command: str) -> bool:

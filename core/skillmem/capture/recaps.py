@@ -37,6 +37,7 @@ class Skip(StrEnum):
 
     NO_PROJECT = "it belongs to no project"
     PAUSED = "memory is paused in its project"
+    WAS_PAUSED = "memory was paused during it"
     REVOKED = "it was revoked"
     SETTLED = "its recap was approved, changed or removed"
     EMPTY = "nothing happened in it"
@@ -153,7 +154,7 @@ def _read(library: Library, exposures: Exposures | None, agent: Agent, transcrip
     known = Conversation(name, agent.NAME, storable(transcript.folder or ""), root_of(library), now, ended=True)
     if exposures:
         exposures.add(known)
-    digest, count, request = Digest(library.place.root if library.place else None), 0, ""
+    digest, count, request = Digest(library.place.root if library.place else None, transcript.folder), 0, ""
     for count, entry in enumerate(registry.records(agent).entries(transcript), 1):
         if entry.role is Role.PERSON and not request:
             request = entry.text

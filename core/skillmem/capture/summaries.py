@@ -70,7 +70,7 @@ def by_model(reader: Reader, digest: Digest, earlier: str) -> Summary:
         fields = {"summary": answer}  # small models often answer in prose
     title, text = _texts(fields, "title", "summary")
     if not cleaned(text) or _FAILURE.match(text):
-        raise Unavailable("The reader's answer was not a summary.")
+        raise reader.failure(Unavailable("The reader's answer was not a summary."))
     listed = (fields or {}).get("skills")
     candidates = [_texts(each, "title", "trigger", "steps") for each in (listed if isinstance(listed, list) else [])]
     skills = [

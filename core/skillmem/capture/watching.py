@@ -31,7 +31,9 @@ def observe(
     try:
         exposures = Exposures(activity)
         if library.paused:
-            exposures.change(event.conversation, watched=False)
+            now, folder = library.store.now(), storable(event.folder or "")
+            exposures.add(Conversation(event.conversation, agent.NAME, folder, root_of(library), now))
+            exposures.change(event.conversation, watched=False, paused=True, at=now)
             return []
         _record(library, exposures, agent, event, given)
         return [("recap", f"--worker={name}") for name in _recaps_due(library, exposures, agent, event)]
@@ -71,6 +73,8 @@ def _recaps_due(library: Library, exposures: Exposures, agent: Agent, event: Eve
     if event.moment is Moment.START:
         left = requests.abandoned(agent.NAME, root_of(library), now - interval)
         return [each for each in left if each != name and requests.claim(each, now, interval)]
+    if exposures.was_paused(name):
+        return []
     requests.owe(name, event.transcript and event.folder and event.folder / event.transcript)
     if event.moment is Moment.END:
         return [name] if requests.claim_last(name, now, event.transcript) else []

@@ -12,7 +12,7 @@ from skillmem.agents.events import Event, Moment
 from skillmem.agents.transcripts import Transcript
 from skillmem.capture import marks, recaps
 from skillmem.capture.backfill import beside, conversations, is_here
-from skillmem.capture.recaps import Captured
+from skillmem.capture.recaps import Captured, Skip
 from skillmem.capture.requests import Requests
 from skillmem.errors import BadInput, NotFound, Refused
 from skillmem.files import Lock
@@ -37,7 +37,7 @@ def work(library: Library, conversation: str) -> Captured | None:
         exposures = Exposures(activity)
         known = exposures.conversation(conversation)
         agent = known and registry.load().get(known.agent)
-        if not (ours and known and agent) or (path := Requests(exposures).take(conversation)) is None:
+        if not (ours and known and agent) or (path := Requests(exposures).take(conversation)) is None or known.paused:
             return None
         there = beside(library, Path(known.folder))
         event = Event(Moment.END, conversation, Path(known.folder), transcript=Path(path) if path else None)
@@ -63,6 +63,8 @@ def recap_now(library: Library, path: Path | None, *, again: bool, model: bool) 
     with _turn(library) as ours, Activity(library.store) as activity:
         if not ours:
             raise Refused("Other recaps are being written. Try again in a minute.")
+        if library.confined and Exposures(activity).was_paused(transcript.conversation):
+            return Captured(Skip.WAS_PAUSED)
         reader = _reader(there, agent, capped=library.confined) if model else None
         mark = marks.read(library.store, transcript.conversation)
         unread = reader is not None and mark.summarised < mark.entries  # the reader failed last time

@@ -34,12 +34,17 @@ class Reader:
         usage.begin(self.home, self.clock(), self.settings.recap_daily_cap if self.capped else None)
         try:
             answer = call(system, scrub(text).text)
-        except (Unavailable, OSError) as error:
-            failure = error if isinstance(error, Unavailable) else Unavailable(f"The reader failed: {error.strerror}.")
-            usage.failed(self.home, self.clock(), failure)
-            raise failure from None
+        except Unavailable as error:
+            raise self.failure(error) from None
+        except OSError as error:
+            raise self.failure(Unavailable(f"The reader failed: {error.strerror}.")) from None
         usage.answered(self.home, answer)
         return answer
+
+    def failure(self, error: Unavailable) -> Unavailable:
+        """Record for `doctor` that the last call was of no use."""
+        usage.failed(self.home, self.clock(), error)
+        return error
 
     def _call(self) -> Callable[[str, str], Answer]:
         settings, seconds = self.settings, self.settings.recap_timeout

@@ -1,0 +1,58 @@
+"""The cage, proven on the real Claude Code."""
+
+import json
+import sys
+
+import pytest
+
+from skillmem.reader.proof import Sign
+from tests.support.clients import ClaudeCode
+
+pytestmark = pytest.mark.clients
+
+WITHOUT = """
+import sys
+from skillmem.cli import main
+from skillmem.reader import cage
+gone = sys.argv.pop().split()
+cage.FLAGS = tuple(flag for flag in cage.FLAGS if flag[0] not in gone)
+cage.VARIABLES = {name: value for name, value in cage.VARIABLES.items() if name not in gone}
+if "rewriting" in gone:
+    cage.defused = str
+main()
+"""
+
+
+def doctor(sandbox, without, code):
+    claude = ClaudeCode(sandbox)
+    sandbox.run("init", "--claude-code")
+    run = claude.run([sys.executable, "-c", WITHOUT, "doctor", "--cage", "--json", without], code=code)
+    assert (run.requests, run.survivors) == ([], []), "the user's own model was called, or a process was left"
+    return {check["name"]: check["detail"] for check in json.loads(run.stdout)["checks"]}
+
+
+def test_the_cage_is_proven_and_every_control_fires(sandbox):
+    rows = doctor(sandbox, "", 0)
+
+    assert rows["cage"].startswith("proven: ")
+    assert all(sign in rows["cage"] for sign in set(Sign) - {Sign.AT_SIGN, Sign.ATTACHMENT})
+
+
+@pytest.mark.parametrize(
+    ("layers", "verdict", "sign"),
+    [
+        ("--tools", "breached", Sign.CALL),
+        ("--safe-mode", "breached", Sign.HOOK),
+        ("--no-session-persistence", "not proven", Sign.TRANSCRIPT),
+        ("CLAUDE_CODE_DISABLE_ATTACHMENTS", "not proven", Sign.ATTACHMENT),
+        ("rewriting", "not proven", Sign.AT_SIGN),
+        ("CLAUDE_CODE_DISABLE_ATTACHMENTS rewriting", "breached", Sign.MENTION),
+        ("--safe-mode --strict-mcp-config", "breached", Sign.SERVER),
+    ],
+)
+def test_the_proof_fails_without_a_layer(sandbox, layers, verdict, sign):
+    rows = doctor(sandbox, layers, 1)
+
+    assert rows["cage"].startswith(f"{verdict}: ")
+    assert sign in rows["cage"]
+    assert any("No model is called" in detail for detail in rows.values()) == (verdict == "breached")
