@@ -71,7 +71,7 @@ def parse(text: str) -> Message:
     with suppress(ValueError, RecursionError):
         body = _STRICT.decode(text)
         if isinstance(body, dict) and not _too_deep(body):
-            return Message(text, body, exact=text.isascii() or not re.search("[\udc80-\udcff]", text))
+            return Message(text, body, exact=plain.whole_characters(text) is text)
     try:
         body = plain.DECODER.decode(_flattened(text.removeprefix("\ufeff")))
     except ValueError:

@@ -26,7 +26,9 @@ class Text(NamedTuple):
 
 def texts(value: object, place: Place = ()) -> Iterator[Text]:
     """Every text of a call, keys included. `messages.parse` has bounded the depth."""
-    if isinstance(value, str):
+    if isinstance(value, str) and value[:1].isalpha():  # prose needs no unpacking, and a large write is mostly prose
+        yield Text(place, value)
+    elif isinstance(value, str):
         yield from (Text(place, text) for _, text in plain.texts(value))
     elif isinstance(value, list):
         for index, item in enumerate(value):
@@ -39,7 +41,7 @@ def texts(value: object, place: Place = ()) -> Iterator[Text]:
 
 
 def joined(parts: Sequence[Text]) -> str:
-    return _BETWEEN.join(part.text for part in parts)
+    return plain.whole_characters(_BETWEEN.join([part.text for part in parts]))
 
 
 def findings_in(parts: Sequence[Text]) -> tuple[Finding, ...]:
@@ -59,7 +61,7 @@ def culprits(parts: Sequence[Text], findings: Sequence[Finding], threshold: Seve
             first, last = (bisect_right(starts, offset) - 1 for offset in (finding.start, max(finding.end - 1, 0)))
             touched = parts[first : last + 1]
             if len(touched) > 1:  # a neighbour is innocent if the finding stands without it
-                alone = [part for part in touched if any(each.rule == finding.rule for each in scan_text(part.text))]
+                alone = [part for part in touched if any(each.rule == finding.rule for each in findings_in([part]))]
                 touched = alone or [touched[0], touched[-1]]
             places.update(part.place for part in touched)
         parts = [part for part in parts if part.place not in places]

@@ -44,7 +44,11 @@ def embedded(text: str) -> dict[str, Any] | list[Any] | None:
 
 def whole_characters(text: str) -> str:
     """*text* without the halves of characters that JSON can spell and UTF-8 cannot. Offsets stay the same."""
-    return text if text.isascii() else re.sub("[\ud800-\udfff]", "\ufffd", text)
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return re.sub("[\ud800-\udfff]", "\ufffd", text)
+    return text
 
 
 def is_field_name(key: str) -> bool:
