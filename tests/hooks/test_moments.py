@@ -190,7 +190,11 @@ def test_explain_says_why_each_was_or_was_not_injected(world, skill):
     assert "not relevant enough" in world.cli("recall", "merge the two customer lists into one sheet", "--explain")
 
 
-@pytest.mark.parametrize("name", ["auto-recall", "tool-recall", "session-history", "session-recap", "mcp-guard"])
+@pytest.mark.parametrize("name", ["auto-recall", "tool-recall", "session-history", "session-recap"])
 @pytest.mark.parametrize("stdin", ["", "{", "[]", "null", '{"prompt": 7, "cwd": {}}', "[" * 100_000, b"\xff\x00"])
 def test_the_hook_commands_answer_garbage_with_silence(world, name, stdin):
     assert world.cli("hook", name, stdin=stdin) == ""
+
+
+def test_an_unknown_hook_name_does_not_block_the_prompt(world):
+    assert "Give one of" in world.cli("hook", "mcp-guard", "--odd-flag", stdin="{}", code=0)

@@ -129,14 +129,23 @@ def test_pinned_memories_and_approved_rules_do_not_fade_and_an_unused_candidate_
 
 
 def test_strength_orders_twins_and_lifts_nothing_over_the_gate(world, skill):
+    words = ASKED.split()
+
+    def passing():
+        return [
+            bool(world.prompt(" ".join([*words[:count], "and the invoice is late"]))) for count in range(len(words))
+        ]
+
     twin = world.add("port-2", skill.body, title=skill.title, compare=False)
+    before = passing()
     for first, second, times in ((twin, skill, 1), (skill, twin, 4)):
         for conversation in range(times):
             evidence.record(world.store, first, Sign.FIXED, str(conversation))
         given = world.prompt(ASKED)
         assert given.index(f"[{first.slug}]") < given.index(f"[{second.slug}]")
     assert standing(world, skill).strength == 2
-    assert world.prompt("add the delivery address to the invoice that customers already use") == ""
+    assert passing() == before
+    assert set(before) == {True, False}
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,7 @@ class Giver:
     def brief(self) -> bool:
         """Give the approved rules and the latest recaps, if this is the first chance in the conversation."""
         event, library = self._event, self._library
-        first = self._tracked and event.takes_context and self._activity.begin(self.context)
+        first = self._tracked and event.takes_context and self._activity.first_time(self.context)
         if not first and (self._tracked or not event.takes_context or event.prompt):
             return False
         rules = [library.card(rule) for rule in library.approved_memories(RULES)]

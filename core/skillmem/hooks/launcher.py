@@ -84,10 +84,13 @@ def main(address: str, *command: str) -> None:
         sys.stderr.buffer.flush()
         system._exit(75 if code == b"2" else 0)
 
+    import gc
     import os
     import site
 
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy would start a thread for each core, for no work
+    if command[0] == "hook":
+        gc.disable()  # it ends before there is garbage worth the search
     site.main()
     if (root := os.path.dirname(os.path.dirname(os.path.dirname(__file__)))) not in sys.path:
         site.addsitedir(root)  # -I leaves out the user's own site folder

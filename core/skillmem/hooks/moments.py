@@ -12,7 +12,6 @@ from skillmem.agents.events import Action, Event, Moment, Reply, Tool
 from skillmem.capture.addresses import is_ours
 from skillmem.capture.watching import observe
 from skillmem.errors import Broken, Refused
-from skillmem.exchange.sync import schedule
 from skillmem.hooks.desk import Desk
 from skillmem.hooks.giving import Giver
 from skillmem.lifecycle import evidence
@@ -23,7 +22,7 @@ from skillmem.setup import health
 from skillmem.setup.jobs import Job
 from skillmem.store.activity import call_hash
 
-REMIND_EVERY = 3 * 86_400
+REMIND_EVERY = 3 * evidence.DAY
 #: Of a longer prompt or output, the start and the end are read.
 LONGEST_CUE = 60_000
 
@@ -50,6 +49,8 @@ class Turn:
         if event.conversation != health.PROBE:
             self.jobs += observe(self.library, self.activity, self.agent, event, self.giver.given)
             if event.moment in (Moment.START, Moment.TURN_END, Moment.END) and not event.subagent:
+                from skillmem.exchange.sync import schedule
+
                 self.jobs += schedule.due(self.library, event.moment)
         notices = [self.giver.notice(), *self.notices]
         return Reply(self.giver.text(), "\n".join(filter(None, notices)))
@@ -138,13 +139,13 @@ class Turn:
         if not self.records or event.subagent:
             return
         home, now = library.store.home, library.store.now()
-        if health.due(home, "expiry", 86_400, now):
+        if health.due(home, "expiry", evidence.DAY, now):
             self.activity.expire()
-        if (
-            event.takes_notice
-            and library.settings.review_reminders
-            and not health.recently(home, "reminder", REMIND_EVERY, now)
-        ):
+        wanted = event.takes_notice and library.settings.review_reminders
+        if not wanted or health.recently(home, "reminder", REMIND_EVERY, now):
+            return
+        # Counting takes time, so it is done once for each state of the store, and once a day.
+        if self.activity.first_time(f"review {library.store.journal.head()[1]} {now // evidence.DAY}"):
             from skillmem.review import queue
 
             if (count := len(queue.waiting(library, {}))) and health.due(home, "reminder", REMIND_EVERY, now):

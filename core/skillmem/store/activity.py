@@ -88,8 +88,8 @@ class Activity:
     def __exit__(self, *exception: object) -> None:
         self.db.close()
 
-    def begin(self, context: str) -> bool:
-        """Whether *context*, a conversation or one subagent of it, has yet to be briefed. True once."""
+    def first_time(self, context: str) -> bool:
+        """True once for each *context*, such as a conversation or one subagent of it, until it is forgotten."""
         if self.db.execute("SELECT 1 FROM briefed WHERE context = ?", (context,)).get:
             return False
         self.db.execute("INSERT OR IGNORE INTO briefed VALUES (?, ?)", (context, self._now()))
