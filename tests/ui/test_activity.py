@@ -13,9 +13,10 @@ def records(world):
 
 
 def test_a_tried_prompt_gets_what_the_hook_gives_and_leaves_no_record(world, owner):
-    world.rule("small-commits", "Keep each commit to one change.")
+    world.rule("locks", "No migration waits for a lock on the orders table during the day.")
     world.add("stuck-migration", "If a migration waits for a lock on the orders table, set lock_timeout.")
     before = records(world)
+    owner.post("try", prompt=PROMPT)
     tried = owner.post("try", prompt=PROMPT, agent="claude-code")
     assert records(world) == before
 
@@ -23,6 +24,7 @@ def test_a_tried_prompt_gets_what_the_hook_gives_and_leaves_no_record(world, own
     assert tried["context"] == world.prompt(PROMPT, "talk")
     assert [each["slug"] for each in tried["verdicts"] if each["injected"]] == ["stuck-migration"]
     assert "stuck-migration" in tried["context"]
+    assert [each["slug"] for each in tried["verdicts"] if each["briefed"]] == ["locks"]
     assert records(world) != before
 
 

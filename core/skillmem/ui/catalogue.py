@@ -17,6 +17,7 @@ from skillmem.ui.site import Visit
 #: A search counts no further than this.
 MOST_MATCHES = 500
 _RANKED = 60
+_RELATED = 5
 _MOST_WORDS = 8
 
 
@@ -100,7 +101,7 @@ def find(visit: Visit, text: str, filters: Filters, offset: int, limit: int) -> 
     scan = f"SELECT id FROM memories NOT INDEXED WHERE {condition} AND {holds_words} ORDER BY id DESC"
     matches = list(dict.fromkeys([*best, *_matching(visit, filters, scan, bindings)]))
     related = [memory_id for memory_id in among_ranked(condition) if memory_id not in best]
-    return Found(_page(visit, matches, offset, limit), visit.store.memories.many(related[:10]), ranking)
+    return Found(_page(visit, matches, offset, limit), visit.store.memories.many(related[:_RELATED]), ranking)
 
 
 def _ranked(visit: Visit, text: str, filters: Filters) -> tuple[Ranking, list[int]]:

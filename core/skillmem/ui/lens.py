@@ -10,7 +10,7 @@ from skillmem.library import Library
 from skillmem.memory import GLOBAL, Content, Memory, Provenance, Scope
 from skillmem.read import diffs, views
 from skillmem.read.views import Json
-from skillmem.trust.frame import PLACEHOLDER, frame, safe_slug
+from skillmem.trust.frame import frame, safe_slug
 from skillmem.trust.text import visible
 from skillmem.ui.marking import Span, difference, runs
 from skillmem.write.screening import scanned_text
@@ -87,7 +87,7 @@ class Lens:
 
 
 class FramedLens(Lens):
-    """For a reader that may be a model."""
+    """For a reader that may be a model. A slug may stand outside the frame, so it takes the title's place."""
 
     def words(self, text: str) -> str:
         return text and frame(text)
@@ -99,13 +99,13 @@ class FramedLens(Lens):
         return views.project_label(self._library, scope)
 
     def gist(self, memory: Memory, approved: bool, text: str) -> Json:
-        return super().gist(memory, approved, text) if approved else {"title": PLACEHOLDER, "gist": ""}
+        return super().gist(memory, approved, text) if approved else {"title": safe_slug(memory.slug), "gist": ""}
 
     def content(self, content: Content, *, approved: bool = False) -> Json:
         if approved:
             return super().content(content, approved=True)
         return self._facts(content, _findings(scanned_text(content))) | {
-            "title": runs(PLACEHOLDER),
+            "title": runs(safe_slug(content.slug)),
             "body": [{"text": frame(diffs.whole(content))}],
             **{name: [] for name in (*_LISTS, "side_files")},
         }

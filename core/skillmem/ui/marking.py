@@ -16,7 +16,7 @@ _GAP = r"(?<=\n)(?:[^\S\n]*\n){5,}"
 _WORD = re.compile(r"\w+|\s+|.", re.DOTALL)
 #: Comparing takes time that grows with the square of this.
 _MOST_COMPARED = 3000
-_CONTEXT = 3
+_CONTEXT = 2
 
 
 class Span(NamedTuple):

@@ -26,6 +26,7 @@ class Server:
         try:
             self.listener = socket.create_server((LOOPBACK, port))
         except OSError as error:
+            site.close()
             cause = os.strerror(error.errno) if error.errno else error
             raise Refused(f"Port {port} cannot be used ({cause}). Name another, or leave out --port.") from error
         self._site = site

@@ -6,7 +6,9 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 from skillmem.errors import NotFound, Refused
@@ -40,7 +42,9 @@ class Site:
         self.home, self.env, self.folder = home, env, folder
         self.owned = owner is not None
         self.confined, self._clock = confined, clock
-        self._desk = Desk(home, clock)
+        # Hooks note what each conversation has had. For a prompt that is only tried, they do so in a folder of ours.
+        self._scratch = TemporaryDirectory(prefix="skillmem-ui-")
+        self._desk = Desk(replace(home, state=Path(self._scratch.name)), clock)
         self._desk_turn = threading.Lock()
         self._counted: dict[str, tuple[object, Any]] = {}
 
@@ -70,6 +74,7 @@ class Site:
     def close(self) -> None:
         with self.desk() as desk:
             desk.close()
+        self._scratch.cleanup()
 
 
 class Visit:

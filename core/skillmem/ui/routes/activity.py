@@ -1,5 +1,6 @@
 """What each agent was given and why, and what a prompt would be given now."""
 
+import secrets
 from datetime import date, timedelta
 from itertools import groupby, islice
 from pathlib import Path
@@ -12,7 +13,6 @@ from skillmem.read import stats
 from skillmem.read.explanation import explain
 from skillmem.read.views import Json
 from skillmem.recall.cues import Prompt
-from skillmem.setup.health import PROBE
 from skillmem.store.activity import KEPT_DAYS, Activity, Injection
 from skillmem.ui import exhibits
 from skillmem.ui.arguments import Arguments
@@ -79,25 +79,31 @@ def injection(visit: Visit, given: Injection) -> Json:
 
 
 def try_prompt(visit: Visit, arguments: Arguments) -> Json:
-    """Answer a prompt with the hooks' own code, as the conversation that leaves no record."""
+    """Play the start of a conversation and its first prompt through the hooks' own code, which may change nothing."""
     prompt, agents = arguments.text("prompt"), registry.load()
     agent = agents.get(arguments.text("agent") or next(iter(agents), ""))
     if agent is None:
         raise BadInput(f"agent must be one of: {', '.join(agents)}.")
     if not prompt.strip() or len(prompt) > LONGEST_CUE:
         raise BadInput(f"Give a prompt of 1 to {LONGEST_CUE:,} characters.")
-    folder, env = _folder(visit, arguments.text("project")), visit.site.env
+    folder, talk = _folder(visit, arguments.text("project")), secrets.token_hex(8)
+    env = {**visit.site.env, "SKILLMEM_READONLY": "1"}
     with visit.site.desk() as desk:
-        opening = Turn(desk, agent, Event(Moment.START, PROBE, folder, takes_context=True), env).reply()
-        turn = Turn(desk, agent, Event(Moment.PROMPT, PROBE, folder, prompt=prompt, takes_context=True), env)
+        opening = Turn(desk, agent, Event(Moment.START, talk, folder, takes_context=True), env)
+        briefing = opening.reply().context
+        turn = Turn(desk, agent, Event(Moment.PROMPT, talk, folder, prompt=prompt, takes_context=True), env)
         context = turn.reply().context
         verdicts = explain(turn.library, desk.recaller(turn.library), Prompt(prompt))
         paused = turn.library.paused
+    briefed, given = ({memory.slug for memory in each.giver.given} for each in (opening, turn))
     return {
         "context": context,
-        "briefing": opening.context,
+        "briefing": briefing,
         "paused": paused,
-        "verdicts": [verdict._asdict() for verdict in verdicts],
+        "verdicts": [
+            each._asdict() | {"injected": each.injected and each.slug in given, "briefed": each.slug in briefed}
+            for each in verdicts
+        ],
     }
 
 

@@ -19,7 +19,13 @@ export async function send(decisions) {
   const submit = async ({ passphrase }) => (await post("decisions", { decisions, passphrase })).results;
   await refreshSite(); // a passphrase may have been set since the page was opened
   if (!site.passphrase) return submit({});
-  const field = h("input", { type: "password", name: "passphrase", required: true, autofocus: true, autocomplete: "off" });
+  const field = h("input", {
+    type: "password",
+    name: "passphrase",
+    required: true,
+    autofocus: true,
+    autocomplete: "off",
+  });
   return ask({ title: "Your passphrase", body: h("label.field", "Passphrase", field), confirm: "Continue", submit });
 }
 

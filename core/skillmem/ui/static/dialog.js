@@ -3,6 +3,8 @@
 import { fill, h } from "./dom.js";
 import { button, problem } from "./parts.js";
 
+const SCROLLS = { j: 0.3, ArrowDown: 0.3, PageDown: 0.9, k: -0.3, ArrowUp: -0.3, PageUp: -0.9 };
+
 let opened = 0;
 
 /**
@@ -13,8 +15,17 @@ export function ask({ title, body, confirm, cancel = "Cancel", tone = "primary",
   const id = `dialog-${++opened}`;
   const trouble = h("div");
   const go = confirm && h(`button.${tone}`, { type: "submit" }, confirm);
-  const footer = h("footer", trouble, h("div.actions", button(cancel, () => dialog.close()), go));
-  const form = h("form", h("h2", { id }, title), h("div.content", body), footer);
+  const footer = h(
+    "footer",
+    trouble,
+    h(
+      "div.actions",
+      button(cancel, () => dialog.close()),
+      go,
+    ),
+  );
+  const content = h("div.content", body);
+  const form = h("form", h("h2", { id }, title), content, footer);
   const dialog = h(wide ? "dialog.wide" : "dialog", { "aria-labelledby": id }, form);
   let answer;
   let busy = false;
@@ -34,6 +45,9 @@ export function ask({ title, body, confirm, cancel = "Cancel", tone = "primary",
     busy = false;
   });
   dialog.addEventListener("keydown", (event) => {
+    // The focus is on the answer, and the text above it still has to be read.
+    if (SCROLLS[event.key] && footer.contains(event.target))
+      content.scrollBy(0, SCROLLS[event.key] * content.clientHeight);
     if (event.key !== "Enter") return;
     // A held key must not answer the next question too.
     if (event.repeat && !event.target.matches("textarea")) event.preventDefault();

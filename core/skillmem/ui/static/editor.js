@@ -19,7 +19,12 @@ export async function edit({ memory, proposal }) {
     h("div.field", h("label", { for: "edited-text" }, "Text"), Object.assign(text, { id: "edited-text" })),
     h(
       "div.fields",
-      select("Kind", "kind", site.kinds.map((each) => [each, kindName(each)]), kind),
+      select(
+        "Kind",
+        "kind",
+        site.kinds.map((each) => [each, kindName(each)]),
+        kind,
+      ),
       Object.entries(LISTS).map(([name, label]) => line(label, name, form[name].join(", "))),
     ),
     h("p.hint", "An edit ends any approval. You then read what was saved, and may approve that. Ctrl+Enter saves."),

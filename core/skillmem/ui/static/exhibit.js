@@ -3,7 +3,7 @@
 import { h } from "./dom.js";
 import { ago, counted, kindName, moment } from "./format.js";
 import { badge, memoryLink, trustBadge } from "./parts.js";
-import { agentName } from "./site.js";
+import { agentName, site } from "./site.js";
 
 const ORIGINS = {
   owner: "typed by you",
@@ -30,23 +30,38 @@ export function marked(runs) {
 export function difference(lines) {
   const line = ({ sign, runs }) => {
     const [name, spoken] = SIGNS[sign];
-    return h(`div.line.${name}`, h("span.sign", { "aria-hidden": "true" }, sign), h("span", h("span.unseen", spoken), marked(runs)));
+    return h(
+      `div.line.${name}`,
+      h("span.sign", { "aria-hidden": "true" }, sign),
+      h("span", h("span.unseen", spoken), marked(runs)),
+    );
   };
-  return h("div.text.difference", lines.length ? lines.map(line) : h("div.line.same", h("span"), "The text is the same."));
+  return h(
+    "div.text.difference",
+    lines.length ? lines.map(line) : h("div.line.same", h("span"), "The text is the same."),
+  );
 }
 
 /** An address is never a link: following it is what its writer would want. */
-export const addresses = (read) => h("ul.addresses", read.map((address) => h("li", address)));
+export const addresses = (read) =>
+  h(
+    "ul.addresses",
+    read.map((address) => h("li", address)),
+  );
 
 function exposure({ exposure: read }) {
   if (read === null) return h("span.muted", "not known");
   return read.length ? addresses(read) : "nothing from outside";
 }
 
-const echo = ({ sentence, address }) => h("blockquote", h("p", sentence), h("p.hint", "This sentence comes from ", address));
+const echo = ({ sentence, address }) =>
+  h("blockquote", h("p", sentence), h("p.hint", "This sentence comes from ", address));
 
 function details(rows) {
-  return h("dl.details", rows.filter(([, value]) => value).map(([name, value]) => [h("dt", name), h("dd", value)]));
+  return h(
+    "dl.details",
+    rows.filter(([, value]) => value).map(([name, value]) => [h("dt", name), h("dd", value)]),
+  );
 }
 
 function origin(source, at) {
@@ -64,7 +79,10 @@ function coverage(content) {
   const list = (items) => items.length > 0 && items.map((runs) => h("span.token", marked(runs)));
   const sideFiles = content.side_files.map(({ name, sha256 }) => [...name, { text: ` ${sha256.slice(0, 12)}` }]);
   return [
-    ["Applies to", content.project === null ? h("strong", "every project") : ["the project ", h("strong", content.project)]],
+    [
+      "Applies to",
+      content.project === null ? h("strong", "every project") : ["the project ", h("strong", content.project)],
+    ],
     ["Tags", list(content.tags)],
     ["Topics", list(content.topics)],
     ["Files", list(content.files)],
@@ -74,7 +92,8 @@ function coverage(content) {
 }
 
 function findings(found) {
-  const item = ({ rule, severity, message }) => h("li", badge(severity.toLowerCase(), TONES[severity]), h("span", message, " ", h("code", rule)));
+  const item = ({ rule, severity, message }) =>
+    h("li", badge(severity.toLowerCase(), TONES[severity]), h("span", message, " ", h("code", rule)));
   return found.length > 0 && h("ul.findings", { "aria-label": "Firewall findings" }, found.map(item));
 }
 
@@ -101,7 +120,7 @@ export function labels(memory) {
 }
 
 function head(content, name, ...more) {
-  return h("header", h("h3.title", marked(content.title)), h("p.labels", name, badge(kindName(content.kind)), more));
+  return h("div", h("h3.title", marked(content.title)), h("p.labels", name, badge(kindName(content.kind)), more));
 }
 
 export function memoryExhibit(memory, { titled = true } = {}) {
@@ -123,7 +142,7 @@ export function proposalExhibit(proposal, memory) {
     head(memory, memoryLink(memory), labels(memory)),
     h("p.request", `A request to ${asks(proposal).toLowerCase()} this memory. It stays as it is until you accept.`),
     content && [findings(content.findings), difference(proposal.difference), h("h4", "It would then read")],
-    content && plain(content.title) !== plain(memory.title) && h("p.title", marked(content.title)),
+    content && site.owner && plain(content.title) !== plain(memory.title) && h("p.title", marked(content.title)),
     text((content ?? memory).body),
     details([replaced || [], ...coverage(content ?? memory), ...request, digest(proposal)]),
   );
@@ -133,14 +152,18 @@ export function heldExhibit(held) {
   const { content, call } = held;
   const shown = content ?? call;
   const name = h("span.slug", content?.slug ?? held.id);
-  const unseen = held.held_for.filter(({ rule, severity }) => severity in TONES && !shown.findings.some((each) => each.rule === rule));
+  const unseen = held.held_for.filter(
+    ({ rule, severity }) => severity in TONES && !shown.findings.some((each) => each.rule === rule),
+  );
   return h(
     "div.exhibit",
-    content ? head(content, name, badge("held", "bad")) : h("header", h("h3.title", "A call that the gateway held")),
+    content ? head(content, name, badge("held", "bad")) : h("div", h("h3.title", "A call that the gateway held")),
     findings([...shown.findings, ...unseen]),
     text(shown.body),
     details([
-      ...(content ? [...coverage(content), ...origin(held.provenance, held.created_at)] : [["Held", ago(held.created_at)]]),
+      ...(content
+        ? [...coverage(content), ...origin(held.provenance, held.created_at)]
+        : [["Held", ago(held.created_at)]]),
       ["Its server", held.server && h("code", held.server)],
       ["Entry", h("code", held.id)],
       digest(held),

@@ -9,7 +9,8 @@ const relative = new Intl.RelativeTimeFormat("en");
 export const counted = (count, noun, plural = `${noun}s`) => `${count.toLocaleString()} ${count === 1 ? noun : plural}`;
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const day = (date) => date.toLocaleDateString(undefined, { month: "short", day: "numeric" });
-export const moment = (at) => new Date(at * 1000).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+export const moment = (at) =>
+  new Date(at * 1000).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 export const kindName = (kind) => (kind === "feedback" ? "rule" : kind);
 
 export function ago(at) {

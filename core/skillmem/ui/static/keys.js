@@ -36,7 +36,13 @@ export function useKeys(lookup) {
 
 export function showHelp() {
   const toggle = ({ target }) => (target.checked ? localStorage.removeItem(OFF) : localStorage.setItem(OFF, "1"));
-  const row = ([keys, text]) => [h("dt", keys.split(" ").map((key) => h("kbd", key))), h("dd", text)];
+  const row = ([keys, text]) => [
+    h(
+      "dt",
+      keys.split(" ").map((key) => h("kbd", key)),
+    ),
+    h("dd", text),
+  ];
   const groups = Object.entries(HELP).map(([name, rows]) => [h("h3", name), h("dl.keys", rows.map(row))]);
   const box = h("input", { type: "checkbox", checked: !localStorage.getItem(OFF), onchange: toggle });
   ask({ title: "Keys", body: [groups, h("label.check", box, "Use these keys")], cancel: "Close" });

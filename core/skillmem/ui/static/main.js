@@ -38,7 +38,7 @@ async function route() {
     if (!box.isConnected) return;
     shown = view ?? {};
     scrollTo(0, 0);
-    (box.querySelector("[autofocus]") ?? box.querySelector("h1")).focus({ preventScroll: true });
+    if (!box.contains(document.activeElement)) box.querySelector("h1").focus({ preventScroll: true });
     refreshWaiting().catch(() => {});
   } catch (error) {
     fill(box, error.status === 401 ? signedOut() : [heading("This cannot be shown"), problem(error)]);
@@ -53,14 +53,18 @@ function showPlace(name) {
 }
 
 function signedOut() {
-  const advice = "Each address works once. Press Enter where `skillmem ui` runs, or start it again, and open the new one.";
+  const advice =
+    "Each address works once. Press Enter where `skillmem ui` runs, or start it again, and open the new one.";
   return [heading("Not signed in"), empty("Open the address that skillmem printed", advice)];
 }
 
 async function tick() {
   if (!document.hidden) {
     // Whatever the reader does next reports a server that has gone.
-    await refreshSite().then(() => shown.tick?.()).then(refreshWaiting).catch(() => {});
+    await refreshSite()
+      .then(() => shown.tick?.())
+      .then(refreshWaiting)
+      .catch(() => {});
   }
   setTimeout(tick, TICK);
 }

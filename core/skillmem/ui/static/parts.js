@@ -14,12 +14,16 @@ export const loading = (text = "Loading…") => h("p.loading", text);
 export const card = (title, ...children) => h("section.card", h("h2", title), children);
 export const heading = (title, ...tools) => h("div.heading", h("h1", { tabindex: -1 }, title), tools);
 /** A line of short facts, with dots between them. */
-export const facts = (...items) => h("p.meta", items.filter(Boolean).map((item) => h("span", item)));
+export const facts = (...items) =>
+  h(
+    "p.meta",
+    items.filter(Boolean).map((item) => [h("span", item), " "]),
+  );
 
 export function button(label, act, { tone = "plain", key } = {}) {
   // The second half of a double click would land on the next item's button.
   const onclick = (event) => event.detail < 2 && act();
-  const hint = key && h("kbd", { "aria-hidden": "true" }, key);
+  const hint = key && h("kbd", { "aria-hidden": "true" }, key.replace("Escape", "Esc"));
   return h(`button.${tone}`, { type: "button", onclick, "aria-keyshortcuts": key }, label, hint);
 }
 
@@ -30,11 +34,16 @@ export function select(label, name, options, chosen) {
   return h("div.field", h("label", { for: id }, label), h("select", { id, name }, items));
 }
 
-/** A column whose name starts with # holds numbers. At a narrow width the table scrolls, so it can take the focus. */
+/** A column whose name starts with # holds numbers. A table may have to scroll, so it can take the focus. */
 export function table(caption, columns, rows) {
   const align = (index) => (columns[index].startsWith("#") ? ".number" : "");
-  const head = h("tr", columns.map((name, index) => h(`th${align(index)}`, { scope: "col" }, name.replace("#", ""))));
-  const body = rows.map((cells) => h("tr", cells.map((cell, index) => h(`td${align(index)}`, cell))));
+  const names = columns.map((name) => name.replace("#", ""));
+  const head = h(
+    "tr",
+    names.map((name, index) => h(`th${align(index)}`, { scope: "col" }, name)),
+  );
+  const cell = (content, index) => h(`td${align(index)}`, { "data-column": names[index] }, content);
+  const body = rows.map((cells) => h("tr", cells.map(cell)));
   const grid = h("table", h("caption.unseen", caption), h("thead", head), h("tbody", body));
   return h("div.scrolls", { tabindex: 0, role: "group", "aria-label": caption }, grid);
 }

@@ -9,8 +9,20 @@ const compact = new Intl.NumberFormat(undefined, { notation: "compact", maximumF
 function frame(summary, top, ends, shapes) {
   const grid = [0, 0.5, 1].map((part) => svg("line.grid", { x1: 0, x2: WIDTH, y1: part * HEIGHT, y2: part * HEIGHT }));
   const drawing = svg("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, preserveAspectRatio: "none" }, grid, shapes);
-  const scale = h("div.scale", [top, top / 2, 0].map((value) => h("span", compact.format(value))));
-  return h("div.plot", { role: "img", "aria-label": summary }, scale, drawing, h("div.ends", ends.map((end) => h("span", end))));
+  const scale = h(
+    "div.scale",
+    [top, top / 2, 0].map((value) => h("span", compact.format(value))),
+  );
+  return h(
+    "div.plot",
+    { role: "img", "aria-label": summary },
+    scale,
+    drawing,
+    h(
+      "div.ends",
+      ends.map((end) => h("span", end)),
+    ),
+  );
 }
 
 /** The next even round number, so that the middle of the scale is whole too. */
@@ -39,6 +51,11 @@ export function linePlot(summary, { points, dots, from, until, top, ends }) {
   const line = points.map(([at, value]) => `${x(at)},${y(value)}`).join(" ");
   const area = `${x(points[0][0])},${HEIGHT} ${line} ${WIDTH},${HEIGHT}`;
   // A line of no length with round caps stays round when the drawing is stretched. A circle would not.
-  const dot = ({ at, value, tone, text }) => svg(`path.dot.${tone}`, { d: `M${x(at)},${y(value)}h0` }, svg("title", text));
-  return frame(summary, top, ends, [svg("polygon.area", { points: area }), svg("polyline.curve", { points: line }), dots.map(dot)]);
+  const dot = ({ at, value, tone, text }) =>
+    svg(`path.dot.${tone}`, { d: `M${x(at)},${y(value)}h0` }, svg("title", text));
+  return frame(summary, top, ends, [
+    svg("polygon.area", { points: area }),
+    svg("polyline.curve", { points: line }),
+    dots.map(dot),
+  ]);
 }

@@ -29,9 +29,11 @@ export function showWaiting(count) {
 }
 
 function bannerText() {
-  const decide = "Unapproved text is framed. To decide, run `skillmem ui` in a terminal of your own.";
-  if (site.confined) return `Read-only: an agent started this page, for its project and the global memories. ${decide}`;
-  if (!site.owner) return `Read-only: this page was started without a terminal. ${decide}`;
+  const decide = "To decide, run `skillmem ui` in a terminal of your own.";
+  if (site.confined)
+    return `Read-only: an agent started this page, so it shows one project and frames unapproved text. ${decide}`;
+  if (!site.owner)
+    return `Read-only: this page was started without a terminal, so it frames unapproved text. ${decide}`;
   if (!site.writable) return "Read-only: `SKILLMEM_READONLY` or the setting `store.readonly` is on.";
   return site.paused ? "Memory is paused here, so agents are given nothing. `skillmem resume` ends the pause." : "";
 }

@@ -3,7 +3,20 @@
 import { latest, post } from "../api.js";
 import { fill, h } from "../dom.js";
 import { MOMENTS, ago, counted, day } from "../format.js";
-import { badge, button, card, empty, facts, heading, into, loading, memoryLink, select, table, trustBadge } from "../parts.js";
+import {
+  badge,
+  button,
+  card,
+  empty,
+  facts,
+  heading,
+  into,
+  loading,
+  memoryLink,
+  select,
+  table,
+  trustBadge,
+} from "../parts.js";
 import { barPlot } from "../plot.js";
 import { agentName, site } from "../site.js";
 
@@ -15,7 +28,12 @@ const MEASURES = {
 };
 
 export function activity(box) {
-  const period = select("Period", "days", ["7", "30", "90"].map((days) => [days, `Last ${days} days`]), "30");
+  const period = select(
+    "Period",
+    "days",
+    ["7", "30", "90"].map((days) => [days, `Last ${days} days`]),
+    "30",
+  );
   const agent = select("Given to", "given", [["", "Any agent"], ...Object.entries(site.agents)], "");
   const [plots, tables, given] = [h("div.tiles", loading()), h("div.stack"), h("div", loading())];
   const [getFigures, getGiven] = [latest(), latest()];
@@ -29,7 +47,14 @@ export function activity(box) {
   const showGiven = (limit) =>
     into(given, async () => {
       const answer = await getGiven("activity", { agent: agent.querySelector("select").value, limit });
-      return [calls(answer.calls), answer.more && h("div.more", button("Show more", () => showGiven(limit * 2)))];
+      return [
+        calls(answer.calls),
+        answer.more &&
+          h(
+            "div.more",
+            button("Show more", () => showGiven(limit * 2)),
+          ),
+      ];
     });
 
   period.addEventListener("change", showFigures);
@@ -42,7 +67,11 @@ export function activity(box) {
 
 function tile({ total, days }, measure) {
   const [title, meaning] = MEASURES[measure];
-  const bars = days.map((each) => ({ label: day(new Date(`${each.date}T12:00`)), value: each[measure], text: each[measure].toLocaleString() }));
+  const bars = days.map((each) => ({
+    label: day(new Date(`${each.date}T12:00`)),
+    value: each[measure],
+    text: each[measure].toLocaleString(),
+  }));
   const peak = bars.reduce((most, bar) => (bar.value > most.value ? bar : most));
   const summary = `${title} by day. ${peak.value ? `The most was ${peak.text}, on ${peak.label}.` : "There were none."}`;
   return card(title, h("p.figure", total[measure].toLocaleString()), h("p.hint", meaning), barPlot(summary, bars));
@@ -51,26 +80,54 @@ function tile({ total, days }, measure) {
 function tallies({ agents, memories }) {
   const cells = (each) => Object.keys(MEASURES).map((measure) => each[measure].toLocaleString());
   const one = (title, first, rows, name) =>
-    card(title, table(title, [first, "#Recalls", "#Helpful", "#Tokens"], rows.map((each) => [name(each), ...cells(each)])));
-  return [one("By agent", "Agent", agents, (each) => agentName(each.agent)), one("Most recalled", "Memory", memories, memoryLink)];
+    card(
+      title,
+      table(
+        title,
+        [first, "#Recalls", "#Helpful", "#Tokens"],
+        rows.map((each) => [name(each), ...cells(each)]),
+      ),
+    );
+  return [
+    one("By agent", "Agent", agents, (each) => agentName(each.agent)),
+    one("Most recalled", "Memory", memories, memoryLink),
+  ];
 }
 
 function calls(found) {
   if (!found.length) {
-    return empty("Nothing was given yet", "Most prompts need no memory. If an agent should have had one, try the prompt above, or run `skillmem doctor`.");
+    return empty(
+      "Nothing was given yet",
+      "Most prompts need no memory. If an agent should have had one, try the prompt above, or run `skillmem doctor`.",
+    );
   }
   const entry = ({ memory, approved, why }) =>
-    h("li", memory ? memoryLink(memory) : h("span.muted", "a memory that is not shown here"), trustBadge(approved), h("span.muted", why));
+    h(
+      "li",
+      memory ? memoryLink(memory) : h("span.muted", "a memory that is not shown here"),
+      trustBadge(approved),
+      h("span.muted", why),
+    );
   const call = (entries) => {
     const [{ agent, moment, project, at }] = entries;
-    return h("li", facts(h("strong", agentName(agent)), MOMENTS[moment], project, ago(at)), h("ul", entries.map(entry)));
+    return h(
+      "li",
+      facts(h("strong", agentName(agent)), MOMENTS[moment], project, ago(at)),
+      h("ul", entries.map(entry)),
+    );
   };
   return h("ol.calls", found.map(call));
 }
 
 function trial() {
   const outcome = h("div.outcome", { "aria-live": "polite" });
-  const prompt = h("textarea", { name: "prompt", rows: 2, required: true, "aria-label": "Prompt", placeholder: "Type a prompt to see exactly what would be injected. Nothing is recorded." });
+  const prompt = h("textarea", {
+    name: "prompt",
+    rows: 2,
+    required: true,
+    "aria-label": "Prompt",
+    placeholder: "Type a prompt to see exactly what would be injected. Nothing is recorded.",
+  });
   const others = site.projects.filter(({ id }) => id !== site.here).map(({ id, name }) => [id, name]);
   const here = site.projects.find(({ id }) => id === site.here)?.name ?? "This folder";
   const form = h(
@@ -84,11 +141,15 @@ function trial() {
     ),
   );
   prompt.addEventListener("keydown", (event) => {
-    if (event.key === "Enter" && !event.shiftKey && !event.isComposing) event.preventDefault(), form.requestSubmit();
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+    event.preventDefault();
+    form.requestSubmit();
   });
   form.addEventListener("submit", (event) => {
     event.preventDefault();
-    into(outcome, async () => injected(await post("try", { ...Object.fromEntries(new FormData(form)), prompt: prompt.value })));
+    into(outcome, async () =>
+      injected(await post("try", { ...Object.fromEntries(new FormData(form)), prompt: prompt.value })),
+    );
   });
   return [form, outcome];
 }
@@ -96,16 +157,23 @@ function trial() {
 function injected({ context, briefing, paused, verdicts }) {
   const verdict = (each) => [
     h("span.slug", each.slug),
-    each.injected ? badge("injected", "good") : badge("left out"),
+    each.injected ? badge("injected", "good") : each.briefed ? badge("given at the start", "info") : badge("left out"),
     each.score.toFixed(2),
     each.strength.toFixed(2),
     h("p", each.reason),
   ];
-  const nothing = paused ? "memory is paused here" : "no memory is relevant enough";
+  const nothing = paused ? "memory is paused here" : `no ${briefing ? "further " : ""}memory is relevant enough`;
   return [
-    h("h3", context ? `Injected with this prompt: ${counted(context.length, "character")}` : `Nothing would be injected: ${nothing}`),
+    h(
+      "h3",
+      context
+        ? `Injected with this prompt: ${counted(context.length, "character")}`
+        : `Nothing would be injected: ${nothing}`,
+    ),
     context && h("div.text.context", context),
-    verdicts.length > 0 && table("The nearest memories", ["Memory", "Verdict", "#Score", "#Strength", "Why"], verdicts.map(verdict)),
-    briefing && h("details", h("summary", "Given before that, once, at the start of the conversation"), h("div.text", briefing)),
+    verdicts.length > 0 &&
+      table("The nearest memories", ["Memory", "Verdict", "#Score", "#Strength", "Why"], verdicts.map(verdict)),
+    briefing &&
+      h("details", h("summary", "Given before that, once, at the start of the conversation"), h("div.text", briefing)),
   ];
 }

@@ -12,18 +12,39 @@ const PAGE = 50;
 
 export function health(box) {
   const [checks, log] = [h("div.stack"), h("div", loading())];
-  const search = h("input", { type: "search", "aria-label": "Search the log", placeholder: "A slug, a hash, or words of a text" });
+  const search = h("input", {
+    type: "search",
+    maxlength: 1000,
+    "aria-label": "Search the log",
+    placeholder: "A slug, a hash, or words of a text",
+  });
   const getLog = latest();
 
-  const examine = () => into(fill(checks, card("Doctor", loading("Checking everything…"))), async () => findings(await get("doctor")));
+  const examine = () =>
+    into(fill(checks, card("Doctor", loading("Checking everything…"))), async () => findings(await get("doctor")));
   const showLog = (limit) =>
     into(log, async () => {
       const { items, more } = await getLog("log", { q: search.value, limit });
-      return [entries(items, search.value), more && h("div.more", button("Show more", () => showLog(limit * 2)))];
+      return [
+        entries(items, search.value),
+        more &&
+          h(
+            "div.more",
+            button("Show more", () => showLog(limit * 2)),
+          ),
+      ];
     });
 
-  search.addEventListener("input", debounced(() => showLog(PAGE), 400));
-  fill(box, heading("Health", button("Check again", examine)), checks, h("section.card", h("header", h("h2", "Audit log"), search), log));
+  search.addEventListener(
+    "input",
+    debounced(() => showLog(PAGE), 400),
+  );
+  fill(
+    box,
+    heading("Health", button("Check again", examine)),
+    checks,
+    h("section.card", h("header", h("h2", "Audit log"), search), log),
+  );
   examine();
   showLog(PAGE);
 }
@@ -31,12 +52,13 @@ export function health(box) {
 function findings({ checks, agents }) {
   const broken = checks.some((check) => check.level === "broken") || agents.some((agent) => agent.broken);
   const advice = (lines, cure) => [lines.map((line) => h("p", prose(line))), cure && h("p.hint", prose(cure))];
-  const answer = (value) => (value === null ? h("span.muted", "–") : value ? "yes" : h("span.muted", "no"));
+  const answer = (value) =>
+    value === null ? h("span.answer.none.muted", "–") : h("span.answer", value ? "yes" : "no");
   const check = ({ name, level, detail, cure }) => [name, badge(level, LEVELS[level]), advice([detail], cure)];
   const agent = (each) => [
     [each.title, " ", each.broken && badge("broken", "bad")],
     ...[each.found, each.wired, each.approved].map(answer),
-    each.last_recall ? ago(each.last_recall) : answer(null),
+    each.last_recall ? h("span.answer", ago(each.last_recall)) : answer(null),
     advice(each.remarks, each.cure),
   ];
   return [
@@ -45,13 +67,18 @@ function findings({ checks, agents }) {
       h("header", h("h2", "Doctor"), broken ? badge("Something is broken", "bad") : badge("Nothing is broken", "good")),
       table("Checks", ["Check", "Result", "Detail"], checks.map(check)),
     ),
-    card("Agents", table("Agents", ["Agent", "Found", "Wired", "Hooks approved", "Last recall", "Remarks"], agents.map(agent))),
+    card(
+      "Agents",
+      table("Agents", ["Agent", "Found", "Wired", "Hooks approved", "Last recall", "Remarks"], agents.map(agent)),
+    ),
   ];
 }
 
 function entries(items, searched) {
-  if (!items.length && searched) return empty("The log has no such entries", "Try other words of the text, or its slug.");
-  if (!items.length) return empty("The log is empty", 'Each write and decision is recorded here. Start with `skillmem remember "…"`.');
+  if (!items.length && searched)
+    return empty("The log has no such entries", "Try other words of the text, or its slug.");
+  if (!items.length)
+    return empty("The log is empty", 'Each write and decision is recorded here. Start with `skillmem remember "…"`.');
   const row = (each) => [
     each.seq,
     h("time", moment(each.at)),

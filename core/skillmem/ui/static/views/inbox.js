@@ -57,7 +57,11 @@ class Inbox {
   async tick() {
     if (this.busy || this.journal === site.journal) return;
     if (!this.items.length) await this.load();
-    else if (!this.news.firstChild) fill(this.news, button("Memory has changed: reload", () => this.act(() => [])));
+    else if (!this.news.firstChild)
+      fill(
+        this.news,
+        button("Memory has changed: reload", () => this.act(() => [])),
+      );
   }
 
   /** Do one thing at a time, and load the inbox again if *run* sent a decision. */
@@ -89,9 +93,18 @@ class Inbox {
     if (!chosen.length) return choices(this.current);
     const bulk = (label, key, tone, verdict) => {
       const count = chosen.filter((item) => bulkAction(item, verdict)).length;
-      return count ? [{ label: `${label} ${count} selected`, key, tone, run: () => together(chosen, verdict) }] : [];
+      const run = async () => {
+        const results = await together(chosen, verdict);
+        if (results) this.selected.clear();
+        return results;
+      };
+      return count ? [{ label: `${label} ${count} selected`, key, tone, run }] : [];
     };
-    const clear = { label: "Clear selection", key: "Escape", run: () => this.select(chosen) };
+    const deselect = () => {
+      this.select(chosen);
+      this.focus();
+    };
+    const clear = { label: "Clear selection", key: "Escape", run: deselect };
     return [...bulk("Approve", "a", "primary", "approve"), ...bulk("Reject", "r", "danger", "reject"), clear];
   }
 
@@ -103,7 +116,9 @@ class Inbox {
   }
 
   focus() {
-    const target = this.current ? this.rows[this.index].querySelector("button") : this.body.parentNode.querySelector("h1");
+    const target = this.current
+      ? this.rows[this.index].querySelector("button")
+      : this.body.parentNode.querySelector("h1");
     target.focus({ preventScroll: true });
     target.scrollIntoView({ block: "nearest" });
     scrollTo(0, 0);
@@ -147,7 +162,8 @@ class Inbox {
 
   listHead() {
     const [last, total] = [this.offset + this.items.length, this.counts[this.tray]];
-    const range = total > this.page ? `${this.offset + 1}–${last} of ${total.toLocaleString()}` : counted(total, "item");
+    const range =
+      total > this.page ? `${this.offset + 1}–${last} of ${total.toLocaleString()}` : counted(total, "item");
     return h(
       "header",
       site.writable && h("label.check", this.all, "Select all"),
@@ -158,10 +174,17 @@ class Inbox {
   }
 
   row(item, index) {
-    const box = { type: "checkbox", tabindex: -1, "aria-label": `Select ${title(item)}`, onchange: () => this.select([item]) };
+    const box = {
+      type: "checkbox",
+      tabindex: -1,
+      "aria-label": `Select ${title(item)}`,
+      onchange: () => this.select([item]),
+    };
     const onkeydown = (event) => {
       const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-      if (step) event.preventDefault(), this.move(index + step);
+      if (!step) return;
+      event.preventDefault();
+      this.move(index + step);
     };
     const open = h("button.row", { type: "button", onclick: () => this.move(index), onkeydown }, summary(item));
     return h("li", site.writable && h("input", box), open);
@@ -187,7 +210,10 @@ class Inbox {
     this.rows.forEach((row, index) => (row.querySelector("input").checked = chosen.includes(this.items[index])));
     this.all.checked = chosen.length === this.items.length;
     this.all.indeterminate = chosen.length > 0 && !this.all.checked;
-    fill(this.bar, this.choices().map(({ label, run, ...style }) => button(label, () => this.act(run), style)));
+    fill(
+      this.bar,
+      this.choices().map(({ label, run, ...style }) => button(label, () => this.act(run), style)),
+    );
   }
 
   nothing() {
@@ -196,7 +222,11 @@ class Inbox {
     const advice =
       "Rules that agents save, changes they propose and writes that the firewall holds arrive here. " +
       'To add a rule of your own, run `skillmem remember "Run the tests before each commit"`.';
-    const link = h("a", { href: "#/inbox?tray=unapproved" }, `Go through ${counted(others, "unapproved memory", "unapproved memories")}`);
+    const link = h(
+      "a",
+      { href: "#/inbox?tray=unapproved" },
+      `Go through ${counted(others, "unapproved memory", "unapproved memories")}`,
+    );
     return empty("Nothing waits for you", advice, others > 0 && h("p", link));
   }
 }

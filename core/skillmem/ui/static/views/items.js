@@ -15,7 +15,8 @@ const TONES = { conflict: "warn", quarantine: "bad", proposal: "info", helped: "
 const subject = (item) => item.memory ?? item.held.content;
 export const title = (item) => (subject(item) ? plain(subject(item).title) : "A call that the gateway held");
 /** Changes whenever any text that the item shows does. */
-export const fingerprint = (item) => [item.memory, item.other, item.proposal, item.held].map((part) => part?.digest).join();
+export const fingerprint = (item) =>
+  [item.memory, item.other, item.proposal, item.held].map((part) => part?.digest).join();
 
 export function summary(item) {
   const source = (item.proposal ?? item.memory ?? item.held).provenance;
@@ -42,7 +43,12 @@ export function exhibit(item) {
 /** The buttons of *item*: `{label, key, tone, run}`. `run` resolves to the results, if a decision was sent. */
 export function choices(item) {
   const { memory, other, proposal, held } = item;
-  const choice = (label, key, tone, action, subjects = item) => ({ label, key, tone, run: () => decide([decision(action, subjects)]) });
+  const choice = (label, key, tone, action, subjects = item) => ({
+    label,
+    key,
+    tone,
+    run: () => decide([decision(action, subjects)]),
+  });
   const editing = { label: "Edit", key: "e", run: () => edit(item) };
   if (held) {
     const drop = { label: "Drop", key: "r", tone: "danger", run: () => together([item], "reject") };
@@ -64,7 +70,10 @@ export function choices(item) {
 }
 
 async function sendOn(held) {
-  const body = [h("p", "Unless its gateway is running, this command is started to take the call:"), h("div.text", held.server)];
+  const body = [
+    h("p", "Unless its gateway is running, this command is started to take the call:"),
+    h("div.text", held.server),
+  ];
   const agreed = await ask({ title: "Send the call to its server?", body, confirm: "Send", wide: true });
   return agreed && decide([decision("release", { held })]);
 }
@@ -72,7 +81,11 @@ async function sendOn(held) {
 /** What approving or rejecting in bulk means for *item*. A pair, and the release of a held write, are decided alone. */
 export function bulkAction(item, verdict) {
   if (item.other) return undefined;
-  const [approve, reject] = item.held ? [undefined, "drop"] : item.proposal ? ["accept", "decline"] : ["approve", "reject"];
+  const [approve, reject] = item.held
+    ? [undefined, "drop"]
+    : item.proposal
+      ? ["accept", "decline"]
+      : ["approve", "reject"];
   return verdict === "approve" ? approve : reject;
 }
 
@@ -83,9 +96,12 @@ export async function together(items, verdict) {
   if (!covered.length) return undefined;
   const verb = dropped === covered.length ? "Drop" : capital(verdict);
   const body = [
-    covered.length < items.length && h("p", `Left out: ${counted(items.length - covered.length, "item")} to decide alone.`),
+    covered.length < items.length &&
+      h("p", `Left out: ${counted(items.length - covered.length, "item")} to decide alone.`),
     dropped > 0 && h("p", "A held write that is dropped is gone for good. The log keeps its hash."),
-    covered.map(exhibit),
+    covered.map((item, index) =>
+      h("div.numbered", covered.length > 1 && h("p.eyebrow", `${index + 1} of ${covered.length}`), exhibit(item)),
+    ),
   ];
   const question = { title: `${verb} ${counted(covered.length, "item")}?`, confirm: verb, body, wide: true };
   if (!(await ask({ ...question, tone: verdict === "approve" ? "primary" : "danger" }))) return undefined;

@@ -7,12 +7,28 @@ import { ago, counted, kindName } from "../format.js";
 import { announce, button, debounced, empty, facts, heading, into, prose, select } from "../parts.js";
 import { agentName, site } from "../site.js";
 
-const STATES = [["", "Live"], ["pinned", "Pinned"], ["faded", "Stale or archived"], ["expired", "Expired"], ["retired", "Retired"], ["superseded", "Superseded"], ["any", "Any"]];
+const STATES = [
+  ["", "Live"],
+  ["pinned", "Pinned"],
+  ["faded", "Stale or archived"],
+  ["expired", "Expired"],
+  ["retired", "Retired"],
+  ["superseded", "Superseded"],
+  ["any", "Any"],
+];
 
 export async function library(box, { query }) {
   const get = latest();
   const results = h("div.results");
-  const search = h("input", { type: "search", name: "q", value: query.get("q"), autofocus: true, autocomplete: "off", "aria-label": "Search", placeholder: "Search by words or by meaning" });
+  const search = h("input", {
+    type: "search",
+    name: "q",
+    value: query.get("q"),
+    maxlength: 1000,
+    autocomplete: "off",
+    "aria-label": "Search",
+    placeholder: "Search memories",
+  });
   const form = h("form.filters", { role: "search" }, search, h("div.fields", filters(query)));
   const asked = () => Object.fromEntries([...new FormData(form)].filter(([, value]) => value));
 
@@ -28,7 +44,7 @@ export async function library(box, { query }) {
     announce(total);
     return [
       answer.count ? [h("h2.tally", total), list(answer, wanted)] : nothing(wanted, answer.related.length > 0),
-      answer.related.length > 0 && [h("h2.tally", "Related"), h("ul.card.memories", answer.related.map(row))],
+      answer.related.length > 0 && [h("h2.tally", "Nearest others"), h("ul.card.memories", answer.related.map(row))],
       answer.limitation && h("p.hint", prose(answer.limitation)),
     ];
   }
@@ -55,7 +71,9 @@ export async function library(box, { query }) {
   form.addEventListener("submit", (event) => event.preventDefault());
   box.addEventListener("keydown", (event) => {
     const by = { ArrowDown: 1, ArrowUp: -1, Enter: event.target === search ? 1 : 0 }[event.key];
-    if (by && !event.target.matches("select")) event.preventDefault(), step(by);
+    if (!by || event.target.matches("select")) return;
+    event.preventDefault();
+    step(by);
   });
   fill(box, heading("Library"), form, results);
   search.focus();
@@ -67,19 +85,36 @@ export async function library(box, { query }) {
 function filters(query) {
   const one = (label, name, options) => select(label, name, options, query.get(name) ?? "");
   return [
-    one("Project", "project", [["", "Any"], ["global", "Every project (global)"], ...site.projects.map(({ id, name }) => [id, name])]),
+    one("Project", "project", [
+      ["", "Any"],
+      ["global", "Every project (global)"],
+      ...site.projects.map(({ id, name }) => [id, name]),
+    ]),
     one("Agent", "agent", [["", "Any"], ...site.writers.map((name) => [name, agentName(name)])]),
     one("Kind", "kind", [["", "Any"], ...site.kinds.map((kind) => [kind, kindName(kind)])]),
-    one("Trust", "trust", [["", "Any"], ["approved", "Approved"], ["unapproved", "Unapproved"]]),
+    one("Trust", "trust", [
+      ["", "Any"],
+      ["approved", "Approved"],
+      ["unapproved", "Unapproved"],
+    ]),
     one("State", "state", STATES),
   ];
 }
 
 function row(memory) {
-  const strength = h("meter", { max: 2, value: memory.strength, "aria-label": "Strength", title: `Strength ${memory.strength.toFixed(2)}` });
+  const strength = h("meter", {
+    max: 2,
+    value: memory.strength,
+    "aria-label": "Strength",
+    title: `Strength ${memory.strength.toFixed(2)}`,
+  });
   return h(
     "li",
-    h("div.first", h("a.title", { href: `#/memory/${memory.id}` }, memory.title), h("span.labels", labels(memory), strength)),
+    h(
+      "div.first",
+      h("a.title", { href: `#/memory/${memory.id}` }, memory.title),
+      h("span.labels", labels(memory), strength),
+    ),
     memory.gist && h("p.gist", memory.gist),
     facts(
       h("span.slug", memory.slug),
@@ -94,7 +129,11 @@ function row(memory) {
 function nothing(wanted, related) {
   if (related) return h("h2.tally", "No memory holds all of these words");
   if (Object.keys(wanted).length) {
-    return empty("Nothing matches", "Try fewer words, or set the state to Any.", h("a", { href: "#/library" }, "Clear the search and filters"));
+    return empty(
+      "Nothing matches",
+      "Try fewer words, or set the state to Any.",
+      h("a", { href: "#/library" }, "Clear the search and filters"),
+    );
   }
   return empty(
     "No memories yet",

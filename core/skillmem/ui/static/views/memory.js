@@ -16,6 +16,7 @@ const SIGNS = {
   kept: ["good", "You approved or kept it"],
   praised: ["plain", "An agent said that it helped"],
   used: ["plain", "An agent asked for it"],
+  shelved: ["plain", "It came from an archive"],
   failed: ["bad", "The command failed again"],
   faulted: ["bad", "You reported a failure"],
   blamed: ["bad", "An agent reported a failure"],
@@ -51,7 +52,13 @@ export async function memory(box, { id }) {
     choices = site.writable ? choicesFor(shown) : [];
     fill(
       box,
-      heading(marked(shown.title), h("div.actions", choices.map(({ label, run, ...style }) => button(label, () => act(run), style)))),
+      heading(
+        marked(shown.title),
+        h(
+          "div.actions",
+          choices.map(({ label, run, ...style }) => button(label, () => act(run), style)),
+        ),
+      ),
       h(
         "p.labels",
         h("span.slug", shown.slug),
@@ -78,10 +85,16 @@ export async function memory(box, { id }) {
 }
 
 function choicesFor(shown) {
-  const choice = (label, action, style) => ({ label, ...style, run: () => decide([decision(action, { memory: shown })]) });
+  const choice = (label, action, style) => ({
+    label,
+    ...style,
+    run: () => decide([decision(action, { memory: shown })]),
+  });
   if (shown.state !== "live") return [choice("Bring back", "restore")];
   return [
-    shown.approved ? choice("Withdraw approval", "untrust") : choice("Approve", "approve", { tone: "primary", key: "a" }),
+    shown.approved
+      ? choice("Withdraw approval", "untrust")
+      : choice("Approve", "approve", { tone: "primary", key: "a" }),
     { label: "Edit", key: "e", run: () => edit({ memory: shown }) },
     !shown.injectable && choice("Put back in recall", "unarchive"),
     shown.pinned ? choice("Unpin", "unpin") : choice("Pin", "pin"),
@@ -90,7 +103,10 @@ function choicesFor(shown) {
 }
 
 function strength({ memory: shown, strength: { points, evidence, from, until, ceiling } }) {
-  const dot = ({ at, sign, strength: value }) => ({ at, value, tone: SIGNS[sign][0], text: `${moment(at)}: ${SIGNS[sign][1]}` });
+  const dot = ({ at, sign, strength: value }) => {
+    const [tone, meaning] = SIGNS[sign] ?? ["plain", sign];
+    return { at, value, tone, text: `${moment(at)}: ${meaning}` };
+  };
   const dots = [{ at: until, value: shown.strength, tone: "plain", text: "Now" }, ...evidence.map(dot)];
   const summary = `Strength went from ${points[0][1].toFixed(2)} on ${moment(points[0][0])} to ${shown.strength.toFixed(2)} now.`;
   return [
@@ -104,7 +120,8 @@ function trail({ memory: shown, trail: { steps, indirect, injected, injections }
   const step = (tone, title, ...body) => h(`li.${tone}`, h("strong", title), body);
   const past = ({ at, event, version, provenance: source }) => {
     if (!source) return step(...DECISIONS[event], facts(ago(at)));
-    const writer = source.origin === "owner" ? "by you" : source.agent ? `by ${agentName(source.agent)}` : `(${source.origin})`;
+    const writer =
+      source.origin === "owner" ? "by you" : source.agent ? `by ${agentName(source.agent)}` : `(${source.origin})`;
     const talk = source.conversation && ["conversation ", h("code", source.conversation)];
     return [
       source.exposure?.length > 0 && step("warn", "Read from outside", addresses(source.exposure)),
@@ -119,14 +136,26 @@ function trail({ memory: shown, trail: { steps, indirect, injected, injections }
     "ol.trail",
     behind.length > 0 && step("warn", "Behind the memories that its writer was given", addresses(behind)),
     steps.map(past),
-    !shown.approved && shown.state === "live" && step("warn", "Not approved", h("p.hint", "Agents get it inside the frame, as data.")),
-    injected ? step("plain", `Given to agents ${counted(injected, "time")}`, list) : step("plain", "Not given to any agent lately"),
+    !shown.approved &&
+      shown.state === "live" &&
+      step("warn", "Not approved", h("p.hint", "Agents get it inside the frame, as data.")),
+    injected
+      ? step("plain", `Given to agents ${counted(injected, "time")}`, list)
+      : step("plain", "Not given to any agent lately"),
   );
 }
 
 function versions({ memory: shown, history }) {
   const change = ({ version, at, reason, provenance, difference: lines }) =>
-    h("li", facts(h("strong", `Version ${version}`), agentName(provenance.agent) || provenance.origin, ago(at), reason), difference(lines));
-  const first = h("li", facts(h("strong", history.length ? "First written" : "The only version"), ago(shown.created_at)));
+    h(
+      "li",
+      facts(h("strong", `Version ${version}`), agentName(provenance.agent) || provenance.origin, ago(at)),
+      reason && h("p.hint.reason", reason),
+      difference(lines),
+    );
+  const first = h(
+    "li",
+    facts(h("strong", history.length ? "First written" : "The only version"), ago(shown.created_at)),
+  );
   return h("ol.versions", history.map(change), first);
 }
