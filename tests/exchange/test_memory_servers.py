@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -53,3 +54,8 @@ def test_mem0s_export_and_history_make_no_twins(world):
 @pytest.mark.parametrize("name", ["zep/edges.json", "langgraph/store.sqlite"])
 def test_another_kind_of_store_is_refused_by_name(world, name):
     assert "none of the formats" in world.cli("import", STORES / name, code=2)
+
+
+def test_an_export_that_is_not_json_is_refused_with_the_line(world, tmp_path):
+    (tmp_path / "export.json").write_text('{\n "results": [\n  {"id": "a",\n   "memory": "Text.",\n  }\n ]\n}')
+    assert re.search("not valid JSON.* at line [45]", world.cli("import", tmp_path / "export.json", code=2))

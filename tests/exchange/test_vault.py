@@ -161,3 +161,12 @@ def test_no_link_or_path_leads_out_of_the_vault(world, tmp_path, monkeypatch, gu
 def test_links_are_found_in_every_spelling():
     body = '[[A|b]] [[B#c]] [[C\\|d]] ![x](<d e.png>) [y](f.md#g "title") <img src="h.png"> [z](https://site.example/i.png)'
     assert markdown.targets(body) == ["A", "B", "C", "d e.png", "f.md", "h.png"]
+
+
+@pytest.mark.slow
+def test_file_names_survive_an_ascii_locale(sandbox, tmp_path):
+    env = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    vault = fill(tmp_path / "vault", {"заметки/缓存.md": "![[é.png]]", "é.png": b"\0"})
+    assert sandbox.json("import", vault, env=env)["items"][0]["slug"] == "заметки-缓存"
+    sandbox.run("export", tmp_path / "out", env=env)
+    assert set(snapshot(tmp_path / "out/global/document")) == {"заметки-缓存.md", "é.png"}

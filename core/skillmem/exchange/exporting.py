@@ -9,6 +9,7 @@ from skillmem.errors import BadInput, Refused
 from skillmem.exchange import jsonl, native, vault_export
 from skillmem.exchange.arrivals import Left
 from skillmem.exchange.mirror import Export, Mirror
+from skillmem.exchange.trees import from_disk
 from skillmem.files import replace_file
 from skillmem.library import Library
 from skillmem.memory import GLOBAL, Kind, Memory, Scope, State
@@ -58,7 +59,7 @@ def export(
         if form is Format.JSONL:
             file = _file(path, jsonl.FILE, ".jsonl")
             path, purpose = file.parent, file.name
-            files = iter([(file.name, b"".join(jsonl.line(library, memory) for memory in memories))])
+            files = iter([(from_disk(file.name), b"".join(jsonl.line(library, memory) for memory in memories))])
         else:
             files = (native.skill_files if form is Format.SKILLS else vault_export.files)(library, memories)
         if path.exists() and not path.is_dir():

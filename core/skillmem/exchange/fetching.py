@@ -10,7 +10,7 @@ from pathlib import Path
 
 from skillmem.errors import BadInput, UserError
 from skillmem.exchange.git import Git, GitFailed, operand
-from skillmem.exchange.trees import Tree
+from skillmem.exchange.trees import Tree, on_disk
 from skillmem.write.cleaning import SIDE_FILE_BYTES
 
 LARGEST = 500_000_000
@@ -89,9 +89,11 @@ def _commit_of(tree: Tree, env: Mapping[str, str]) -> str:
         git = Git(tree.root, {**env, "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}, timeout=20)
         commit = git.text("rev-parse", "--verify", "HEAD^{commit}")
         listed = re.findall(rb"(\d+) blob (\w+)\t([^\0]*)\0", git.run("ls-tree", "-rz", commit))
-        blobs = {os.fsdecode(name): blob.decode() for mode, blob, name in listed if mode != b"120000"}
+        blobs = {
+            name.decode("utf-8", "surrogateescape"): blob.decode() for mode, blob, name in listed if mode != b"120000"
+        }
         for name in tree.files:
-            if not (tree.root / name).is_symlink():
+            if not (tree.root / on_disk(name)).is_symlink():
                 data = tree.read(name, SIDE_FILE_BYTES)
                 digest = hashlib.new("sha1" if len(commit) == 40 else "sha256", b"blob %d\0%b" % (len(data), data))
                 if blobs.get(name) != digest.hexdigest():

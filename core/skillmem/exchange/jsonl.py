@@ -46,6 +46,8 @@ def documents(text: str, name: str) -> list[tuple[str, Any] | Left]:
             position = start + length if by_line else length
         except (ValueError, RecursionError, BadInput) as error:
             why = f": {error.msg.removesuffix(' at')}" if isinstance(error, json.JSONDecodeError) else ""
+            if isinstance(error, json.JSONDecodeError) and not by_line and error.lineno > line + 1:
+                why += f" at line {error.lineno}"
             reason = str(error) if isinstance(error, BadInput) else f"It is not valid JSON{why}."
             found.append(Left(f"{name}:{line}", reason))
             position, by_line = end, True

@@ -10,7 +10,7 @@ from skillmem.exchange import fields, frontmatter
 from skillmem.exchange.fields import Fields
 from skillmem.write.cleaning import LIMITS
 
-SUFFIXES = (".md", ".markdown")
+SUFFIXES = (".md", ".markdown", ".mdx", ".mdc")
 LARGEST = 4 * LIMITS["body"] + 4 * frontmatter.MOST_CHARACTERS
 
 _ENTRY_START = re.compile(r"^(?=[^\s#\]}-])", re.MULTILINE)

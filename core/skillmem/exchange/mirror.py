@@ -10,7 +10,7 @@ from pathlib import Path
 
 from skillmem.exchange import fields
 from skillmem.exchange.arrivals import Left, short_hash
-from skillmem.exchange.trees import Tree
+from skillmem.exchange.trees import Tree, on_disk
 from skillmem.files import private_folder, replace_file
 from skillmem.store import Store
 
@@ -65,7 +65,7 @@ class Mirror:
 
     def write(self, name: str, data: bytes, mode: int = 0o600) -> bool:
         """False if something is in the way."""
-        path, mark = self._root / name, _mark(name)
+        path, mark = self._root / on_disk(name), _mark(name)
         try:
             if path.is_symlink() or not fields.within(self._root, path):
                 return self._leave(name, "It is a link, or lies behind one that leads out of the folder.")
@@ -95,14 +95,14 @@ class Mirror:
     def _remove_stale(self) -> None:
         stale = self._before.keys() - self._now.keys()
         for name in Tree(self._root, hidden=True).files if stale else ():
-            path = self._root / name
+            path = self._root / on_disk(name)
             if _mark(name) not in stale or path.is_symlink() or not path.is_file():
                 continue
             if self._force or self._is_ours(name, path.read_bytes()):
                 path.unlink()
                 self._export.removed += 1
                 with suppress(OSError):  # it stops at the first folder that is not empty
-                    for folder in Path(name).parents[:-1]:
+                    for folder in Path(on_disk(name)).parents[:-1]:
                         os.rmdir(self._root / folder)
             else:
                 self._leave(name, "Its memory is no longer exported, and it was edited. Delete it, or use --force.")

@@ -73,9 +73,13 @@ def _file(path: Path, home: Home, kind: Kind) -> Source:
     else:
         found = jsonl.documents(fields.decoded(fields.file_bytes(path, LARGEST)), path.name)
         ours = Source("jsonl", label_of(path), len(found), jsonl.read(found))
-        if not found or jsonl.holds_memories(found):
+        if not found:
+            return ours._replace(total=1, items=[Left(path.name, "It is empty.", fault=False)])
+        if jsonl.holds_memories(found):
             return ours
         source = memory_servers.open_store(path) or (ours if path.suffix.lower() in _STORES[:2] else None)
+        if source is None and path.suffix.lower() == ".json" and isinstance(found[0], Left):
+            raise BadInput(found[0].reason)
     if source is None:
         raise BadInput(f"It is none of the formats that are read: {_KNOWN}.")
     return source

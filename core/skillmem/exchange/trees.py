@@ -19,6 +19,15 @@ def key(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
+def from_disk(name: str) -> str:
+    """File names are UTF-8, whatever the locale says."""
+    return name if name.isascii() else os.fsencode(name).decode("utf-8", "surrogateescape")
+
+
+def on_disk(name: str) -> str:
+    return name if name.isascii() else os.fsdecode(name.encode("utf-8", "surrogateescape"))
+
+
 def is_hidden(name: str) -> bool:
     return name.startswith(".") or "/." in name
 
@@ -28,6 +37,7 @@ class Tree:
 
     def __init__(self, root: Path, *, hidden: bool = False, only: str = "") -> None:
         self.root = root.resolve()
+        only = from_disk(only)
         self.files: list[str] = [only] if only else []
         self.left: list[Left] = []
         self._only = only
@@ -39,13 +49,13 @@ class Tree:
 
     def _list(self, folder: str, hidden: bool) -> list[str]:
         try:
-            entries = list(os.scandir(self.root / folder))
+            entries = list(os.scandir(self.root / on_disk(folder)))
         except OSError as error:
-            self.left.append(Left(folder or ".", f"It cannot be listed: {error.strerror}."))
+            self.left.append(Left(folder or "./", f"It cannot be listed: {error.strerror}."))
             return []
         inner = []
         for entry in entries:
-            name = folder + entry.name
+            name = folder + from_disk(entry.name)
             if entry.name in _BOOKKEEPING:
                 continue
             if entry.name in _TOOL_FOLDERS or (entry.name.startswith(".") and not hidden):
@@ -61,7 +71,7 @@ class Tree:
         return inner
 
     def read(self, name: str, most: int) -> bytes:
-        path = self.root / name
+        path = self.root / on_disk(name)
         if name != self._only and path.is_symlink():
             real = path.resolve() if fields.within(self.root, path) else None
             if real is None or ".git" in real.relative_to(self.root).parts:
@@ -72,8 +82,8 @@ class Tree:
         """The file that the relative *name* means in *folder*."""
         path = posixpath.normpath(posixpath.join(folder, name))
         if self._only:
-            near = not is_hidden(path) and fields.within(self.root, self.root / path)
-            return path if near and os.path.isfile(self.root / path) else None
+            near = not is_hidden(path) and fields.within(self.root, self.root / on_disk(path))
+            return path if near and os.path.isfile(self.root / on_disk(path)) else None
         return path if path in self._names else self._keys.get(key(path))
 
     def linked(self, folder: str, target: str) -> str | None:

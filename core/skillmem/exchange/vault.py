@@ -41,7 +41,7 @@ class Vault:
         is_vault = (tree.root / ".obsidian").is_dir()
         skills = skill_folders.find(tree).items()
         self._skills = {
-            name: files for name, files in skills if name.endswith("SKILL.md") and ("/" in name or not is_vault)
+            name: files for name, files in skills if name[:-3].endswith("SKILL") and ("/" in name or not is_vault)
         }
         owned = {*self._skills, *(name for files in self._skills.values() for name in files)}
         self._files = [name for name in tree.files if name not in owned]
