@@ -1,0 +1,102 @@
+"""The relevance gate in stores of 5, 50 and 1,921 memories, on prompts as people send them and on tool events.
+
+The skills, their prompts and the prompts that deserve nothing are model-labelled (benchmarks/cases/recall-*).
+"""
+
+import random
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from benchmarks import corpus
+from benchmarks.corpus import Row
+from benchmarks.stores import HYBRID, WORDS, Scratch, available
+from skillmem.recall.cues import Command, Cue, Failure, Files, Prompt
+
+#: The row of the table, the cue, and the memories that answer it.
+Case = tuple[str, Cue, Sequence[str]]
+
+
+def long_request(sentence: str, dice: random.Random) -> str:
+    sentences = dice.sample(corpus.nothing()["filler"], 8)
+    sentences.insert(dice.randrange(9), f"{sentence[0].upper()}{sentence[1:].rstrip('.?')}.")
+    return " ".join(sentences)
+
+
+def output(error: str, dice: random.Random) -> str:
+    """*error* as a Python traceback, a Node stack or a line in a log."""
+    names = [dice.choice(("ferry", "tides", "harvest", "depot", "kiln", "voucher")) for _ in range(12)]
+    frames = [
+        f'  File "/srv/app/{name}.py", line {dice.randrange(400)}, in run\n    return {name}.run()' for name in names
+    ]
+    stack = [f"    at {name}.run (/srv/app/{name}.js:{dice.randrange(400)}:7)" for name in names]
+    log = [
+        f"2026-03-02 10:14:{at:02} INFO {name} handled request {dice.randrange(9999)}" for at, name in enumerate(names)
+    ]
+    shapes = (["Traceback (most recent call last):", *frames, error], [error, *stack], [*log, error, *log])
+    return "\n".join(dice.choice(shapes))
+
+
+def skill_cases(skills: Sequence[Row], dice: random.Random) -> Iterator[Case]:
+    for skill in skills:
+        answer = [skill["id"]]
+        yield from (("useful: prompt", Prompt(text), answer) for text in skill["prompts"])
+        yield "useful: one sentence in a long request", Prompt(long_request(skill["prompts"][0], dice)), answer
+        yield "false: near miss", Prompt(skill["near"]), []
+        if error := skill.get("error"):
+            yield "useful: pasted trace or log", Prompt(f"why do I get this?\n\n{output(error, dice)}"), answer
+            yield "useful: failed command", Failure("./run.sh", output(error, dice)), answer
+        if command := skill.get("command"):
+            yield "useful: command", Command(command), answer
+        if file := skill.get("file"):
+            yield "useful: file", Files([file]), answer
+
+
+def empty_cases(data: Path, dice: random.Random) -> Iterator[Case]:
+    nothing = corpus.nothing()
+    yield from (("false: abstain set", Prompt(each["text"]), []) for each in corpus.queries(data, "abstain"))
+    yield from (("false: chat and other tasks", Prompt(text), []) for text in (*nothing["chat"], *nothing["task"]))
+    yield from (("false: long request", Prompt(long_request(text, dice)), []) for text in nothing["task"])
+    for error in nothing["errors"]:
+        yield "false: pasted trace or log", Prompt(f"why do I get this?\n\n{output(error, dice)}"), []
+        yield "false: failed command", Failure("./run.sh", output(error, dice)), []
+    yield from (("false: command", Command(line), []) for line in nothing["commands"])
+    yield from (("false: file", Files([path]), []) for path in nothing["files"])
+
+
+def main() -> None:
+    parser = corpus.arguments(__doc__)
+    parser.add_argument("--mistakes", action="store_true", help="print each wrong answer")
+    options = parser.parse_args()
+    skills, notes, modes = corpus.skills(), corpus.memories(options.data, "til"), available(HYBRID, WORDS)
+    stores = {"5": [skills[at : at + 5] for at in range(0, len(skills), 5)], "50": [skills]}
+    stores[f"{len(skills) + len(notes):,}"] = [skills + notes]
+    outcomes: dict[str, dict[str, list[bool]]] = defaultdict(lambda: defaultdict(list))
+    for size, contents in stores.items():
+        for memories in contents:
+            dice = random.Random(0)
+            cases = [
+                *empty_cases(options.data, dice),
+                *skill_cases([each for each in memories if "near" in each], dice),
+            ]
+            with Scratch(memories) as store:
+                for mode in modes:
+                    for row, cue, answers in cases:
+                        given = store.injected(mode, cue)
+                        outcome = bool(set(given) & set(answers) if answers else given)
+                        outcomes[row][f"{mode}, {size}"].append(outcome)
+                        if options.mistakes and outcome != bool(answers):
+                            print(mode, size, row, repr(cue)[:120], answers, given, sep=" | ")
+    columns = [f"{mode}, {size}" for mode in modes for size in stores]
+    rows = sorted(outcomes, key=lambda row: row.startswith("false"))
+    corpus.show(
+        "Share of cues that inject the right memory (useful) or anything (false); hybrid is all-MiniLM-L6-v2",
+        [
+            ["mode, memories", *columns],
+            *([row, *(corpus.share(outcomes[row][each]) for each in columns)] for row in rows),
+        ],
+    )
+
+
+if __name__ == "__main__":
+    main()
