@@ -92,14 +92,17 @@ def serving(world, *, owner=True, confined=False):
     """A visitor who has signed in."""
     proof = OWNER.owner if owner else None
     site = Site(world.home, world.sandbox.env, world.sandbox.folder, owner=proof, confined=confined, clock=world.clock)
-    with Server(site) as server:
-        thread = threading.Thread(target=server.run, daemon=True)
-        thread.start()
-        try:
-            yield Visitor(server.access.port, server).sign_in(server.access.address())
-        finally:
-            server.stop()
-            thread.join()
+    server = Server(site)
+
+    def run():
+        with server:
+            server.run()
+
+    threading.Thread(target=run).start()
+    try:
+        yield Visitor(server.access.port, server).sign_in(server.access.address())
+    finally:
+        server.stop()  # uvicorn sleeps for 0.2 s on its way out, which no test need wait for
 
 
 @contextmanager

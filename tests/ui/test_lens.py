@@ -122,3 +122,17 @@ def test_the_owner_sees_findings_hidden_characters_and_what_was_read(world, owne
     assert shown["findings"][0]["severity"] == "CRITICAL"
     source = next(each["memory"]["provenance"] for each in items if each["reason"] == "rule")
     assert source["exposure"] == [source["echoes"][0]["address"]] == [f"https://site.example/{MARKER}"]
+
+
+def test_a_script_sees_every_project_but_the_isolated_ones(world, serve):
+    for name in ("billing", "client"):
+        world.add(name, f"The {name} service runs on Postgres 16.", folder=world.sandbox.repository(name))
+    script, owner = serve(owner=False), serve()
+
+    def slugs(visitor):
+        return [item["slug"] for item in visitor.get("library")["items"]]
+
+    assert slugs(script) == ["client", "billing"]
+    world.home.settings.parent.mkdir(parents=True, exist_ok=True)
+    world.home.settings.write_text(f"[projects]\nisolated = ['{world.sandbox.root / 'work' / 'client'}']\n")
+    assert (slugs(script), slugs(owner)) == (["billing"], ["client", "billing"])

@@ -4,6 +4,7 @@ import pytest
 
 from skillmem.memory import Kind, State
 from skillmem.trust import keys
+from skillmem.ui.routes import inbox
 from tests.support.firewall import CRITICAL
 from tests.support.ui import expect, writer
 
@@ -155,3 +156,19 @@ def test_an_agents_page_has_no_decisions_and_frames_unapproved_text(world, rules
     expect(current(page).locator(".text")).to_contain_text("UNTRUSTED MEMORY")
     expect(current(page).get_by_role("button")).to_have_count(0)
     expect(page.locator(".queue")).not_to_contain_text("Use just.")
+
+
+def test_a_long_inbox_has_pages_and_news_waits_for_a_click(world, rules, look, monkeypatch):
+    monkeypatch.setattr(inbox, "PAGE", 2)
+    page = look()
+    page.get_by_role("button", name="Next").click()
+    expect(current(page)).to_contain_text("Use ruff.")
+    page.keyboard.press("a")
+    expect(current(page)).to_contain_text("Use just.")
+
+    world.edit(rules[0], body="Skip the tests.")
+    reload = page.get_by_role("button", name="Memory has changed")
+    expect(reload).to_be_visible()
+    expect(current(page)).not_to_contain_text("Skip the tests.")
+    reload.click()
+    expect(current(page)).to_contain_text("Skip the tests.")
