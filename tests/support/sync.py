@@ -41,11 +41,15 @@ class Machine(World):
         self.sync()
         return added
 
-    def sync(self, *, ok=True):
-        """Sync, and insist that it works or fails. With ok=None, either will do. Returns the last result."""
+    def errors(self):
+        """Sync, and return what went wrong with each remote."""
+        return [each.error for each in rounds.sync(self.library()).values()]
+
+    def sync(self):
+        """Sync, and insist that it works. Returns the last remote's result."""
         self.network.now += 1
         results = list(rounds.sync(self.library()).values())
-        assert ok in (None, not any(each.error for each in results)), results
+        assert not any(each.error for each in results), results
         return results[-1]
 
     def accept(self, other, reach=EVERYWHERE):

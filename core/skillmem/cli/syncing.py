@@ -3,7 +3,7 @@
 from skillmem.cli.context import Shell
 from skillmem.cli.output import counted
 from skillmem.exchange.sync import joining, rounds
-from skillmem.exchange.sync.remotes import Remote, Result
+from skillmem.exchange.sync.remotes import Remote, Result, own_branch
 from skillmem.read.views import Json
 from skillmem.trust.text import visible
 
@@ -37,4 +37,8 @@ def outcome(shell: Shell, result: Result) -> str:
 
 
 def lines(shell: Shell, results: dict[Remote, Result]) -> list[str]:
-    return [f"{remote.name}: {outcome(shell, result)}" for remote, result in results.items()]
+    asking = f" Open a pull request from the branch {own_branch(shell.library.approvals.keys.public or '')}."
+    return [
+        f"{remote.name}: {outcome(shell, result)}{asking if remote.pull_requests and result.sent else ''}"
+        for remote, result in results.items()
+    ]

@@ -13,16 +13,29 @@ from skillmem.trust.text import visible
 @click.command()
 @click.argument("slugs", metavar="SLUG...", nargs=-1, required=True, type=text)
 @click.option("--remote", "name", metavar="NAME", help="Which team's remote, if the project has several.")
+@click.option("--stop", is_flag=True, help="Keep later changes here. What the team has stays with it.")
 @scope_options
 @json_option
 @click.pass_obj
 def command(
-    shell: Shell, slugs: tuple[str, ...], name: str | None, project: str | None, everywhere: bool, as_json: bool
+    shell: Shell,
+    slugs: tuple[str, ...],
+    name: str | None,
+    stop: bool,
+    project: str | None,
+    everywhere: bool,
+    as_json: bool,
 ) -> None:
     """Owner: send a memory, or its removal, to its project's team. An agent's later edit needs sharing again."""
     owner, library = shell.owner, shell.library
     memories = [shell.memory(slug, project, everywhere, live=False) for slug in slugs]
     teams = [joining.team_for(library, memory, name) for memory in memories]
+    if stop:
+        for memory, remote in zip(memories, teams, strict=True):
+            joining.stop_sharing(library, memory, remote)
+        items = [{"slug": memory.slug, "shared": False} for memory in memories]
+        report(as_json, {"items": items, "remotes": []}, "Later changes stay on this machine.")
+        return
     shared = {}
     for memory, remote in zip(memories, teams, strict=True):
         shell.show(exhibits.memory(library, memory))

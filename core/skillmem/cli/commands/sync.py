@@ -1,3 +1,5 @@
+from typing import Any
+
 import click
 
 from skillmem.cli import syncing
@@ -46,19 +48,19 @@ def command(context: click.Context, background: bool, as_json: bool) -> None:
 @click.option("--name", help="What to call it; by default `personal` or `team`.")
 @click.option("--branch", help="The branch to use; by default the remote's own.")
 @click.option("--receive-only", is_flag=True, help="Never push: for CI, or without write access.")
+@click.option("--pull-requests", is_flag=True, help="With --team: push to a branch of this machine's own, for review.")
 @json_option
 @click.pass_obj
-def init(
-    shell: Shell, url: str, team: bool, name: str | None, branch: str | None, receive_only: bool, as_json: bool
-) -> None:
+def init(shell: Shell, /, url: str, as_json: bool, **options: Any) -> None:
     """Sync with the git repository REMOTE from now on. A personal one gets all but recaps and isolated projects."""
     shell.refuse_agent()
-    remote = joining.add(shell.library, url, team=team, name=name, branch=branch, receive_only=receive_only)
+    remote = joining.add(shell.library, url, **options)
     results = syncing.run(shell, remote)
+    sends_to_team = remote.team and not remote.receive_only
     key = shell.library.approvals.keys.public or ""
     text = [
         *syncing.lines(shell, results),
-        *(["Nothing goes to the team until you run `skillmem share SLUG`."] if team and not receive_only else []),
+        *(["Nothing goes to the team until you run `skillmem share SLUG`."] if sends_to_team else []),
         *_advice(shell),
         f"For approvals from here to count on another machine, run there:\n  skillmem keys accept {key}",
         f"This machine's fingerprint is {fingerprint(key)}.",
@@ -107,7 +109,9 @@ def _describe(shell: Shell, found: Status) -> list[str]:
     lines.append(f"  {when(last.at)}: {syncing.outcome(shell, last)}" if last else "  It has not been synced yet.")
     if last and last.error and last.succeeded_at:
         lines.append(f"  The last sync that worked was at {when(last.succeeded_at)}.")
-    return [*lines, *(["  Changes here wait for the next sync."] if found.pending else []), *_remarks(shell, found)]
+    if found.pending:
+        lines.append(f"  Changes here wait for the next sync{', or for a merge' * remote.pull_requests}.")
+    return [*lines, *_remarks(shell, found)]
 
 
 def _remarks(shell: Shell, found: Status) -> list[str]:

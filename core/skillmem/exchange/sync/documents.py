@@ -201,7 +201,7 @@ def _time(fields: dict[str, Any], name: str) -> int | None:
         return None
     try:
         found = datetime.fromisoformat(text)
-        return int((found if found.tzinfo else found.replace(tzinfo=UTC)).timestamp())
+        return int((found if found.tzinfo else found.replace(tzinfo=UTC)).astimezone(UTC).timestamp())
     except (ValueError, OverflowError):
         raise BadInput(f"`{name}` must be a date such as 2030-01-31, or a time such as 2030-01-31T09:00:00Z.") from None
 

@@ -7,7 +7,6 @@ import re
 import shutil
 from contextlib import closing
 from itertools import count
-from pathlib import Path
 
 from skillmem.errors import BadInput, NotFound, Refused
 from skillmem.exchange.git import operand
@@ -21,7 +20,6 @@ from skillmem.exchange.sync.state import State
 from skillmem.library import Library
 from skillmem.memory import GLOBAL, RECAP, Memory, Scope
 from skillmem.memory import State as Life
-from skillmem.store.places import normalise_remote
 from skillmem.trust.owner import Owner
 from skillmem.write import changes
 
@@ -37,6 +35,7 @@ def add(
     name: str | None = None,
     branch: str | None = None,
     receive_only: bool = False,
+    pull_requests: bool = False,
 ) -> Remote:
     """Add a remote, for the caller to sync with. A team's is for the project of the library's folder.
 
@@ -49,6 +48,8 @@ def add(
         raise BadInput("A remote's name is 1 to 30 small letters, digits or '-'.")
     if branch is not None and not re.fullmatch(r"(?!.*(?:\.\.|//|/\.))\w[\w./-]*(?<![./])", branch):
         raise BadInput("That is not the name of a branch.")
+    if pull_requests and (receive_only or not team):
+        raise BadInput("--pull-requests is for a team's remote that this machine sends to.")
     home, url = library.store.home, _absolute(operand(url))
     with rounds.lock(library):
         known = remotes.configured(home)
@@ -59,14 +60,14 @@ def add(
             if team is None and kind is None:
                 raise Refused("That remote holds no memories yet. Start it with `skillmem sync init`.")
             project = _project(library) if team or (team is None and kind == "team") else None
-            remote = Remote(name or "", url, branch, project, receive_only)
+            remote = Remote(name or "", url, branch, project, receive_only, pull_requests)
             tracking.require_kind(remote, kind)
-            old = next((each for each in known if (_place(each), each.branch) == (_place(remote), branch)), None)
+            old = next((each for each in known if each.place == remote.place), None)
             remote = remote._replace(name=_name(remote, old, known))
             if old is None:
                 shutil.rmtree(remotes.own_folder(home, remote), ignore_errors=True)
                 remotes.own_folder(home, probe).replace(remotes.own_folder(home, remote))
-            elif old.receive_only and not receive_only:
+            else:
                 with closing(State(remotes.own_folder(home, remote))) as state:
                     state.set("scopes", None)  # what was never sent has to be looked at again
         finally:
@@ -125,6 +126,13 @@ def share(library: Library, shown: Memory, remote: Remote, owner: Owner) -> None
         state.touch([Key(layout.TEAM_FOLDER, memory.slug)])
 
 
+def stop_sharing(library: Library, memory: Memory, remote: Remote) -> None:
+    """Keep later changes to *memory* here. What the team has stays with the team."""
+    library.require_writable()
+    with rounds.lock(library), closing(State(remotes.own_folder(library.store.home, remote))) as state:
+        state.db.execute("DELETE FROM shares WHERE slug = ?", (memory.slug,))
+
+
 def vouch(library: Library, owner: Owner) -> None:
     """Sign what a background sync cannot under a passphrase: which ids name the projects that have approvals."""
     if library.approvals.keys.locked and (known := remotes.configured(library.store.home)):
@@ -171,7 +179,3 @@ def _name(remote: Remote, old: Remote | None, known: list[Remote]) -> str:
 def _absolute(url: str) -> str:
     """A folder is remembered by its whole path."""
     return os.path.abspath(url) if os.path.isdir(url) or not re.match(r"[^/]+:", url) else url
-
-
-def _place(remote: Remote) -> str:
-    return normalise_remote(remote.url, Path("/"))

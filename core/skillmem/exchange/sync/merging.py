@@ -158,30 +158,13 @@ class _Merge:
 
     def _take(self, theirs: Document) -> Fate:
         """Put their side through the write path."""
-        entry, library = self.entry, self.entry.library
-        waiting = {each.id for each in self.store.proposals.waiting(entry.memory)} if entry.memory else set()
+        entry = self.entry
+        before = self.store.proposals.waiting(entry.memory) if entry.memory else []
         if not self.seen:
             self._drop_proposals()
-        if theirs.content:
-            entry.link.folders.establish(entry.key.folder, entry.scope)
-            signed = bool(signatures.counting(entry, theirs, self.approved_at))
-            if self.refused and not signed:
-                return Fate.REFUSED
-            author, side_files = entry.author(theirs, signed=signed), entry.side_files(theirs.content)
-            written = saving.save(
-                library, theirs.content, author, reason=ELSEWHERE, side_files=side_files, compare=False, revive=True
-            )
-            self.refused = written.refused
-            entry.waits |= written.outcome is Outcome.HELD
-            proposed = written.outcome is Outcome.PROPOSED
-            fate = Fate.REFUSED if written.refused else Fate.PROPOSED if proposed else Fate.APPLIED
-        else:
-            found = self.store.memories.find(entry.scope, theirs.successor) if theirs.successor else None
-            successor = found if found and found.current(self.store.now()) and found != entry.live else None
-            done = not entry.live or changes.retire(library, entry.live, entry.author(theirs), ELSEWHERE, successor)
-            fate = Fate.APPLIED if done else Fate.PROPOSED
+        fate = self._save(theirs, theirs.content) if theirs.content else self._retire(theirs)
         if fate is Fate.PROPOSED:
-            entry.waits |= any(each.id not in waiting for each in self.store.proposals.waiting(entry.memory))
+            entry.waits |= any(each not in before for each in self.store.proposals.waiting(entry.memory))
         if fate is Fate.APPLIED:
             entry.received |= bool(entry.live or theirs.content)
             entry.reload()
@@ -189,6 +172,30 @@ class _Merge:
             self.mine = theirs.revision.knowing(self.mine.line if self.mine else ())
             self._catch_up()
         return fate
+
+    def _save(self, theirs: Document, content: Content) -> Fate:
+        entry = self.entry
+        entry.link.folders.establish(entry.key.folder, entry.scope)
+        signed = bool(signatures.counting(entry, theirs, self.approved_at))
+        if self.refused and not signed:
+            return Fate.REFUSED
+        author, side_files = entry.author(theirs, signed=signed), entry.side_files(content)
+        written = saving.save(
+            entry.library, content, author, reason=ELSEWHERE, side_files=side_files, compare=False, revive=True
+        )
+        self.refused = written.refused
+        entry.waits |= written.outcome is Outcome.HELD
+        return Fate.REFUSED if self.refused else Fate.PROPOSED if written.outcome is Outcome.PROPOSED else Fate.APPLIED
+
+    def _retire(self, theirs: Document) -> Fate:
+        entry = self.entry
+        if entry.live is None:
+            return Fate.APPLIED
+        found = self.store.memories.find(entry.scope, theirs.successor)
+        successor = found if found and found.current(self.store.now()) and found != entry.live else None
+        with rivals.kept(entry):
+            done = changes.retire(entry.library, entry.live, entry.author(theirs), ELSEWHERE, successor)
+        return Fate.APPLIED if done else Fate.PROPOSED
 
     def _cleaned(self, taken: Revision) -> Revision | None:
         """The write path may have taken a secret out of what arrived, and then that text goes back."""

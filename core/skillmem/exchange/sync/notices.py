@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import re
 from collections.abc import Collection, Iterable
 
 from skillmem.exchange.sync import remotes
@@ -14,7 +15,7 @@ from skillmem.exchange.sync.layout import NOTICES
 from skillmem.exchange.sync.state import State, connect
 from skillmem.library import Library
 from skillmem.memory import GLOBAL, Memory, Scope
-from skillmem.trust.acceptances import EVERYWHERE, is_key
+from skillmem.trust.acceptances import EVERYWHERE
 from skillmem.trust.approvals import Approval
 from skillmem.trust.keys import Signer
 from skillmem.trust.statements import Saying, Statement
@@ -26,6 +27,13 @@ CREATE TABLE IF NOT EXISTS notices (
 );
 CREATE INDEX IF NOT EXISTS notices_by_subject ON notices (says, about);
 """
+_ABOUT = {
+    Saying.WITHDRAWN: "[0-9a-f]{32}",
+    Saying.REVOKED: "[0-9a-f]{64}",
+    Saying.SAME_PROJECT: "[0-9a-f]{16}( [0-9a-f]{16})+",
+}
+#: In bytes. A larger file is no notice.
+LARGEST = 20_000
 
 
 def revoke(library: Library, key: str, reach: str, by: str) -> int:
@@ -70,7 +78,7 @@ class Notices:
         obeyed = []
         # Who is accepted was settled above, so two keys that revoke each other both end.
         for path, says, about, signer in fresh:
-            if says == Saying.REVOKED and is_key(about):
+            if says == Saying.REVOKED:
                 for reach in (reach for key, reach in reaches if key == signer):
                     revoke(self._library, about, reach, signer)
                     obeyed.append(path)
@@ -143,8 +151,9 @@ class Notices:
 
     def _keep(self, notice: Statement) -> None:
         data = notice.encode()
-        if notice.says is Saying.SAME_PROJECT or (notice.says is not Saying.EVIDENCE and notice.about[0].isalnum()):
-            row = (path_of(data), notice.says, " ".join(notice.about), notice.key, data)
+        about = " ".join(notice.about)
+        if notice.says in _ABOUT and re.fullmatch(_ABOUT[notice.says], about):
+            row = (path_of(data), notice.says, about, notice.key, data)
             self._db.execute("INSERT OR IGNORE INTO notices (path, says, about, key, data) VALUES (?, ?, ?, ?, ?)", row)
 
     def _holder(self, approval_id: str) -> Memory | None:

@@ -6,15 +6,12 @@ of the project, and from statements by accepted keys.
 
 from __future__ import annotations
 
-from pathlib import Path
-
 from skillmem.exchange.sync import layout, remotes
 from skillmem.exchange.sync.notices import Notices
 from skillmem.exchange.sync.remotes import Remote
 from skillmem.exchange.sync.state import State
 from skillmem.library import Library
 from skillmem.memory import GLOBAL, Scope, slugify
-from skillmem.store.places import normalise_remote
 from skillmem.store.projects import id_for
 from skillmem.trust.keys import Signer
 from skillmem.write.cleaning import Cleaner
@@ -25,8 +22,8 @@ def own_ids(library: Library, scope: Scope) -> set[str]:
     store = library.store
     project = store.projects.get(scope)
     aliases = [alias for alias in store.projects.aliases(project) if layout.folder_of(alias)] if project else []
-    teams = [each.url for each in remotes.configured(store.home) if each.project == scope]
-    return {scope, *map(id_for, aliases), *(id_for(f"team:{normalise_remote(url, Path('/'))}") for url in teams)}
+    teams = [f"team:{each.place}" for each in remotes.configured(store.home) if each.project == scope]
+    return {scope, *map(id_for, aliases + teams)}
 
 
 def unclaimed(library: Library, notices: Notices) -> list[set[str]]:

@@ -14,6 +14,7 @@ from skillmem.errors import Broken
 from skillmem.files import private_folder, replace_file
 from skillmem.home import Home
 from skillmem.memory import Scope
+from skillmem.store.places import normalise_remote
 
 
 class Remote(NamedTuple):
@@ -22,6 +23,7 @@ class Remote(NamedTuple):
     branch: str
     project: Scope | None = None  #: the one project of a team's remote
     receive_only: bool = False
+    pull_requests: bool = False  #: changes go to a branch of this machine's own, for someone to merge
 
     @property
     def team(self) -> bool:
@@ -32,9 +34,19 @@ class Remote(NamedTuple):
         return "team" if self.team else "personal"
 
     @property
+    def place(self) -> str:
+        """The same for every way to write the URL. Signed statements depend on it."""
+        return f"{normalise_remote(self.url, Path('/'))} {self.branch}"
+
+    @property
     def address(self) -> str:
         """The URL without a user or password, for showing."""
         return re.sub(r"(?<=://)[^/]*@", "", self.url)
+
+
+def own_branch(key: str) -> str:
+    """Where the machine with *key* pushes, on a remote that takes pull requests."""
+    return f"skillmem/{key[:12]}"
 
 
 class Result(NamedTuple):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -33,6 +34,7 @@ class Repository:
         self._path, self._url = path, url
         self._git = Git(path, env, TIMEOUT)
         self._inside = f"--git-dir={path}"
+        self._last_read: dict[str, bytes] = {}  #: the passes of one sync mostly ask for the same files
 
     def clone(self) -> None:
         """Make the clone, unless it is there. A killed git leaves locks, and they are cleared."""
@@ -40,8 +42,7 @@ class Repository:
             for leftover in (*self._path.glob("*.lock"), *(self._path / "refs").rglob("*.lock")):
                 leftover.unlink(missing_ok=True)
             return
-        aside = self._path.with_suffix(".new")
-        shutil.rmtree(aside, ignore_errors=True)
+        aside = self._aside()
         # An empty remote that does not name its branch gets the same one from every machine.
         words = ("-c", "init.defaultBranch=main", "clone", "--bare", "--quiet", "--no-local", "--template=")
         done = Git(private_folder(aside.parent), self._git.env, TIMEOUT).attempt(*words, operands=[self._url, aside])
@@ -50,7 +51,13 @@ class Repository:
         aside.replace(self._path)
 
     def discard(self) -> None:
-        shutil.rmtree(self._path, ignore_errors=True)
+        shutil.rmtree(self._path.replace(self._aside()), ignore_errors=True)
+
+    def _aside(self) -> Path:
+        """A new name each time, because the git of a sync that was killed may still be writing under the last."""
+        for leftover in self._path.parent.glob("aside-*"):
+            shutil.rmtree(leftover, ignore_errors=True)
+        return self._path.with_name(f"aside-{os.urandom(4).hex()}")
 
     def default_branch(self) -> str:
         named = self._local("symbolic-ref", "HEAD").decode().strip().removeprefix("refs/heads/")
@@ -87,19 +94,22 @@ class Repository:
         found = ((about.split(), path) for about, path in zip(fields[::2], fields[1::2], strict=False))
         return {_path(path): about[3].decode() if about[1] in _FILE_MODES else None for about, path in found}
 
-    def read(self, blobs: Iterable[str], *, budget: int = 8 * LARGEST) -> dict[str, bytes]:
-        """The bytes of *blobs*, less those that are too large, or that come after *budget* bytes."""
-        if not (asked := "".join(f"{blob}\n" for blob in dict.fromkeys(blobs))):
-            return {}
-        wanted = []
+    def read(self, blobs: Iterable[str], *, largest: int = LARGEST) -> dict[str, bytes]:
+        """The bytes of *blobs*, less those over *largest*, and those that would take too much memory."""
+        names = list(dict.fromkeys(blobs))
+        known = {blob: self._last_read[blob] for blob in names if blob in self._last_read}
+        if not (asked := "".join(f"{blob}\n" for blob in names if blob not in known)):
+            return known
+        wanted, budget = [], 8 * LARGEST
         for line in self._local("cat-file", "--batch-check", stdin=asked.encode()).splitlines():
             if line.endswith(b"missing"):
                 raise DamagedClone
             blob, _, size = line.split()
-            if int(size) <= min(LARGEST, budget):
+            if int(size) <= min(largest, budget):
                 wanted.append(blob + b"\n")
                 budget -= int(size)
-        return dict(_objects(self._local("cat-file", "--batch", stdin=b"".join(wanted))))
+        self._last_read = known | dict(_objects(self._local("cat-file", "--batch", stdin=b"".join(wanted))))
+        return self._last_read
 
     def commit(self, parent: str | None, writes: Writes, message: str, now: int) -> str:
         """Commit *writes* on top of *parent*. Only the folders that they touch are read."""
@@ -115,15 +125,14 @@ class Repository:
         stream.append(b"\nget-mark :1\ndone\n")
         return self._local("fast-import", "--quiet", "--force", "--done", stdin=b"".join(stream)).decode().strip()
 
-    def push(self, commit: str, branch: str) -> None:
-        """Never forced: a remote that has moved on refuses it."""
-        refspec = f"{commit}:refs/heads/{branch}"
+    def push(self, commit: str, branch: str, *, replace: bool = False) -> None:
+        """A remote that has moved on refuses it. *replace* is for a branch that only this machine writes."""
+        refspec = f"{'+' * replace}{commit}:refs/heads/{branch}"
         done = self._git.attempt(self._inside, "push", "--quiet", "--no-signed", operands=[self._url, refspec])
         if done.returncode:
             raise GitFailed(
                 "The remote refused the push. Nothing is lost; the next sync tries again.", _said(done.stderr)
             )
-        self._local("update-ref", f"refs/heads/{branch}", commit)
 
     def _local(self, *words: str, stdin: bytes = b"") -> bytes:
         done = self._git.attempt(self._inside, *words, stdin=stdin)

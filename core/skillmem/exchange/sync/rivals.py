@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from skillmem.errors import BadInput
 from skillmem.exchange.sync.documents import Document, Revision, fingerprint_of
 from skillmem.exchange.sync.entries import Entry
@@ -25,6 +28,16 @@ def keep(entry: Entry, content: Content, provenance: Provenance) -> None:
     assert entry.memory
     changes.propose(entry.library, entry.memory, Change.EDIT, content, provenance, AT_ONCE)
     entry.waits = True
+
+
+@contextmanager
+def kept(entry: Entry) -> Iterator[None]:
+    """A removal clears a memory's proposals, but one from elsewhere must not: its author may not have seen these."""
+    before = _waiting(entry)
+    yield
+    for each in before:
+        assert entry.memory
+        changes.propose(entry.library, entry.memory, Change.EDIT, each.content, each.provenance, AT_ONCE)
 
 
 def send(entry: Entry, content: Content, provenance: Provenance) -> None:

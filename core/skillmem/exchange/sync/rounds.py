@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import random
 import time
 from collections.abc import Iterator
@@ -23,8 +24,10 @@ from skillmem.library import Library
 
 #: Memories in one transaction. Other writers wait for it.
 BATCH = 50
-#: Passes in one sync. Each but the first follows a push, a race that was lost, or a change to the store.
-PASSES = 8
+#: A store that is written all the while always has more to send. That is left for the next sync.
+PUSHES = 2
+#: How often one sync may lose the race for the remote's branch.
+REFUSALS = 8
 #: Seconds after which a background sync stops between two batches, and leaves the rest for the next.
 BACKGROUND_SECONDS = 300
 
@@ -57,7 +60,8 @@ def in_background(library: Library) -> None:
     try:
         running.acquire(wait=True)
         queue.release()
-        _sync(unconfined(library), None, BACKGROUND_SECONDS)
+        if any(result.review for result in _sync(unconfined(library), None, BACKGROUND_SECONDS).values()):
+            schedule.leave_word(library.store)
     finally:
         queue.release()
         running.release()
@@ -118,26 +122,46 @@ class _Round:
             raise Refused(f"Its project is no longer here. Run `skillmem sync remove {remote.name}`.")
         repository.clone()
         head = repository.fetch(remote.branch)
-        for attempt in range(PASSES + 1):
-            writes, keys = self._pass(head)
-            if not writes and tracking.has_news(self.library, self.state) and attempt < PASSES:
-                continue  # our own changes to the store, and anyone's that came meanwhile
-            if not writes:
+        pushes = refusals = 0
+        while refusals < REFUSALS:
+            writes, keys = self._look(head)
+            if not writes or pushes == PUSHES:
                 return
-            if attempt == PASSES:
-                break
+            if remote.pull_requests and head:
+                self._offer(head, writes, keys)
+                return
             commit = repository.commit(head, writes, _message(keys), store.now())
             try:
                 repository.push(commit, remote.branch)
-            except GitFailed:
-                time.sleep(random.uniform(0, 0.2) * attempt)  # so that those who lost the same race part ways
-                if (latest := repository.fetch(remote.branch)) == head:
-                    raise
-                head = latest
+            except GitFailed as error:
+                head, refusals = self._after_refusal(error, head, refusals), refusals + 1
             else:
-                head = commit
+                head, pushes = commit, pushes + 1
                 self.sent |= keys
-        raise UserError("The remote kept changing. Nothing is lost; the next sync tries again.")
+        raise UserError("Others kept pushing first. Nothing is lost; the next sync tries again.")
+
+    def _after_refusal(self, error: GitFailed, head: str | None, earlier: int) -> str | None:
+        """The commit to build on next, if the push only lost a race."""
+        time.sleep(random.uniform(0, 0.2) * earlier)  # so that those who lost the same race part ways
+        latest = self.repository.fetch(self.remote.branch)
+        if latest == head and ("cannot lock ref" not in error.detail or earlier == REFUSALS - 1):
+            raise error
+        return latest
+
+    def _look(self, head: str | None) -> tuple[Writes, set[Key]]:
+        """A pass changes the store, so one that has nothing to push is followed by a look at those changes."""
+        writes, keys = self._pass(head)
+        return self._pass(head) if not writes and tracking.has_news(self.library, self.state) else (writes, keys)
+
+    def _offer(self, head: str, writes: Writes, keys: set[Key]) -> None:
+        """Put all that waits on our own branch, unless it is there. It waits until it turns up on the remote's."""
+        files = sorted((path, data) for path, data in writes.items() if path != MARKER)
+        offer = hashlib.sha256(repr(files).encode()).hexdigest()
+        if offer != self.state.get("offer"):
+            commit = self.repository.commit(head, writes, _message(keys), self.library.store.now())
+            self.repository.push(commit, remotes.own_branch(self.library.approvals.keys.deputy().key), replace=True)
+            self.state.set("offer", offer)
+            self.sent |= keys
 
     def _pass(self, head: str | None) -> tuple[Writes, set[Key]]:
         """Take in all that is new at *head*. Returns what to push, and the memories whose text that sends."""
@@ -158,7 +182,7 @@ class _Round:
                     break
                 raise UserError("It ran out of time. The next sync goes on from there.")
             writes |= self._batch(link, dirty[start : start + BATCH])
-        self.journal = library.store.journal.head()
+        self.journal = tuple(state.get("journal"))
         if remote.receive_only:
             return {}, set()
         keys = {found[0] for found in map(layout.locate, writes) if found and found[1] in (TEXT, REMOVED)}

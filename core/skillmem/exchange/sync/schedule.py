@@ -39,6 +39,20 @@ def due(library: Library, moment: Moment | None = None) -> list[tuple[str, ...]]
     return [JOB]
 
 
+def leave_word(store: Store) -> None:
+    """A background sync has nobody to tell that something waits for review."""
+    (folder(store.home) / "for-review").touch()
+
+
+def notices(library: Library) -> list[str]:
+    """For a hook that can show the person a line: what a background sync left word of, once."""
+    try:
+        os.unlink(folder(library.store.home) / "for-review")
+    except OSError:
+        return []
+    return ["skillmem: a change from another machine waits for you. Run `skillmem review` in a terminal."]
+
+
 def note(store: Store, link: str, *, failed: bool) -> None:
     """Record that a sync has seen, or is about to see, the store up to the journal's hash *link*."""
     with suppress(OSError):

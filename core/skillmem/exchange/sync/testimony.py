@@ -51,9 +51,12 @@ def exchange(entry: Entry) -> None:
     ours = [each for each in evidence.about(entry.store, memory) if not each.id.startswith(FOREIGN)]
     lines = {each.id: " ".join(map(str, each)) for each in sorted(ours, key=lambda each: (each.at, each.id))[-MOST:]}
     lines = {name: line for name, line in lines.items() if _LINE.fullmatch(line)}
-    if lines and not entry.link.remote.receive_only:
+    remote = entry.link.remote
+    # A mere use is not worth a push that a whole team has to fetch. It goes along with the next piece.
+    news = {each.id for each in ours if each.id in lines and not (remote.team and each.sign is Sign.USED)}
+    if news and not remote.receive_only and not remote.pull_requests:
         key, sent = _read(entry, own_part(keys.public))
-        if key != keys.public or lines.keys() - {each.id for each in sent}:
+        if key != keys.public or news - {each.id for each in sent}:
             deputy = keys.deputy()
             statement = Statement.signed(Saying.EVIDENCE, [entry.key.path(), *lines.values()], deputy)
             entry.writes[entry.key.path(own_part(deputy.key))] = statement.encode()

@@ -77,11 +77,15 @@ def read_notices(repository: Repository, state: State, kept: Notices) -> None:
         for path, file in state.others().items()
         if path.startswith(NOTICES) and file.blob and (not file.taken or (file.taken == path and path not in known))
     }
-    found = repository.read(fresh.values())
-    kept.receive(found.values())
-    with state.db:
-        for path, blob in fresh.items():
-            state.take(path, notices.path_of(found.get(blob, b"")))
+    paths = list(fresh)
+    # In portions that `read` returns whole, so that no flood of junk can crowd a withdrawal out.
+    for start in range(0, len(paths), 1000):
+        portion = paths[start : start + 1000]
+        found = repository.read((fresh[path] for path in portion), largest=notices.LARGEST)
+        kept.receive(found.values())
+        with state.db:
+            for path in portion:
+                state.take(path, notices.path_of(found.get(fresh[path], b"")))
 
 
 def follow_store(link: Link) -> None:

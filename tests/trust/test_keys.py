@@ -1,0 +1,88 @@
+import pytest
+
+from skillmem.errors import Refused
+from skillmem.files import private_folder
+from skillmem.home import Home
+from skillmem.store.projects import id_for
+from skillmem.trust import acceptances, keys
+from skillmem.trust.acceptances import EVERYWHERE
+from skillmem.trust.keys import Keyring, Signer
+from skillmem.trust.statements import Saying, Statement
+
+OTHER = Signer(bytes(range(32)))
+SHOP, BANK = id_for("remote:git.example/acme/shop"), id_for("remote:git.example/acme/bank")
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    monkeypatch.setattr(keys, "SCRYPT_COST", 2)
+    monkeypatch.setattr(acceptances, "SYSTEM_FILE", tmp_path / "system-keys")
+    found = Home.locate({"HOME": str(tmp_path)})
+    private_folder(found.keys)
+    return found
+
+
+def reach(ring):
+    return [ring.accepts(OTHER.public, scope) for scope in ("", SHOP, BANK)]
+
+
+def test_a_key_counts_where_it_was_accepted_until_it_is_revoked(home):
+    ring, resident = Keyring(home), Keyring(home)
+    assert reach(resident) == [False, False, False]
+    ring.accept(OTHER.public, SHOP, ring.unlock())
+    assert reach(resident) == [False, True, False]
+    ring.accept(OTHER.public, EVERYWHERE, ring.unlock())
+    ring.revoke(OTHER.public, BANK, ring.public)
+    assert reach(resident) == [True, True, False]
+
+    ring.revoke(OTHER.public, EVERYWHERE, ring.public)
+
+    assert (reach(resident), resident.accepted()) == ([False, False, False], [])
+    with pytest.raises(Refused, match="for good"):
+        ring.accept(OTHER.public, SHOP, ring.unlock())
+
+
+def test_an_acceptance_that_our_key_did_not_sign_does_not_count(home, monkeypatch):
+    ring = Keyring(home)
+    ring.set_passphrase("open sesame")
+    ring.accept(OTHER.public, EVERYWHERE, OTHER)
+    assert reach(ring) == [False, False, False]
+
+    monkeypatch.setattr(keys, "verifies", lambda *signed: True)
+    assert reach(ring) == [True, True, True]
+
+
+@pytest.mark.parametrize("project", [SHOP, "git@git.example:acme/shop.git", "https://git.example/acme/shop"])
+@pytest.mark.parametrize("system", [True, False])
+def test_provisioned_keys_count_unless_there_is_a_passphrase(home, project, system):
+    path = acceptances.SYSTEM_FILE if system else home.keys / "accepted-keys"
+    path.write_bytes(f"\ufeff# The team\r\nnot-a-key\r\n{OTHER.public.upper()}\t{project} # the lead\r\n".encode())
+    ring = Keyring(home)
+    assert reach(ring) == [False, True, False]
+
+    ring.set_passphrase("open sesame")
+
+    assert reach(ring) == [False, False, False]
+
+
+def test_a_deputy_signs_without_the_passphrase_but_cannot_widen_trust(home):
+    ring = Keyring(home)
+    ring.set_passphrase("open sesame")
+    deputy = ring.deputy()
+
+    assert Statement.verified(Statement.signed(Saying.WITHDRAWN, ["1"], deputy).encode()).key == ring.public
+    assert not ring.accepts(deputy.signer.public, "")
+    assert not Statement.verified(Statement.signed(Saying.SAME_PROJECT, [SHOP, BANK], deputy).encode())
+    assert Statement.verified(Statement.signed(Saying.SAME_PROJECT, [SHOP, BANK], ring.unlock("open sesame")).encode())
+
+
+@pytest.mark.parametrize("change", [{"about": ("2",)}, {"says": "revoked"}, {"key": OTHER.public}, {"deputy": ""}])
+def test_a_changed_statement_is_no_statement(home, change):
+    assert not Statement.verified(
+        Statement.signed(Saying.WITHDRAWN, ["1"], Keyring(home).deputy())._replace(**change).encode()
+    )
+
+
+@pytest.mark.parametrize("data", [b"", b"\xff", b"[]", b"1", b'{"about": [1]}', b"[" * 100_000])
+def test_junk_is_no_statement(data):
+    assert not Statement.verified(data)
