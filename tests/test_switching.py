@@ -54,7 +54,7 @@ def has(result, keys):
 
 @pytest.mark.parametrize(("words", "flags"), FLAGS.items(), ids=FLAGS)
 def test_its_commands_take_its_flags(words, flags, request):
-    if words in ("init", "uninstall"):
+    if words == "uninstall":
         request.applymarker(pytest.mark.xfail(reason="some of its flags for choosing what to wire are not taken"))
     command = skillmem
     for word in words.split():

@@ -37,17 +37,19 @@ class _AsWritten(_Typed):
     }
 
 
-class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: object) -> bool:
-        return True
-
-    def represent_text(self, text: str) -> yaml.ScalarNode:
+def _dumper(base: Any) -> Any:
+    def text(dumper: Any, value: str) -> Any:
         # Only double quotes keep every kind of line break, and keep a value on its one line.
-        return self.represent_scalar("tag:yaml.org,2002:str", text, None if text.isprintable() else '"')
+        return dumper.represent_scalar("tag:yaml.org,2002:str", str(value), None if value.isprintable() else '"')
+
+    dumper: Any = type("Dumper", (base,), {"ignore_aliases": lambda dumper, value: True})
+    dumper.add_representer(str, text)
+    dumper.add_multi_representer(str, text)
+    return dumper
 
 
-_Dumper.add_representer(str, _Dumper.represent_text)
-_Dumper.add_multi_representer(str, lambda dumper, text: dumper.represent_text(str(text)))
+#: libyaml is much the faster, but it escapes characters that people want to read, such as emoji.
+_ANY_TEXT, _ASCII = _dumper(yaml.SafeDumper), _dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper))
 
 
 def cut(text: str) -> tuple[str, str]:
@@ -80,7 +82,8 @@ def parse(block: str, *, typed: bool = True) -> dict[str, Any]:
 
 def join(fields: Mapping[str, Any], body: str) -> str:
     """The text that `split` takes apart into *fields*, in this order, and *body*."""
-    block = yaml.dump(dict(fields), Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=2**30) if fields else ""
+    dumper = _ASCII if repr(fields).isascii() and "\\" not in repr(fields) else _ANY_TEXT
+    block = yaml.dump(dict(fields), Dumper=dumper, allow_unicode=True, sort_keys=False, width=2**30) if fields else ""
     return f"---\n{block}---\n{body}"
 
 
