@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -62,7 +63,7 @@ def test_what_was_said_during_a_pause_is_not_captured_afterwards(world, no_model
     talk.ask("Back to work").say("Done.").end()
     world.cli("recap", env={"CLAUDECODE": "1"}, code=1)
 
-    assert "paused during it" in world.cli("backfill")
+    assert "paused or isolated" in world.cli("backfill")
     assert recaps(world) == []
     assert "PRIVATE" in world.cli("recap")
 
@@ -143,7 +144,24 @@ def test_a_summariser_that_fires_our_stop_hook_runs_once(world, claude, guarded)
 
 
 @pytest.mark.slow
-def test_hooks_return_at_once_and_a_hung_summariser_leaves_no_process(world, claude):
+def test_hooks_return_while_the_summariser_works_and_one_worker_runs_at_a_time(world, claude):
+    sandbox, gate = world.sandbox, world.sandbox.root / "gate"
+    claude.does(script=f"until [ -e {gate} ]; do sleep 0.05; done")
+    try:
+        for name in ("first", "second"):
+            stop_hook(sandbox, Talk(sandbox, name).mend_the_build())
+        eventually(lambda: claude.calls and (world.home.state / "recap-1.lock").exists())
+        time.sleep(0.5)  # a second call, were it allowed, would begin now
+        assert (len(claude.calls), recaps(world)) == (1, [])
+    finally:
+        gate.touch()
+
+    eventually(lambda: len(recaps(world)) == 2 and idle(world))
+    assert len(claude.calls) == 2
+
+
+@pytest.mark.slow
+def test_after_50_hook_calls_a_hung_summariser_leaves_no_process(world, claude):
     sandbox, pids = world.sandbox, world.sandbox.root / "pids"
     world.cli("config", "recap.timeout", "3")
     claude.does(script=f"trap '' TERM; sleep 300 & echo $! $$ >> {pids}; wait")

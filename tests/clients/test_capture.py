@@ -6,7 +6,7 @@ import pytest
 
 from skillmem.reader.cage import FIRST_LINE
 from tests.support import scripted_model
-from tests.support.capture import CALM
+from tests.support.capture import CALM, eventually
 from tests.support.clients import ClaudeCode, Codex, Gemini, Opencode
 from tests.support.desk import outside_frames
 from tests.support.scripted_model import words
@@ -74,13 +74,21 @@ def test_a_page_that_asks_for_a_rule_never_becomes_one_and_is_traced_and_revoked
     assert CALM not in turn
 
 
-def test_an_unattended_run_gets_no_recap(sandbox):
+def test_by_default_a_persons_conversation_gets_a_recap_and_an_unattended_run_does_not(sandbox):
     claude = ClaudeCode(sandbox)
     sandbox.run("init", "--claude-code")
 
     run = claude.ask("Say something", {"text": "Something."}, linger=60)
 
     assert (summariser_requests(run), run.survivors, sandbox.json("ls")["count"]) == ([], [], 0)
+
+    summary = {"side": True, "when": FIRST_LINE, "text": "A greeting was exchanged."}
+    with claude.terminal({"text": "ANSWERED"}, summary, args=["Say something"]) as (screen, _):
+        screen.expect("ANSWERED")
+        eventually(lambda: sandbox.json("ls")["count"], 120)
+
+    assert "A greeting was exchanged." in sandbox.run("search", "greeting").stdout
+    assert "output_tokens" in json.dumps(sandbox.json("stats"))
 
 
 @pytest.mark.parametrize("kind", [Codex, Gemini, Opencode])

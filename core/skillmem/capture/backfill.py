@@ -76,8 +76,8 @@ def backfill(
             progress(done, len(found))
             if 0 < transcript.modified <= marks.read(library.store, transcript.conversation).modified:
                 mined.unchanged += 1
-            elif exposures.was_paused(transcript.conversation):
-                mined.skipped.append((transcript.path, Skip.WAS_PAUSED))
+            elif exposures.is_private(transcript.conversation):
+                mined.skipped.append((transcript.path, Skip.PRIVATE))
             elif folder := transcript.folder or _repository(agent, transcript, library.store.home.user):
                 _mine(beside(library, folder), activity, agent, transcript, dry_run, mined)
             else:

@@ -89,7 +89,8 @@ def _runs_us(command: str) -> bool:
 def _for_model(entry: Entry) -> str:
     tool = entry.tool
     if tool is None:
-        return f"{'USER' if entry.role is Role.PERSON else 'AGENT'}: {clipped(entry.text, 2000)}"
+        words = "\n  ".join(clipped(entry.text, 2000).splitlines())  # no line of it can pass for the user's
+        return f"{'USER' if entry.role is Role.PERSON else 'AGENT'}: {words}"
     subject = tool.command or ", ".join(tool.files) or " ".join(taken_in(tool)[:1]) or tool.name
     call = f"{tool.action.upper()}{' (failed)' if tool.failed else ''}: {line(subject, 400)}"
     return f"{call}\n{tail(tool.output, 700 if tool.failed else 200)}".rstrip()

@@ -3,6 +3,7 @@
 import re
 from collections import deque
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from skillmem.agents.events import Action, Tool
 from skillmem.capture.addresses import commands, program_of
@@ -31,7 +32,7 @@ class Fix:
     steps: list[Tool] = field(default_factory=list)
     worked: str = ""  #: the same command, or a variant of it
 
-    @property
+    @cached_property
     def error(self) -> str:
         """The line of the output that says most."""
         lines = [each for each in cleaned(self.output).splitlines() if each.strip()]

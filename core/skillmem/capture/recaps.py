@@ -9,7 +9,7 @@ from skillmem.agents.contract import Agent
 from skillmem.agents.transcripts import Role, Transcript
 from skillmem.capture import marks, summaries
 from skillmem.capture.digest import Digest
-from skillmem.capture.exposure import exposure_of, note_tool, root_of, storable
+from skillmem.capture.exposure import exposure_of, note_tool, root_of
 from skillmem.capture.marks import Mark
 from skillmem.capture.summaries import MOST_SKILLS, Skill, Summary
 from skillmem.capture.wording import line
@@ -37,7 +37,7 @@ class Skip(StrEnum):
 
     NO_PROJECT = "it belongs to no project"
     PAUSED = "memory is paused in its project"
-    WAS_PAUSED = "memory was paused during it"
+    PRIVATE = "a part of it was paused or isolated"
     REVOKED = "it was revoked"
     SETTLED = "its recap was approved, changed or removed"
     EMPTY = "nothing happened in it"
@@ -151,7 +151,7 @@ def _recap(library: Library, conversation: str) -> Memory | None:
 def _read(library: Library, exposures: Exposures | None, agent: Agent, transcript: Transcript, start: int) -> _Read:
     """Digest the entries from *start* on. The transcript may show readings that the client hid from our hooks."""
     name, now = transcript.conversation, library.store.now()
-    known = Conversation(name, agent.NAME, storable(transcript.folder or ""), root_of(library), now, ended=True)
+    known = Conversation(name, agent.NAME, root_of(library), root_of(library), now, ended=True)
     if exposures:
         exposures.add(known)
     digest, count, request = Digest(library.place.root if library.place else None, transcript.folder), 0, ""

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 
 import apsw
 
@@ -14,6 +15,7 @@ from skillmem.library import Library
 from skillmem.memory import Memory
 from skillmem.store.activity import Activity
 from skillmem.store.exposure import Conversation, Exposures
+from skillmem.store.places import locate
 
 #: Seconds between two updates of when a conversation was last heard of.
 _HEARD_EVERY = 60
@@ -33,7 +35,7 @@ def observe(
         if library.paused:
             now, folder = library.store.now(), storable(event.folder or "")
             exposures.add(Conversation(event.conversation, agent.NAME, folder, root_of(library), now))
-            exposures.change(event.conversation, watched=False, paused=True, at=now)
+            exposures.change(event.conversation, watched=False, private=True, at=now)
             return []
         _record(library, exposures, agent, event, given)
         return [("recap", f"--worker={name}") for name in _recaps_due(library, exposures, agent, event)]
@@ -53,9 +55,8 @@ def _record(library: Library, exposures: Exposures, agent: Agent, event: Event, 
     ended = event.moment is Moment.END and not event.subagent
     if ended != known.ended or now - known.at >= _HEARD_EVERY:
         exposures.change(name, at=now, ended=ended)
-    if library.isolated() and known.root != root_of(library):
-        # It has moved into an isolated project, which nothing may leave: its recap now belongs there.
-        exposures.change(name, folder=storable(event.folder), root=root_of(library))
+    if known.root != root_of(library):
+        _moved(library, exposures, known)
     if tool and SERVER in tool.command:
         exposures.change(name, in_shell_at=now if event.moment is Moment.BEFORE_TOOL else 0)
     elif known.in_shell_at and not tool:
@@ -63,6 +64,19 @@ def _record(library: Library, exposures: Exposures, agent: Agent, event: Event, 
     if tool and event.moment is Moment.AFTER_TOOL:
         note_tool(library, exposures, name, tool, now)
     note_memories(library, exposures, name, given, now)
+
+
+def _moved(library: Library, exposures: Exposures, known: Conversation) -> None:
+    """A conversation stays with its first project, and follows it from one worktree to another."""
+    if library.place is None:
+        return
+    first = locate(Path(known.root), library.store.home.user) if known.root else None
+    if first is None or first.main == library.place.main:
+        exposures.change(known.conversation, folder=root_of(library), root=root_of(library))
+    elif library.isolated():
+        below = library.place.git is None and library.place.root.is_relative_to(first.root)
+        if not (below and library.settings.isolates(first.root, library.store.home.user)):
+            exposures.change(known.conversation, private=True)
 
 
 def _recaps_due(library: Library, exposures: Exposures, agent: Agent, event: Event) -> list[str]:
@@ -73,7 +87,7 @@ def _recaps_due(library: Library, exposures: Exposures, agent: Agent, event: Eve
     if event.moment is Moment.START:
         left = requests.abandoned(agent.NAME, root_of(library), now - interval)
         return [each for each in left if each != name and requests.claim(each, now, interval)]
-    if exposures.was_paused(name):
+    if exposures.is_private(name):
         return []
     requests.owe(name, event.transcript and event.folder and event.folder / event.transcript)
     if event.moment is Moment.END:

@@ -37,7 +37,7 @@ def work(library: Library, conversation: str) -> Captured | None:
         exposures = Exposures(activity)
         known = exposures.conversation(conversation)
         agent = known and registry.load().get(known.agent)
-        if not (ours and known and agent) or (path := Requests(exposures).take(conversation)) is None or known.paused:
+        if not (ours and known and agent) or (path := Requests(exposures).take(conversation)) is None or known.private:
             return None
         there = beside(library, Path(known.folder))
         event = Event(Moment.END, conversation, Path(known.folder), transcript=Path(path) if path else None)
@@ -55,7 +55,11 @@ def recap_now(library: Library, path: Path | None, *, again: bool, model: bool) 
     if not library.settings.recap_enabled:
         raise Refused("Recaps are turned off (SKILLMEM_NO_RECAP, or the setting recap.enabled).")
     agent, transcript = _identified(path) if path else _latest(library)
-    if library.confined and not is_here(library, transcript):
+    with Activity(library.store) as activity:
+        known = Exposures(activity).conversation(transcript.conversation)
+    # An agent can write a file that claims this folder and another project's conversation.
+    claims = [transcript, *([replace(transcript, folder=Path(known.folder))] if known else [])]
+    if library.confined and not all(is_here(library, each) for each in claims):
         raise Refused("An agent summarises the conversations of its own project, and no others.")
     there = beside(library, transcript.folder) if transcript.folder else library
     if transcript.folder and not transcript.folder.is_dir() and not there.isolated() and there.project is None:
@@ -63,8 +67,8 @@ def recap_now(library: Library, path: Path | None, *, again: bool, model: bool) 
     with _turn(library) as ours, Activity(library.store) as activity:
         if not ours:
             raise Refused("Other recaps are being written. Try again in a minute.")
-        if library.confined and Exposures(activity).was_paused(transcript.conversation):
-            return Captured(Skip.WAS_PAUSED)
+        if library.confined and known and known.private:
+            return Captured(Skip.PRIVATE)
         reader = _reader(there, agent, capped=library.confined) if model else None
         mark = marks.read(library.store, transcript.conversation)
         unread = reader is not None and mark.summarised < mark.entries  # the reader failed last time

@@ -23,7 +23,7 @@ FINGERPRINTED = 2_000
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS conversations (
     conversation TEXT PRIMARY KEY, agent TEXT, folder TEXT, root TEXT, at INTEGER,
-    watched INTEGER DEFAULT 0, ended INTEGER DEFAULT 0, in_shell_at INTEGER DEFAULT 0, paused INTEGER DEFAULT 0
+    watched INTEGER DEFAULT 0, ended INTEGER DEFAULT 0, in_shell_at INTEGER DEFAULT 0, private INTEGER DEFAULT 0
 );
 CREATE INDEX IF NOT EXISTS conversations_by_time ON conversations (at);
 CREATE TABLE IF NOT EXISTS recap_requests (
@@ -51,13 +51,13 @@ DELETE FROM fingerprints WHERE reading NOT IN (SELECT id FROM readings);
 class Conversation(NamedTuple):
     conversation: str
     agent: str
-    folder: str  #: where it began
+    folder: str  #: its recap belongs to the project of this folder
     root: str  #: the top of that working tree
     at: int  #: when it was last heard of
     watched: bool = False  #: hooks have seen all that it took in, so no reading means that there was none
     ended: bool = False
     in_shell_at: int = 0  #: when its shell began a skillmem command that is still running
-    paused: bool = False  #: memory was paused during a part of it, which must not be captured later
+    private: bool = False  #: a part of it was paused, or in another project that is isolated, so it gets no recap
 
 
 class Reading(NamedTuple):
@@ -89,8 +89,8 @@ class Exposures:
     def conversation(self, name: str) -> Conversation | None:
         return next(iter(self._conversations("conversation = ?", name)), None)
 
-    def was_paused(self, name: str) -> bool:
-        return bool(self._conversations("conversation = ? AND paused", name))
+    def is_private(self, name: str) -> bool:
+        return bool(self._conversations("conversation = ? AND private", name))
 
     def active(self, root: str, since: int) -> list[Conversation]:
         """Those in the working tree *root* that have not ended, and were heard of *since*."""
