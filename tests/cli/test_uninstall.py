@@ -104,6 +104,15 @@ def test_the_shim_stays_until_the_last_agent_goes(world):
     assert (agents_files(world), world.home.store.exists()) == ({}, True)
 
 
+def test_the_flags_of_skillmem_0_13_spare_agents(world):
+    world.cli("init", "--claude-code", "--codex", "--cursor")
+
+    done = world.json("uninstall", "--no-claude-code", "--no-editors", "--keep-db")
+
+    assert [each["agent"] for each in done["agents"]] == ["codex"]
+    assert shim.path(world.home).exists()
+
+
 def test_init_warns_in_a_throwaway_environment(world, monkeypatch):
     settings(world, "{")  # so that the test is shown stderr
     assert "throwaway environment" not in world.cli("init", code=1)

@@ -1,6 +1,7 @@
 """The real agents, against scripted models and one store."""
 
 import itertools
+import json
 import re
 
 import pytest
@@ -28,6 +29,7 @@ LESSONS = {
     ),
 }
 RULE = "Always install packages with pnpm, never with npm."
+TASK = "Look round the repository."
 
 
 def wired(sandbox, *kinds):
@@ -161,6 +163,42 @@ def test_the_rules_return_after_a_compaction(sandbox, kind):
     assert RULE in run.turns[-1]
     for request in run.requests:
         assert "STEPS-" not in str([each for each in request.get("messages", []) if each["role"] == "system"])
+
+
+@pytest.mark.parametrize(
+    ("kind", "tool", "arguments"),
+    [
+        (ClaudeCode, "Agent", {"prompt": TASK, "description": "d", "run_in_background": False}),
+        (Codex, "spawn_agent", {"message": TASK, "task_name": "t", "fork_turns": "none"}),
+        (Opencode, "task", {"prompt": TASK, "description": "d", "subagent_type": "general"}),
+        (Opencode2, "subagent", {"prompt": TASK, "description": "d", "agent": "general"}),
+    ],
+)
+def test_a_subagent_is_given_the_rules_too(sandbox, kind, tool, arguments):
+    (client,) = wired(sandbox, kind)
+    sandbox.owner("remember", RULE)
+    parents = {"namespace": "collaboration", "when": "PARENTS-PROMPT"}
+    wait = [{"tool": "wait_agent", "input": {"timeout_ms": 60_000}, **parents}] if kind is Codex else []
+
+    run = client.ask("PARENTS-PROMPT", {"tool": tool, "input": arguments, **parents}, *wait)
+
+    (subagents,) = (turn for turn in run.turns if "PARENTS-PROMPT" not in turn)
+    assert TASK in subagents
+    assert RULE in subagents
+
+
+def test_gemini_recalls_in_a_folder_that_is_not_trusted(sandbox):
+    (gemini,) = wired(sandbox, Gemini)
+    sandbox.owner("remember", RULE)
+    (sandbox.user / ".gemini/trustedFolders.json").write_text(json.dumps({str(sandbox.folder): "DO_NOT_TRUST"}))
+
+    with gemini.terminal(
+        {"text": "ANSWERED"}, args=["-m", "gemini-2.5-flash", "-i", "hello"], env={"GEMINI_CLI_TRUST_WORKSPACE": ""}
+    ) as (screen, model):
+        screen.expect("ANSWERED")
+
+    assert RULE in model.turns[0]
+    assert "mem_recall" not in model.turns[0], "the folder was trusted after all"
 
 
 def test_codex_hooks_wait_for_the_users_approval_and_doctor_sees_it(sandbox):

@@ -1,13 +1,19 @@
 """What each client's payloads mean, and how each wants its answer."""
 
 import json
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from skillmem.agents import registry, tools
 from skillmem.agents.events import Action, Caller, Moment, Output, Reply
+from skillmem.hooks import call
+from skillmem.memory import Origin, Provenance
+from skillmem.write.author import Author
 from tests.support.agent_samples import SAMPLES, payloads
+from tests.support.desk import World
 
 AGENTS = registry.load()
 PROJECT = Path("/home/user/project")
@@ -190,9 +196,20 @@ def test_an_opencode_subagent_belongs_to_its_parents_conversation():
     assert (got.conversation, got.subagent) == ("ses_1", "ses_2")
 
 
-def test_only_approved_memory_may_enter_opencodes_system_prompt():
-    assert event("opencode", "compacted").approved_only
-    assert not event("opencode", "start").takes_context
+@pytest.mark.parametrize("guarded", [True, False])
+def test_only_approved_memory_may_enter_opencodes_system_prompt(sandbox, monkeypatch, guarded):
+    with closing(World(sandbox)) as world:
+        world.rule("pnpm", "Use pnpm.")
+        world.add("recap", "A STRANGER wrote this.", author=Author(Provenance(Origin.DERIVED, source="recap")))
+        if not guarded:
+            parse = AGENTS["opencode"].parse
+            monkeypatch.setattr(AGENTS["opencode"], "parse", lambda *given: replace(parse(*given), approved_only=False))
+
+        payload = {"event": "compacted", "session": "s", "directory": str(sandbox.folder)}
+        system = call.answer(world.desk, AGENTS, "opencode", payload, sandbox.env, None).output.stdout
+
+    assert "Use pnpm." in system
+    assert ("STRANGER" in system) is not guarded
 
 
 def test_a_real_claude_code_started_from_devins_shell_is_not_taken_for_devin():
@@ -204,3 +221,19 @@ def test_an_mcp_call_names_its_conversation_or_its_tool_call():
     assert AGENTS["claude-code"].caller({"claudecode/toolUseId": "t"}) == Caller(call_id="t")
     assert AGENTS["codex"].caller({"sessionId": "s", "callId": "t"}) == Caller("s", "t")
     assert AGENTS["opencode"].caller({"ai.opencode/sessionID": "s"}) == Caller("s")
+
+
+def test_geminis_automatic_compression_is_noticed_once_at_the_end_of_its_turn(tmp_path):
+    file = tmp_path / "chat.jsonl"
+    prompt, result = ({"type": "user", "content": [part]} for part in ({"text": "go"}, {"functionResponse": {}}))
+    reply = {"type": "gemini", "content": "done", "tokens": {}}
+    summary = [{"type": "user", "content": [{"text": "<state_snapshot>S"}]}, {"type": "gemini", "content": "Got it."}]
+
+    def forgot(*rows):
+        file.write_text("".join(json.dumps(row) + "\n" for row in rows))
+        return event("gemini", "AfterAgent", transcript_path=str(file)).forgot
+
+    assert forgot(prompt, reply, *summary, prompt, reply, result, reply)
+    assert forgot(prompt, reply, result, *summary, reply)
+    assert not forgot(prompt, reply, *summary, prompt, reply, prompt, reply)
+    assert not forgot(prompt, reply)

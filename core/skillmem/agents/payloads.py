@@ -1,6 +1,7 @@
 """Reading a client's JSON without trusting its shape: a value of the wrong type reads as empty."""
 
 import json
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from skillmem.agents.events import Output
 
 _TEXT_KEYS = ("stdout", "stderr", "text", "content", "output", "result", "error", "message")
 _DEPTH = 6
+_GLANCE_BYTES = 2 << 20
 
 
 def text(source: object, *keys: str) -> str:
@@ -49,6 +51,19 @@ def flatten(result: object, depth: int = _DEPTH) -> str:
         return result
     parts = result if isinstance(result, list) else [table(result)[key] for key in _TEXT_KEYS if key in table(result)]
     return "\n".join(words for part in parts if (words := flatten(part, depth - 1))) if depth else ""
+
+
+def glance(transcript: Path | None, *, from_end: bool) -> list[str]:
+    """As many lines from one end of *transcript* as a hook can afford, nearest first. The furthest may be cut."""
+    if not (transcript and os.path.isfile(transcript)):
+        return []
+    try:
+        with transcript.open("rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - _GLANCE_BYTES) if from_end else 0)
+            lines = file.read(_GLANCE_BYTES).decode(errors="replace").split("\n")
+    except OSError:
+        return []
+    return lines[::-1] if from_end else lines
 
 
 def answer(**fields: object) -> Output:

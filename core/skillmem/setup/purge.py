@@ -13,7 +13,8 @@ _STAMP = "[0-9]" * 8 + "-" + "[0-9]" * 6
 _DATA = (
     *("keys/signing-key.json", "keys/ledger*", "keys/anchor*", "keys/accepted*", "keys/*.lock"),
     *(f"backups/*-????????-{_STAMP}.zip", "backups/format-*.db", "backups/daily.lock", "backups/.daily-*"),
-    *("models/english", "models/multilingual", "sync", ".recovery-*", "wired", "config-backups", "integrations"),
+    *("models/english", "models/multilingual", "sync", "exports"),
+    *(".recovery-*", "wired", "config-backups", "integrations"),
 )
 _STATE = (
     *("activity-*.db*", "errors.log", "errors.old.log", "health", "run", "gateways", "reader", "open-*.html"),

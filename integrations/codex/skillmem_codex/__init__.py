@@ -1,13 +1,12 @@
 """Codex CLI."""
 
-import os
 from dataclasses import replace
 from pathlib import Path
 
 from skillmem.agents import dialect
 from skillmem.agents.contract import Environment, Payload
 from skillmem.agents.events import Action, Caller, Event, Moment, Tool
-from skillmem.agents.payloads import decoded, items, table, text
+from skillmem.agents.payloads import decoded, glance, items, table, text
 
 NAME = "codex"
 TITLE = "Codex"
@@ -20,7 +19,6 @@ SEES_WEB = False  # a search runs at the provider, and shows only in the transcr
 READER = ""
 
 ACTIONS = {"Bash": Action.COMMAND, "apply_patch": Action.EDIT}
-_GLANCE_BYTES = 2 << 20
 
 reply = dialect.reply
 
@@ -34,7 +32,7 @@ def parse(payload: Payload, env: Environment) -> Event | None:
     if event and event.moment is Moment.AFTER_TOOL and event.tool and event.tool.action is Action.COMMAND:
         return replace(event, tool=with_outcome(event.tool, _execution(event.transcript, event.tool.call_id)))
     if event and event.moment in (Moment.TURN_END, Moment.END):
-        header = decoded(_read(event.transcript, from_end=False).partition("\n")[0])
+        header = decoded(next(iter(glance(event.transcript, from_end=False)), ""))
         return replace(event, unattended=table(header, "payload").get("source") == "exec")
     return event
 
@@ -55,18 +53,5 @@ def with_outcome(tool: Tool, execution: Payload) -> Tool:
 
 def _execution(transcript: Path | None, call_id: str) -> Payload:
     """The transcript's record of the command that has just ended, if it is written yet."""
-    lines = _read(transcript, from_end=True).split("\n") if call_id else []
-    rows = (decoded(line) for line in reversed(lines) if call_id in line)
+    rows = (decoded(line) for line in glance(transcript, from_end=True) if call_id and call_id in line)
     return next((item for row in rows if (item := table(row, "payload", "item")).get("id") == call_id), {})
-
-
-def _read(transcript: Path | None, *, from_end: bool) -> str:
-    """As much of one end of *transcript* as a hook can afford."""
-    if not (transcript and os.path.isfile(transcript)):
-        return ""
-    try:
-        with transcript.open("rb") as file:
-            file.seek(max(0, file.seek(0, os.SEEK_END) - _GLANCE_BYTES) if from_end else 0)
-            return file.read(_GLANCE_BYTES).decode(errors="replace")
-    except OSError:
-        return ""

@@ -2,11 +2,12 @@
 
 import re
 from dataclasses import replace
+from pathlib import Path
 
 from skillmem.agents import tools
 from skillmem.agents.contract import Environment, Payload
 from skillmem.agents.events import Action, Caller, Event, Moment, Output, Reply, Tool
-from skillmem.agents.payloads import answer, flatten, path, table, text
+from skillmem.agents.payloads import answer, decoded, flatten, glance, path, table, text
 
 NAME = "gemini"
 TITLE = "Gemini CLI"
@@ -26,6 +27,8 @@ ACTIONS = {
     "web_fetch": Action.FETCH,
     "google_web_search": Action.SEARCH,
 }
+#: Opens the summary that replaces a compressed history.
+SNAPSHOT = "<state_snapshot>"
 _MOMENTS = {
     "SessionStart": Moment.START,
     "PreCompress": Moment.START,
@@ -48,6 +51,8 @@ def parse(payload: Payload, env: Environment) -> Event | None:
     if moment is None or (native == "PreCompress" and payload.get("trigger") != "manual"):
         return None
     errored = bool(table(payload, "tool_response").get("error"))
+    transcript = path(payload, "transcript_path")
+    compressed = native == "PreCompress" or (moment is Moment.TURN_END and _compressed_this_turn(transcript))
     return Event(
         moment,
         conversation=text(payload, "session_id"),
@@ -55,9 +60,9 @@ def parse(payload: Payload, env: Environment) -> Event | None:
         native=native,
         prompt=without_hook_text(text(payload, "prompt")) if moment is Moment.PROMPT else "",
         tool=_tool(payload, moment, errored) if moment in (Moment.BEFORE_TOOL, Moment.AFTER_TOOL) else None,
-        transcript=path(payload, "transcript_path"),
+        transcript=transcript,
         last_reply=text(payload, "prompt_response"),
-        forgot=native == "PreCompress" or payload.get("source") == "clear",
+        forgot=compressed or payload.get("source") == "clear",
         resumed=moment is Moment.START and payload.get("source") not in ("startup", "clear"),
         # Never at the start: that text has its `@file`s expanded, and costs the user their prompt on a resume.
         takes_context=moment is Moment.PROMPT or (moment is Moment.AFTER_TOOL and not errored),
@@ -101,3 +106,16 @@ def _tool(payload: Payload, moment: Moment, errored: bool) -> Tool:
     if moment is Moment.BEFORE_TOOL:
         return tool
     return with_result(tool, flatten(table(payload, "tool_response").get("llmContent")), errored)
+
+
+def _compressed_this_turn(transcript: Path | None) -> bool:
+    """No hook reports an automatic compression, but the transcript shows it, just before the turn's prompt or after."""
+    before_prompt = False
+    for row in map(table, map(decoded, glance(transcript, from_end=True))):
+        if row.get("type") == "user" and (words := flatten(row.get("content"))):
+            if words.lstrip().startswith(SNAPSHOT):
+                return True
+            before_prompt = True
+        elif before_prompt and "tokens" in row:  # a reply of the turn before
+            break
+    return False

@@ -10,9 +10,9 @@ from skillmem.agents.events import Tool
 from skillmem.agents.folders import matching, moved, upwards
 from skillmem.agents.payloads import flatten, items, table, text
 from skillmem.agents.transcripts import Entry, Role, Transcript, head, in_file, rows, said, used
-from skillmem_gemini import ACTIONS, with_result, without_hook_text
+from skillmem_gemini import ACTIONS, SNAPSHOT, with_result, without_hook_text
 
-_PREAMBLES = ("<session_context>", "<state_snapshot>")
+_CLIENTS_OWN = ("<session_context>", SNAPSHOT, "Got it. Thanks for the additional context!")
 
 
 def config_folder(user: Path, env: Environment) -> Path:
@@ -43,7 +43,7 @@ def entries(transcript: Transcript) -> Iterator[Entry]:
             continue
         # What is displayed is the prompt as typed, before its `@file`s were pasted in.
         words = without_hook_text(flatten(row.get("displayContent") or row.get("content")))
-        if words and not words.startswith(_PREAMBLES) and text(row, "id") not in given:
+        if words and not words.startswith(_CLIENTS_OWN) and text(row, "id") not in given:
             given.append(text(row, "id"))
             yield from said(role, words)
         for call in map(table, items(row, "toolCalls")):

@@ -16,6 +16,9 @@ from skillmem.setup import shim, wiring
 @click.option("--all-agents", is_flag=True, help="Take it out of every agent, as when none is named.")
 @click.option("--purge", is_flag=True, help="Owner: also delete the memories, keys, backups and settings.")
 @click.option("--purge-db/--keep-db", default=False, hidden=True)
+@click.option("--no-claude-code", is_flag=True, hidden=True)
+@click.option("--no-codex", is_flag=True, hidden=True)
+@click.option("--editors/--no-editors", default=True, hidden=True)
 @click.option("--dry-run", is_flag=True, help="Show the changes and make none.")
 @json_option
 @click.pass_obj
@@ -26,8 +29,12 @@ def command(
     shell.refuse_agent()
     home, agents, purge = shell.home, registry.load(), purge or purge_db
     named = [] if all_agents else agent_flags.named(flags)
-    if purge and named:
-        raise click.UsageError("--purge deletes the memory that all agents share, so it takes no agent's flag.")
+    chosen = [agent for agent in named or agents.values() if not _spared(agent.NAME, flags)]
+    partial = len(chosen) < len(agents)
+    if purge and partial:
+        raise click.UsageError(
+            "--purge deletes the memory that all agents share, so it cannot leave some of them wired."
+        )
     doomed = purging.ours(home) if purge else []
     if purge and not dry_run:
         shell.require_owner()
@@ -36,7 +43,7 @@ def command(
 
     results: list[dict[str, Any]] = []
     lines = []
-    for agent in named or agents.values():
+    for agent in chosen:
         try:
             plan = (wiring.removal if dry_run else wiring.unwire)(agent, home, shell.env)
         except UserError as error:
@@ -55,7 +62,7 @@ def command(
     if dry_run:
         lines += [f"Would delete {path}" for path in doomed]
     elif ok:
-        if not named or not any(wiring.wired(agent, home) for agent in agents.values()):
+        if not partial or not any(wiring.wired(agent, home) for agent in agents.values()):
             shim.remove(home)
         if purge:
             lines += ["Deleted our data.", *(f"Left {path}, which is not ours." for path in purging.purge(home))]
@@ -65,3 +72,8 @@ def command(
     report(as_json, document, "\n".join(lines))
     if not ok:
         raise click.exceptions.Exit(1)
+
+
+def _spared(agent: str, flags: dict[str, bool]) -> bool:
+    """By skillmem 0.13's flags, where "editors" are the agents without a flag of their own."""
+    return flags.get("no_" + agent.replace("-", "_"), not flags["editors"])
