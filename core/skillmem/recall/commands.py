@@ -1,7 +1,5 @@
 """Command recall: the memories that name a command's program and subcommand."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """What recall is asked, and what it answers."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from skillmem.recall.meaning import Meaning
 
 #: The most parts of a long prompt that are searched for.
-_MOST_QUESTIONS = 6
+_MOST_QUESTIONS = 12
 _NEAR = 8
 _LONGEST_QUERY = 4000
 
@@ -155,8 +155,8 @@ class Recaller:
             from skillmem.recall.meaning import Meaning
 
             self._meaning = Meaning(self._store, self.models)
-        self._meaning.begin(reach, bool(words.totals.foreign))
-        return words, self._meaning
+        usable = self._meaning.begin(reach, bool(words.totals.foreign))
+        return words, self._meaning if usable else None
 
 
 def _score(verdict: gate.Verdict, asked: int) -> float:

@@ -3,8 +3,6 @@
 `python -m benchmarks.gate` measures it in stores of several sizes.
 """
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 
@@ -22,17 +20,17 @@ class Bar(NamedTuple):
     vague: float  #: more, for a question of everyday words alone, and for a program's output
 
 
-_BARS = {ENGLISH: Bar(0.40, 0.05, 0.10), MULTILINGUAL: Bar(0.42, 0.06, 0.10), None: Bar(1.0, 0.34, 0.30)}
+_BARS = {ENGLISH: Bar(0.33, 0.072, 0.10), MULTILINGUAL: Bar(0.38, 0.072, 0.10), None: Bar(1.0, 0.34, 0.30)}
 #: What a shared rare word adds to a cosine, and how many count.
 _WORD, _MOST_WORDS = 0.09, 2.5
 #: A near miss is on the right subject for the wrong tool: it lacks a word of the question that the store hardly knows.
 _TELLING, _LACK = 0.75, 0.15
+#: A store much smaller than this knows hardly any word, so what it lacks tells nothing.
+_WELL_READ = 50
 #: On words alone, less than this share of a question's words is more and more likely to be chance.
-_DENSE = 0.4
-#: A smaller store is judged as one of this size: chance is rarer there, but no less unwelcome.
-_SMALLEST = 50
+_DENSE = 0.3
 #: A memory quotes an error if it has a run of its words this heavy, and this share of them all.
-_QUOTE, _QUOTE_SHARE = 1.7, 0.3
+_QUOTE, _QUOTE_SHARE = 1.7, 0.2
 #: Beside a much better memory, one that scrapes through is noise.
 _TRAIL = 0.7
 
@@ -47,7 +45,7 @@ class Verdict(NamedTuple):
 def worth_asking(question: Question) -> bool:
     """A mere "yes, go on" is not, and loads no model."""
     asked = query_terms(question.text)
-    return len(asked) > 1 or not _vague(asked)
+    return not _vague(asked) or len(asked) > 1 + question.error
 
 
 def judge(matches: list[Match], memories: int, questions: int) -> list[Verdict]:
@@ -56,12 +54,12 @@ def judge(matches: list[Match], memories: int, questions: int) -> list[Verdict]:
         return []
     question = matches[0].question
     # The best of n chance likenesses grows as the root of ln n. Sentences differ more than memories do.
-    crowd = math.sqrt(math.log(max(memories, _SMALLEST) * questions**4))
+    crowd = math.sqrt(math.log((memories + 1) * questions**2))
     vague = question.error or _vague(query_terms(question.text))
     verdicts: list[Verdict] = []
     for match in matches:
         bar, overlap = _BARS[match.model], match.overlap
-        needed, evidence = bar.base + bar.crowd * crowd + bar.vague * vague, _evidence(match)
+        needed, evidence = bar.base + bar.crowd * crowd + bar.vague * vague, _evidence(match, memories)
         meaning = "no vector" if match.cosine is None else f"cosine {match.cosine:.2f}"
         why = f"{meaning}, {overlap.share:.0%} of the words: evidence {evidence:.2f}, needs {needed:.2f}"
         margin = evidence / needed - 1
@@ -76,14 +74,14 @@ def judge(matches: list[Match], memories: int, questions: int) -> list[Verdict]:
     return verdicts
 
 
-def _evidence(match: Match) -> float:
+def _evidence(match: Match, memories: int) -> float:
     overlap = match.overlap
     if match.cosine is None:
         # BM25 grows with a question's length and its share of the ideal falls: the root is between the two.
         return (overlap.match * math.sqrt(match.asked) + 0.65 * overlap.weight) * min(overlap.share / _DENSE, 1)
     # Across languages no word is shared, and none is missed.
     lack = max(overlap.lacking - _TELLING, 0) if match.model is ENGLISH else 0
-    return match.cosine + _WORD * min(overlap.weight, _MOST_WORDS) - _LACK * lack
+    return match.cosine + _WORD * min(overlap.weight, _MOST_WORDS) - _LACK * lack * memories / (memories + _WELL_READ)
 
 
 def _vague(asked: list[str]) -> bool:

@@ -1,7 +1,5 @@
 """The derived tables in the store: the words of each passage, and the files that memories name. Live memories only."""
 
-from __future__ import annotations
-
 import os
 from typing import NamedTuple
 

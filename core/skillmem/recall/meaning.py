@@ -1,7 +1,5 @@
 """Search by meaning: which model judges which memory, and how near each passage is to a question."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
@@ -44,12 +42,13 @@ class Meaning:
         #: Why the last call could not use the vectors.
         self.trouble: str | None = None
 
-    def begin(self, reach: Reach, any_foreign: bool) -> None:
-        """Start on a new cue: models and memories may have come or gone since the last."""
+    def begin(self, reach: Reach, any_foreign: bool) -> bool:
+        """Start on a new cue: models and memories may have come or gone. False if there is no model."""
         self._usable, self._ready, self.trouble = self._models.usable(), {}, None
         query = f"SELECT 1 FROM recall_memories WHERE foreign_script AND {reach.condition} LIMIT 1"
         several = any_foreign and any(each.model is MULTILINGUAL for each in self._usable)
         self._foreign_in_reach = several and bool(self._store.db.execute(query, reach.values).get)
+        return bool(self._usable)
 
     def near(self, wordings: Sequence[str], reach: Reach, also: Collection[int], limit: int) -> dict[int, Nearness]:
         """The *limit* nearest passages, and those in *also* that a model can judge."""
@@ -108,7 +107,7 @@ class Meaning:
         self.trouble = None if found else self.trouble
         return found
 
-    def _copy(self, vectors: Vectors, model: int) -> Signs:
+    def _copy(self, vectors: Vectors, model: int) -> "Signs":
         from skillmem.recall.signs import Signs
 
         if model not in self._signs:

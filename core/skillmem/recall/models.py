@@ -1,7 +1,5 @@
 """The embedding models: where they are, fetching them, and loading each once."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import threading
@@ -109,7 +107,7 @@ class Models:
             return _damage(damaged)
         return "The model is not on this machine. Run `skillmem models add english` while online."
 
-    def load(self, installed: Installed) -> Encoder:
+    def load(self, installed: Installed) -> "Encoder":
         """Raises Unavailable, after which the model no longer counts as usable."""
         key, encoder = self._loaded.get(installed.model, ("", None))
         if encoder is None or key != installed.key:
@@ -211,7 +209,7 @@ def _download(
     return weights, tokenizer
 
 
-def _open(installed: Installed) -> Encoder:
+def _open(installed: Installed) -> "Encoder":
     from skillmem.recall.encoder import Encoder
 
     encoder = Encoder(installed.weights, installed.tokenizer, installed.model.tokens)

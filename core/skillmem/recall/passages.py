@@ -1,7 +1,5 @@
 """Cutting a memory into parts that are searched on their own, and showing the part that matched."""
 
-from __future__ import annotations
-
 import re
 
 from skillmem.memory import Memory

@@ -1,7 +1,5 @@
 """File recall: the files and globs that a memory names, matched as names and never as words."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -112,8 +110,8 @@ def _score(weight: float, pattern: str, path: str, *, local: bool) -> float:
 
 
 def _mentions(text: str) -> Iterator[str]:
-    for token in re.findall(_TOKEN, text):
-        name = _plain(token.removeprefix("**").removesuffix("**").rstrip(".").lstrip("@"))
+    for token in re.findall(_TOKEN, re.sub(r"(?<![/*])\*\*(?![/*])", " ", text)):
+        name = _plain(token.rstrip(".").lstrip("@"))
         if "://" not in token and len(name) < 300 and re.fullmatch(_PATH, name):
             yield name
 

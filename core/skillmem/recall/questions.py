@@ -1,7 +1,5 @@
 """What to ask for a long prompt or a failure: its sentences one by one, and the lines that say what went wrong."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Fusing words and meaning into one score. Scores are added, not ranks: the gate needs to know how good the best is."""
 
-from __future__ import annotations
-
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -19,7 +17,7 @@ if TYPE_CHECKING:
 _PARTICULAR = re.compile(r""""[^"\s]*"|(?<!\w)'[^'\s]*'(?!\w)|(?<!\S)[~.$]?[/$]\S*|\b[a-z]+://\S+""")
 _CANDIDATES = 20
 #: What full agreement in words adds to a cosine.
-WORDS = 0.25
+_WORDS = 0.25
 
 
 class Match(NamedTuple):
@@ -32,29 +30,26 @@ class Match(NamedTuple):
     asked: float  #: the weight of all the question's words
 
 
-def rank(question: Question, words: Words, meaning: Meaning | None, reach: Reach, limit: int) -> list[Match]:
+def rank(question: Question, words: Words, meaning: "Meaning | None", reach: Reach, limit: int) -> list[Match]:
     """Each near memory by its best passage, best first."""
     text, wanted = question.text, max(_CANDIDATES, 2 * limit)
     general = text if question.error else " ".join(_PARTICULAR.sub(" ", text).split()) or text
     asked = query_terms(text)
     weights = words.weigh(asked, set(asked).difference(query_terms(general)) if general != text else ())
-    by_words = words.nearest(weights, reach, wanted)
+    by_words = words.nearest(weights, reach, wanted if meaning else 3 * wanted)
     near = meaning.near([general, text], reach, by_words, wanted) if meaning else {}
     best: dict[int, Match] = {}
-    for passage, overlap in words.overlaps(weights, {*by_words, *near}, text if question.error else "").items():
+    overlaps = words.overlaps(weights, {*by_words, *near}, text if question.error else "", alone=not near)
+    for passage, overlap in overlaps.items():
         cosine, model = near.get(passage, (None, None))
-        score = _score(overlap, cosine, model) if near else _agreement(overlap)
+        score = _fused(overlap, cosine) if near else overlap.loose
         if (memory_id := passage >> SHIFT) not in best or score > best[memory_id].score:
             best[memory_id] = Match(memory_id, score, overlap, cosine, model, question, sum(weights.values()))
     return sorted(best.values(), key=lambda match: (-match.score, -match.memory_id))[:limit]
 
 
-def _agreement(overlap: Overlap) -> float:
-    return (overlap.match + overlap.share) / 2
-
-
-def _score(overlap: Overlap, cosine: float | None, model: Model | None) -> float:
-    agreement = _agreement(overlap)
+def _fused(overlap: Overlap, cosine: float | None) -> float:
+    agreement = (overlap.match + overlap.share) / 2
     if cosine is None:  # about the cosine that such agreement goes with
         cosine = 0.2 + 0.4 * agreement
-    return cosine + WORDS * agreement
+    return cosine + _WORDS * agreement

@@ -1,7 +1,5 @@
 """Which indexed memories a search may return."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 from skillmem.memory import Kind, Scope

@@ -1,7 +1,5 @@
 """Text as search terms: Snowball stems, the parts of identifiers, and character pairs where a script has no spaces."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from functools import cache, lru_cache
@@ -9,7 +7,7 @@ from itertools import chain
 
 import Stemmer
 
-from skillmem.recall.vocabulary import COMMON_WORDS, OTHER_STOP_WORDS, STOP_WORDS
+from skillmem.recall.vocabulary import COMMON_WORDS, OTHER_STOP_WORDS, STOP_WORDS, SYNONYMS
 
 # Thai and Lao, Myanmar, Khmer, kana, Han, Hangul.
 _UNSPACED = "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+)"
@@ -18,7 +16,7 @@ _WORD = re.compile(r"\b[CcFf](?:\+\+|#)(?!\w)|[\w\u0900-\u0963\u0966-\u0e4e]+")
 _HUMP = re.compile(r"_+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _CONTRACTION = re.compile(r"(?<=\w)(?:n['’]t|['’](?:s|d|m|ll|re|ve))\b")
 _LONGEST = 64
-_STOP = STOP_WORDS | OTHER_STOP_WORDS
+_STOP = STOP_WORDS | OTHER_STOP_WORDS, SYNONYMS
 
 
 def terms(text: str) -> list[str]:
@@ -41,6 +39,10 @@ def common(term: str) -> bool:
     return term in _common()
 
 
+def synonyms(term: str) -> tuple[str, ...]:
+    return _synonyms().get(term, ())
+
+
 def foreign(text: str) -> bool:
     """Whether *text* is in a language that an English model cannot read."""
     text = text[:2000]
@@ -59,6 +61,14 @@ def _common() -> frozenset[str]:
     listed = COMMON_WORDS.split()
     english = Stemmer.Stemmer("english", 0).stemWords([word for word in listed if word.isascii()])
     return frozenset((*listed, *english, *(_stem(word) for word in listed if not word.isascii())))
+
+
+@cache
+def _synonyms() -> dict[str, tuple[str, ...]]:
+    stemmer, found = Stemmer.Stemmer("english", 0), dict[str, tuple[str, ...]]()
+    for group in (set(stemmer.stemWords(listed.split())) for listed in SYNONYMS.split(",")):
+        found |= {term: tuple(sorted(group.union(found.get(term, ())) - {term})) for term in group}
+    return found
 
 
 @lru_cache(maxsize=30_000)

@@ -4,8 +4,6 @@ It is disposable: when it is damaged or old it is made again. Its tables are ord
 search, so an install without that extension can still erase from them.
 """
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Collection, Iterable, Iterator, Sequence

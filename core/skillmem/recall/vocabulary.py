@@ -53,7 +53,7 @@ COMMON_WORDS = """
     through thursday time today together told tomorrow took tool top total tried true try tuesday turn twice two type
     under understand undo unless until up update use user usual value version via view wait want way wednesday week went
     whatever whole wish within without wonder word work worry worse write written wrong wrote year yesterday
-    assertion assertionerror attribute attributeerror exception indexerror key keyerror nameerror property
+    assert assertion assertionerror attribute attributeerror exception indexerror key keyerror nameerror property
     referenceerror runtime runtimeerror syntax syntaxerror typeerror undefined valueerror warning
     большой больше будет вариант вернуть верни взять видеть вопрос время всегда все всё выбрать вывести где готово дай
     дальше данные делать день добавить добавь должен другой задача запусти запустить значение изменить иметь имя
@@ -62,4 +62,26 @@ COMMON_WORDS = """
     пользователь понял попробуй после последний потом правильно привет пример проблема проверить проверь продолжай
     проект просто работает работать раз результат самый сделай сделать сегодня сейчас слишком снова создать список сразу
     стоп строка теперь только файл функция хорошо хочу часть через число
+"""
+
+#: Words that programmers use for one another, and short forms. They stand in for the model when there is none.
+SYNONYMS = """
+    remove delete drop erase strip rm, show display print view output list, create make generate build construct new,
+    find search locate lookup look, get retrieve fetch obtain extract grab, change modify edit alter update set,
+    check verify test validate determine detect, convert transform turn cast parse, run execute launch start invoke,
+    stop kill terminate halt quit exit, combine merge join concatenate, add append insert, replace substitute swap,
+    copy duplicate clone, move rename, compare diff difference, sort order, count number, split separate divide,
+    undo revert restore rollback reset, ignore skip exclude omit, enable activate, disable deactivate, write save store,
+    read load open, iterate loop, compress zip archive, decompress unzip unpack uncompress, calculate compute,
+    folder directory dir, database db, configuration config configure setting option, dictionary dict hash map,
+    string str text, integer int, list array, element item entry member, function method, argument parameter arg param,
+    variable var, environment env, repository repo, dependency package library, error exception failure, test spec,
+    regex regexp pattern, character char letter, column field attribute, row record, link url, symlink symbolic,
+    time date timestamp datetime, size length, empty blank, null nil none, unique distinct duplicate, multiple several,
+    max maximum largest biggest highest, min minimum smallest lowest, last latest recent previous, big large huge,
+    lowercase lower downcase, uppercase upper upcase, whitespace space, shell terminal bash, image picture photo,
+    authentication auth login, production prod, development dev, documentation docs, application app, email mail,
+    javascript js, typescript ts, python py, postgres postgresql psql pg, kubernetes k8s, information info,
+    fast quick speed, slow sluggish, hang freeze stuck, crash die panic, deploy ship release publish,
+    shortcut keybinding
 """

@@ -1,7 +1,5 @@
 """Search by words: FTS5 finds the candidates, and BM25 with a prior says how well each matches."""
 
-from __future__ import annotations
-
 import json
 import math
 from collections.abc import Collection, Iterable, Sequence
@@ -11,18 +9,21 @@ import apsw
 
 from skillmem.recall.passages import SHIFT
 from skillmem.recall.reach import Reach
-from skillmem.recall.terms import common, terms
+from skillmem.recall.terms import common, synonyms, terms
 from skillmem.store import Store
 
 if TYPE_CHECKING:
     from skillmem.recall.index import Totals
 
 _K1, _B, _TITLE = 1.2, 0.75, 2
+#: What a synonym is worth beside the word itself.
+_SYNONYM = 0.65
 #: Rarity is judged as if the store also held this many passages of ordinary notes, in which an everyday word and any
 #: other word have these shares. In a store of five memories it is all there is to go by; in a large one it is nothing.
 _PRIOR, _COMMON_SHARE, _RARE_SHARE, _PRIOR_LENGTH = 300, 0.06, 0.003, 60
 #: FTS5 ranks every passage that has a word of the query, so the commonest words are left out past this many passages.
 _POSTINGS = 2000
+_ENOUGH = 20
 _MOST_TERMS = 32
 
 _JOIN = f"recall_words CROSS JOIN recall_memories ON id = recall_words.rowid >> {SHIFT}"
@@ -32,6 +33,7 @@ class Overlap(NamedTuple):
     """What a passage has of a query's words."""
 
     match: float = 0  #: BM25 as a share of the query's weight; 1 is each word once in an average passage
+    loose: float = 0  #: the same, where a synonym may stand in for a word
     share: float = 0  #: the part of the query's weight that is there at all
     weight: float = 0  #: the weight of the words that are there, as a multiple of a word that no memory has
     lacking: float = 0  #: the weight of the heaviest word that is not there, in the same measure
@@ -41,7 +43,7 @@ class Overlap(NamedTuple):
 class Words:
     """The word index as it is at one change."""
 
-    def __init__(self, store: Store, totals: Totals) -> None:
+    def __init__(self, store: Store, totals: "Totals") -> None:
         self._db = store.db
         self.totals = totals
         self._size = totals.passages + _PRIOR
@@ -84,8 +86,8 @@ class Words:
     def nearest(self, weights: dict[str, float], reach: Reach, limit: int) -> list[int]:
         """The passages that best match the rarer words. The commoner words join in only if those find too few."""
         waiting = sorted(filter(self.count, weights), key=self.count)
-        budget, used, found = max(_POSTINGS, self.totals.passages // 25, 20 * limit), list[str](), list[int]()
-        while waiting and len(found) < limit:
+        budget, used, found = max(_POSTINGS, self.totals.passages // 25, 10 * limit), list[str](), list[int]()
+        while waiting and len(found) < min(limit, _ENOUGH):
             spent = 0
             while waiting and (not spent or spent + self.count(waiting[0]) <= budget):
                 spent += self.count(waiting[0])
@@ -93,27 +95,42 @@ class Words:
             found = _ranked(self._db, " OR ".join(f'"{term}"' for term in used), reach, limit)
         return found
 
-    def overlaps(self, weights: dict[str, float], passages: Iterable[int], quoted: str = "") -> dict[int, Overlap]:
-        """Measure each of *passages* that is still in the index. *quoted* is a text to look for word by word."""
-        total = sum(weights.values()) or 1
-        padded = [(f" {term} ", weight) for term, weight in weights.items()]
+    def overlaps(
+        self, weights: dict[str, float], passages: Iterable[int], quoted: str = "", *, alone: bool
+    ) -> dict[int, Overlap]:
+        """Measure each of *passages* that is still in the index. *quoted* is a text to look for word by word.
+
+        When words are *alone*, they do what vectors would: they stress the title, and accept synonyms.
+        """
+        total, stress = sum(weights.values()) or 1, _TITLE if alone else 1
+        sought = [
+            (f" {term} ", weight, self._stand_ins(term, weight) if alone else []) for term, weight in weights.items()
+        ]
         sequence, found = terms(quoted)[:60], {}
         for passage, length, title, body in self._db.execute(
             """SELECT id, terms, ' ' || title || ' ', ' ' || body || ' ' FROM recall_passages
                WHERE id IN (SELECT value FROM json_each(?))""",
             (json.dumps(list(passages)),),
         ):
-            damping = _K1 * (1 - _B + _B * length / self._length)
-            match = present = lacking = 0.0
-            for term, weight in padded:
-                if times := _TITLE * (term in title) + body.count(term):
-                    match += weight * times * (_K1 + 1) / (times + damping)
-                    present += weight
-                elif weight > lacking:
-                    lacking = weight
+            text, damping = title * stress + body, _K1 * (1 - _B + _B * length / self._length)
+            match = loose = present = lacking = 0.0
+            for term, weight, stand_ins in sought:
+                times = text.count(term)
+                gain = weight * times / (times + damping)
+                match += gain
+                present += weight if times else 0
+                lacking = lacking if times else max(lacking, weight)
+                for other, worth in stand_ins:
+                    if times := text.count(other):
+                        gain = max(gain, worth * times / (times + damping))
+                loose += gain
             run = _heaviest_run(sequence, weights, title + body) if sequence and present else 0
-            found[passage] = Overlap(match / total, present / total, present, lacking, run)
+            scale = (_K1 + 1) / total
+            found[passage] = Overlap(match * scale, loose * scale, present / total, present, lacking, run)
         return found
+
+    def _stand_ins(self, term: str, weight: float) -> list[tuple[str, float]]:
+        return [(f" {other} ", _SYNONYM * min(weight, self.weight(other))) for other in synonyms(term)]
 
 
 def _heaviest_run(sequence: list[str], weights: dict[str, float], text: str) -> float:

@@ -1,0 +1,20 @@
+import pytest
+
+from skillmem.recall import models
+from tests.support.recall import Shelf
+
+
+@pytest.fixture
+def shelf(sandbox):
+    shelf = Shelf(sandbox.home)
+    yield shelf
+    shelf.close()
+
+
+@pytest.fixture
+def english(sandbox):
+    """The real English model, for a test marked `semantic`."""
+    sandbox.with_vectors()
+    if not models.locate(sandbox.home, models.ENGLISH):
+        models.fetch(sandbox.home, sandbox.env)
+    return models.locate(sandbox.home, models.ENGLISH)
