@@ -132,12 +132,10 @@ class Meaning:
 
         waiting = vectors.pending(model, _FEW + 1)
         room, waiting = (_CHARACTERS, waiting) if len(waiting) <= _FEW else (_CHARACTERS_OF_BACKLOG, waiting[:2])
-        embedded = []
         for memory_id in waiting:
             length = self._store.db.execute("SELECT octet_length(body) FROM memories WHERE id = ?", (memory_id,)).get
             # Even the shortest text takes the model a while.
             if (cost := (length or 0) + 60) <= room and (memory := self._store.memories.get(memory_id)):
                 room -= cost
-                embedded.append((memory, embedding.of_memory(self._models.load(installed), memory)))
-        if embedded:
-            vectors.put(model, embedded)
+                # One by one, so that a hook that runs out of time has still made progress.
+                vectors.put(model, [(memory, embedding.of_memory(self._models.load(installed), memory))])

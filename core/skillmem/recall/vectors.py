@@ -172,7 +172,7 @@ class Vectors:
         """Rewrite the file, so that nothing deleted stays in it."""
         self.db.execute("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 
-    def _search(self, query: str, values: tuple[apsw.SQLiteValue, ...]) -> apsw.Cursor:
+    def _search(self, query: str, values: "tuple[apsw.SQLiteValue, ...]") -> apsw.Cursor:
         if not self._searchable:
             spec = find_spec("sqlite_vec")
             self.db.enable_load_extension(True)
