@@ -86,6 +86,12 @@ def test_a_walk_reads_every_sample_store_and_changes_nothing(tmp_path):
     assert snapshot(folder) == before
 
 
+def test_an_observation_that_is_only_a_date_is_kept(tmp_path):
+    line = {"type": "entity", "name": "2027", "entityType": "year", "observations": ["2027-01-31"]}
+
+    assert texts(write(tmp_path / "memory.jsonl", json.dumps(line))) == ["2027", "year", "2027-01-31"]
+
+
 def test_history_is_told_from_what_is_live():
     history = {record.id: record.live for record in read(STORES / "mem0/history.db")}
     edges = {record.id: record.live for record in read(STORES / "zep/edges.json")}

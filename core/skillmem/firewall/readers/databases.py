@@ -39,7 +39,7 @@ class _Table(NamedTuple):
 
 def read(path: Path, source: str) -> Reading:
     try:
-        with _untouched(path) as db:
+        with untouched(path) as db:
             for table in _tables(db):
                 try:
                     yield from _cells(db, table, source)
@@ -59,7 +59,7 @@ def _shown(name: str) -> str:
 
 
 @contextmanager
-def _untouched(path: Path) -> Iterator[sqlite3.Connection]:
+def untouched(path: Path) -> Iterator[sqlite3.Connection]:
     """Even a read-only connection writes beside a database in WAL mode, so one with a log is read from a copy."""
     path = path.resolve()
     logs = [log for suffix in ("-wal", "-journal") if (log := Path(f"{path}{suffix}")).is_file() and log.stat().st_size]
@@ -71,6 +71,9 @@ def _untouched(path: Path) -> Iterator[sqlite3.Connection]:
             db.text_factory = lambda data: data.decode("utf-8", "replace")
             db.execute("PRAGMA trusted_schema = OFF")
             yield db
+
+
+_untouched = untouched  # the name that exchange.peer uses
 
 
 def _tables(db: sqlite3.Connection) -> list[_Table]:

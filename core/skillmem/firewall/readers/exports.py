@@ -135,7 +135,7 @@ def _graph_line(value: dict[str, Any], place: str, source: str, line: int | None
     """An entity or a relation of the MCP memory server. Each observation is a memory of its own."""
     entry = f"{'relation' if 'relationType' in value else 'entity'}:{place}"
     name = value["name"] if isinstance(value.get("name"), str) else ""
-    for field, text in plain.texts(value):
+    for field, text in plain.texts(value, bookkeeping=True):  # here a date is a fact, which an import must keep
         if observation := re.match(r"observations\[(\d+)\]", field):
             label = f"{name or entry}#obs{observation[1]}"
             yield Record(label, source, "mcp-memory", text, f"{entry}#obs{observation[1]}", field, name, line)

@@ -61,10 +61,11 @@ def unescaped(text: str) -> str:
     return _ESCAPES.sub(lambda escapes: str(json.loads(f'"{escapes[0]}"')), text)
 
 
-def texts(value: object, path: str = "", *, first: int = 0) -> Iterator[tuple[str, str]]:
+def texts(value: object, path: str = "", *, first: int = 0, bookkeeping: bool = False) -> Iterator[tuple[str, str]]:
     """Each text in *value* with its path, in order: at any depth, in keys, and in JSON inside strings.
 
     A key that could say something stays out of paths. It goes by its position, which at the top counts from *first*.
+    Ids, times and numbers are left out, unless *bookkeeping* asks for them.
     """
     stack = [(path, value)]
     while stack:
@@ -72,7 +73,7 @@ def texts(value: object, path: str = "", *, first: int = 0) -> Iterator[tuple[st
         if isinstance(value, str):
             if (inner := embedded(value)) is not None:
                 stack.append((path, inner))
-            elif value.strip() and not _BOOKKEEPING.fullmatch(value):
+            elif value.strip() and (bookkeeping or not _BOOKKEEPING.fullmatch(value)):
                 yield path, whole_characters(value)
         elif isinstance(value, list):
             stack.extend((f"{path}[{index}]", value[index]) for index in reversed(range(len(value))))
