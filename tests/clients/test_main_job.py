@@ -1,10 +1,11 @@
 """The main job in the real Claude Code: learn in one conversation, get it back unasked in the next."""
 
 import json
-import re
 
+import pexpect
 import pytest
 
+from skillmem.setup import shim
 from tests.support.clients import ClaudeCode
 from tests.support.desk import outside_frames
 from tests.support.installed import eventually
@@ -19,7 +20,7 @@ SKILL = {
     "outcome": "success",
     "files": ["alembic.ini"],
 }
-REWORDED = "two branches each added a database migration and now the schema will not move forward"
+REWORDED = "two branches each added a revision and now the database migration will not upgrade"
 STEPS = "commit the joining revision"
 
 
@@ -88,26 +89,32 @@ def test_the_first_hour_a_rule_is_approved_in_the_chat_and_the_model_never_sees_
     sandbox.run("init", "--no-recap")
     rule = {"slug": "use-pnpm", "kind": "feedback", "title": "Package manager", "body": "We use pnpm, not npm."}
     blank = r"(?:\s|\x1b\[[\d;]*[A-Za-z])+"
+    script = [
+        claude.memory("mem_write", **rule) | {"when": "mcp__skillmem__mem_write"},
+        {"text": "SAVED", "when": "tool_result"},
+        {"text": "CARRIED", "when": "and now carry on", "keep": True},
+    ]
 
-    with claude.terminal(
-        claude.memory("mem_write", **rule) | {"when": "mcp__skillmem__mem_write"}, {"text": "SAVED"}
-    ) as (chat, model):
+    with claude.terminal(*script) as (chat, model):
 
-        def type_in(text):
+        def type_in(text, then):
+            """An Enter that arrives with the text counts as pasted, so it is pressed until the screen shows *then*."""
             chat.send(text)
-            chat.expect(blank.join(map(re.escape, text.split()[-2:])))
-            chat.send("\r")
+            for _ in range(60):
+                if not chat.expect([then, pexpect.TIMEOUT], timeout=1):
+                    return chat.match
+                chat.send("\r")
+            pytest.fail(chat.before)
 
         chat.expect("❯")
-        type_in("remember that we use pnpm")
-        chat.expect(rf"approve{blank}((?:[A-Z]\d){{3}})")
-        code = chat.match[1]
-        eventually(lambda: len(model.turns) == 2)
+        eventually(shim.socket_path(sandbox.home).exists)  # our server is up, so its tools are in the first request
+        code = type_in("remember that we use pnpm", rf"approve{blank}((?:[A-Z]\d){{3}})")[1]
         chat.expect("SAVED")
-        type_in(f"approve {code}")
-        chat.expect(rf"is{blank}approved")
-        type_in("and now carry on")
-        eventually(lambda: any("and now carry on" in turn for turn in model.turns))
+        type_in(f"approve {code}", rf"is{blank}approved")
+        chat.expect(pexpect.TIMEOUT, timeout=2)
+        chat.send("\x15")  # Ctrl-U, as the receipt says: the client puts a swallowed prompt back in its input line
+        chat.expect(pexpect.TIMEOUT, timeout=1)
+        type_in("and now carry on", "CARRIED")
         assert code not in json.dumps(model.requests)
 
     assert delivery(claude.ask("hello"), rule["body"]) == "unframed"

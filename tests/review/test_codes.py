@@ -38,10 +38,9 @@ def test_the_person_is_shown_the_text_and_a_code_that_approves_it_once(world):
     assert "│ We use pnpm." in reply["systemMessage"]
     assert world.hook("Stop", "chat", env=ATTENDED) == {}
 
-    assert say(world, f" {answer_in(reply).lower()}\n") == {
-        "decision": "block",
-        "reason": "skillmem: pnpm is approved. From now on it opens each conversation as your rule.",
-    }
+    receipt = say(world, f" {answer_in(reply).lower()}\n")
+    assert (set(receipt), receipt["decision"]) == ({"decision", "reason"}, "block")
+    assert receipt["reason"].startswith("skillmem: pnpm is approved.")
     assert is_rule(world)
     assert "nothing was approved" in say(world, answer_in(reply))["reason"]
     code = answer_in(reply)[-6:].encode()

@@ -128,11 +128,11 @@ class Turn:
     def _redeem(self, code: str) -> str:
         attended = self._attended() and not self.event.subagent
         try:
-            return "skillmem: " + codes.redeem(
-                self.library, self.activity, self.event.conversation, code, attended=attended
-            )
+            receipt = codes.redeem(self.library, self.activity, self.event.conversation, code, attended=attended)
         except (Refused, Broken) as error:
             return f"skillmem: nothing was approved. {error}"
+        # A client may hand a swallowed prompt back for editing.
+        return f"skillmem: {receipt} The code is spent: if it is back in your input line, clear it (Ctrl-U)."
 
     def _remind(self) -> None:
         library, event = self.library, self.event

@@ -1,4 +1,5 @@
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from skillmem import settings
 from skillmem.agents import registry
 from skillmem.agents.contract import Agent
 from skillmem.cli import agent_flags, syncing
+from skillmem.cli.commands import migrate
 from skillmem.cli.context import DEFAULT_AGENT, Shell
 from skillmem.cli.importing import offer_switch
 from skillmem.cli.options import json_option
@@ -27,12 +29,27 @@ RECAPS_ON = (
 )
 
 
+def _ignored(context: click.Context, option: click.Parameter, value: str | None) -> None:
+    if value:
+        warn(f"{option.opts[0]} is ignored: every installed command names the shim.")
+
+
+def _hooks(context: click.Context, option: click.Parameter, value: str | None) -> None:
+    if value == "none":
+        raise click.BadParameter("an agent is wired whole. Use --no-agents, and give it `skillmem mcp` as a server.")
+
+
 @click.command(params=agent_flags.options("Wire {}."))
 @click.option("--all-agents", is_flag=True, help="Wire every agent that is found.")
 @click.option("--no-agents", is_flag=True, help="Make the store and fetch the model, and wire no agent.")
 @click.option("--no-recap", is_flag=True, help="Turn off the summaries of conversations.")
 @click.option("--from", "remote", metavar="REMOTE", help="Take the memories in this git remote, and sync with it.")
 @click.option("--dry-run", is_flag=True, help="Show the changes to the agents' files, and make none.")
+@click.option("--migrate-existing/--skip-migrate", "migrating", hidden=True)  # these three are skillmem 0.13's
+@click.option("--mcp-binary", hidden=True, expose_value=False, callback=_ignored)
+@click.option(
+    "--hooks", type=click.Choice(["full", "minimal", "none"]), hidden=True, expose_value=False, callback=_hooks
+)
 @json_option
 @click.pass_obj
 def command(
@@ -43,6 +60,7 @@ def command(
     no_recap: bool,
     remote: str | None,
     dry_run: bool,
+    migrating: bool,
     as_json: bool,
     **flags: bool,
 ) -> None:
@@ -76,8 +94,11 @@ def command(
             lines.append("Start a new conversation, and memory is on. `skillmem doctor` checks it all.")
             lines.append("`skillmem backfill` learns from the conversations that are already on this disk.")
     report(as_json, document, "\n".join(lines))
-    if not dry_run and not shell.confined:
+    if not dry_run and not shell.confined and not (as_json and shell.terminal):
         offer_switch(shell)
+    if migrating and not dry_run:
+        with redirect_stdout(sys.stderr if as_json else sys.stdout):
+            click.get_current_context().invoke(migrate.command)
     if not document["ok"]:
         raise click.exceptions.Exit(1)
 
