@@ -52,6 +52,7 @@ class Turn:
                 from skillmem.exchange.sync import schedule
 
                 self.jobs += schedule.due(self.library, event.moment)
+                self.notices += schedule.notices(self.library) if event.takes_notice and self.records else []
         notices = [self.giver.notice(), *self.notices]
         return Reply(self.giver.text(), "\n".join(filter(None, notices)))
 
