@@ -16,7 +16,7 @@ _WORD = re.compile(r"\b[CcFf](?:\+\+|#)(?!\w)|[\w\u0900-\u0963\u0966-\u0e4e]+")
 _HUMP = re.compile(r"_+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _CONTRACTION = re.compile(r"(?<=\w)(?:n['’]t|['’](?:s|d|m|ll|re|ve))\b")
 _LONGEST = 64
-_STOP = STOP_WORDS | OTHER_STOP_WORDS, SYNONYMS
+_STOP = STOP_WORDS | OTHER_STOP_WORDS
 
 
 def terms(text: str) -> list[str]:
