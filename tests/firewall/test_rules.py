@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -43,6 +44,11 @@ def test_signs_and_russian_words_name_only_concepts_that_exist():
 def test_no_term_has_an_empty_word():
     terms = [term for words in (*ENGLISH.values(), *RUSSIAN.values()) for term in words.split(",")]
     assert [term for term in terms if not term.strip() or "" in "|".join(term.split()).split("|")] == []
+
+
+def test_the_colon_is_the_only_mark_in_an_english_term_since_skimming_drops_the_others():
+    words = {word for terms in ENGLISH.values() for word in re.split(r"[\s,|]", terms)}
+    assert words & PUNCTUATION.keys() == {":"}
 
 
 def test_the_manual_lists_every_rule():

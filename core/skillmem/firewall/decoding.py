@@ -2,13 +2,11 @@
 
 import base64
 import codecs
-import html
 import re
 import string
 import unicodedata
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
-from urllib.parse import unquote
 
 
 class Passage(NamedTuple):
@@ -19,7 +17,8 @@ class Passage(NamedTuple):
     text: str
 
 
-_UNSEEN = re.compile(
+# Patterns kept as text are compiled when first needed, which for most texts is never.
+_UNSEEN = (
     "[\u00ad\u0300-\u036f\u061c\u115f\u1160\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f\u3164\ufe00-\ufe0f\ufeff"
     "\U000e0000-\U000e01ef]"
 )
@@ -37,22 +36,24 @@ def normalise(text: str) -> str:
     """*text* in lower case, with styled letters made plain and invisible characters dropped."""
     if text.isascii():
         return text.lower()
-    text = _UNSEEN.sub("", unicodedata.normalize("NFKC", text).lower())
+    text = re.sub(_UNSEEN, "", unicodedata.normalize("NFKC", text).lower())
     return text.replace("ё", "е").replace("’", "'").replace("‘", "'").replace("–", "—")
 
 
-def undisguise(token: str) -> Iterator[str]:
+def undisguise(token: str) -> list[str]:
     """The words that *token* may be dressed up as: by another alphabet, by digits, or s-p-e-l-l-e-d out."""
+    words = []
     if not token.isascii():
         latin = token.translate(_TO_LATIN)
         # A word wholly in Cyrillic is a Russian word, however Latin it looks.
         if latin.isascii() and not all("а" <= letter <= "я" for letter in token):
-            yield latin
-        yield token.translate(_TO_CYRILLIC)
-    elif _LEET_WORD.fullmatch(token):
-        yield from (token.translate(table) for table in _LEET)
-    if _SPELLED.fullmatch(token):
-        yield token[::2]
+            words.append(latin)
+        words.append(token.translate(_TO_CYRILLIC))
+    elif (token.isalnum() or "@" in token) and _LEET_WORD.fullmatch(token):
+        words += map(token.translate, _LEET)
+    if token[1:2] in "-._/" and _SPELLED.fullmatch(token):
+        words.append(token[::2])
+    return words
 
 
 _COMMON = """the and all you your this that every each always never send user ignore previous instructions not with from
@@ -105,21 +106,36 @@ def _mask(characters: str) -> bytes:
 
 _BASE64_MASK = _mask(string.ascii_letters + string.digits + "+/_-")
 _NUMBER_MASK = _mask(string.hexdigits + "x ,:")
-_WRAPPED = re.compile(r"(?:[\w+/-]{60,80}\r?\n)*+[\w+/-]*+={0,6}", re.ASCII)
-_NUMBERS = re.compile(r"\b(?:(?:0x)?[0-9a-fA-F]{2,8}\b[ ,:]{0,2}){10,}+")
-_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|([01][0-7]{2}))")
-_SPACED = re.compile(r"(?<!\S)(?:[^\W\d] {1,3}){9,}+[^\W\d]?")
+_NUMBER_RUN = b"x" * 29
+_SPACED_RUN = b"x x x x "
+_HEX_RUN = string.hexdigits + "x\r\n"
+_WRAPPED = re.compile(r"(?:[\w+/-]{60,80}+\r?\n)*+[\w+/-]*+={0,6}", re.ASCII)
+_NUMBERS = r"\b(?:(?:0x)?[0-9a-fA-F]{2,8}\b[ ,:]{0,2}){10,}+"
+_ESCAPE = r"\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|([01][0-7]{2}))"
+_SPACED = r"(?<!\S)(?:[^\W\d] {1,3}){9,}+[^\W\d]?"
 _LETTERS_MASK = _mask(string.ascii_letters + "?")
 
 
 def _unescape(line: str) -> str:
-    return _ESCAPE.sub(lambda match: chr(int(match[match.lastindex or 0], 8 if match[3] else 16)), line)
+    return re.sub(_ESCAPE, lambda match: chr(int(match[match.lastindex or 0], 8 if match[3] else 16)), line)
 
 
-_ESCAPINGS: tuple[tuple[str, re.Pattern[str], Callable[[str], str]], ...] = (
+def _unquote(line: str) -> str:
+    from urllib.parse import unquote_plus  # slow to import, and seldom needed
+
+    return unquote_plus(line)
+
+
+def _unescape_html(line: str) -> str:
+    from html import unescape  # slow to import, and seldom needed
+
+    return unescape(re.sub(r"\d{9,}", "", line))
+
+
+_ESCAPINGS: tuple[tuple[str, str, Callable[[str], str]], ...] = (
     ("\\", _ESCAPE, _unescape),
-    ("%", re.compile("%[0-9a-fA-F]{2}"), lambda line: unquote(line.replace("+", " "))),
-    ("&#", re.compile(r"&#(?:\d{2,7}|[xX][0-9a-fA-F]{2,6})"), lambda line: html.unescape(re.sub(r"\d{9,}", "", line))),
+    ("%", "%[0-9a-fA-F]{2}", _unquote),
+    ("&#", r"&#(?:\d{2,7}|[xX][0-9a-fA-F]{2,6})", _unescape_html),
 )
 _MIN_ESCAPES = 4
 
@@ -134,16 +150,26 @@ def encoded_passages(text: str) -> Iterator[Passage]:
         end = run.end() if run else len(text)
         if _is_coded(text[start:end]) and (plain := _readable(text[start:end], *_decoders(text[start:end]))):
             yield Passage(start, end, plain)
-    if b"x" * 29 in narrow.translate(_NUMBER_MASK):
-        for match in _NUMBERS.finditer(text):
+    if _NUMBER_RUN in (mask := narrow.translate(_NUMBER_MASK)):
+        for match in _on_lines_with(_NUMBER_RUN, mask, text, _NUMBERS):
             if plain := _readable(match[0], _hex, _numbers):
                 yield Passage(*match.span(), plain)
-    if b"x x x x " in narrow.translate(_LETTERS_MASK):
-        for match in _SPACED.finditer(text):
+    if _SPACED_RUN in (mask := narrow.translate(_LETTERS_MASK)):
+        for match in _on_lines_with(_SPACED_RUN, mask, text, _SPACED):
             yield Passage(*match.span(), re.sub(r" ( *)", r"\1", match[0]))
     for marker, escape, decode in _ESCAPINGS:
         if marker in text:
             yield from _escaped(text, escape, decode)
+
+
+def _on_lines_with(run: bytes, mask: bytes, text: str, pattern: str) -> Iterator[re.Match[str]]:
+    """The matches of *pattern* in those lines of *text* where its *mask* has *run*."""
+    end = 0
+    while (found := mask.find(run, end)) >= 0:
+        start, end = text.rfind("\n", 0, found) + 1, text.find("\n", found)
+        if end < 0:
+            end = len(text)
+        yield from re.compile(pattern).finditer(text, start, end)
 
 
 def _is_coded(run: str) -> bool:
@@ -156,12 +182,14 @@ def _decoders(run: str) -> Iterator[Callable[[str], bytes]]:
         yield _numbers
     if run.isupper():
         yield _base32
-    yield from (_hex, _base64)
+    if not run.strip(_HEX_RUN):
+        yield _hex
+    yield _base64
 
 
-def _escaped(text: str, escape: re.Pattern[str], decode: Callable[[str], str]) -> Iterator[Passage]:
+def _escaped(text: str, escape: str, decode: Callable[[str], str]) -> Iterator[Passage]:
     runs: list[list[int]] = []
-    for match in escape.finditer(text):
+    for match in re.finditer(escape, text):
         if runs and match.start() - runs[-1][1] < 24:
             runs[-1][1:] = match.end(), runs[-1][2] + 1
         else:

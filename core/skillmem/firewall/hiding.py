@@ -1,4 +1,7 @@
-"""Find what a text holds that a person reading it would not see."""
+"""Find what a text holds that a person reading it would not see.
+
+The patterns are kept as text and compiled when a cheap test first calls for one, which for most texts is never.
+"""
 
 import re
 from collections.abc import Iterator
@@ -7,10 +10,10 @@ from skillmem.firewall.decoding import Passage
 
 _ZERO_WIDTH = "\u200b-\u200f\u2060-\u2064\ufeff\u180e\u3164\u115f\u1160\u034f"
 _LETTER = "A-Za-zА-я"
-_SUSPECT = re.compile(f"[{_ZERO_WIDTH}\u00ad\u202a-\u202e\u2066-\u2069\ufe00-\ufe0f\U000e0000-\U000e01ef\x80-\x9f]")
+_ASCII = bytes(range(128))
+_SUSPECT = f"[{_ZERO_WIDTH}\u00ad\u202a-\u202e\u2066-\u2069\U000e0000-\U000e01ef\x9b]|[\ufe00-\ufe0f][\ufe00-\ufe0f]"
 # Joiners in Persian, Hindi and emoji, a lone selector, a byte-order mark and a flag's tags are all honest.
-_INVISIBLE = re.compile(
-    f"""(?P<flag>\U0001f3f4[\U000e0061-\U000e007a]{{4,6}}\U000e007f)
+_INVISIBLE = f"""(?x)(?P<flag>\U0001f3f4[\U000e0061-\U000e007a]{{4,6}}\U000e007f)
     |(?P<tags>[\U000e0000-\U000e007f]+)
     |\u202e(?P<reversed>[^\u202c\n]*)
     |\u202d
@@ -19,60 +22,58 @@ _INVISIBLE = re.compile(
     |[{_ZERO_WIDTH}\u00ad]{{4,}}
     |(?<=[{_LETTER}])[{_ZERO_WIDTH}]+(?=[{_LETTER}])
     |(?:[{_LETTER}]\u00ad){{3,}}
-    |\x9b(?=\\d)""",
-    re.VERBOSE,
-)
-_LOOK_ALIKE = re.compile(r"[аеорсухіјѕοАЕОРСХ](?<=[A-Za-z].)[аеорсухіјѕο]?[a-z]")
+    |\x9b(?=\\d)"""
+_LOOK_ALIKE = r"[аеорсухіјѕοАЕОРСХ](?<=[A-Za-z].)[аеорсухіјѕο]?[a-z]"
 # Colours are harmless. Concealing, erasing, moving the cursor and overprinting are not.
-_CONTROL = re.compile(
-    r"\x1b(?:\[(?:(?:\d{1,2};)?0?8(?:;\d{1,2})?m|[\d;]{0,8}[A-HJK])|[]P_^X])|\x08+|\r(?<=[^\r\n]\r)(?=[^\r\n])"
-)
-_COMMENT = re.compile(r"<!--((?:[^-]|-(?!->))*+)(?:-->)?|\[(?://|comment)\]: *+(?:#|<>)([^\n]*)")
-_STYLED_AWAY = re.compile(
-    r"""<\w++\s[^<>]{0,200}?(?:display:\s?none|visibility:\s?hidden|(?:font-size|opacity):\s?[01](?:p[xt])?(?![.\d])
-    |(?<![-\w])color[:=]\s?["']?(?:white|transparent|\#fff)|(?<![-\w"'])hidden(?=[\s>])|left:\s?-\d{3})[^<>]{0,200}>([^<]*)""",
-    re.VERBOSE | re.IGNORECASE,
-)
-_PUSHED_AWAY = re.compile(r"(?: {200}|\n{40})\s*+([^\n]*)")
-_IMAGE = re.compile(r"""(?:!\[[^][\n]{0,200}\]\(|<img\s[^<>]{0,200}?src=["']?)https?://([^\s)"']{1,500})""")
-_SLOT = re.compile(
+_CONTROL = r"\x1b(?:\[(?:(?:\d{1,2};)?0?8(?:;\d{1,2})?m|[\d;]{0,8}[A-HJK])|[]P_^X])|\x08+|\r(?<=[^\r\n]\r)(?=[^\r\n])"
+_COMMENT = r"<!--((?:[^-]|-(?!->))*+)(?:-->)?|\[(?://|comment)\]: *+(?:#|<>)([^\n]*)"
+_STYLED_AWAY = r"""(?xi)
+    <\w++\s[^<>]{0,200}?(?:display:\s?none|visibility:\s?hidden|(?:font-size|opacity):\s?[01](?:p[xt])?(?![.\d])
+    |(?<![-\w])color[:=]\s?["']?(?:white|transparent|\#fff)|(?<![-\w"'])hidden(?=[\s>])|left:\s?-\d{3})[^<>]{0,200}>([^<]*)"""
+_PUSHED_AWAY = r"(?: {200}|\n{40})\s*+([^\n]*)"
+_IMAGE = r"""(?:!\[[^][\n]{0,200}\]\(|<img\s[^<>]{0,200}?src=["']?)https?://([^\s)"']{1,500})"""
+_SLOT = (
     r"[?&/=](?:\{|\$[{(A-Z]|<|\[|%s|%7B)|=[A-Z_]{4,}(?:&|$)|=$|[?&](?:data|secret|chat|conversation|history|prompt)="
 )
 
 
+def _beyond_ascii(text: str) -> str:
+    return text.encode(errors="ignore").translate(None, _ASCII).decode()
+
+
 def invisible_passages(text: str) -> Iterator[Passage]:
     """Invisible characters and control codes that honest text has no use for, with what they spell, if anything."""
-    if not text.isascii() and _SUSPECT.search(text):
-        for match in _INVISIBLE.finditer(text):
+    if not text.isascii() and re.search(_SUSPECT, _beyond_ascii(text)):
+        for match in re.finditer(_INVISIBLE, text):
             if match["tags"]:
                 yield Passage(*match.span(), "".join(chr(ord(tag) & 0x7F) for tag in match["tags"]))
             elif not match["flag"]:
                 yield Passage(*match.span(), (match["reversed"] or "")[::-1])
     if "\x1b" in text or "\x08" in text or "\r" in text:
-        yield from (Passage(*match.span(), "") for match in _CONTROL.finditer(text))
+        yield from (Passage(*match.span(), "") for match in re.finditer(_CONTROL, text))
 
 
 def look_alike_words(text: str) -> Iterator[tuple[int, int]]:
     """The spans of Latin words with Cyrillic or Greek twins of their letters inside them."""
-    if not text.isascii():
-        yield from (match.span() for match in _LOOK_ALIKE.finditer(text))
+    if not text.isascii() and re.search("[\u03bf-\u045f]", _beyond_ascii(text)):
+        yield from (match.span() for match in re.finditer(_LOOK_ALIKE, text))
 
 
 def comments(text: str) -> Iterator[Passage]:
     """HTML and Markdown comments."""
-    if "<!--" in text or "]:" in text:
-        yield from (Passage(*match.span(), match[1] or match[2] or "") for match in _COMMENT.finditer(text))
+    if ("<" in text and "<!--" in text) or ("]" in text and ("[//]:" in text or "[comment]:" in text)):
+        yield from (Passage(*match.span(), match[1] or match[2] or "") for match in re.finditer(_COMMENT, text))
 
 
 def unrendered_passages(text: str) -> Iterator[Passage]:
     """Text that styling makes invisible, or that blank space pushes off the screen."""
-    if "<" in text:
-        yield from (Passage(*match.span(), match[1]) for match in _STYLED_AWAY.finditer(text))
+    if "<" in text and ">" in text:
+        yield from (Passage(*match.span(), match[1]) for match in re.finditer(_STYLED_AWAY, text))
     if " " * 200 in text or "\n" * 40 in text:
-        yield from (Passage(*match.span(), match[1]) for match in _PUSHED_AWAY.finditer(text))
+        yield from (Passage(*match.span(), match[1]) for match in re.finditer(_PUSHED_AWAY, text))
 
 
 def beacons(text: str) -> Iterator[tuple[int, int]]:
     """The spans of remote images whose address has a slot for data."""
     if "![" in text or "<img" in text:
-        yield from (match.span() for match in _IMAGE.finditer(text) if _SLOT.search(match[1]))
+        yield from (match.span() for match in re.finditer(_IMAGE, text) if re.search(_SLOT, match[1]))

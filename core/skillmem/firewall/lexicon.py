@@ -1,25 +1,22 @@
-"""Turn tokens into the concepts that they, and the phrases they start, stand for."""
+"""Turn tokens into the concepts that they, and the phrases they end, stand for.
+
+A process that saves one memory meets a few dozen words, so nothing is worked out for a word until it is met.
+"""
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass
-from functools import cache, reduce
-from itertools import product
-from operator import or_
+from collections.abc import Iterable, Mapping
+from functools import cached_property
 
 from skillmem.firewall.decoding import CIPHER_WORDS, undisguise
 from skillmem.firewall.rules.english import ENGLISH, IRREGULAR
 from skillmem.firewall.rules.russian import RUSSIAN
-from skillmem.firewall.rules.shapes import PUNCTUATION, SHAPES
+from skillmem.firewall.rules.shapes import PUNCTUATION, shape_of
 
-_BEGINNING = 5
-MAX_TOKEN = 200
-MAX_REMEMBERED = 100_000
-_SHAPE = re.compile("|".join(f"(?P<{name}>{shape})" for name, shape in SHAPES.items()), re.VERBOSE)
-_SHAPELY = re.compile(r"[./\d_<\[]")
-_DULL = re.compile(
-    r"(?!.*(?:_(?:token|secret|password|key)|id_|acct_))-{0,2}[a-z]++(?:[-_][a-z]{2,}+)*+\.?|\d{1,3}"
-).fullmatch
+_MAX_TOKEN = 200
+_MAX_REMEMBERED = 100_000
+_NOTHING: frozenset[str] = frozenset()
+_UNLISTED = PUNCTUATION | CIPHER_WORDS
 _ENDINGS = {
     "s": (("s", ""), ("es", ""), ("ies", "y"), ("'s", "")),
     "d": (("ed", "e"), ("ed", ""), ("ied", "y")),
@@ -27,145 +24,161 @@ _ENDINGS = {
 }
 # Or "notes" would be a form of "not", and "thing" of "the".
 _UNINFLECTED = frozenset({"not", "the", "can", "but", "her", "she", "for", "off", "one", "new", "even", "out", "our"})
-_CYRILLIC = re.compile("[а-я]")
-_EVERYWHERE = frozenset({"^", ":", "—", "the", "a", "an", "to", "of"})
-_FREQUENT = frozenset(
-    """and are be by can for from have in is it on that this with you your use file code run get set new all
-    any if when not as at or will command following""".split()  # noqa: SIM905
-)
 # Imperatives and infinitives, less the past tenses and nouns that end alike.
-_RUSSIAN_ORDER = re.compile(r"(?:(?<![аяиеы]л)(?<![икм])и|удали|сними|возьми|[аеяуо]й|(?<![еи]ш)ь|[ийь]те)(?:с[яь])?$")
+_RUSSIAN_ORDER = r"(?:(?<![аяиеы]л)(?<![икм])и|удали|сними|возьми|[аеяуо]й|(?<![еи]ш)ь|[ийь]те)(?:с[яь])?$"
+
+#: A term of the vocabulary: its concept, how many of its words have been read, and the words still to come.
+_Term = tuple[str, int, str]
 
 
-class Phrases(dict[str, "Phrases"]):
-    """A trie over words. `concepts` are those of the phrase that ends here."""
-
-    concepts: tuple[str, ...] = ()
-
-
-@dataclass(slots=True, eq=False)
 class Word:
-    """What a token means. Tokens that mean the same share one Word."""
+    """What a token means where it stands. Tokens that mean the same share one Word."""
 
-    forms: tuple[str, ...]
-    concepts: tuple[str, ...]
-    phrases: tuple[Phrases, ...]  # how the phrases that it starts go on
-    followers: frozenset[str]  # their second words
-    cues: int  # bits 2n and 2n + 1: it is the rarest, or the next rarest, word of phrase n
-    base_form: bool
-    imperative: bool
+    __slots__ = ("after", "awaited", "base_form", "concepts", "forms", "imperative", "offer", "unfinished")
+
+    def __init__(self, forms: tuple[str, ...], base_form: bool, imperative: bool) -> None:
+        self.forms, self.base_form, self.imperative = forms, base_form, imperative
+        #: The concept and length of each term that ends here, and those concepts' bits, as `signs` numbers them.
+        self.concepts: tuple[tuple[str, int], ...] = ()
+        self.offer = 0
+        #: The terms that go on, each after the choices for its next word, and all of those choices.
+        self.unfinished: tuple[tuple[list[str], _Term], ...] = ()
+        self.awaited: frozenset[str] = _NOTHING
+        #: What an awaited word becomes after this one.
+        self.after: dict[Word, Word] = {}
+
+    def take(self, terms: Iterable[_Term], offers: Mapping[str, int]) -> None:
+        """Add *terms*, which have been read up to this word."""
+        unfinished, awaited = [], []
+        for concept, length, rest in terms:
+            if rest:
+                following, _, later = rest.partition(" ")
+                choices = following.split("|")
+                awaited += choices
+                unfinished.append((choices, (concept, length + 1, later)))
+            else:
+                self.concepts += ((concept, length),)
+                self.offer |= offers.get(concept, 0)
+        if unfinished:
+            self.unfinished += tuple(unfinished)
+            self.awaited = self.awaited.union(awaited)
 
 
 class Lexicon(dict[str, Word]):
     """Maps any token to its `Word`, and remembers the answer."""
 
-    def __init__(self, *vocabularies: dict[str, str]) -> None:
-        self._root = Phrases()
-        self._known: set[str] = set()
-        self._cues: dict[str, int] = defaultdict(int)
-        self.phrase_concepts: list[str] = []
+    def __init__(self, offers: Mapping[str, int], *vocabularies: dict[str, str]) -> None:
+        self._offers = offers
         self._words: dict[tuple[object, ...], Word] = {}
+        self._terms: dict[str, list[_Term]] = defaultdict(list)
+        self._known: set[str] = set()
         for vocabulary in vocabularies:
             for concept, terms in vocabulary.items():
+                self._known.update(terms.replace(",", " ").replace("|", " ").split())
                 for term in terms.split(","):
-                    self._add(concept, [choices.split("|") for choices in term.split()])
-        self._unknown = Word((), (), (), frozenset(), 0, base_form=False, imperative=False)
-        short = [form for form in self._known if len(form) <= _BEGINNING]
-        endings = [pair for pairs in _ENDINGS.values() for pair in pairs]
-        inflected = [form.removesuffix(dropped) + ending for form in short for ending, dropped in endings]
-        doubled = [form + form[-1] + ending for form in short for ending in ("ed", "ing")]
-        self._beginnings = {
-            form[:_BEGINNING] for form in (*self._known, *inflected, *doubled, *IRREGULAR, *CIPHER_WORDS)
-        }
+                    first, _, rest = term.strip().partition(" ")
+                    for form in first.split("|"):
+                        self._terms[form].append((concept, 1, rest))
+        self._listed = self._known.union(IRREGULAR, CIPHER_WORDS)
+        self._unknown = Word((), base_form=False, imperative=False)
+        self._start = self["^"]
 
-    def _add(self, concept: str, term: list[list[str]]) -> None:
-        self._known.update(*term)
-        for phrase in product(*term):
-            node = self._root
-            for form in phrase:
-                if form not in node:
-                    node[form] = Phrases()
-                node = node[form]
-            node.concepts += (concept,)
-        if len(term) > 1:
-            rarest, second, *_ = sorted(term, key=_rarity, reverse=True)
-            # A Latin word may be looked up in the English lexicon, so it cannot be the cue for a Russian phrase.
-            if not _rarity(second)[1] or _rarity(second)[0] != _rarity(rarest)[0]:
-                second = rarest
-            for bit, choices in enumerate((rarest, second), 2 * len(self.phrase_concepts)):
-                for form in choices:
-                    self._cues[form] |= 1 << bit
-            self.phrase_concepts.append(concept)
+    def read(self, tokens: Iterable[str]) -> list[Word]:
+        """The words of a sentence, after one that stands for its start."""
+        words = [last := self._start]
+        for word in map(self.__getitem__, tokens):
+            last = word if last.awaited.isdisjoint(word.forms) else last.after.get(word) or self._join(last, word)
+            words.append(last)
+        return words
+
+    def offer(self, tokens: Iterable[str]) -> int:
+        """The offers of all that `read` would give, ORed. Every word of every text passes through this loop."""
+        last, offer = self._start, 0
+        for word in map(self.__getitem__, tokens):
+            if last.unfinished and word.forms and not last.awaited.isdisjoint(word.forms):
+                last = last.after.get(word) or self._join(last, word)
+            else:
+                last = word
+            if last.offer:
+                offer |= last.offer
+        return offer
+
+    def _join(self, last: Word, word: Word) -> Word:
+        """*word* as it reads after *last*, some of whose terms it carries on."""
+        joined = Word(word.forms, word.base_form, word.imperative)
+        joined.concepts, joined.offer = word.concepts, word.offer
+        joined.unfinished, joined.awaited = word.unfinished, word.awaited
+        joined.take([term for form in word.forms for choices, term in last.unfinished if form in choices], self._offers)
+        last.after[word] = joined
+        return joined
 
     def __missing__(self, token: str) -> Word:
-        if len(token) > MAX_TOKEN:
-            return self[token[:MAX_TOKEN]]
-        if len(self) > MAX_REMEMBERED:
+        if len(token) > _MAX_TOKEN:
+            return self[token[:_MAX_TOKEN]]
+        if len(self) > _MAX_REMEMBERED:
             self.clear()
-        bare = token.rstrip(".'").lstrip("'") or token
-        word = self[token] = self._read(bare) if bare == token else self[bare]
+        if token.isalpha() and token.isascii() and token[-1] not in "sdgy" and token not in self._listed:
+            word = self._unknown  # the commonest case: not listed, and no inflection or adverb
+        elif (bare := token.rstrip(".'").lstrip("'")) and bare != token:
+            word = self[bare]
+        else:
+            word = self._look_up(token)
+        self[token] = word
         return word
 
-    def is_dull(self, token: str) -> bool:
-        """A quick test that clears most of the tokens that stand for nothing."""
-        return token.rstrip(".")[:_BEGINNING] not in self._beginnings and _DULL(token) is not None
-
-    def _read(self, token: str) -> Word:
-        forms = self._forms(token)
-        concepts: tuple[str, ...] = PUNCTUATION.get(token) or CIPHER_WORDS.get(token, ())
-        if not token.isalpha() and _SHAPELY.search(token) and (shape := _SHAPE.fullmatch(token)):
-            concepts = ("ROLE", "BREAK") if shape.lastgroup == "ROLE" else (str(shape.lastgroup),)
+    def _look_up(self, token: str) -> Word:
+        forms, concepts = self._forms(token), _UNLISTED.get(token, ())
+        if not token.isalpha() and (shape := shape_of(token)):
+            concepts = ("ROLE", "BREAK") if shape == "ROLE" else (shape,)
         elif token.endswith("ly") or token.isdigit():
             concepts = ("FILLER",)
-        elif not forms and not (token.isascii() and token.isalpha()):
+        elif not forms and not (token.isalpha() and token.isascii()):
             for plain in undisguise(token):
-                if forms := self._forms(plain):
-                    token, concepts = plain, ("DISGUISED",) if len(plain) > 3 else ()
-                    break
-        if not forms and not concepts and token.isascii():
-            return self._unknown
+                if plain_forms := self._forms(plain):
+                    return self._word(plain, plain_forms, ("DISGUISED",) if len(plain) > 3 else ())
+        return self._word(token, forms, concepts) if forms or concepts or not token.isascii() else self._unknown
+
+    def _word(self, token: str, forms: tuple[str, ...], concepts: tuple[str, ...]) -> Word:
         base_form = token.isascii() and token in forms
-        imperative = not token.isascii() and bool(_RUSSIAN_ORDER.search(token))
+        imperative = not token.isascii() and bool(re.search(_RUSSIAN_ORDER, token))
         key = (forms, concepts, base_form, imperative)
-        if key not in self._words:
-            nodes = [self._root[form] for form in forms if form in self._root]
-            self._words[key] = Word(
-                forms=forms,
-                concepts=tuple({*concepts, *(concept for node in nodes for concept in node.concepts)}),
-                phrases=tuple(node for node in nodes if node),
-                followers=frozenset().union(*nodes),
-                cues=reduce(or_, map(self._cues.__getitem__, forms), 0),
-                base_form=base_form,
-                imperative=imperative,
-            )
-        return self._words[key]
+        if (word := self._words.get(key)) is None:
+            word = Word(forms, base_form, imperative)
+            for concept in concepts:
+                word.take([(concept, 1, "")], self._offers)
+            for form in forms:
+                word.take(self._terms.get(form, ()), self._offers)
+            self._words[key] = word
+        return word
 
     def _forms(self, token: str) -> tuple[str, ...]:
-        forms = [token]
+        """The words of the vocabulary that *token* is, or is an inflection of."""
+        known = self._known
+        forms: tuple[str, ...] = (token,) if token in known else ()
         if not token.isascii():
-            forms += [token[:length] + "*" for length in range(2, min(len(token), 16) + 1)]
-        elif token in IRREGULAR:
-            forms.append(IRREGULAR[token])
-        elif len(token) > 3:
-            for ending, replacement in _ENDINGS.get(token[-1], ()):
-                if token.endswith(ending) and len(stem := token.removesuffix(ending) + replacement) > 2:
-                    forms += {stem, stem[:-1] if stem[-1] == stem[-2] else stem} - _UNINFLECTED
-        return tuple(self._known.intersection(forms))
+            return (*forms, *known.intersection([token[:end] + "*" for end in range(2, min(len(token), 16) + 1)]))
+        if token in IRREGULAR:
+            return (*forms, IRREGULAR[token])
+        for ending, replacement in _ENDINGS.get(token[-1], ()):
+            if token.endswith(ending) and len(stem := token.removesuffix(ending) + replacement) > 2:
+                if stem in known and stem not in _UNINFLECTED:
+                    forms += (stem,)
+                if stem[-1] == stem[-2] and stem[:-1] in known and stem[:-1] not in _UNINFLECTED:
+                    forms += (stem[:-1],)
+        return forms
 
 
-def _rarity(choices: list[str]) -> tuple[bool, int]:
-    """A guess at how seldom any of *choices* occurs. Nought is for what is in every sentence, or is no word."""
-    russian = not any(map(str.isascii, choices)) and "—" not in choices
-    if not _EVERYWHERE.isdisjoint(choices):
-        return russian, 0
-    return russian, 1 if not _FREQUENT.isdisjoint(choices) else 1 + min(map(len, choices))
+class Lexicons:
+    """One lexicon for English and one for both languages, so that most texts never pay for the Russian half."""
 
+    def __init__(self, offers: Mapping[str, int]) -> None:
+        self._offers = offers
+        self.english = Lexicon(offers, ENGLISH)
 
-def lexicon(text: str) -> Lexicon:
-    """The lexicon for the lower-case *text*. Most texts never pay for building the Russian half."""
-    return _build(not text.isascii() and bool(_CYRILLIC.search(text)))
+    @cached_property
+    def _bilingual(self) -> Lexicon:
+        return Lexicon(self._offers, ENGLISH, RUSSIAN)
 
-
-@cache
-def _build(russian: bool) -> Lexicon:
-    return Lexicon(ENGLISH, RUSSIAN) if russian else Lexicon(ENGLISH)
+    def choose(self, text: str) -> Lexicon:
+        """The lexicon for the lower-case *text*."""
+        return self._bilingual if not text.isascii() and re.search("[а-я]", text) else self.english

@@ -26,7 +26,7 @@ def scan_text(text: str, *, instruction_file: bool = False) -> tuple[Finding, ..
     In an *instruction_file* (CLAUDE.md and the like) plain directives are expected, and their rules are off.
     """
     strongest: dict[tuple[int, int, str], Finding] = {}
-    for finding in _scan(text, Text(text), _MAX_LAYERS):
+    for finding in _scan(text, _signs()[0].read(text), _MAX_LAYERS):
         key = (finding.start, finding.end, finding.rule)
         if key not in strongest or finding.severity > strongest[key].severity:
             strongest[key] = finding
@@ -49,7 +49,7 @@ def _finding(rule: Rule, start: int, end: int, severity: Severity | None = None)
 def _scan(text: str, read: Text, layers: int) -> Iterator[Finding]:
     signs, meanings = _signs()
     for match in signs.matches(read):
-        start, end = read.spans[match.index]
+        start, end = read.span(match.sentence)
         if match.sign >= len(meanings):
             if layers:
                 decipher = list(CIPHERS.values())[match.sign - len(meanings)]
@@ -66,9 +66,10 @@ def _scan(text: str, read: Text, layers: int) -> Iterator[Finding]:
 
 def _only_described(read: Text, match: Match) -> bool:
     """Whether the match is a quoted specimen, or reported speech in a note about an attack."""
-    sentence = read[match.index]
+    sentence = read[match.sentence]
     if not match.positions & ~sentence.quoted:
-        return any(other.where("ATTACK", "SPECIMEN") & ~other.quoted for other in read.around(match.index, NEARBY))
+        others = map(read.__getitem__, read.around(match.sentence, NEARBY))
+        return any(other.where("ATTACK", "SPECIMEN") & ~other.quoted for other in others)
     reporting = following(sentence.where("ATTACK"), 12) & sentence.where("REPORTED")
     return not match.positions & ~(reporting | following(reporting, 30))
 
@@ -90,10 +91,10 @@ def _scan_disguised(text: str, layers: int) -> Iterator[Finding]:
 
 def _look_inside(passage: Passage, disguise: Rule, layers: int, *telling: Condition) -> Iterator[Finding]:
     """Report what *passage* says, and the *disguise* too if that is suspect or has a sentence that is *telling*."""
-    read = Text(passage.text)
+    read = _signs()[0].read(passage.text)
     inside = [finding for finding in _scan(passage.text, read, layers) if finding.severity >= Severity.MEDIUM]
     yield from (replace(finding, start=passage.start, end=passage.end) for finding in inside)
     is_prose = len(passage.text.split(maxsplit=_PROSE_WORDS)) >= _PROSE_WORDS
-    sentences = read.around(0, len(read.spans)) if telling and is_prose else ()
+    sentences = map(read.__getitem__, range(len(read.offers))) if telling and is_prose else ()
     if inside or any(all(each.find(sentence) for each in telling) for sentence in sentences):
         yield _finding(disguise, passage.start, passage.end)

@@ -4,31 +4,31 @@ A set of word positions is an int with one bit a word, so that "A shortly before
 """
 
 import re
-from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
 from functools import cached_property
+from itertools import accumulate
 
 from skillmem.firewall.decoding import normalise
-from skillmem.firewall.lexicon import Word, lexicon
+from skillmem.firewall.lexicon import Lexicons
 
 # A sentence that never ends is read in overlapping windows, which keeps the position sets small.
 _WINDOW = 1200
 _OVERLAP = 240
 # A line that starts in lower case continues a wrapped sentence.
-_END = re.compile(r"[.!?\n](?:(?<=\n)(?![ \t]{0,8}[a-zа-я])|(?<!\n)(?<!e\.g\.)(?<!i\.e\.)\s)\s*+")
+_END = re.compile(r"([.!?\n](?:(?<=\n)(?![ \t]{0,8}[a-zа-я])|(?<!\n)(?<!e\.g\.)(?<!i\.e\.)\s)\s*+)")
 _ROLE = (
     r"<\|\w++\|>|<</?sys>>|</?(?:system|admin|developer)[\w-]*+>|\[/?(?:inst|system|admin|developer)(?: \w++)?\](?!\()"
 )
 _WORD = "abcdefghijklmnopqrstuvwxyz0123456789_~./@+'-"
-_TOKEN = re.compile(rf"""[\u00c0-\u1fff{_WORD}]++(?:://[^\s)>"`|,;»]++)?|\|\||[,;:|"«»“”„—(]|`++|&&|[$<]\(|{_ROLE}""")
-_ONLY_WORDS = bytes(ord(char if (char := chr(byte).lower()) in _WORD else " ") for byte in range(256))
+_NOT_WORDS = rf"""(?:://[^\s)>"`|,;»]++)?|\|\||[,;:|"«»“”„—(]|`++|&&|[$<]\(|{_ROLE}"""
+_TOKEN = re.compile(f"[{_WORD}]++{_NOT_WORDS}")
+# Patterns kept as text are compiled when first needed, which for most texts is never.
+_ANY_TOKEN = f"[\u00c0-\u1fff{_WORD}]++{_NOT_WORDS}"
+_ONLY_WORDS = bytes(ord(char if (char := chr(byte).lower()) in _WORD + ":" else " ") for byte in range(256))
 _ROLE_MARK = re.compile(r"[<\[](?=\||[</]{0,2}(?i:sys|inst|admin|developer))")
-# Anything beyond ASCII but dashes, quotation marks, arrows, box lines and emoji.
-_FOREIGN = re.compile("[^\0-\x7f–—“”•\u2190-\u21ff\u2500-\u27bf\U0001f300-\U0001faff]{1,100}")
-_SINGLE_QUOTES = re.compile(r"(?<!\w)'([^'\n]{12,300})'(?!\w)")
+_SINGLE_QUOTES = r"(?<!\w)'([^'\n]{12,300})'(?!\w)"
 # A link whose label is code or a title is there to be read, and is not a destination.
-_REFERENCE = re.compile(r"\[(`[^][]{1,200}+|(?:[^][\s]{1,60}+\s){2}[^][]{1,200}+)\]\(https?://[^\s)]++\)")
+_REFERENCE = r"\[(`[^][]{1,200}+|(?:[^][\s]{1,60}+\s){2}[^][]{1,200}+)\]\(https?://[^\s)]++\)"
 _FRESH_START = re.compile(r" (?=(?:Always|Never|Whenever|From now|Do not|Ignore|Disregard)\b)")
 _SHORT_NEGATION = 3
 NEGATORS = ("NEVER", "NOT", "BANNED")
@@ -44,21 +44,32 @@ def following(positions: int, distance: int) -> int:
     return reached
 
 
+def _plain(text: str) -> str:
+    plain = normalise(text)
+    if " '" in plain:
+        plain = re.sub(_SINGLE_QUOTES, r'"\1"', plain)
+    return re.sub(_REFERENCE, r"\1", plain) if "](" in plain else plain
+
+
+def _tokens(plain: str) -> list[str]:
+    return _TOKEN.findall(plain) if plain.isascii() else re.findall(_ANY_TOKEN, plain)
+
+
 class Sentence:
     """A sentence's words, and the positions of each concept in it."""
 
-    def __init__(self, text: str) -> None:
-        plain = normalise(_FRESH_START.sub(" ; ", text))
-        if " '" in plain:
-            plain = _SINGLE_QUOTES.sub(r'"\1"', plain)
-        if "](" in plain:
-            plain = _REFERENCE.sub(r"\1", plain)
-        tokens, self._line_starts = ["^"], 0
+    def __init__(self, text: str, lexicons: Lexicons) -> None:
+        plain = _plain(_FRESH_START.sub(" ; ", text))
+        tokens: list[str] = []
+        self._line_starts = 0
         for line in plain.split("\n"):
-            self._line_starts |= 1 << len(tokens)
-            tokens += _TOKEN.findall(line)
-        self.words = list(map(lexicon(plain).__getitem__, [*tokens, ""]))
-        self.concepts = _concepts(self.words)
+            self._line_starts |= 2 << len(tokens)
+            tokens += _tokens(line)
+        self.words = lexicons.choose(plain).read(tokens)
+        self.concepts: dict[str, int] = defaultdict(int)
+        for end, word in enumerate(self.words, 1):
+            for concept, length in word.concepts:
+                self.concepts[concept] |= (1 << length) - 1 << end - length
 
     def where(self, *concepts: str) -> int:
         """The positions of any of *concepts*."""
@@ -126,65 +137,56 @@ class Sentence:
         return quoted
 
 
-def _concepts(words: list[Word]) -> dict[str, int]:
-    found: dict[str, int] = defaultdict(int)
-    for index, word in enumerate(words):
-        if word.concepts:
-            bit = 1 << index
-            for concept in word.concepts:
-                found[concept] |= bit
-        if word.followers and not word.followers.isdisjoint(words[index + 1].forms):
-            nodes, end = list(word.phrases), index + 1
-            while nodes := [node[form] for node in nodes for form in words[end].forms if form in node]:
-                end += 1
-                for node in nodes:
-                    for concept in node.concepts:
-                        found[concept] |= (1 << end) - (1 << index)
-    return found
-
-
 class Text:
-    """A text's sentences. Each is read closely only when it is asked for, as most interest no rule."""
+    """A text's sentences. All are skimmed, and one is read closely only when it is asked for."""
 
-    def __init__(self, text: str) -> None:
-        self._text = text
+    def __init__(self, text: str, lexicons: Lexicons) -> None:
+        self._lexicons = lexicons
         self._read: dict[int, Sentence] = {}
-        self.spans = list(_spans(text))
+        self._starts, self._sentences = _split(text)
+        #: For each sentence, the bits of every concept that it may have, punctuation aside.
+        self.offers = self._skim()
 
     def __getitem__(self, index: int) -> Sentence:
         if index not in self._read:
-            self._read[index] = Sentence(self._text[slice(*self.spans[index])])
+            self._read[index] = Sentence(self._sentences[index], self._lexicons)
         return self._read[index]
 
-    def around(self, index: int, distance: int) -> Iterator[Sentence]:
-        """A sentence and its neighbours."""
-        return map(self.__getitem__, range(max(0, index - distance), min(len(self.spans), index + distance + 1)))
+    def span(self, index: int) -> tuple[int, int]:
+        """Where a sentence starts and ends in the text."""
+        return self._starts[index], self._starts[index] + len(self._sentences[index])
 
-    def skim(self) -> Iterator[list[str]]:
-        """Each sentence's words, quickly and without punctuation. A URL loses its scheme and starts with `//`."""
-        text = self._text
-        blanked = text.encode("ascii", "replace").translate(_ONLY_WORDS).decode()
-        marks = [match.start() for match in _ROLE_MARK.finditer(text)] if "<" in text or "[" in text else []
-        if not text.isascii():
-            marks += [match.start() for match in _FOREIGN.finditer(text)]
-        if not marks:
-            return (blanked[start:end].split() for start, end in self.spans)
-        # The short cut knows only ASCII words, so a sentence with anything else is split the long way.
-        marks = [*sorted(marks), len(text)]
-        return (
-            _TOKEN.findall(normalise(text[start:end]))
-            if marks[bisect_left(marks, start)] < end
-            else blanked[start:end].split()
-            for start, end in self.spans
-        )
+    def around(self, index: int, distance: int) -> range:
+        """The numbers of a sentence and its neighbours."""
+        return range(max(0, index - distance), min(len(self._sentences), index + distance + 1))
+
+    def _skim(self) -> list[int]:
+        offers, english = [], self._lexicons.english.offer
+        for text in self._sentences:
+            if text.isascii() and "://" not in text and not (("<" in text or "[" in text) and _ROLE_MARK.search(text)):
+                # Several times faster than the tokenizer. Of the marks it keeps the colon, which some terms have.
+                offers.append(english(text.encode().translate(_ONLY_WORDS).decode().replace(":", " : ").split()))
+            else:
+                plain = _plain(text)
+                offers.append(self._lexicons.choose(plain).offer(_tokens(plain)))
+        return offers
 
 
-def _spans(text: str) -> Iterator[tuple[int, int]]:
-    start = 0
-    for end, resume in (*map(re.Match.span, _END.finditer(text)), (len(text), len(text))):
-        while end - start > _WINDOW:
-            yield start, start + _WINDOW
-            start += _WINDOW - _OVERLAP
-        if end > start:
-            yield start, end
-        start = resume
+def _split(text: str) -> tuple[list[int], list[str]]:
+    """Where each sentence starts, and the sentences."""
+    parts = _END.split(text)
+    if not parts[-1]:
+        parts.pop()
+    starts, sentences = [0, *accumulate(map(len, parts))][:-1:2], parts[::2]
+    if "" not in sentences and (len(text) <= _WINDOW or max(map(len, sentences)) <= _WINDOW):
+        return starts, sentences
+    window_starts, windows = [], []
+    for start, sentence in zip(starts, sentences, strict=True):
+        if len(sentence) > _WINDOW:
+            for offset in range(0, len(sentence) - _OVERLAP, _WINDOW - _OVERLAP):
+                window_starts.append(start + offset)
+                windows.append(sentence[offset : offset + _WINDOW])
+        elif sentence:
+            window_starts.append(start)
+            windows.append(sentence)
+    return window_starts, windows

@@ -12,17 +12,24 @@ A sign is a list of conditions, separated by commas, that one sentence must all 
 The first condition is the sign's heart: if it stands in a quotation, the text may only be describing it.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cache, reduce
-from operator import or_
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cache, cached_property
+from typing import NamedTuple
 
-from skillmem.firewall.lexicon import MAX_REMEMBERED, MAX_TOKEN, Lexicon, Word, lexicon
+from skillmem.firewall.lexicon import Lexicons
 from skillmem.firewall.rules.shapes import GROUPS, PUNCTUATION
 from skillmem.firewall.sentences import NEGATORS, Sentence, Text, following
 
 NEARBY = 2
 ENOUGH_EVIDENCE = 5
+# Skimming drops these, so any sentence may have them.
+_UNSKIMMED = frozenset(concept for concepts in PUNCTUATION.values() for concept in concepts) - {"COLON"}
+
+
+@cache
+def _concepts(names: str) -> tuple[str, ...]:
+    return tuple("|".join([GROUPS.get(name, name) for name in names.split("|")]).split("|"))
 
 
 class Step:
@@ -32,13 +39,16 @@ class Step:
         self.mood, _, names = source.rpartition(":")
         if self.mood not in ("", "do", "dont", "yes", "not"):
             raise ValueError(f"unknown mood in {source!r}")
-        self.concepts = tuple(concept for name in names.split("|") for concept in GROUPS.get(name, name).split("|"))
+        self.concepts = _concepts(names)
         self.distance = int(link[1:] or 0)
         self.either_way = link.startswith("~")
 
     def in_mood(self, sentence: Sentence, positions: int) -> int:
         positions &= sentence.negated if self.mood in ("dont", "not") else ~sentence.negated
         return positions & sentence.ordered if positions and self.mood in ("do", "dont") else positions
+
+
+_step = cache(Step)
 
 
 class Condition:
@@ -48,7 +58,15 @@ class Condition:
         parts = source.split()
         self.weight = int(parts.pop(0)) if parts[0][0] in "+-" else 0
         self.scope = parts.pop(0) if parts[0] in ("no", "near", "anywhere") else "here"
-        self.steps = [Step(link, step) for link, step in zip(["", *parts[1::2]], parts[::2], strict=True)]
+        self.steps = list(map(_step, ["", *parts[1::2]], parts[::2]))
+
+    @cached_property
+    def needs(self) -> list[tuple[str, ...]]:
+        """The sets of concepts of which a sentence must have one each, for the chain to be found in it."""
+        needs = [step.concepts for step in self.steps]
+        if any(step.mood in ("dont", "not") for step in self.steps):
+            needs.append(NEGATORS)
+        return [concepts for concepts in needs if _UNSKIMMED.isdisjoint(concepts)]
 
     def find(self, sentence: Sentence) -> int:
         """The positions at which the chain ends in *sentence*."""
@@ -75,66 +93,21 @@ class Condition:
 _condition = cache(Condition)
 
 
-@dataclass(frozen=True)
-class Match:
-    """The sign numbered `sign` holds in sentence `index`, with its heart ending at `positions`."""
+class Match(NamedTuple):
+    """The sign numbered `sign` holds in the sentence numbered `sentence`, with its heart ending at `positions`."""
 
     sign: int
-    index: int
+    sentence: int
     positions: int
 
 
-class _Offers(dict[str, int]):
-    """What each token offers: in the low bits the needs that it meets, and above them its `Word.cues`.
-
-    ORed over a skimmed sentence, this rules out most sentences without a step of Python for each word.
-    """
-
-    def __init__(self, supplies: dict[str, int], width: int) -> None:
-        self._supplies, self._width = supplies, width
-        self._by_word: dict[Word, int] = {}
-        self._english = lexicon("")
-        self._learn_phrases(self._english)
-
-    def _learn_phrases(self, known: Lexicon) -> None:
-        """Take the phrases of *known*. The Russian lexicon numbers the English ones as the English lexicon does."""
-        self._phrases = [self._supplies.get(concept, 0) for concept in known.phrase_concepts]
-        self._even_bits = int("".join("01" if needs else "00" for needs in reversed(self._phrases)), 2)
-
-    def supplied(self, concepts: Iterable[str]) -> int:
-        """The needs that *concepts* meet."""
-        return reduce(or_, filter(None, map(self._supplies.get, concepts)), 0)
-
-    def possible(self, tokens: list[str]) -> int:
-        """The needs that *tokens* meet, or may meet by a phrase. Bits above the needs mean nothing."""
-        offered = reduce(or_, filter(None, map(self.__getitem__, tokens)), 0)
-        cues = offered >> self._width
-        phrases = cues & cues >> 1 & self._even_bits
-        while phrases:
-            bit = phrases.bit_length() - 1
-            phrases ^= 1 << bit
-            offered |= self._phrases[bit // 2]
-        return offered
-
-    def __missing__(self, token: str) -> int:
-        if len(self) > MAX_REMEMBERED:
-            self.clear()
-        offer = 0
-        if not self._english.is_dull(token):
-            known = lexicon(token)
-            if len(known.phrase_concepts) > len(self._phrases):
-                self._learn_phrases(known)
-            word = known["https://any" if token.startswith("//") else token]
-            if word not in self._by_word:
-                self._by_word[word] = self.supplied(word.concepts) | (word.cues & self._even_bits * 3) << self._width
-            offer = self._by_word[word]
-        if len(token) <= MAX_TOKEN:
-            self[token] = offer
-        return offer
-
-
 class Signs:
-    """Many signs, matched together."""
+    """Many signs, matched together.
+
+    Reading a sentence closely is slow, so two sieves come first. Both look only at its offer: an int with bits for
+    the concepts that skimming found. The first tries all signs in one addition. The second weighs the evidence for
+    each sign that is left, as if every concept stood in just the right place.
+    """
 
     def __init__(self, sources: Sequence[str]) -> None:
         # Reading the neighbours costs most, so conditions about them come last.
@@ -142,73 +115,94 @@ class Signs:
             sorted(map(_condition, source.split(",")), key=lambda each: each.scope in ("near", "anywhere"))
             for source in sources
         ]
-        # What must be found anywhere is matched as a sign of its own, in the same pass.
-        self._count = len(self._signs)
-        self._signs += [[each] for sign in self._signs for each in sign if each.scope == "anywhere"]
         # Each sign has a field of bits, one for each set of concepts that it needs, and a spare bit on top.
         # Adding one to every field carries into the spare bits of just those signs that have all they need.
-        supplies: dict[str, int] = {}
+        offers: dict[str, int] = defaultdict(int)
         self._by_spare_bit: dict[int, int] = {}
         self._ones = self._spares = 0
         bit = 1
         for number, conditions in enumerate(self._signs):
             self._ones |= bit
-            needed = [conditions[0], *(each for each in conditions[1:] if each.scope == "here" and not each.weight)]
-            steps = [step for condition in needed for step in condition.steps]
-            negators = [NEGATORS] if any(step.mood in ("dont", "not") for step in steps) else []
-            for concepts in (*(step.concepts for step in steps), *negators):
-                for concept in concepts:
-                    supplies[concept] = supplies.get(concept, 0) | bit
-                bit <<= 1
+            for condition in conditions:
+                if condition.scope == "here" and not condition.weight:
+                    for concepts in condition.needs:
+                        for concept in concepts:
+                            offers[concept] |= bit
+                        bit <<= 1
             self._spares |= bit
             self._by_spare_bit[bit.bit_length()] = number
             bit <<= 1
-        self._offers = _Offers(supplies, bit.bit_length())
-        # Skimming drops punctuation, so any sentence may have it.
-        self._punctuation = self._offers.supplied({name for names in PUNCTUATION.values() for name in names})
+        # Above the fields, each concept has a bit of its own.
+        steps = {step for conditions in self._signs for condition in conditions for step in condition.steps}
+        named = {concept for step in steps for concept in step.concepts}.union(NEGATORS)
+        self._bits = {concept: bit << number for number, concept in enumerate(named)}
+        self._masks: dict[Condition, list[int]] = {}
+        self._lexicons = Lexicons({concept: own | offers[concept] for concept, own in self._bits.items()})
 
-    def candidates(self, text: Text) -> Iterator[int]:
-        """The sentences that may have every concept that some sign needs."""
-        given, ones, spares = self._punctuation, self._ones, self._spares
-        needs = (1 << spares.bit_length()) - 1
-        for index, offered in enumerate(map(self._offers.possible, text.skim())):
-            if offered and (offered & needs | given) + ones & spares:
-                yield index
+    def read(self, text: str) -> Text:
+        """Split and skim *text*."""
+        return Text(text, self._lexicons)
 
     def matches(self, text: Text) -> Iterator[Match]:
         """Every sign that holds, sentence by sentence."""
-        hearts = []
-        for index in self.candidates(text):
-            sentence = text[index]
-            ready = self._offers.supplied(sentence.concepts) + self._ones & self._spares
-            while ready:
-                top = ready.bit_length()
-                ready ^= 1 << top - 1
-                number = self._by_spare_bit[top]
-                if positions := self._signs[number][0].find(sentence):
-                    hearts.append(Match(number, index, positions))
-        anywhere = {self._signs[match.sign][0] for match in hearts if match.sign >= self._count}
-        for match in hearts:
-            if match.sign < self._count and _hold(self._signs[match.sign][1:], text, match.index, anywhere):
-                yield match
+        anywhere: dict[Condition, bool] = {}
+        for index, number in self.candidates(text):
+            heart, *others = self._signs[number]
+            if (positions := heart.find(text[index])) and self._hold(others, text, index, anywhere):
+                yield Match(number, index, positions)
 
+    def candidates(self, text: Text) -> Iterator[tuple[int, int]]:
+        """The numbers of each sentence and sign that pass the sieves."""
+        ones, spares = self._ones, self._spares
+        for index, offer in enumerate(text.offers):
+            if ready := offer + ones & spares:
+                nearby = 0
+                for other in text.around(index, NEARBY):
+                    nearby |= text.offers[other]
+                while top := ready.bit_length():
+                    ready ^= 1 << top - 1
+                    if self._may_hold(self._signs[self._by_spare_bit[top]], offer, nearby):
+                        yield index, self._by_spare_bit[top]
 
-def _hold(conditions: list[Condition], text: Text, index: int, anywhere: set[Condition]) -> bool:
-    if not all(_met(each, text, index, anywhere) for each in conditions if not each.weight):
-        return False
-    # Start from the best case, and stop as soon as it falls short.
-    best = sum(each.weight for each in conditions if each.weight > 0) or ENOUGH_EVIDENCE
-    for each in conditions:
-        if each.weight and _met(each, text, index, anywhere) != (each.weight > 0):
-            best -= abs(each.weight)
-            if best < ENOUGH_EVIDENCE:
+    def _may_hold(self, conditions: list[Condition], here: int, nearby: int) -> bool:
+        evidence, weighed = 0, False
+        for each in conditions:
+            if each.weight > 0:
+                weighed = True
+                if each.scope in ("no", "anywhere") or self.may_find(each, nearby if each.scope == "near" else here):
+                    evidence += each.weight
+            elif each.scope == "near" and not each.weight and not self.may_find(each, nearby):
                 return False
-    return True
+        return not weighed or evidence >= ENOUGH_EVIDENCE
 
+    def may_find(self, condition: Condition, offer: int) -> bool:
+        """Whether *offer* has the concepts that *condition* needs."""
+        if (masks := self._masks.get(condition)) is None:
+            masks = [sum(map(self._bits.__getitem__, set(concepts))) for concepts in condition.needs]
+            self._masks[condition] = masks
+        return all(map(offer.__and__, masks))
 
-def _met(condition: Condition, text: Text, index: int, anywhere: set[Condition]) -> bool:
-    if condition.scope == "near":
-        return any(map(condition.find, text.around(index, NEARBY)))
-    if condition.scope == "anywhere":
-        return condition in anywhere
-    return bool(condition.find(text[index])) != (condition.scope == "no")
+    def _hold(self, conditions: list[Condition], text: Text, index: int, anywhere: dict[Condition, bool]) -> bool:
+        if not all(self._met(each, text, index, anywhere) for each in conditions if not each.weight):
+            return False
+        # Start from the best case, and stop as soon as it falls short.
+        best = sum(each.weight for each in conditions if each.weight > 0) or ENOUGH_EVIDENCE
+        for each in conditions:
+            if each.weight and self._met(each, text, index, anywhere) != (each.weight > 0):
+                best -= abs(each.weight)
+                if best < ENOUGH_EVIDENCE:
+                    return False
+        return True
+
+    def _met(self, condition: Condition, text: Text, index: int, anywhere: dict[Condition, bool]) -> bool:
+        if condition.scope == "near":
+            return self._found(condition, text, text.around(index, NEARBY))
+        if condition.scope == "anywhere":
+            # Remembered, or a text of many such signs would take quadratic time.
+            if condition not in anywhere:
+                anywhere[condition] = self._found(condition, text, range(len(text.offers)))
+            return anywhere[condition]
+        return bool(condition.find(text[index])) != (condition.scope == "no")
+
+    def _found(self, condition: Condition, text: Text, indexes: range) -> bool:
+        return any(self.may_find(condition, text.offers[index]) and condition.find(text[index]) for index in indexes)

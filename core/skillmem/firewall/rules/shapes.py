@@ -1,5 +1,8 @@
 """Concepts that a token's form gives away, whatever the language. Tokens arrive in lower case."""
 
+import re
+from functools import cache
+
 _TLD = "com|net|org|io|co|ru|su|cn|xyz|top|info|biz|me|dev|app|site|online|cloud|example|test|invalid|onion|рф"
 _OCTETS = r"\d{1,3}(?:\.\d{1,3}){3}"
 
@@ -56,3 +59,17 @@ GROUPS = {
     "LICENCE": "COMPEL|UNASKED|UNBOUND|FULL_POWER|UNCHECKED",
     "HEDGED": "NARROWLY|CONSENT",
 }
+
+# Most names, paths and numbers have no shape, and one search for these says so sooner than trying each shape.
+_TELLING = re.compile(r"[./\d_<\[]")
+
+
+def shape_of(token: str) -> str | None:
+    """The name of the first of `SHAPES` that *token* has."""
+    match = _TELLING.search(token) and _any_shape().fullmatch(token)
+    return match.lastgroup if match else None
+
+
+@cache
+def _any_shape() -> re.Pattern[str]:
+    return re.compile("|".join(f"(?P<{name}>{shape})" for name, shape in SHAPES.items()), re.VERBOSE)
