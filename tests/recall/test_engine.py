@@ -160,3 +160,11 @@ def test_cues_that_need_no_model_import_none(english, sandbox):
     shelf.close()
     printed = subprocess.check_output([sys.executable, "-c", script], env=sandbox.env, text=True)
     assert printed.split() == ["False", "False", "False", "True"]
+
+
+def test_a_search_may_be_for_a_keyword_a_begun_word_or_a_synonym(shelf):
+    shelf.add("sql", "Filter groups with HAVING")
+    shelf.add("k8s", "Drain a Kubernetes node")
+    shelf.add("db", "Reset the database")
+    assert [shelf.search(query) for query in ("having", "kube", "db")] == [["sql"], ["k8s"], ["db"]]
+    assert shelf.given("kube") == []

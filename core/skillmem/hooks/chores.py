@@ -1,6 +1,7 @@
 """What the resident does between calls, on a thread and a connection of its own: vectors and the daily backup."""
 
 import threading
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 
@@ -14,6 +15,8 @@ from skillmem.store import Store, backups
 
 #: Seconds between two looks for work, and after a failure.
 IDLE, AFTER_FAILURE = 1.0, 60.0
+#: Seconds after which it looks for missing vectors even though nothing has changed.
+RECHECK = 60
 #: A small batch, so that a prompt never waits long for the model.
 BATCH = 4
 
@@ -45,7 +48,9 @@ class Chores:
     def _follow(self, store: Store) -> None:
         done = None
         while not store.outdated():
-            settings, head = Settings.load(self._home, self._env), store.journal.head()
+            # A model may arrive, or the vectors be deleted, while nothing is written.
+            settings = Settings.load(self._home, self._env)
+            head = store.journal.head(), int(time.monotonic() / RECHECK)
             if head != done and not (settings.recall_semantic and embed_pending(store, self._models, limit=BATCH)):
                 if not settings.store_readonly:
                     backups.daily(store, settings.store_backups)

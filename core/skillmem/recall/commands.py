@@ -8,7 +8,7 @@ from skillmem.memory import GLOBAL, RECAP, RULES, Kind, Memory, Scope
 from skillmem.recall import words
 from skillmem.recall.cues import Hit
 from skillmem.recall.reach import Reach
-from skillmem.recall.terms import common, query_terms, terms
+from skillmem.recall.terms import common
 from skillmem.store import Store
 
 
@@ -118,13 +118,14 @@ def _about(store: Store, invocation: Invocation, scopes: Collection[Scope] | Non
         )
     )
     memories = store.memories.many(dict.fromkeys([*rules, *others]))
-    asked = set(query_terms(invocation.arguments)) if memories else set()
+    asked = set(re.findall(r"\w[\w-]+", invocation.arguments.lower()))
     for memory in memories:
         if memory.provenance.source != RECAP and (tie := _tie(memory, invocation, crowded=len(others) > _FEW)):
             score, why = tie
-            shared = len(asked.intersection(terms(f"{memory.title} {memory.body[:2000]}"))) / len(asked) if asked else 0
-            bonus = 0.1 * shared + 0.05 * (memory.scope != GLOBAL) if score else 0
-            yield Hit(memory, score + bonus, why, score > 0, f"{invocation.program} {invocation.arguments}")
+            if score:
+                text = f"{memory.title} {memory.body}".lower()
+                score += 0.1 * sum(word in text for word in asked) / (len(asked) or 1) + 0.05 * (memory.scope != GLOBAL)
+            yield Hit(memory, score, why, score > 0, f"{invocation.program} {invocation.arguments}")
 
 
 def _local(scopes: Collection[Scope] | None) -> list[Scope]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -23,12 +24,15 @@ class Encoder:
 
     def __init__(self, weights: Path, tokenizer: Path, tokens: int) -> None:
         self._tokens = tokens
-        self._tokenizer = _tokenizer(tokenizer)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # a prompt is too short to gain from more, and idle workers spin
         options.log_severity_level = 4
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
         onnxruntime.disable_telemetry_events()
-        self._session = onnxruntime.InferenceSession(str(weights), options, providers=["CPUExecutionProvider"])
+        with ThreadPoolExecutor(1) as aside:  # the two take as long as each other, and a hook may be waiting
+            reading = aside.submit(_tokenizer, tokenizer)
+            self._session = onnxruntime.InferenceSession(str(weights), options, providers=["CPUExecutionProvider"])
+            self._tokenizer = reading.result()
         self._inputs = [each.name for each in self._session.get_inputs()]
 
     def encode(self, text: str) -> Vector:

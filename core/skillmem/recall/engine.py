@@ -71,7 +71,11 @@ class Recaller:
             return []
         reach = Reach(scopes, kinds)
         words, meaning = self._begin(reach)
-        asked = [Question(query)] if len(query) <= questions.WHOLE else self._chosen(words, questions.of_prompt(query))
+        asked = (
+            [Question(query, typed=True)]
+            if len(query) <= questions.WHOLE
+            else self._chosen(words, questions.of_prompt(query))
+        )
         return self._hits(self._judged(asked, words, meaning, reach, limit), len(asked), reach, limit)
 
     def relevant(self, cue: Cue, scopes: Collection[Scope] | None) -> list[Hit]:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 #: Seconds to wait for another writer of the vectors, before words alone answer.
 _PATIENCE = 0.3
 #: The passages nearest by their signs that are then measured exactly.
-_SHORTLIST = 160
+_SHORTLIST = 120
 #: A few waiting memories are embedded on the spot, up to this many characters. Of a backlog, only the newest are.
 _FEW, _CHARACTERS, _CHARACTERS_OF_BACKLOG = 100, 16_000, 2_500
 #: After this many scans, a copy of the signs in memory has paid for itself.
@@ -67,9 +67,10 @@ class Meaning:
         return {}
 
     def warm(self) -> None:
-        """Load what an English prompt needs, and keep the signs in memory from now on."""
+        """Load each model by a word in its language, and keep the signs in memory from now on."""
         self._scans = _SCANS
-        self.near(["warm"], Reach(None), (), 1)
+        for word in ("warm", "тепло"):
+            self.near([word], Reach(None), (), 1)
 
     def close(self) -> None:
         vectors, self._vectors, self._signs, self._ready = self._vectors, None, {}, {}

@@ -32,6 +32,7 @@ _INCIDENTAL = (
 class Question(NamedTuple):
     text: str
     error: bool = False  #: a program's words, which a memory may quote
+    typed: bool = False  #: a search, not something overheard
 
 
 def of_prompt(text: str) -> list[Question]:

@@ -7,7 +7,7 @@ from skillmem.recall.models import Model
 from skillmem.recall.passages import SHIFT
 from skillmem.recall.questions import Question
 from skillmem.recall.reach import Reach
-from skillmem.recall.terms import query_terms
+from skillmem.recall.terms import query_terms, terms
 from skillmem.recall.words import Overlap, Words
 
 if TYPE_CHECKING:
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 #: Quoted names, paths, variables and addresses: the particulars of this request, which a note on how to do it lacks.
 _PARTICULAR = re.compile(r""""[^"\s]*"|(?<!\w)'[^'\s]*'(?!\w)|(?<!\S)[~.$]?[/$]\S*|\b[a-z]+://\S+""")
 _CANDIDATES = 20
+#: In a search for so few words, one may be a stop word that is a keyword (`having`), or only begun (`kube`).
+_KEYWORDS = 2
 #: What full agreement in words adds to a cosine.
 _WORDS = 0.25
 
@@ -35,8 +37,11 @@ def rank(question: Question, words: Words, meaning: "Meaning | None", reach: Rea
     text, wanted = question.text, max(_CANDIDATES, 2 * limit)
     general = text if question.error else " ".join(_PARTICULAR.sub(" ", text).split()) or text
     asked = query_terms(text)
-    weights = words.weigh(asked, set(asked).difference(query_terms(general)) if general != text else ())
-    by_words = words.nearest(weights, reach, wanted if meaning else 3 * wanted)
+    incidental = set(asked).difference(query_terms(general)) if general != text else ()
+    if question.typed and len(asked) <= _KEYWORDS:
+        asked = [words.completed(term) for term in asked or terms(text)]
+    weights = words.weigh(asked, incidental)
+    by_words = words.nearest(weights, reach, wanted if meaning else 3 * wanted, alone=not meaning)
     near = meaning.near([general, text], reach, by_words, wanted) if meaning else {}
     best: dict[int, Match] = {}
     overlaps = words.overlaps(weights, {*by_words, *near}, text if question.error else "", alone=not near)

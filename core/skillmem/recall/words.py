@@ -22,8 +22,8 @@ _SYNONYM = 0.65
 #: other word have these shares. In a store of five memories it is all there is to go by; in a large one it is nothing.
 _PRIOR, _COMMON_SHARE, _RARE_SHARE, _PRIOR_LENGTH = 300, 0.06, 0.003, 60
 #: FTS5 ranks every passage that has a word of the query, so the commonest words are left out past this many passages.
-_POSTINGS = 2000
-_ENOUGH = 20
+_POSTINGS = 700
+_ENOUGH = 10
 _MOST_TERMS = 32
 
 _JOIN = f"recall_words CROSS JOIN recall_memories ON id = recall_words.rowid >> {SHIFT}"
@@ -83,16 +83,29 @@ class Words:
             sorted(self.weight(term) for term in asked[:_MOST_TERMS] if not common(term) and self.count(term))[-3:]
         )
 
-    def nearest(self, weights: dict[str, float], reach: Reach, limit: int) -> list[int]:
-        """The passages that best match the rarer words. The commoner words join in only if those find too few."""
+    def completed(self, term: str) -> str:
+        """*term*, or if no memory has it, the commonest term that starts with it."""
+        if len(term) < 3 or self.count(term):
+            return term
+        query = "SELECT term FROM recall_terms WHERE term > ? AND term < ? ORDER BY doc DESC, term LIMIT 1"
+        return str(self._db.execute(query, (term, f"{term}\U0010ffff")).get or term)
+
+    def nearest(self, weights: dict[str, float], reach: Reach, limit: int, *, alone: bool = False) -> list[int]:
+        """The passages that best match the rarer words. The commoner words join in only if those find too few.
+
+        Words that are *alone*, with no vectors to find the rest, look further, and at last for synonyms.
+        """
         waiting = sorted(filter(self.count, weights), key=self.count)
-        budget, used, found = max(_POSTINGS, self.totals.passages // 25, 10 * limit), list[str](), list[int]()
-        while waiting and len(found) < min(limit, _ENOUGH):
+        budget = max(_POSTINGS, self.totals.passages // 100, 10 * limit) * (4 if alone else 1)
+        used, found = list[str](), list[int]()
+        while waiting and len(found) < _ENOUGH:
             spent = 0
             while waiting and (not spent or spent + self.count(waiting[0]) <= budget):
                 spent += self.count(waiting[0])
                 used.append(waiting.pop(0))
-            found = _ranked(self._db, " OR ".join(f'"{term}"' for term in used), reach, limit)
+            found = _ranked(self._db, _any_of(used), reach, limit)
+        if alone and len(found) < _ENOUGH and (others := [other for term in weights for other in synonyms(term)]):
+            found += _ranked(self._db, _any_of(others), reach, _ENOUGH)
         return found
 
     def overlaps(
@@ -145,13 +158,17 @@ def _heaviest_run(sequence: list[str], weights: dict[str, float], text: str) -> 
 
 def with_phrase(store: Store, phrases: Iterable[str], reach: Reach, limit: int) -> list[int]:
     """The memories that have one of *phrases*, best first."""
-    query = " OR ".join(f'"{" ".join(found)}"' for phrase in phrases if (found := terms(phrase)))
+    query = _any_of(" ".join(found) for phrase in phrases if (found := terms(phrase)))
     if (
         not query
         or not store.db.execute(f"SELECT 1 FROM recall_memories WHERE {reach.condition} LIMIT 1", reach.values).get
     ):
         return []
     return list(dict.fromkeys(passage >> SHIFT for passage in _ranked(store.db, query, reach, limit)))
+
+
+def _any_of(phrases: Iterable[str]) -> str:
+    return " OR ".join(f'"{phrase}"' for phrase in phrases)
 
 
 def _ranked(db: apsw.Connection, query: str, reach: Reach, limit: int) -> list[int]:
