@@ -57,6 +57,8 @@ def integrations(home: Home) -> dict[str, Agent]:
 def read_payload(data: bytes) -> Payload | None:
     try:
         payload = json.loads(data.decode("utf-8", "replace").lstrip("\ufeff"))
+        if b"\\ud" in data or b"\\uD" in data:  # half an emoji can be in JSON, and in no path or database
+            payload = json.loads(json.dumps(payload, ensure_ascii=False).encode("utf-8", "replace"))
     except (ValueError, RecursionError):
         return None
     return payload if isinstance(payload, dict) else None
@@ -77,7 +79,7 @@ def answer(
         event = agent.parse(payload, env) if agent and payload is not None else None
         if agent is None or event is None:
             return Answer()
-        event = _completed(event, cwd)
+        event = replace(event, conversation=event.conversation[:200], folder=event.folder or cwd)
         if denial := _denial(event):
             return Answer(agent.reply(event, Reply(deny=denial)))
         turn = Turn(desk, agent, event, env)
@@ -99,11 +101,6 @@ def _sender(
         if name != other.NAME and other.claims(payload, env) and not agents[name].claims(payload, env):
             return None if os.path.exists(home.data / "wired" / other.NAME) else other
     return agents[name]
-
-
-def _completed(event: Event, cwd: Path | None) -> Event:
-    conversation = event.conversation.encode("utf-8", "replace").decode()[:200]
-    return replace(event, conversation=conversation, folder=event.folder or cwd)
 
 
 def _denial(event: Event) -> str:

@@ -24,7 +24,7 @@ class Giver:
         self._desk, self._library, self._agent, self._event = desk, library, agent, event
         self._activity = desk.activity(library)
         #: Whose memory of the conversation this is: the main agent's, or one subagent's.
-        self.context = f"{agent.NAME} {event.conversation} {event.subagent.encode('utf-8', 'replace').decode()}"
+        self.context = f"{agent.NAME} {event.conversation} {event.subagent}"
         self._tracked = event.conversation not in ("", health.PROBE)
         self._shown: list[Card] = []
         self._briefed = 0

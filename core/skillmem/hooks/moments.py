@@ -95,7 +95,7 @@ class Turn:
 
     def _recall_for(self, tool: Tool) -> None:
         command = _clipped(tool.command)
-        paths = [_clipped(self._relative(name)) for name in tool.files[:50]]
+        paths = [self._relative(name) for name in tool.files[:50]]
         files: list[Cue] = [Files(paths)] if paths else []
         if tool.action in (Action.READ, Action.EDIT) and tool.files:
             self.giver.recall(files, "file")
@@ -157,10 +157,8 @@ class Turn:
         for candidate in (Path(os.path.normpath(path)), Path(os.path.realpath(path))):
             if place and candidate.is_relative_to(place.root):
                 return candidate.relative_to(place.root).as_posix()
-        return path.as_posix()
+        return path.as_posix().encode("utf-8", "replace").decode()  # the folder may not be UTF-8
 
 
 def _clipped(text: str) -> str:
-    if len(text) > LONGEST_CUE:
-        text = f"{text[: LONGEST_CUE // 2]}\n{text[-LONGEST_CUE // 2 :]}"
-    return text.encode("utf-8", "replace").decode()
+    return text if len(text) <= LONGEST_CUE else f"{text[: LONGEST_CUE // 2]}\n{text[-LONGEST_CUE // 2 :]}"
