@@ -53,9 +53,7 @@ def has(result, keys):
 
 
 @pytest.mark.parametrize(("words", "flags"), FLAGS.items(), ids=FLAGS)
-def test_its_commands_take_its_flags(words, flags, request):
-    if words == "uninstall":
-        request.applymarker(pytest.mark.xfail(reason="some of its flags for choosing what to wire are not taken"))
+def test_its_commands_take_its_flags(words, flags):
     command = skillmem
     for word in words.split():
         command = command.get_command(click.Context(command), word)

@@ -17,7 +17,6 @@ def test_each_observation_and_relation_is_a_memory(world):
     assert totals(world.json("import", path)) == (0, 5, 3, 0)
 
 
-@pytest.mark.xfail(reason="the reader drops texts that are only a number or a date")
 def test_nothing_in_a_graph_is_dropped_unsaid(world, tmp_path):
     entity = {"type": "entity", "entityType": "release"}
     graph = lines(

@@ -43,7 +43,7 @@ def _graph(place: str, entry: str, records: list[Record], entity: list[Record]) 
     name, tags = records[0].subject, (texts["entityType"][:100],) if "entityType" in texts else ()
     if entry.startswith("relation:"):
         if not texts.keys() >= {"from", "relationType", "to"}:
-            return Left(place, "It is a relation that lacks one of its ends, or whose end is only a number.")
+            return Left(place, "It is a relation that lacks one of its ends.")
         body, tags = f"{texts['from']} {texts['relationType']} {texts['to']}", ("relation",)
     elif "#obs" in entry:
         body = f"{name}: " * bool(name) + "\n".join(record.text for record in records)

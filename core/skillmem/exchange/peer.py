@@ -54,7 +54,7 @@ def unimported(home: Home, store: Store | None) -> Path | None:
 def open_store(path: Path) -> Source | None:
     """None if the database at *path* is some other program's."""
     try:
-        with databases._untouched(path) as db:
+        with databases.untouched(path) as db:
             tables = {
                 name for (name,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage")
             }

@@ -73,9 +73,6 @@ def untouched(path: Path) -> Iterator[sqlite3.Connection]:
             yield db
 
 
-_untouched = untouched  # the name that exchange.peer uses
-
-
 def _tables(db: sqlite3.Connection) -> list[_Table]:
     """The tables that hold rows. Views and virtual tables are code, and show only what these hold."""
     found = db.execute("SELECT name, rootpage FROM sqlite_master WHERE type = 'table' ORDER BY name").fetchall()
