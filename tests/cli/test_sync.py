@@ -1,13 +1,16 @@
 """`sync`, `share` and `keys`, as a person, a script and an agent run them."""
 
+import json
 import time
 
 import pytest
 
+from skillmem.setup import shim
 from skillmem.trust import keys
 from skillmem.trust.keys import fingerprint
-from tests.support.desk import IN_AGENT_SHELL
-from tests.support.sync import BANK, Network
+from tests.support.desk import IN_AGENT_SHELL, outside_frames
+from tests.support.installed import eventually
+from tests.support.sync import BANK, SHOP, Network
 
 
 @pytest.fixture
@@ -40,6 +43,27 @@ def test_a_rule_reaches_a_teammate_who_accepts_the_key_with_their_passphrase(net
     assert "No longer approved: 1 memory" in member.sandbox.owner("keys", "revoke", lead.key)
     assert not member.trusts("release")
     member.cli("verify")
+
+
+@pytest.mark.slow
+def test_a_provisioned_container_is_set_up_in_one_step_and_a_hook_keeps_it_fresh(network):
+    [lead] = network.joined(1, team=True)
+    lead.rule("release", "Releases wait for the nightly build.")
+    lead.share("release")
+    lead.sync()
+    container = network.machine()
+    (container.home.keys / "accepted-keys").write_text(f"{lead.key} {SHOP}\n")
+
+    container.cli("init", "--no-agents", "--from", network.remote)
+
+    assert "Releases wait for the nightly build." in outside_frames(container.context("SessionStart"))
+    lead.untrust("release")
+    lead.sync()
+    (container.home.data / "sync/started").unlink()
+    payload = json.dumps({"hook_event_name": "SessionStart", "session_id": "next"})
+    container.sandbox.program(shim.path(container.home), "hook", "claude-code", stdin=payload, code=0)
+    eventually(lambda: not container.trusts("release"))
+    container.sync()  # waits for the background one to end
 
 
 @pytest.mark.parametrize("env", [IN_AGENT_SHELL, {}])

@@ -15,18 +15,22 @@ def checks(library: Library) -> Iterator[Check]:
     """The last result with each remote. With no remote there are no rows."""
     found, keys = status.statuses(library), library.approvals.keys
     for each in found:
-        name, last = f"sync {each.remote.name}", each.last
+        name, last = each.remote.name, each.last
         if last is None:
-            yield Check(name, Level.WARNING, "It has not been synced yet.", "Run `skillmem sync`.")
+            yield Check("sync", Level.WARNING, f"{name} has not been synced yet.", "Run `skillmem sync`.")
         elif last.error:
             lasting = last.succeeded_at is not None and last.at - last.succeeded_at > LONG
-            detail = f"Failed at {when(last.at)}. {last.error}"
-            yield Check(name, Level.BROKEN if lasting else Level.WARNING, detail, "`skillmem sync` shows git's words.")
+            detail = f"{name} failed at {when(last.at)}. {last.error}"
+            yield Check(
+                "sync", Level.BROKEN if lasting else Level.WARNING, detail, "`skillmem sync` shows git's words."
+            )
         elif each.problems:
-            detail = f"Synced at {when(last.at)}, but files were passed over: {len(each.problems)}."
-            yield Check(name, Level.WARNING, detail, "`skillmem sync status` names them.")
+            detail = f"{name} synced at {when(last.at)}, but files were passed over: {len(each.problems)}."
+            yield Check("sync", Level.WARNING, detail, "`skillmem sync status` names them.")
         else:
-            yield Check(name, Level.OK, f"Synced at {when(last.at)}: {last.received} received, {last.sent} sent.")
+            yield Check(
+                "sync", Level.OK, f"{name} synced at {when(last.at)}: {last.received} received, {last.sent} sent."
+            )
     if status.needs_passphrase(library):
         detail = "Some approvals do not count on other machines yet."
         yield Check("sync", Level.WARNING, detail, "Run `skillmem sync` in a terminal, and give the passphrase.")

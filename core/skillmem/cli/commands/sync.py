@@ -101,7 +101,7 @@ def _as_json(shell: Shell, found: Status) -> Json:
 
 def _describe(shell: Shell, found: Status) -> list[str]:
     remote, last = found.remote, found.last
-    facts = [f"the team's, {counted(found.shared, 'memory', 'memories')} shared" if remote.team else "personal"]
+    facts = [f"the team's, {counted(found.shared, 'memory', 'memories')} shared" if remote.team else "your own"]
     if not shell.confined:
         facts += [f"for {shell.library.project_name(remote.project)}"] if remote.project else []
         facts += [f"{remote.address} ({remote.branch})"]

@@ -30,7 +30,7 @@ def own_part(key: str | None) -> str:
 
 def worth(sign: Sign, *, accepted: bool, approved: bool) -> Sign:
     """Anyone can make a key. What one says that is not accepted is never the owner's word, and for an approved memory
-    it is worth what an agent's is: it can neither silence the memory nor prop it up."""
+    it is worth what an agent's is: it cannot silence the memory."""
     if accepted or sign is Sign.PRAISED:
         return sign
     if sign in _LOSSES:
