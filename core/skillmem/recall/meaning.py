@@ -28,6 +28,7 @@ _SCANS = 20
 class Nearness(NamedTuple):
     cosine: float
     model: Model
+    across: bool  #: one of the two is in English and the other is not
 
 
 class Meaning:
@@ -104,7 +105,11 @@ class Meaning:
             others = vectors.foreign_among(model, also) if foreign_only else also
             cosines = vectors.cosines(model, query, {*shortlist, *others})
             nearest = sorted(cosines, key=lambda passage: (-cosines[passage], passage))[:limit]
-            found |= {each: Nearness(cosines[each], installed.model) for each in (*nearest, *others) if each in cosines}
+            kept = {each for each in (*nearest, *others) if each in cosines}
+            across = set(vectors.foreign_among(model, kept) if installed.model is MULTILINGUAL else ())
+            if foreign(wordings[0]):
+                across = kept - across
+            found |= {each: Nearness(cosines[each], installed.model, each in across) for each in kept}
         self.trouble = None if found else self.trouble
         return found
 

@@ -20,6 +20,8 @@ _CANDIDATES = 20
 _KEYWORDS = 2
 #: What full agreement in words adds to a cosine.
 _WORDS = 0.25
+#: Texts in two languages cannot agree in words, so they are given what a fair match has from them.
+_ACROSS = 0.05
 
 
 class Match(NamedTuple):
@@ -46,8 +48,8 @@ def rank(question: Question, words: Words, meaning: "Meaning | None", reach: Rea
     best: dict[int, Match] = {}
     overlaps = words.overlaps(weights, {*by_words, *near}, text if question.error else "", alone=not near)
     for passage, overlap in overlaps.items():
-        cosine, model = near.get(passage, (None, None))
-        score = _fused(overlap, cosine) if near else overlap.loose
+        cosine, model, across = near.get(passage, (None, None, False))
+        score = _fused(overlap, cosine) + _ACROSS * across if near else overlap.loose
         if (memory_id := passage >> SHIFT) not in best or score > best[memory_id].score:
             best[memory_id] = Match(memory_id, score, overlap, cosine, model, question, sum(weights.values()))
     return sorted(best.values(), key=lambda match: (-match.score, -match.memory_id))[:limit]
