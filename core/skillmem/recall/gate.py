@@ -68,7 +68,7 @@ def judge(matches: list[Match], memories: int, questions: int) -> list[Verdict]:
                 max(margin, 0) + overlap.run / 10,
                 f"it quotes the error, with {overlap.share:.0%} of its words",
             )
-        best = next((each.match.score for each in verdicts if each.passed), 0)
+        best = next((each.match.score for each in verdicts if each.passed and each.match.model is match.model), 0)
         trailing = margin >= 0 and match.score < _TRAIL * best
         verdicts.append(Verdict(match, margin, margin >= 0 and not trailing, why + "; far behind the best" * trailing))
     return verdicts

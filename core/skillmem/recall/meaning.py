@@ -90,7 +90,7 @@ class Meaning:
         return [(english, False), *([(multilingual, True)] if multilingual and self._foreign_in_reach else [])]
 
     def _near(self, wordings: Sequence[str], reach: Reach, also: Collection[int], limit: int) -> dict[int, Nearness]:
-        found = {}
+        found: dict[int, Nearness] = {}
         for installed, foreign_only in self._judges(wordings[0]):
             encoder = self._models.load(installed)
             from skillmem.recall import embedding
