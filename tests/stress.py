@@ -57,6 +57,7 @@ class Worker(World):
             hook = self.sandbox.program(shim.path(self.home), "hook", "claude-code", stdin=payload, code=0)
             assert "not recalling" not in hook.stdout + hook.stderr, hook.stdout
         else:
+            name = dice.choice(written)
             self.cli("sync")
         return operation, name
 

@@ -125,6 +125,19 @@ def test_a_teams_remote_is_never_taken_for_a_personal_one(network):
 
 
 @pytest.mark.slow
+def test_a_pusher_cannot_turn_a_teams_remote_into_a_personal_one(network, team):
+    lead, _ = team
+    lead.add("private-note", "private text")
+    network.pusher().push({"skillmem.json": '{"format": 1, "kind": "personal"}', "memories/flaky.md": None})
+
+    assert "personal remote" in lead.errors()[0]
+    with pytest.raises(Refused, match="personal remote"):
+        joining.set_up_from(network.machine().library(), str(network.remote), team=True)
+
+    assert "private" not in network.everything()
+
+
+@pytest.mark.slow
 def test_a_repository_of_code_is_left_alone_unless_memory_gets_its_own_branch(network):
     machine, person = network.machine(), network.pusher()
     (person.folder / "main.py").touch()

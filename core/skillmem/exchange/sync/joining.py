@@ -77,9 +77,12 @@ def add(
     return remote
 
 
-def set_up_from(library: Library, url: str) -> tuple[Remote, Result]:
-    """For a new machine: join a remote that is in use, as whichever kind it says it is, and take what it has."""
-    remote = add(library, url, team=None)
+def set_up_from(library: Library, url: str, *, team: bool = False) -> tuple[Remote, Result]:
+    """For a new machine: join a remote that is in use, and take what it has.
+
+    Its kind is what it says it is, which anyone who can push can change. With *team* it can only be a team's.
+    """
+    remote = add(library, url, team=team or None)
     return remote, rounds.sync(library, remote)[remote]
 
 
@@ -153,7 +156,7 @@ def _inspect(library: Library, probe: Remote, branch: str | None) -> tuple[str, 
     kind = tracking.kind_of(repository, files.get(layout.MARKER))
     if kind is None and not all(_BOILERPLATE.fullmatch(path) or layout.is_ours(path) for path in files):
         raise Refused("That repository holds other files. Use an empty one, or give memory a --branch of its own.")
-    if kind is None and any(path.startswith(f"{layout.TEAM_FOLDER}/") for path in files):
+    if any(path.startswith(f"{layout.TEAM_FOLDER}/") for path in files):
         kind = "team"
     return branch, kind
 
