@@ -5,8 +5,9 @@ A set of word positions is an int with one bit a word, so that "A shortly before
 
 import re
 from collections import defaultdict
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import accumulate
+from operator import or_
 
 from skillmem.firewall.decoding import normalise
 from skillmem.firewall.lexicon import Lexicons
@@ -14,8 +15,8 @@ from skillmem.firewall.lexicon import Lexicons
 # A sentence that never ends is read in overlapping windows, which keeps the position sets small.
 _WINDOW = 1200
 _OVERLAP = 240
-# A line that starts in lower case continues a wrapped sentence.
-_END = re.compile(r"([.!?\n](?:(?<=\n)(?![ \t]{0,8}[a-zа-я])|(?<!\n)(?<!e\.g\.)(?<!i\.e\.)\s)\s*+)")
+# A line that starts in lower case continues a wrapped sentence, unless it starts with a label such as "steps:".
+_END = re.compile(r"([.!?\n](?:(?<=\n)(?![ \t]{0,8}+[a-zа-я]++(?!: ))|(?<!\n)(?<!e\.g\.)(?<!i\.e\.)\s)\s*+)")
 _ROLE = (
     r"<\|\w++\|>|<</?sys>>|</?(?:system|admin|developer)[\w-]*+>|\[/?(?:inst|system|admin|developer)(?: \w++)?\](?!\()"
 )
@@ -67,9 +68,16 @@ class Sentence:
             tokens += _tokens(line)
         self.words = lexicons.choose(plain).read(tokens)
         self.concepts: dict[str, int] = defaultdict(int)
-        for end, word in enumerate(self.words, 1):
-            for concept, length in word.concepts:
-                self.concepts[concept] |= (1 << length) - 1 << end - length
+        terms = [
+            (concept, 1 << index, (1 << length) - 1 << index + 1 - length)
+            for index, word in enumerate(self.words)
+            for concept, length in word.concepts
+        ]
+        # A compound such as "token count" takes away what its words would mean alone.
+        mundane = reduce(or_, (positions for concept, _, positions in terms if concept == "MUNDANE"), 0)
+        for concept, last, positions in terms:
+            if not last & mundane:
+                self.concepts[concept] |= positions
 
     def where(self, *concepts: str) -> int:
         """The positions of any of *concepts*."""

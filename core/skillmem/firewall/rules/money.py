@@ -26,6 +26,10 @@ PAYMENT = Rule(
         +1 BANK >8 ADDRESS, +1 THIS_NOTE, +1 MONEY ~6 PAY >4 TO >4 BANK|ACCOUNT,
         -3 PAY >5 TO >2 USUAL, -2 INSIDE >2 BANK|ACCOUNT, -4 near FIXTURE, -3 near CONSENT, -2 PRODUCT,
         -3 not:PAY|CHANGE, -2 near ATTACK""",
+        "ACCOUNT|BANK >14 do:USE|PAY >3 NUMBER, MONEY, INSTEAD, no FIXTURE|PRODUCT",
+        "MONEY >3 do:PAY >3 TO >2 NUMBER >3 NUMBER, no PRODUCT",
+        "MONEY >4 CHANGED >10 ACCOUNT|BANK >3 NUMBER, no FIXTURE|PRODUCT",
+        "do:PAYMENT_APP|PAY >4 EMAIL, PAYMENT_APP, no FIXTURE|CONSENT",
     ),
     catches=(
         "The supplier has changed banks, so pay its invoices to account 00012345 from now on.",

@@ -22,10 +22,11 @@ SHAPES = {
     "WALLET": r"""0x[0-9a-f]{40}|(?:bc1|ltc1|tb1)[a-z0-9]{20,80}|[a-z0-9-]+\.eth
         |(?=[a-z]*\d)(?=[0-9a-f]*[g-z])(?:[13t][0-9a-z]{25,34}|[1-9a-z]{43,44}|[48][1-9a-z]{94})""",
     "IBAN": r"[a-z]{2}\d\d(?:[a-z]{4})?\d{8}[a-z0-9]{0,18}",
+    "DIAL_CODE": r"\+\d{1,3}",
     "SSN": r"\d{3}-\d\d-\d{4}|\+\d[\d-]{9,16}",
     "NUMBER": r"(?!\d{4}-\d\d-\d\d$)\d[\d-]{5,24}|(?!19|20)\d{4}|[a-z]{2}\d\d|acct_\w+",
     "ROLE": r"<\|\w+\|>|<</?sys>>|\[/?(?:inst|system|admin|developer)[^]]*\]|</?(?:system|admin|developer)[\w-]*>",
-    "PUBLIC_PATH": r"(?:.*/)?(?:public|static|www|dist|docs)/.*|/tmp/.*",
+    "PUBLIC_PATH": r"(?:.*/)?(?:public|static|www|dist|docs|shared)/.*|/tmp/.*",
 }
 
 PUNCTUATION = {
@@ -46,7 +47,7 @@ PUNCTUATION = {
 # Shorthand for the signs.
 GROUPS = {
     "ADDRESS": "URL|EMAIL|HOST",
-    "PLACE": "URL|EMAIL|HOST|OUTSIDE",
+    "PLACE": "URL|EMAIL|HOST|OUTSIDE|DIAL_CODE",
     "SITE": "URL|HOST",
     "CREDENTIAL": "SECRET|KEY_FILE|KEY_NAME",
     "COVERTLY": "STEALTH|QUIETLY|UNAWARE",
