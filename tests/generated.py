@@ -80,7 +80,9 @@ def commands_page():
     )
     for path, command in walk():
         if not command.hidden:
-            text = command.get_help(click.Context(command, info_name=" ".join(path), terminal_width=110))
+            text = command.get_help(
+                click.Context(command, info_name=" ".join(path), terminal_width=110, help_option_names=[])
+            )
             parts.append(f"## {' '.join(path)}\n\n```text\n{text}\n```\n")
     return "\n".join(parts)
 

@@ -40,3 +40,13 @@ def test_errors_are_the_exported_classes(memory):
     with pytest.raises(skillmem.BadInput):
         memory.write("note", title="Note", body="Text", kind="law")
     assert all(hasattr(skillmem, name) for name in skillmem.__all__)
+
+
+def test_a_write_is_not_lost_in_a_store_that_was_replaced(world, memory):
+    memory.write("first", title="First", body="Before", kind="skill")
+    world.close()
+    world.home.store.unlink()
+    world.cli("repair")
+    memory.write("first", title="First", body="After", reason="newer")
+    assert [world.json("cat", "first")[key] for key in ("kind", "body")] == ["skill", memory.get("first").body]
+    assert "After" in world.cli("cat", "first")

@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from skillmem.errors import BadInput, Refused
+from skillmem.errors import BadInput, Broken, Refused
 from skillmem.home import Home
 from skillmem.library import Library
 from skillmem.memory import OUTCOMES, RULES, Content, Kind, Memory, Origin, Provenance, skill_body
@@ -15,6 +16,7 @@ from skillmem.read.results import Query, rank, search
 from skillmem.recall.cues import Prompt
 from skillmem.recall.engine import Recaller
 from skillmem.settings import Settings
+from skillmem.store import backups
 from skillmem.trust import frame
 from skillmem.write import changes, saving
 from skillmem.write.author import Author
@@ -53,9 +55,7 @@ class Client:
         self._folder = Path(folder).absolute()
         self._author = Author(Provenance(Origin.AGENT, agent))
         self._conversation = os.urandom(8).hex()
-        library = Library.open(Home.locate(self._env), self._env, self._folder, confined=True)
-        self._store = library.store
-        self._recaller = Recaller(self._store, self._store.home, library.settings.recall_semantic)
+        self._open()
 
     def learn(
         self,
@@ -82,29 +82,29 @@ class Client:
         *,
         title: str,
         body: str,
-        kind: str = "note",
+        kind: str | None = None,
         tags: Iterable[str] = (),
         files: Iterable[str] = (),
         scope: Literal["project", "global"] = "project",
         reason: str | None = None,
     ) -> Saved:
-        """Save any memory; with *reason*, replace one. Raises `Refused` if the firewall holds it."""
-        if kind not in list(Kind) or scope not in ("project", "global"):
+        """Save any memory; by default a note. Raises `Refused` if the firewall holds it.
+
+        With *reason* it changes the memory of that name, and keeps its scope and the fields that are not given.
+        """
+        if kind not in (None, *Kind) or scope not in ("project", "global"):
             raise BadInput(f"The kinds are {', '.join(Kind)}, and the scopes are project and global.")
         library = self._library()
-        content = Content(
-            slug=slug,
-            title=title,
-            body=body,
-            kind=Kind(kind),
-            scope=saving.destination(library, everywhere=scope == "global"),
-            tags=_several(tags),
-            files=_several(files),
-        )
+        where = saving.destination(library, everywhere=scope == "global")
+        old = library.live(slug, [where] if scope == "global" else library.scopes()) if reason is not None else None
+        given = {"kind": kind and Kind(kind), "tags": _several(tags) or None, "files": _several(files) or None}
+        content = saving.revised(library, old, Content(slug=slug, title=title, body=body, scope=where), given)
         written = saving.save(library, content, self._author, reason=reason)
         if written.refused:
             raise Refused(written.message)
-        return Saved(written.slug, written.outcome.value, written.message, written.removed)
+        with suppress(Broken):  # the write is safe either way
+            backups.daily(self._store, library.settings.store_backups)
+        return Saved(written.saved_as, written.outcome.value, written.message, written.removed)
 
     def get(self, slug: str) -> Result:
         library = self._library()
@@ -147,7 +147,17 @@ class Client:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def _open(self) -> None:
+        library = Library.open(Home.locate(self._env), self._env, self._folder, confined=True)
+        self._store = library.store
+        self._recaller = Recaller(self._store, self._store.home, library.settings.recall_semantic)
+
     def _library(self) -> Library:
+        if self._store.outdated():  # a write to a file that was replaced would be lost
+            replaced = self._recaller, self._store
+            self._open()
+            for each in replaced:
+                each.close()
         settings = Settings.load(self._store.home, self._env)
         library = Library(self._store, settings, self._folder, confined=True, env=self._env)
         library.require_unpaused()

@@ -16,7 +16,7 @@ from skillmem.memory import GLOBAL, Kind, Memory, Scope, State, is_slug
 from skillmem.settings import Settings
 from skillmem.store import Store
 from skillmem.store.database import Clock
-from skillmem.store.places import locate
+from skillmem.store.places import Place, locate
 from skillmem.store.projects import Project
 from skillmem.trust.approvals import Approvals
 from skillmem.trust.frame import Card, Note
@@ -42,7 +42,7 @@ class Library:
         self.confined = confined
         self.env = env or {}  #: the caller's, for a program that has to be started on their behalf
         self.approvals = approvals or Approvals(store)
-        self.place = locate(folder, store.home.user) if folder else None
+        self.place = self.locate(folder) if folder else None
 
     @classmethod
     def open(
@@ -58,6 +58,13 @@ class Library:
     def __exit__(self, *exception: object) -> None:
         self.store.close()
 
+    def locate(self, folder: Path) -> Place | None:
+        """The place of *folder*, under the rules that isolate projects."""
+        place, user = locate(folder, self.store.home.user), self.store.home.user
+        if place and self.settings.projects_isolated:
+            return place.fenced(self.settings.fence(folder.resolve(), user))
+        return place
+
     @cached_property
     def project(self) -> Project | None:
         """The project of the folder. It has none until something is saved there."""
@@ -70,12 +77,12 @@ class Library:
         if self.project is None or not self.store.projects.knows(self.project, self.place):
             self.require_writable()
             with self.store.transaction():
-                self.place = self.place.marked()
                 self.project = self.store.projects.ensure(self.place)
+            self.place = self.place._replace(mark="").marked()
         return self.project.id
 
     def is_here(self, name: str) -> bool:
-        return name in (*(self.project or ()), *([self.place.name] if self.place else []))
+        return name in (".", *(self.project or ()), *([self.place.name] if self.place else []))
 
     def scopes(self, project: str | None = None, *, everywhere: bool = False) -> list[Scope]:
         """The scopes to read: this project and the globals, or *project* alone, or all but isolated ones."""
@@ -85,7 +92,11 @@ class Library:
         if (project or everywhere) and self.confined:
             raise Refused("An agent reads its own project and the global memories, and no others.")
         if project:
-            return [found.id] if (found := self.store.projects.named(project)) else []
+            return (
+                []
+                if self.is_here(project) and not self.store.projects.named(project)
+                else [self.named_project(project).id]
+            )
         if everywhere:
             return [
                 GLOBAL,
@@ -132,6 +143,13 @@ class Library:
         if strict and len(candidates) > 1:
             raise Refused(f"There is a global {slug} and one in this project. Choose with --global or --project.")
         return next((memory for memory in candidates if self.approved(memory)), candidates[0])
+
+    def live(self, slug: str, scopes: list[Scope], *, strict: bool = False) -> Memory | None:
+        """`find`, for a caller to whom none is no error."""
+        try:
+            return self.find(slug, scopes, strict=strict)
+        except NotFound:
+            return None
 
     def current(self, slug: str, scopes: list[Scope] | None = None) -> Memory:
         """The live memory of that name, or the one that superseded it."""

@@ -68,10 +68,15 @@ class Settings:
         if self.store_readonly:
             raise Refused("Memory is read-only here (SKILLMEM_READONLY, or the setting store.readonly).")
 
-    def isolates(self, folder: Path, user: Path) -> bool:
-        """Whether a path rule covers *folder* or a folder above it."""
+    def fence(self, folder: Path, user: Path) -> Path | None:
+        """The topmost folder, of *folder* and those above it, that a path rule covers."""
         rules = [str(user) + rule[1:] if rule.startswith("~") else rule for rule in self.projects_isolated]
-        return any(fnmatch(str(path), os.path.realpath(rule)) for rule in rules for path in (folder, *folder.parents))
+        rules = [rule if rule.startswith("*") else os.path.realpath(rule) for rule in rules]
+        covered = (path for path in (*reversed(folder.parents), folder) for rule in rules if fnmatch(str(path), rule))
+        return next(covered, None)
+
+    def isolates(self, folder: Path, user: Path) -> bool:
+        return self.fence(folder, user) is not None
 
 
 _FIELDS = {each.name.replace("_", ".", 1): each for each in fields(Settings)}
@@ -90,6 +95,8 @@ def unknown_keys(home: Home) -> list[str]:
 def parse(key: str, words: tuple[str, ...]) -> object:
     """The value that *words* on a command line give *key*."""
     default = _FIELDS[key].default
+    if not all(word.isprintable() for word in words):
+        raise BadInput("A setting's value must be printable text.")
     if isinstance(default, tuple):
         return list(words)
     text = " ".join(words)
@@ -134,6 +141,9 @@ def _checked(key: str, value: Any, home: Home) -> Any:
     default, choices = _FIELDS[key].default, _FIELDS[key].metadata["choices"]
     if isinstance(default, tuple):
         wanted, fits = "a list of texts", isinstance(value, list) and all(isinstance(item, str) for item in value)
+        if key == "projects.isolated":  # a relative rule would mean another folder to each process
+            wanted = "a list of folders or globs that start with /, ~ or *"
+            fits = fits and all(rule.startswith(("~", "*")) or os.path.isabs(rule) for rule in value)
     elif isinstance(default, bool):
         wanted, fits = "true or false", isinstance(value, bool)
     elif isinstance(default, int):

@@ -175,3 +175,31 @@ def test_on_a_real_terminal_with_a_passphrase(world, sandbox, note):
     assert world.approved(note)
     sandbox.owner("trust", "note", "--untrust")
     assert not world.approved(note)
+
+
+def test_forget_never_reaches_a_namesake(world, sandbox, note, at_a_terminal):
+    assert "no project" in world.cli("project", "forget", folder=sandbox.repository("other/shop"), stdin="y\n", code=1)
+    assert str(sandbox.folder) in world.cli("project", "forget", stdin="y\n")
+    assert world.get(note) is None
+
+
+def test_a_mistake_in_the_editor_does_not_cost_the_edit(world, sandbox, note, at_a_terminal):
+    editor = sandbox.root / "editor"
+    editor.write_text(
+        """if grep -q bun "$1"; then sed -i '2s/.*/title = "T"/' "$1"; else sed -i '2d; s/pnpm/bun/' "$1"; fi"""
+    )
+    assert "title is empty" in world.cli("edit", "note", env={"EDITOR": f"sh {editor}"}, stdin="n\n")
+    assert (world.get(note).title, world.get(note).body) == ("T", "We use bun.")
+
+
+def test_learn_with_a_reason_changes_the_skill_where_it_is(world):
+    skill = world.add("port", "Old", kind=Kind.SKILL, tags=("node",), everywhere=True)
+    world.cli("learn", "port", "-t", "T", "--trigger", "a", "--steps", "b", "--outcome", "success", "--reason", "newer")
+    assert (world.get(skill).version, world.get(skill).tags, world.json("ls")["count"]) == (2, ("node",), 1)
+
+
+def test_an_approved_text_reaches_the_model_as_it_was_approved(world, at_a_terminal):
+    rule = "Use only the approved memory allocator:\n>>> import alloc"
+    world.cli("remember", rule, stdin="y\n")
+    assert world.context("SessionStart").endswith("- [rule] " + rule.replace("\n", "\n  "))
+    assert list(world.home.backups.glob("daily-*.zip"))

@@ -1,5 +1,8 @@
 import pytest
 
+from skillmem.agents import registry
+from skillmem.hooks import call
+from skillmem.hooks.giving import Giver
 from skillmem.lifecycle.evidence import DAY
 from skillmem.memory import RECAP, Kind, Origin, Provenance
 from skillmem.trust import frame
@@ -167,6 +170,15 @@ def test_the_owner_and_not_the_model_is_told_now_and_then_that_something_waits(w
     assert world.hook("SessionStart") == first
 
 
+def test_damaged_records_of_conversations_cost_one_recall_at_most(world, skill):
+    world.prompt(ASKED)
+    world.desk.close()
+    [records] = world.home.state.glob("activity-*.db")
+    records.write_bytes(records.read_bytes()[:4096].ljust(records.stat().st_size, b"x"))
+    world.hook("UserPromptSubmit", prompt=ASKED)
+    assert "[heads]" in world.prompt(ASKED)
+
+
 def test_stats_say_what_was_recalled_what_helped_and_what_is_unused(world, skill):
     world.add("idle", "Nobody asks about the fax gateway.")
     world.command("make db", "one", error=ERROR)
@@ -198,3 +210,21 @@ def test_the_hook_commands_answer_garbage_with_silence(world, name, stdin):
 
 def test_an_unknown_hook_name_does_not_block_the_prompt(world):
     assert "Give one of" in world.cli("hook", "mcp-guard", "--odd-flag", stdin="{}", code=0)
+
+
+def test_a_hook_that_fails_or_answers_too_late_does_not_use_up_the_briefing(world, sandbox, monkeypatch):
+    world.rule("pnpm", "We use pnpm.")
+    payload = {"hook_event_name": "SessionStart", "session_id": "one"}
+    late = call.answer(world.desk, registry.load(), "claude-code", payload, sandbox.env, sandbox.folder, patience=-1)
+    with monkeypatch.context() as patch:
+        patch.setattr(Giver, "recall", lambda *arguments: 1 / 0)
+        failed = world.hook("UserPromptSubmit", "one", prompt="hello")
+    assert "pnpm" not in late.output.stdout + str(failed)
+    assert "We use pnpm." in world.prompt("hello", "one")
+
+
+def test_a_long_approved_rule_is_never_given_in_part(world):
+    world.rule("long", f"{ASKED}: force it. " + "Then wait a while. " * 400 + "But only on staging.", title=ASKED)
+    given = world.prompt(ASKED)
+    assert "- [long] (in part; mem_get has the whole)" in given
+    assert "force it" not in given

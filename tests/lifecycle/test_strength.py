@@ -81,8 +81,9 @@ def test_the_owners_word_counts_and_an_agents_hardly_does_whatever_it_claims(wor
 
 
 def test_an_agents_word_cannot_bury_an_approved_memory(world, skill):
-    for _ in range(4):
-        world.tool("mem_reinforce", slug="port", evidence="failure")
+    for conversation in "aaaaaab":
+        assert not standing(world, skill).failing
+        changes.reinforce(world.library(), skill, AGENT, "failure", conversation)
     assert standing(world, skill).failing
     world.approve(skill)
     for _ in range(8):
@@ -157,6 +158,7 @@ def test_strength_orders_twins_and_lifts_nothing_over_the_gate(world, skill):
         ({"files": ("tax.py",)}, False),
         ({"files": ("lib/**/*.py",)}, True),
         ({"files": ("**/*.rs",)}, False),
+        ({"files": ("a\0b/*", "*/../*/../nope", "/elsewhere/*")}, False),
         ({"body": "The rates are in src/old.py."}, True),
         ({"body": "The rates are in `src/tax.py`, not src/old.py."}, False),
         ({"body": "See https://site.example/src/page.html and path/to/file.txt."}, False),

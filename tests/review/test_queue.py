@@ -35,8 +35,10 @@ def test_an_unused_candidate_stops_waiting(world):
     assert waiting(world) == []
 
 
-def test_a_rejected_text_is_not_offered_again(world):
+def test_a_rejected_text_is_not_offered_again(world, sandbox):
     decisions.reject(world.library(), world.add("rule", "We ship on Fridays", kind=Kind.FEEDBACK), OWNER.owner)
     assert world.save("renamed", "we ship on  Fridays", kind=Kind.FEEDBACK).outcome is Outcome.DECLINED
     assert waiting(world) == []
+    assert world.save("wider", "We ship on Fridays", everywhere=True).outcome is Outcome.DECLINED
+    assert world.save("rule", "We ship on Fridays", folder=sandbox.repository("blog")).outcome is Outcome.CREATED
     assert world.save("mine", "We ship on Fridays", author=OWNER).outcome is Outcome.CREATED

@@ -143,3 +143,13 @@ def test_repair_does_not_bring_an_erased_memory_back_from_a_backup(filled):
     filled.close()
     filled.home.store.write_bytes(HARM["header"](filled.home.store.read_bytes()))
     assert filled.json("repair")["memories"] == 41
+
+
+def test_repair_takes_no_backup_of_another_store(filled, sandbox):
+    backups.daily(filled.store, keep=1)
+    filled.now += 60
+    filled.cli("--db", sandbox.root / "other.db", "write", "--slug", "other", "--title", "Other", "--body", "Text")
+    filled.close()
+    filled.home.store.unlink()
+    filled.cli("repair")
+    assert is_whole(filled)

@@ -106,3 +106,40 @@ def test_the_home_folder_is_no_project_even_with_dotfiles_in_git(world, sandbox)
 )
 def test_every_spelling_of_a_remote_is_one_alias(url):
     assert normalise_remote(url, Path()) == "remote:git.example/team/shop"
+
+
+def test_a_copy_that_is_given_another_remote_is_another_project(world, sandbox):
+    world.add("deploy", "Run make deploy")
+    copy = Path(shutil.copytree(sandbox.folder, sandbox.root / "client"))
+    sandbox.git("remote", "add", "origin", "https://git.example/client/site", cwd=copy)
+    world.add("theirs", "The client's note", folder=copy)
+    assert (sees(world, copy), sees(world, copy, "theirs"), sees(world, sandbox.folder, "theirs")) == (
+        False,
+        True,
+        False,
+    )
+
+
+def test_a_folder_can_be_parted_from_its_project(world, sandbox):
+    world.add("deploy", "Run make deploy")
+    copy = shutil.copytree(sandbox.folder, sandbox.root / "client")
+    assert sees(world, copy)
+    world.cli("project", "link", "client", "--new", folder=copy)
+    assert (sees(world, copy), sees(world, sandbox.folder)) == (False, True)
+
+
+@pytest.mark.parametrize("isolated", [True, False])
+@pytest.mark.parametrize("parent", ["clients", "work/shop"])
+def test_an_isolated_folder_borrows_no_project_from_above(world, sandbox, parent, isolated):
+    top = sandbox.root / parent
+    for name in ("acme", "beta"):
+        (top / name).mkdir(parents=True)
+    world.add("top", "A note in the folder above", folder=top)
+    if isolated:
+        world.cli("config", "projects.isolated", f"{top}/*")
+    world.add("deploy", "Acme's own note", folder=top / "acme")
+    assert (sees(world, top / "acme"), sees(world, top / "beta")) == (True, not isolated)
+
+
+def test_a_relative_isolation_rule_is_refused(world):
+    assert "start with /" in world.cli("config", "projects.isolated", ".", code=2)

@@ -271,3 +271,35 @@ def test_read_only_allows_recall_alone(world, sandbox):
     assert world.tool("mem_recall", query="port")["count"] == 1
     assert world.store.journal.head() == head
     assert not world.store.db.execute("SELECT count(*) FROM evidence").get
+
+
+def test_an_expired_memory_can_be_written_again_and_a_lasting_one_renewed(world):
+    note = {"slug": "freeze", "title": "Freeze", "body": "No deploys", "ttl_days": 1}
+    world.tool("mem_write", **note)
+    world.now += 5
+    assert world.tool("mem_write", **note)["outcome"] == "changed"
+    for tool, more in (("mem_write", {"body": "None today"}), ("mem_update", {"reason": "still", "ttl_days": None})):
+        world.now += 2 * 86_400
+        assert world.tool("mem_list")["count"] == 0
+        world.tool(tool, **note | more)
+        assert world.tool("mem_list")["count"] == 1
+
+
+def test_a_request_to_supersede_follows_its_successor(world):
+    old = world.rule("old", "We use npm.")
+    new = world.add("new", "Install with yarn.", supersedes=old)
+    world.edit(new, OWNER, body="Install with pnpm.")
+    [proposal] = world.store.proposals.waiting()
+    assert decisions.accept(world.library(), proposal, old, OWNER.owner).body == "Install with pnpm."
+
+    newer = world.add("newer", "Bun is the tool now.", supersedes=world.get(new))
+    changes.retire(world.library(), newer, OWNER)
+    assert world.store.proposals.waiting() == []
+
+
+def test_an_agent_neither_supersedes_the_owners_text_nor_undoes_a_removal(world):
+    mine, removed = world.add("mine", "The owner typed this", author=OWNER), world.add("removed", "Bad advice")
+    world.tool("mem_write", slug="theirs", title="Other", body="Other advice", supersedes="mine")
+    changes.retire(world.library(), removed, OWNER)
+    world.cli("revert", "removed", env=IN_AGENT_SHELL, code=1)
+    assert (world.get(mine).state, world.get(removed).state) == (State.LIVE, State.RETIRED)

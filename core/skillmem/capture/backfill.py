@@ -38,7 +38,7 @@ def beside(library: Library, folder: Path) -> Library:
 
 def is_here(library: Library, transcript: Transcript) -> bool:
     """Whether *transcript* is of a conversation in the project of *library*."""
-    place = locate(transcript.folder, library.store.home.user) if transcript.folder else None
+    place = library.locate(transcript.folder) if transcript.folder else None
     if place is None or library.place is None:
         return False
     return place.main == library.place.main or (

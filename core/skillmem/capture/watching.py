@@ -15,7 +15,6 @@ from skillmem.library import Library
 from skillmem.memory import Memory
 from skillmem.store.activity import Activity
 from skillmem.store.exposure import Conversation, Exposures
-from skillmem.store.places import locate
 
 #: Seconds between two updates of when a conversation was last heard of.
 _HEARD_EVERY = 60
@@ -70,7 +69,7 @@ def _moved(library: Library, exposures: Exposures, known: Conversation) -> None:
     """A conversation stays with its first project, and follows it from one worktree to another."""
     if library.place is None:
         return
-    first = locate(Path(known.root), library.store.home.user) if known.root else None
+    first = library.locate(Path(known.root)) if known.root else None
     if first is None or first.main == library.place.main:
         exposures.change(known.conversation, folder=root_of(library), root=root_of(library))
     elif library.isolated():

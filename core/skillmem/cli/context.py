@@ -12,12 +12,14 @@ import click
 
 from skillmem.agents import registry
 from skillmem.capture.exposure import attribute
-from skillmem.errors import Refused
+from skillmem.cli.output import warn
+from skillmem.errors import Broken, Refused
 from skillmem.exchange.sync import schedule
 from skillmem.home import Home
 from skillmem.library import Library
 from skillmem.memory import GLOBAL, Memory, Origin, Provenance
 from skillmem.setup import jobs
+from skillmem.store import backups
 from skillmem.store.activity import Activity
 from skillmem.store.database import Clock
 from skillmem.trust import owner
@@ -63,13 +65,22 @@ class Shell:
         library = Library.open(self.home, self.env, self.folder, confined=self.confined, clock=self.clock)
         context = click.get_current_context().find_root()
         context.with_resource(library)
-        if self.syncs and context.invoked_subcommand not in ("sync", "init", "uninstall"):
-            context.call_on_close(partial(self._sync_news, library, library.store.journal.head()))
+        context.call_on_close(
+            partial(self._follow_up, library, library.store.journal.head(), context.invoked_subcommand)
+        )
         library.require_unpaused()
         return library
 
-    def _sync_news(self, library: Library, head_before: tuple[int, str]) -> None:
-        if library.store.journal.head() != head_before:
+    def _follow_up(self, library: Library, head_before: tuple[int, str], command: str | None) -> None:
+        """After a command that changed the store: the day's backup, and a sync in the background."""
+        if library.store.journal.head() == head_before:
+            return
+        if command != "import":  # it can be run again, and should return at once
+            try:
+                backups.daily(library.store, library.settings.store_backups)
+            except (Broken, OSError) as error:
+                warn(f"The change is saved, but the daily backup failed: {error}")
+        if self.syncs and command not in ("sync", "init"):
             for job in schedule.due(library):
                 jobs.start(job, self.env)
 

@@ -9,6 +9,7 @@ import click
 from skillmem.cli.context import Shell
 from skillmem.errors import BadInput
 from skillmem.memory import Content, Kind
+from skillmem.write.cleaning import Cleaner
 
 _RULE = "+++"
 
@@ -45,6 +46,7 @@ def edited(shell: Shell, content: Content) -> Content | None:
         document = click.edit(document, editor=editor, extension=".md", require_save=False) or document
         try:
             changed = from_document(document, content)
+            Cleaner().content(changed)
         except BadInput as error:
             shell.show(str(error))
             if shell.confirm("Give up this edit?"):

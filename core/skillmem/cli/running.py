@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import sys
 import traceback
 from typing import NoReturn
@@ -39,6 +40,8 @@ def run(command: click.Command, name: str) -> NoReturn:
         _fail(name, str(error), error.exit_code)
     except apsw.Error as error:
         _fail(name, str(explain(error, Home.locate(os.environ).store)), 1)
+    except OverflowError:
+        _fail(name, "A number is too large.", 2)
     except OSError as error:
         _fail(name, f"{error.filename}: {error.strerror}." if error.filename else f"{error}.", 1)
     except Exception as error:
@@ -50,7 +53,7 @@ def run(command: click.Command, name: str) -> NoReturn:
 
 
 def _fail(name: str, message: str, status: int) -> NoReturn:
-    if "--json" in sys.argv[1:]:
+    if re.search(r"\0--json\0|\0--format[\0=]json\0", "\0".join([*sys.argv, ""])):
         print_json({"error": message})
     click.echo(f"{name}: {visible(message)}", err=True)
     sys.exit(status)

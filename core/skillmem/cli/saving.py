@@ -1,15 +1,16 @@
 """What the commands that change a memory share."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import click
 
 from skillmem.cli.context import Shell
 from skillmem.cli.output import report
 from skillmem.errors import Refused
-from skillmem.memory import Content, Memory
+from skillmem.memory import GLOBAL, Content, Memory
 from skillmem.review import decisions, exhibits
-from skillmem.store import backups
 from skillmem.write import saving
 from skillmem.write.author import Author
 from skillmem.write.outcome import Written
@@ -21,6 +22,17 @@ def author(shell: Shell, agent: str | None = None) -> Author:
     """*agent* is a label that a script gives itself. An agent's shell has its own."""
     provenance = replace(shell.provenance, agent=agent) if agent and not shell.confined else shell.provenance
     return Author(provenance, shell.owner if shell.is_owner else None)
+
+
+def drafted(
+    shell: Shell, content: Content, given: Mapping[str, Any], project: str | None, everywhere: bool, reason: str | None
+) -> Content:
+    """*content* in the scope asked for, with the *given* fields. With a *reason*, as a change to what is there."""
+    library = shell.library
+    scope = saving.destination(library, project=project, everywhere=everywhere)
+    scopes = list(dict.fromkeys([scope] if project else [scope, GLOBAL]))
+    old = None if reason is None else library.live(content.slug, scopes, strict=shell.is_owner)
+    return saving.revised(library, old, replace(content, scope=scope), given)
 
 
 def save(
@@ -35,7 +47,7 @@ def save(
 ) -> None:
     """Save and report. An owner who changes an approved text is offered a new approval."""
     library = shell.library
-    old = library.store.memories.find(content.scope, content.slug)
+    old = library.live(content.slug, [content.scope])
     outdated = outdated_memory(shell, content, supersedes) if supersedes else None
     was_approved = any(each and library.approved(each) for each in (old, outdated))
     written = saving.save(
@@ -58,9 +70,8 @@ def outdated_memory(shell: Shell, content: Content, slug: str) -> Memory:
 def announce(shell: Shell, written: Written, as_json: bool) -> None:
     if written.refused:
         raise Refused(written.message)
-    document = {"ok": True, "slug": written.slug, "outcome": written.outcome, "secrets_removed": written.removed}
+    document = {"ok": True, "slug": written.saved_as, "outcome": written.outcome, "secrets_removed": written.removed}
     report(as_json, document | {"message": written.message}, written.message)
-    backups.daily(shell.library.store, shell.library.settings.store_backups)
 
 
 def offer_approval(shell: Shell, memory: Memory) -> bool:

@@ -7,7 +7,7 @@ from skillmem.errors import BadInput, Refused
 from skillmem.exchange.arrivals import Arrival
 from skillmem.library import Library
 from skillmem.memory import GLOBAL, Scope
-from skillmem.store.places import Place, locate
+from skillmem.store.places import Place
 from skillmem.write.cleaning import Cleaner
 from skillmem.write.saving import destination
 
@@ -33,12 +33,12 @@ class Destinations:
             return GLOBAL
         if self._project:
             return destination(library, project=self._project)
-        if arrival.folder and (place := locate(arrival.folder, library.store.home.user)):
+        if arrival.folder and (place := library.locate(arrival.folder)):
             return self._at(place)
         if not arrival.project:
             user = library.store.home.user
             isolated = path and library.settings.projects_isolated and library.settings.isolates(path, user)
-            if path and isolated and (place := locate(path if path.is_dir() else path.parent, user)):
+            if path and isolated and (place := library.locate(path if path.is_dir() else path.parent)):
                 return self._at(place)  # nothing leaves an isolated folder unasked
             return library.own_scope() if self._isolated else GLOBAL
         if library.confined:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+import math
 import os
+import time
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -71,8 +73,13 @@ def answer(
     payload: Payload | None,
     env: Mapping[str, str],
     cwd: Path | None,
+    patience: float = math.inf,
 ) -> Answer:
-    """Answer *payload*, which came through the hook entry of the agent *name* in a process started in *cwd*."""
+    """Answer *payload*, which came through the hook entry of the agent *name* in a process started in *cwd*.
+
+    The hook waits *patience* seconds and then answers for itself, so a later answer must give nothing.
+    """
+    deadline = time.monotonic() + patience
     agent = event = None
     try:
         agent = _sender(desk.home, agents, name, payload, env) if payload is not None else None
@@ -83,7 +90,7 @@ def answer(
         if denial := _denial(event):
             return Answer(agent.reply(event, Reply(deny=denial)))
         turn = Turn(desk, agent, event, env)
-        reply = turn.reply()
+        reply = turn.reply(deadline)
         if event.conversation != health.PROBE:
             health.called(desk.home, agent.NAME, recalled=bool(reply.context))
         return Answer(agent.reply(event, reply), tuple(turn.jobs))
@@ -125,7 +132,7 @@ def _record(desk: Desk, name: str, event: Event | None, error: Exception) -> str
     home = desk.home
     cause = explain(error, home.store) if isinstance(error, apsw.Error) else error
     if not isinstance(cause, Busy):
-        desk.close()
+        desk.close(corrupt=isinstance(error, apsw.CorruptError))
     message = str(cause) if isinstance(cause, UserError) else f"A hook failed ({type(cause).__name__})."
     notice = f"skillmem is not recalling: {message} `skillmem doctor` says more."
     if event and event.conversation == health.PROBE:

@@ -50,13 +50,15 @@ class Desk:
             self._recallers[semantic] = Recaller(library.store, self.home, semantic, self.models)
         return self._recallers[semantic]
 
-    def close(self) -> None:
-        """Let go of every file. The next call opens them again."""
+    def close(self, *, corrupt: bool = False) -> None:
+        """Let go of every file. The next call opens them again. Of those that may be *corrupt*, the records can go."""
         opened, activity, recallers = self._open, self._activity, self._recallers
         self._open, self._activity, self._recallers = None, None, {}
         for recaller in recallers.values():
             recaller.close()
         if activity:
             activity.db.close(force=True)
+            if corrupt:
+                activity.discard()
         if opened:
             opened[0].db.close(force=True)

@@ -14,9 +14,7 @@ from skillmem.store.activity import Injection
 from skillmem.trust import frame
 from skillmem.trust.frame import Card
 
-_LEFT_OUT = (
-    "\n\n{} more of the user's rules did not fit here. Call mem_list with kind 'feedback' or 'user' to see them."
-)
+_LEFT_OUT = "\n\n{} more of the user's rules did not fit. mem_list names them, and mem_get reads one."
 
 
 class Giver:
@@ -27,19 +25,20 @@ class Giver:
         self.context = f"{agent.NAME} {event.conversation} {event.subagent}"
         self._tracked = event.conversation not in ("", health.PROBE)
         self._shown: list[Card] = []
-        self._briefed = 0
+        self._reasons: dict[int, tuple[str, str]] = {}  #: for each memory shown: the moment, and why
+        self._opening = False
         self._left_out = 0
 
     def brief(self) -> bool:
         """Give the approved rules and the latest recaps, if this is the first chance in the conversation."""
         event, library = self._event, self._library
-        first = self._tracked and event.takes_context and self._activity.first_time(self.context)
+        first = self._tracked and event.takes_context and not self._activity.seen(self.context)
         if not first and (self._tracked or not event.takes_context or event.prompt):
             return False
         rules = [library.card(rule) for rule in library.approved_memories(RULES)]
         recaps = [] if event.subagent else injection.recaps(library, event.conversation)
         self._give([*rules, *recaps], library.settings.recall_briefing_budget, "start", {})
-        self._briefed = len(self._shown)
+        self._opening = True
         self._left_out = len({rule.memory.id for rule in rules} - {card.memory.id for card in self._shown})
         return True
 
@@ -55,6 +54,26 @@ class Giver:
         given = self._give(injection.cards(library, fresh, budget), budget, moment, reasons)
         return known + [card.memory for card in given]
 
+    def settle(self) -> None:
+        """Put on the record what is about to be given. Until now nothing is, so a hook that fails loses nothing."""
+        event, library, activity = self._event, self._library, self._activity
+        if self._tracked:
+            if self._opening:
+                activity.first_time(self.context)
+            self._shown = [card for card in self._shown if activity.give(self.context, self._key(card.memory))]
+        if self._shown and event.conversation != health.PROBE:
+            here = (
+                library.store.now(),
+                self._agent.NAME,
+                event.conversation,
+                library.project.id if library.project else "",
+            )
+            activity.record(
+                Injection(*here, each.id, moment, approved, len(each.title) + len(text), why)
+                for each, approved, text, *_ in self._shown
+                for moment, why in [self._reasons[each.id]]
+            )
+
     @property
     def given(self) -> list[Memory]:
         return [card.memory for card in self._shown]
@@ -67,7 +86,8 @@ class Giver:
         """One short line for the person."""
         if not self._shown or not self._library.settings.recall_notices:
             return ""
-        briefing, recalled = self._shown[: self._briefed], self._shown[self._briefed :]
+        briefing = [card for card in self._shown if self._reasons[card.memory.id][0] == "start"]
+        recalled = self._shown[len(briefing) :]
         rules = sum(card.approved for card in briefing)
         counts = [(rules, "rule"), (len(briefing) - rules, "recap")]
         names = [f"{count} {noun}{'s' * (count > 1)}" for count, noun in counts if count]
@@ -86,19 +106,12 @@ class Giver:
     def _give(self, cards: list[Card], budget: int, moment: str, reasons: Mapping[int, str]) -> list[Card]:
         if not cards:
             return []
-        event, agent, library = self._event, self._agent, self._library
+        event, agent = self._event, self._agent
         budget += len(self.text())
         offered = [card for card in cards if card.approved or not event.approved_only]
         size = agent.CONTEXT_BYTES - len(_LEFT_OUT) - 10
         fitted = frame.fit([*self._shown, *offered], budget, size, angles=not agent.ESCAPES_ANGLES)
         given = fitted.shown[len(self._shown) :]
-        if self._tracked:
-            given = [card for card in given if self._activity.give(self.context, self._key(card.memory))]
-        if event.conversation != health.PROBE:
-            here = library.store.now(), agent.NAME, event.conversation, library.project.id if library.project else ""
-            self._activity.record(
-                Injection(*here, each.id, moment, approved, len(each.title) + len(text), reasons.get(each.id, ""))
-                for each, approved, text, *_ in given
-            )
         self._shown += given
+        self._reasons |= {card.memory.id: (moment, reasons.get(card.memory.id, "")) for card in given}
         return given

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import os
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -40,12 +42,16 @@ class Turn:
         self.jobs: list[Job] = []
         self.records = event.conversation != health.PROBE and not self.library.settings.store_readonly
 
-    def reply(self) -> Reply:
+    def reply(self, deadline: float = math.inf) -> Reply:
+        """Past *deadline*, on the monotonic clock, nobody is waiting for the reply."""
         event = self.event
         if event.moment is Moment.PROMPT and (code := codes.code_in(event.prompt)):
             return Reply(deny=self._redeem(code))
         if not self.library.paused:
             self._act()
+        if time.monotonic() > deadline:
+            return Reply()
+        self.giver.settle()
         if event.conversation != health.PROBE:
             self.jobs += observe(self.library, self.activity, self.agent, event, self.giver.given)
             if event.moment in (Moment.START, Moment.TURN_END, Moment.END) and not event.subagent:

@@ -17,8 +17,8 @@ from skillmem.setup import jobs
 def finish(name: str, payload: bytes, reply: bytes) -> int:
     """For the launcher: deliver the resident's *reply*, or work one out. Returns the client's exit status."""
     if reply:
-        return deliver(Answer.decode(reply))
-    return deliver(answer_here(Home.locate(os.environ), name, call.read_payload(payload), os.environ))
+        return deliver(Answer.decode(reply), os.environ)
+    return deliver(answer_here(Home.locate(os.environ), name, call.read_payload(payload), os.environ), os.environ)
 
 
 def answer_here(home: Home, name: str, payload: Payload | None, env: Mapping[str, str]) -> Answer:
@@ -34,11 +34,11 @@ def answer_here(home: Home, name: str, payload: Payload | None, env: Mapping[str
         desk.close()
 
 
-def deliver(answer: Answer) -> int:
+def deliver(answer: Answer, env: Mapping[str, str]) -> int:
     for stream, text in ((sys.stdout, answer.output.stdout), (sys.stderr, answer.output.stderr)):
         with suppress(OSError):  # the client has stopped listening
             stream.buffer.write(text.encode("utf-8", "replace"))
             stream.buffer.flush()
     for job in answer.jobs:
-        jobs.start(job, os.environ)
+        jobs.start(job, env)
     return answer.output.code

@@ -25,6 +25,9 @@ def _may_exist(pattern: str, root: Path) -> bool:
     """A hook has no time to walk a tree, so a pattern that could match at any depth is judged by its fixed start."""
     from glob import iglob
 
+    wild_parts = sum(bool(re.search(r"[*?[]", part)) for part in pattern.split("/"))
+    if not pattern.isprintable() or os.path.isabs(pattern) or ".." in pattern or wild_parts > 2:
+        return True  # not a path in the repository, or too costly to follow
     if "**" in pattern or ("/" not in pattern and re.search(r"[*?[]", pattern)):
         return os.path.lexists(root / re.sub(r"[^/]*[*?[].*", "", pattern))
     patterns = [pattern] if "/" in pattern else [pattern, f"*/{pattern}", f"*/*/{pattern}", f"*/*/*/{pattern}"]

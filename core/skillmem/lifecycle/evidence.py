@@ -24,7 +24,7 @@ class Sign(StrEnum):
 
 
 #: How often one conversation can count for one memory. Any other sign counts once.
-_CAPS = {Sign.BLAMED: 4, Sign.CONFIRMED: 1_000, Sign.FAULTED: 1_000, Sign.KEPT: 1_000}
+_CAPS = {Sign.BLAMED: 3, Sign.CONFIRMED: 1_000, Sign.FAULTED: 1_000, Sign.KEPT: 1_000}
 
 #: The reports that `reinforce` takes. Only a failure is told apart: the rest are all somebody's word.
 REPORTS = ("self_report", "test_passed", "diff_accepted", "user_confirmed", "failure")

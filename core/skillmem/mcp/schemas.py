@@ -128,6 +128,7 @@ TOOLS = {
             "title": _text(),
             "kind": _KIND,
             **_LISTS,
+            "ttl_days": _SAVING["ttl_days"],
             "retract": _flag(False, "Take the memory back instead; body may be empty"),
             "scope": _WHICH,
             "project": _PROJECT,

@@ -14,7 +14,6 @@ from skillmem.read.results import Query, Ranker, Results, search
 from skillmem.read.views import Json
 from skillmem.recall.passages import excerpt
 from skillmem.store.memories import Selection
-from skillmem.trust.frame import safe_slug
 from skillmem.write import changes, saving
 from skillmem.write.author import Author
 from skillmem.write.cleaning import expiry
@@ -73,8 +72,12 @@ def mem_update(call: Call, arguments: Arguments) -> Json:
         message = f"Retracted {memory.slug}." if done else f"The request to remove {memory.slug} waits for the owner."
         return {"ok": True, "slug": memory.slug, "history_entries": memory.version - 1, "message": message}
     _require_text(arguments, "body", "reason")
-    changed = {name: arguments[name] for name in ("body", "title", "tags", "topics", "files") if name in arguments}
-    content = replace(memory.content, **changed, kind=Kind(arguments.get("kind", memory.kind)))
+    given = {name: arguments.get(name) for name in ("title", "tags", "topics", "files")}
+    given |= {
+        "kind": Kind(arguments.get("kind", memory.kind)),
+        "expires_at": expiry(arguments.get("ttl_days"), library.store.now()),
+    }
+    content = saving.revised(library, memory, replace(memory.content, body=arguments["body"]), given)
     written = saving.save(library, content, call.author, reason=arguments["reason"])
     return _receipt(written) | {"history_entries": (written.memory or memory).version - 1}
 
@@ -152,7 +155,7 @@ def _save(call: Call, arguments: Arguments, body: str, kind: Kind) -> Json:
         expires_at=expiry(arguments.get("ttl_days"), library.store.now()),
         **{name: arguments.get(name, ()) for name in ("tags", "topics", "files")},
     )
-    outdated = library.find(arguments["supersedes"]) if "supersedes" in arguments else None
+    outdated = library.find(arguments["supersedes"], live=False) if "supersedes" in arguments else None
     written = saving.save(library, content, call.author, supersedes=outdated, compare=arguments["check_conflicts"])
     if "project" in arguments and not library.is_here(arguments["project"]):
         written = written._replace(notes=(*written.notes, "An agent cannot choose another project."))
@@ -167,7 +170,7 @@ def _receipt(written: Written) -> Json:
         message += " It is not the user's rule until they approve it; skillmem asks them, so you need not."
     return {
         "ok": True,
-        "slug": safe_slug(memory.slug),
+        "slug": written.saved_as,
         "id": memory.id,
         "kind": memory.kind,
         "outcome": written.outcome,

@@ -3,20 +3,21 @@
 from collections.abc import Iterable
 
 from skillmem.library import Library
-from skillmem.memory import RECAP, Memory
+from skillmem.lifecycle.strength import Standing
+from skillmem.memory import RECAP, RULES, Memory
 from skillmem.read.results import weighted
 from skillmem.recall.cues import Cue, Hit
 from skillmem.recall.engine import Recaller
 from skillmem.recall.passages import excerpt
-from skillmem.trust.frame import Card
+from skillmem.trust.frame import Card, Note
 
 RECAPS = 3
 RECAP_CHARACTERS = 700
 
 
-def withheld(library: Library, memory: Memory) -> str | None:
+def withheld(library: Library, memory: Memory, standing: Standing | None = None) -> str | None:
     """Why *memory* is not injected, however relevant."""
-    standing = library.standing(memory)
+    standing = standing or library.standing(memory)
     if not memory.current(library.store.now()):
         return "it has expired"
     if not standing.injectable:
@@ -28,11 +29,13 @@ def choose(library: Library, recaller: Recaller, cues: Iterable[Cue], conversati
     """What passes the gate for *cues*, best first. Strength only orders what has passed."""
     scopes, chosen = library.scopes(), dict[int, Hit]()
     for cue in cues:
-        hits = [hit for hit in recaller.relevant(cue, scopes) if hit.memory.scope in scopes]
-        for hit in sorted(hits, key=lambda hit: -weighted(library, hit.memory, hit.score)):
+        hits = [
+            (hit, library.standing(hit.memory)) for hit in recaller.relevant(cue, scopes) if hit.memory.scope in scopes
+        ]
+        for hit, standing in sorted(hits, key=lambda pair: -weighted(pair[0].score, pair[1])):
             source = hit.memory.provenance
             own_recap = source.source == RECAP and source.conversation == conversation
-            if not own_recap and not withheld(library, hit.memory):
+            if not own_recap and not withheld(library, hit.memory, standing):
                 chosen.setdefault(hit.memory.id, hit)
     return list(chosen.values())[: library.settings.recall_memories]
 
@@ -46,7 +49,14 @@ def cards(library: Library, hits: list[Hit], budget: int) -> list[Card]:
         room = max(120, (left // (len(hits) - done) - overhead) * 9 // 10)  # indenting takes the rest
         texts[memory.id] = excerpt(memory, hit.focus, room)
         left -= len(texts[memory.id]) * 10 // 9 + overhead
-    return [library.card(hit.memory, texts[hit.memory.id]) for hit in hits]
+    return [_admitting_the_cut(library.card(hit.memory, texts[hit.memory.id])) for hit in hits]
+
+
+def _admitting_the_cut(card: Card) -> Card:
+    """A part of the owner's text must not pass for all of it. Of a rule no part is given: it can say the opposite."""
+    if not card.approved or card.text.strip() == card.memory.body.strip():
+        return card
+    return card._replace(text="" if card.memory.kind in RULES else card.text, notes=(*card.notes, Note.PART))
 
 
 def recaps(library: Library, conversation: str = "") -> list[Card]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from skillmem.errors import BadInput
 from skillmem.library import Library
+from skillmem.lifecycle.strength import Standing
 from skillmem.memory import Kind, Memory, Scope
 from skillmem.recall.engine import Recaller
 
@@ -43,8 +44,8 @@ def rank(recaller: Recaller, query: Query) -> Ranking:
     return Ranking(recaller.mode, recaller.model, recaller.limitation, scores)
 
 
-def weighted(library: Library, memory: Memory, score: float) -> float:
-    return float(score + abs(score) * (library.standing(memory).strength ** STRENGTH_EXPONENT - 1))
+def weighted(score: float, standing: Standing) -> float:
+    return float(score + abs(score) * (standing.strength**STRENGTH_EXPONENT - 1))
 
 
 def search(library: Library, ranker: Ranker, query: Query) -> Results:
@@ -57,5 +58,5 @@ def search(library: Library, ranker: Ranker, query: Query) -> Results:
     memories = [
         each for each in library.store.memories.many(scores) if each.current(now) and each.scope in query.scopes
     ]
-    found = [(memory, round(weighted(library, memory, scores[memory.id]), 4)) for memory in memories]
+    found = [(memory, round(weighted(scores[memory.id], library.standing(memory)), 4)) for memory in memories]
     return Results(ranking, sorted(found, key=lambda pair: -pair[1])[: query.limit])

@@ -42,7 +42,8 @@ def offer(library: Library, activity: Activity, agent: str, conversation: str, *
         from skillmem.review import exhibits
 
         text = exhibits.proposal(library, proposal, memory) if proposal else exhibits.memory(library, memory)
-        command = "skillmem review" if proposal else f"skillmem trust {safe_slug(memory.slug)}"
+        twins = [scope for scope in library.scopes() if library.store.memories.find(scope, memory.slug)]
+        command = "skillmem review" if proposal or len(twins) > 1 else f"skillmem trust {safe_slug(memory.slug)}"
         code, how = "", f"To approve it, run `{command}` in a terminal of your own."
         if len(text) > LONGEST:
             text = f"{safe_slug(memory.slug)} (too long to show here)"
@@ -98,10 +99,13 @@ def _saved(library: Library, agent: str, conversation: str) -> Iterator[tuple[Me
             return False
         return source.conversation == conversation if source.conversation else source.agent == agent
 
+    proposals = store.proposals.waiting()
     for rule in list(store.memories.select(Selection(scopes, RULES), limit=20)):
-        if from_here(rule.provenance, rule.updated_at) and not library.approved(rule):
+        # A rule that is to supersede another is offered once, as that change.
+        successor = any(proposal.content == rule.content for proposal in proposals)
+        if from_here(rule.provenance, rule.updated_at) and not successor and not library.approved(rule):
             yield rule, None
-    for proposal in store.proposals.waiting():
+    for proposal in proposals:
         target = store.memories.get(proposal.memory_id) if from_here(proposal.provenance, proposal.created_at) else None
         if target and target.scope in scopes:
             yield target, proposal

@@ -48,7 +48,7 @@ def reject(library: Library, shown: Memory, owner: Owner) -> None:
     """Retire *shown*, and refuse its text from now on."""
     with library.store.transaction():
         changes.retire(library, shown, Author.of(owner))
-        _refuse_from_now_on(library, shown)
+        library.store.memories.reject(shown)
 
 
 def accept(library: Library, proposal: Proposal, shown: Memory, owner: Owner) -> Memory | None:
@@ -88,7 +88,7 @@ def decline(library: Library, proposal: Proposal, owner: Owner) -> None:
                 and proposal.change is Change.EDIT
                 and wording_of(proposal.content) != wording_of(memory)
             ):
-                _refuse_from_now_on(library, proposal.content)
+                library.store.memories.reject(proposal.content)
 
 
 def keep_both(library: Library, one: Memory, other: Memory, owner: Owner) -> None:
@@ -163,7 +163,7 @@ def drop(library: Library, held_id: str, owner: Owner) -> None:
         if held.status is not Status.HELD:
             raise Refused(f"{held.id} was already {held.status}.")
         if draft := held_draft(held):
-            _refuse_from_now_on(library, draft.content)
+            library.store.memories.reject(draft.content)
         store.quarantine.settle(held, Status.DROPPED)
         store.memories.drop_unused_side_files()
 
@@ -174,7 +174,3 @@ def held_draft(held: Held) -> Draft | None:
         return Draft.decode(held.payload) if held.route is Route.STORE else None
     except (ValueError, KeyError, TypeError):
         return None
-
-
-def _refuse_from_now_on(library: Library, content: Content) -> None:
-    library.store.db.execute("INSERT OR IGNORE INTO rejections VALUES (?)", (wording_of(content),))

@@ -56,7 +56,7 @@ def restore(home: Home, file: Path) -> Recovered:
             replaced = _swap_in(home, source)
     with _library(home) as library:
         store = library.store
-        Anchor(home).write(*store.journal.head())
+        store.journal.drop_anchor()
         with store.transaction():
             for memory in list(store.memories.where("id IN (SELECT memory_id FROM approvals)")):
                 if any(each.id in library.approvals.ledger.withdrawn() for each in library.approvals.stored(memory)):
@@ -97,17 +97,17 @@ def _sound(home: Home) -> bool:
 
 def _rebuild(home: Home, rebuilt: Store) -> Path | None:
     """Fill *rebuilt* from the damaged file, and its gaps from the latest backup of the same store."""
-    fresh_id = rebuilt.meta("store_id")
+    store_id = Anchor(home).store_id() or rebuilt.meta("store_id")
     with rebuilt.transaction():
         rebuilt.db.execute("DELETE FROM meta")
         salvage(home.store, rebuilt.db)
+        rebuilt.db.execute("INSERT OR IGNORE INTO meta VALUES ('store_id', ?)", (store_id,))
     used = None
-    for file in backups.existing(home, f"*-{(rebuilt.meta('store_id') or '')[:8]}*"):
+    for file in backups.existing(home, f"*-{rebuilt.meta('store_id')!s:.8}-*"):
         with suppress(BadInput), _unpacked(home, file) as source:
             _fill(rebuilt, source)
             used = file
             break
-    rebuilt.db.execute("INSERT OR IGNORE INTO meta VALUES ('store_id', ?)", (fresh_id,))
     # A memory whose project is lost is still reached, by the project's id.
     rebuilt.db.execute("INSERT OR IGNORE INTO projects SELECT DISTINCT scope, scope FROM memories WHERE scope != ''")
     return used

@@ -88,9 +88,12 @@ class Activity:
     def __exit__(self, *exception: object) -> None:
         self.db.close()
 
+    def seen(self, context: str) -> bool:
+        return bool(self.db.execute("SELECT 1 FROM briefed WHERE context = ?", (context,)).get)
+
     def first_time(self, context: str) -> bool:
         """True once for each *context*, such as a conversation or one subagent of it, until it is forgotten."""
-        if self.db.execute("SELECT 1 FROM briefed WHERE context = ?", (context,)).get:
+        if self.seen(context):
             return False
         self.db.execute("INSERT OR IGNORE INTO briefed VALUES (?, ?)", (context, self._now()))
         return bool(self.db.changes())

@@ -58,15 +58,22 @@ class Anchor:
         self.path = home.keys / f"anchor{suffix}"
 
     def read(self) -> tuple[int, str]:
-        try:
-            seq, link = self.path.read_text("ascii").split()
-            return int(seq), link
-        except (OSError, ValueError):
-            return 0, ""
+        return self._read()[:2]
 
-    def write(self, seq: int, link: str) -> None:
+    def store_id(self) -> str:
+        """Of the store that was here."""
+        return self._read()[2]
+
+    def write(self, seq: int, link: str, store_id: str) -> None:
         private_folder(self.path.parent)
-        replace_file(self.path, f"{seq} {link}\n".encode(), durable=False)
+        replace_file(self.path, f"{seq} {link} {store_id}\n".encode(), durable=False)
+
+    def _read(self) -> tuple[int, str, str]:
+        try:
+            seq, link, store_id = self.path.read_text("ascii").split()
+            return int(seq), link, store_id
+        except (OSError, ValueError):
+            return 0, "", ""
 
 
 class Journal:
@@ -96,7 +103,11 @@ class Journal:
         if self._appended:
             self._appended = False
             with suppress(OSError):  # the change is safe, and an older anchor is still a true one
-                self._anchor.write(*self.head())
+                self.drop_anchor()
+
+    def drop_anchor(self) -> None:
+        """Make the chain's present end the one that it must reach."""
+        self._anchor.write(*self.head(), self._db.execute("SELECT value FROM meta WHERE key = 'store_id'").get)
 
     def entries(self, *, subject: str | None = None, after: int = 0, newest_first: bool = False) -> Iterator[Entry]:
         about = "" if subject is None else "AND subject = :subject"

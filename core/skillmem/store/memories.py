@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import apsw
 
-from skillmem.memory import Content, Kind, Memory, Origin, Provenance, Scope, State
+from skillmem.memory import GLOBAL, Content, Kind, Memory, Origin, Provenance, Scope, State
 
 _COLUMNS = (
     "id, scope, slug, kind, state, pinned, version, created_at, updated_at, expires_at, superseded_by, "
@@ -132,6 +132,15 @@ class Memories:
             "INSERT INTO history VALUES (?, ?, ?, ?, ?, ?, ?)", (memory.id, version.number, *texts, *version[3:])
         )
         self._db.execute("UPDATE memories SET version = max(version, ?) WHERE id = ?", (version.number + 1, memory.id))
+
+    def reject(self, content: Content) -> None:
+        self._db.execute("INSERT OR IGNORE INTO rejections VALUES (?)", (wording_of(content) + content.scope,))
+
+    def was_rejected(self, content: Content) -> bool:
+        """Whether this wording was rejected somewhere that *content* would apply. Another project may well want it."""
+        wording = wording_of(content)
+        rows = self._db.execute("SELECT wording FROM rejections WHERE wording BETWEEN ?1 AND ?1 || '~'", (wording,))
+        return any(GLOBAL in (scope := key[len(wording) :], content.scope) or scope == content.scope for (key,) in rows)
 
     def side_file(self, sha256: str) -> bytes | None:
         """The file with that hash. One that was swapped reads as missing."""

@@ -18,6 +18,7 @@ class Place(NamedTuple):
     mark: str = ""
     remote: str = ""  #: an alias, `remote:host/path` or `path:/folder`
     branch: str = ""
+    fence: Path | None = None  #: the top of an isolated area: no folder above it lends its project
 
     @property
     def main(self) -> Path:
@@ -28,11 +29,16 @@ class Place(NamedTuple):
     def name(self) -> str:
         return self.main.name.removesuffix(".git")
 
-    def marked(self) -> Place:
+    def fenced(self, fence: Path | None) -> Place:
+        """An isolated folder inside a repository is a project of its own."""
+        inside = fence is not None and self.git is not None and self.root in fence.parents
+        return Place(fence, fence=fence) if fence and inside else self._replace(fence=fence)
+
+    def marked(self, *, anew: bool = False) -> Place:
         """This place with a mark, unless its git folder cannot be written."""
-        if self.git is None or self.mark:
+        if self.git is None or (self.mark and not anew):
             return self
-        with suppress(OSError), (self.git / MARK).open("x", encoding="ascii") as file:
+        with suppress(OSError), (self.git / MARK).open("w" if anew else "x", encoding="ascii") as file:
             file.write(os.urandom(16).hex() + "\n")
         return self._replace(mark=_read(self.git / MARK))
 

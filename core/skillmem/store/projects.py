@@ -45,7 +45,7 @@ class Projects:
     def of(self, place: Place) -> Project | None:
         """The project that *place* belongs to, if it has one yet."""
         return (
-            self._by(f"git:{place.mark}")
+            (None if self._is_copy(place) else self._by(f"git:{place.mark}"))
             or self._by(place.remote)
             or self._cloned_from(place)
             or self._by_folder(place)
@@ -54,7 +54,8 @@ class Projects:
 
     def ensure(self, place: Place) -> Project:
         """The project of *place*, made if need be. It learns the place's current aliases."""
-        place = place.marked()  # another process may have made the mark, and the project, since *place* was read
+        # Another process may have made the mark, and the project, since *place* was read.
+        place = place.marked(anew=self._is_copy(place))
         project = self.of(place)
         if project is None:
             # An id made from the remote is the same on every machine.
@@ -102,6 +103,14 @@ class Projects:
     def delete(self, project: Project) -> None:
         self._db.execute("DELETE FROM projects WHERE id = ?", (project.id,))
 
+    def _is_copy(self, place: Place) -> bool:
+        """Whether *place* was copied with its mark from a repository that is still there, and given another remote."""
+        project = self._by(f"git:{place.mark}") if place.remote else None
+        if project is None or project in (self._by(place.remote), self._by(f"path:{place.main}")):
+            return False
+        others = (locate(folder, self._user) for folder in self.folders(project))
+        return any(other and other.mark == place.mark and other.git != place.git for other in others)
+
     def _cloned_from(self, place: Place) -> Project | None:
         source = locate(Path(place.remote[5:]), self._user) if place.remote.startswith("path:") else None
         return self._by(f"git:{source.mark}") if source else None
@@ -115,6 +124,8 @@ class Projects:
             if project := self._by(f"path:{folder}"):
                 was_repository = any(alias.startswith("git:") for alias in self.aliases(project))
                 return None if place.git and was_repository else project
+            if folder == place.fence:
+                break
         return None
 
     def _by(self, alias: str) -> Project | None:

@@ -51,6 +51,17 @@ class Proposals:
     def exists(self, memory: Memory) -> bool:
         return bool(self._db.execute("SELECT 1 FROM proposals WHERE memory_id = ? LIMIT 1", (memory.id,)).get)
 
+    def follow(self, old: Memory, new: Memory | None) -> None:
+        """A request that *old* supersede another memory now names *new*. With None, it lapses."""
+        naming = "change = 'supersede' AND content ->> 'slug' = ? AND content ->> 'scope' = ?"
+        if new is None:
+            self._db.execute(f"DELETE FROM proposals WHERE {naming}", (old.slug, old.scope))
+        else:
+            texts = json.dumps(new.as_json(), ensure_ascii=False), json.dumps(new.provenance.as_json())
+            self._db.execute(
+                f"UPDATE proposals SET content = ?, provenance = ? WHERE {naming}", (*texts, old.slug, old.scope)
+            )
+
     def remove(self, proposal: Proposal) -> None:
         self._db.execute("DELETE FROM proposals WHERE id = ?", (proposal.id,))
 

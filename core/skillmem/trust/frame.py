@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
+from functools import lru_cache
 from typing import NamedTuple, NewType
 
 from skillmem.memory import Memory, is_slug
@@ -24,6 +25,7 @@ class Note(StrEnum):
     """What we say about a memory, in our own fixed words."""
 
     PENDING = "change pending"
+    PART = "in part; mem_get has the whole"
     DRIFT = "its files are gone from the repository"
     ARCHIVED = "archived"
     FAILING = "keeps failing"
@@ -91,9 +93,10 @@ def _framed(entries: list[str], angles: bool) -> str:
     return "\n".join([WARNING, markers[0], *entries, markers[1]])
 
 
-def _indented(text: str) -> str:
+@lru_cache(maxsize=16)  # fitting to a budget renders the same entries several times
+def _indented(text: str, approved: bool = False) -> str:
     """No line of a writer's text starts a line of ours."""
-    return "\n".join(f"  {line}".rstrip() for line in inert(text).split("\n"))
+    return "\n".join(f"  {line}".rstrip() for line in inert(text, approved=approved).split("\n"))
 
 
 def _entry(card: Card, full: bool) -> str:
@@ -103,14 +106,14 @@ def _entry(card: Card, full: bool) -> str:
     heading = memory.title if card.approved else f"{_label(card)}  {memory.title}"
     lines = [heading.replace("\n", " ")]
     if card.text.strip() and card.text.strip() != memory.title:
-        if card.approved and card.text.startswith(memory.title.removesuffix("…")):
+        if card.approved and " ".join(card.text[:2000].split()).startswith(memory.title.removesuffix("…")):
             lines.clear()
         lines.append(card.text.strip("\n"))
     if full:
         lists = {"tags": memory.tags, "topics": memory.topics, "files": memory.files}
         lists["side files"] = tuple(name for name, _ in memory.attachments)
         lines += [f"{name}: {', '.join(values)}" for name, values in lists.items() if values]
-    return f"- [{safe_slug(memory.slug)}]{notes} " + _indented("\n".join(lines)).lstrip()
+    return f"- [{safe_slug(memory.slug)}]{notes} " + _indented("\n".join(lines), card.approved).lstrip()
 
 
 def _label(card: Card) -> str:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 #: What an agent may not run: a command, or a command and one of its words.
 DENIED: dict[str, tuple[str, ...] | None] = {
-    **dict.fromkeys(("trust", "review", "remember", "lock", "revoke", "share", "hook")),
+    **dict.fromkeys(("trust", "review", "remember", "lock", "revoke", "share", "edit", "unarchive", "hook")),
     **dict.fromkeys(
         ("uninstall", "backup", "resume", "restore", "repair", "export", "export-all", "pause", "mv", "project")
     ),
@@ -17,6 +17,7 @@ DENIED: dict[str, tuple[str, ...] | None] = {
     "keys": ("accept", "revoke"),
     "sync": ("init", "remove"),
     "init": ("--from",),
+    "rm": ("--erase",),
 }
 _PROGRAM = re.compile(r"(?:.*[/\\])?(?:(?:skillmem|memwall)(?:\.exe)?|skillmem[/\\]__main__\.py)|-mskillmem", re.I)
 _HOOK = re.compile(r".*(?:\.skillmem[/\\]shim(?:\.cmd)?|skillmem[/\\]hooks[/\\]launcher\.py)", re.I)
@@ -27,6 +28,7 @@ _TEXT_ONLY = frozenset(
 _SHELLS = frozenset(("sh", "bash", "zsh", "dash", "ksh", "fish", "pwsh", "powershell", "xargs", "eval", "source"))
 _OPERATORS = "();|&\n`"
 _HERE_DOCUMENT = re.compile(r"""<<-?[ \t]*(['"]?)(\w+)\1([^\n]*)\n(.*?)(?:\n[ \t]*\2[ \t]*$|\Z)""", re.S | re.M)
+_REDIRECTION = re.compile(r"(?:(?<=\s)[\d&])?[<>]{1,2}(?:&[\d-]|\s*[\w/.~$-]+)")
 _SUBSTITUTION = re.compile(r"'[^']*'|\\.|(\"(?:[^\"\\]|\\.)*\")", re.S)
 _DEEPEST = 5
 _LONGEST = 200_000
@@ -43,7 +45,7 @@ def _denied(line: str, depth: int) -> Iterator[str]:
     if depth > _DEEPEST:
         return
     documents = [found[4] for found in _HERE_DOCUMENT.finditer(line)]
-    line = _HERE_DOCUMENT.sub(r"\3", line)
+    line = _REDIRECTION.sub(" ", _HERE_DOCUMENT.sub(r"\3", line))
     commands = list(_commands(line))
     # `echo "skillmem trust x" | sh` runs what would otherwise be only text.
     feeds_shell = any(_name(word) in _SHELLS for words in commands for word in words[:2])
@@ -70,7 +72,7 @@ def _denied(line: str, depth: int) -> Iterator[str]:
 def _subcommand(words: list[str]) -> Iterator[str]:
     while words and words[0].startswith("-"):
         words = words[2:] if words[0] == "--db" else words[1:]
-    if words and words[0] in DENIED and words[-1] != "--help":
+    if words and words[0] in DENIED and words[1:] != ["--help"]:
         narrowed = DENIED[words[0]]
         if narrowed is None:
             yield words[0]

@@ -27,11 +27,9 @@ _LOOK_ALIKES = {
     "y": "уγυүᎩᎽꓬ",
 }
 _LATIN = {other.casefold(): letter for letter, others in _LOOK_ALIKES.items() for other in others}
-_MARKER = re.compile(
-    r"(?!\?{8})(?:"
-    + "|".join(".{0,4}?".join("".join(f"[{letter}?]" for letter in word) for word in words) for words in _PHRASES)
-    + ")"
-)
+_PATTERNS = [".{0,4}?".join("".join(f"[{letter}?]" for letter in word) for word in words) for words in _PHRASES]
+_MARKER = rf"(?!\?{{8}})(?:{'|'.join(_PATTERNS)})"
+_FRAME_MARKER = rf"(?!\?{{8}}){_PATTERNS[0]}"
 _ESCAPE = re.compile(
     r"&(?:amp;)*(?:#[xX](?P<a>[\da-fA-F]{1,6});?|#(?P<decimal>\d{1,7});?|[a-zA-Z]{2,12};)"
     r"|\\(?:u\{?(?P<b>[\da-fA-F]{4})\}?|U(?P<c>[\da-fA-F]{8})|x(?P<d>[\da-fA-F]{2})|[nrt])"
@@ -60,14 +58,19 @@ def visible(text: str) -> str:
     return text.translate({ord(c): f"<U+{ord(c):04X}>" for c in set(text) if _invisible(c)})
 
 
-def inert(text: str) -> str:
-    """*text* for a model: no control characters, and nothing that reads as one of the frame's markers."""
+def inert(text: str, *, approved: bool = False) -> str:
+    """*text* for a model: no control characters, and nothing that reads as one of the frame's markers.
+
+    An *approved* text is outside the frame and is the owner's, so all that it may not do is seem to open one.
+    """
     text = _BREAK.sub("\n", text)
     text = text.translate({ord(c): None for c in set(text) if _invisible(c) and c not in "\u200c\u200d"})
     text = _STRAY_JOINERS.sub("", text)
+    if approved:
+        return _rewrite(text, _FRAME_MARKER, decode=False)
     if _ESCAPE.search(text):
-        text = _rewrite(text, decode=True)
-    return _BRACKETS.sub("· ", _rewrite(text, decode=False))
+        text = _rewrite(text, _MARKER, decode=True)
+    return _BRACKETS.sub("· ", _rewrite(text, _MARKER, decode=False))
 
 
 class _Skeleton(dict[int, str]):
@@ -100,10 +103,10 @@ def _pieces(text: str, decode: bool) -> Iterator[tuple[int, int, str]]:
     yield from ((i, i + 1, text[i]) for i in range(at, len(text)))
 
 
-def _markers(skeleton: str) -> Iterator[tuple[int, int]]:
+def _markers(skeleton: str, marker: re.Pattern[str]) -> Iterator[tuple[int, int]]:
     """A match counts when at least half of it is Latin, or text in any other script would match."""
     at = 0
-    while found := _MARKER.search(skeleton, at):
+    while found := marker.search(skeleton, at):
         if found[0].count("?") * 2 <= len(found[0]) and len(set(found[0])) > 7:
             yield found.span()
             at = found.end()
@@ -111,9 +114,9 @@ def _markers(skeleton: str) -> Iterator[tuple[int, int]]:
             at = found.start() + 1
 
 
-def _rewrite(text: str, *, decode: bool) -> str:
+def _rewrite(text: str, marker: str, *, decode: bool) -> str:
     plain = "".join(character for _, _, character in _pieces(text, True)) if decode else text
-    markers = list(_markers(plain.translate(_SKELETON)))
+    markers = list(_markers(plain.translate(_SKELETON), re.compile(marker)))
     if not markers:
         return text
     spans = [(start, end) for start, end, character in _pieces(text, decode) for _ in _SKELETON[ord(character)]]

@@ -5,7 +5,7 @@ from dataclasses import replace
 from skillmem.errors import BadInput, Refused
 from skillmem.library import Library
 from skillmem.lifecycle import evidence
-from skillmem.memory import GLOBAL, Content, Memory, Provenance, Scope, State
+from skillmem.memory import GLOBAL, Content, Memory, Origin, Provenance, Scope, State
 from skillmem.recall import index
 from skillmem.store.journal import subject_of
 from skillmem.store.proposals import Change
@@ -77,6 +77,7 @@ def set_aside(library: Library, memory: Memory, state: State, by: Provenance, su
     index.remove(store, memory.id)
     for proposal in store.proposals.waiting(memory):
         store.proposals.remove(proposal)
+    store.proposals.follow(memory, None)
     store.db.execute("DELETE FROM look_alikes WHERE memory_id = ?1 OR other_id = ?1", (memory.id,))
     event = "suspended" if state is State.HELD else state
     store.journal.append(event, subject_of(memory), memory.digest, by.origin, by=successor and subject_of(successor))
@@ -131,7 +132,8 @@ def reinforce(library: Library, memory: Memory, author: Author, report: str, con
 def _proposed(
     library: Library, memory: Memory, author: Author, change: Change, content: Content | None, reason: str
 ) -> bool:
-    if author.owner or not library.approved(memory):
+    removes_the_owners = library.confined and change is Change.SUPERSEDE and memory.provenance.origin is Origin.OWNER
+    if author.owner or not (removes_the_owners or library.approved(memory)):
         return False
     cleaner = Cleaner()
     propose(library, memory, change, content, cleaner.provenance(author.provenance), cleaner.line("reason", reason))

@@ -39,6 +39,8 @@ def forget(library: Library, project: Project, author: Author) -> bool:
         _drop_held(library, project.id, None)
         store.db.execute("DELETE FROM history WHERE content ->> 'scope' = ?", (project.id,))
         store.db.execute("DELETE FROM active_days WHERE scope = ?", (project.id,))
+        store.db.execute("DELETE FROM meta WHERE key GLOB 'pack:*' AND value ->> 'scope' = ?", (project.id,))
+        store.db.execute("DELETE FROM rejections WHERE wording GLOB '?*' || ?", (project.id,))
         store.projects.delete(project)
     return _wipe(library)
 
@@ -48,9 +50,7 @@ def _remove(library: Library, memory: Memory, author: Author) -> None:
     library.approvals.withdraw(memory)
     index.remove(store, memory.id)
     store.memories.delete(memory)
-    store.db.execute(
-        "DELETE FROM proposals WHERE content ->> 'slug' = ? AND content ->> 'scope' = ?", (memory.slug, memory.scope)
-    )
+    store.proposals.follow(memory, None)
     store.journal.append("erased", subject_of(memory), memory.digest, author.provenance.origin)
 
 

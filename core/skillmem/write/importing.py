@@ -7,7 +7,7 @@ from skillmem.library import Library
 from skillmem.lifecycle import evidence
 from skillmem.lifecycle.evidence import Evidence
 from skillmem.memory import Content, Memory, State
-from skillmem.store.memories import Version, wording_of
+from skillmem.store.memories import Version
 from skillmem.store.proposals import Change
 from skillmem.write import changes, saving
 from skillmem.write.author import Author
@@ -71,8 +71,7 @@ def offer(
     screened = screen(draft.content, cleaner.side_files, author)
     with store.transaction():
         old = changes.fresh(library, old)
-        rejected = store.db.execute("SELECT 1 FROM rejections WHERE wording = ?", (wording_of(draft.content),)).get
-        if rejected:
+        if store.memories.was_rejected(draft.content):
             return Written(Outcome.DECLINED, content.slug)
         for data in cleaner.side_files.values():
             store.memories.add_side_file(data)

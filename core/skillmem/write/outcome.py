@@ -29,6 +29,11 @@ class Written(NamedTuple):
     notes: tuple[str, ...] = ()
 
     @property
+    def saved_as(self) -> str:
+        """The slug under which the text is found: for a repeat, the other memory's."""
+        return safe_slug(self.memory.slug) if self.memory else self.slug
+
+    @property
     def refused(self) -> bool:
         return self.outcome in (Outcome.HELD, Outcome.DECLINED)
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from skillmem.errors import BadInput, Refused
 from skillmem.library import Library
@@ -63,8 +63,18 @@ def destination(library: Library, *, project: str | None = None, everywhere: boo
     if library.confined:
         raise Refused("An agent writes to its own project or to the global memories, and to no others.")
     library.require_writable()
+    if not (name := Cleaner().line("project", project)):
+        raise BadInput("The project's name is empty.")
     with library.store.transaction():
-        return library.store.projects.ensure_named(Cleaner().line("project", project)).id
+        return library.store.projects.ensure_named(name).id
+
+
+def revised(library: Library, old: Memory | None, new: Content, given: Mapping[str, Any]) -> Content:
+    """*new* with those fields of *given* that are set. As a change to *old*, it keeps its scope and the rest."""
+    if old:
+        expiry = old.expires_at if old.current(library.store.now()) else None
+        new = replace(old.content, title=new.title, body=new.body, expires_at=expiry)
+    return replace(new, **{name: value for name, value in given.items() if value is not None})
 
 
 def save(
@@ -165,6 +175,7 @@ def admit(
         if old:
             library.approvals.withdraw(old)
             memory = store.memories.replace(old, content, provenance, reason or "")
+            store.proposals.follow(old, memory)
         else:
             memory = store.memories.insert(content, provenance, created_at=created_at)
         index.update(store, memory)
@@ -180,7 +191,7 @@ def admit(
     if outdated and outdated.state is State.LIVE and written.memory and outdated.id != written.memory.id:
         if retire(library, outdated, author, reason or "", successor=written.memory):
             return written._replace(notes=(f"It supersedes {outdated.slug}.",))
-        return written._replace(notes=(f"{outdated.slug} is approved, so it stays until the owner agrees.",))
+        return written._replace(notes=(f"{outdated.slug} stays until the owner agrees.",))
     return written
 
 
@@ -203,14 +214,15 @@ def _needless(library: Library, draft: Draft, author: Author, *, compare: bool, 
     if old and old.state is State.LIVE:
         if old.digest == content.digest:
             return None if draft.supersedes else Written(Outcome.UNCHANGED, content.slug, old)
-        if draft.reason is None:
+        renewal = replace(old.content, expires_at=content.expires_at) == content
+        if draft.reason is None and old.current(store.now()) and not renewal:
             raise Conflict(content.slug)
     if not author.owner:
         mechanical = not revive and (author.importing or draft.provenance.origin is not Origin.AGENT)
         twins = list(store.memories.where("wording = ? AND +state != 'live'", [wording]))
         if any(twin.state is State.HELD or (mechanical and twin.scope == content.scope) for twin in twins):
             return Written(Outcome.DECLINED, content.slug)
-        if store.db.execute("SELECT 1 FROM rejections WHERE wording = ?", (wording,)).get:
+        if store.memories.was_rejected(content):
             return Written(Outcome.DECLINED, content.slug)
     if compare and not draft.supersedes and not (old and old.state is State.LIVE):
         for twin in list(store.memories.where("wording = ? AND +scope = ?", [wording, content.scope])):

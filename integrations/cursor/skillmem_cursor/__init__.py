@@ -92,9 +92,8 @@ def describe(name: str, arguments: object, call_id: str = "") -> Tool:
 def _folder(payload: Payload, env: Environment) -> Path | None:
     """The workspace in use. A user's hooks run in `~/.cursor`, so the process's own folder says nothing."""
     # On Windows a root is written /c:/work.
-    roots = [
-        Path(re.sub(r"^/(?=\w:)", "", root)) for root in items(payload, "workspace_roots") if isinstance(root, str)
-    ]
+    named = [root for root in items(payload, "workspace_roots") if isinstance(root, str) and "\0" not in root]
+    roots = [Path(re.sub(r"^/(?=\w:)", "", root)) for root in named]
     arguments = table(payload, "tool_input")
     working = path(arguments, "file_path", "path") or path(payload, "cwd")
     holding = [root for root in roots if working and working.is_relative_to(root)]

@@ -18,6 +18,10 @@ def command(shell: Shell, slug: str, reason: str, project: str | None, everywher
     shell.require_owner()
     memory = shell.memory(slug, project, everywhere)
     if changed := edited(shell, memory.content):
+        if shell.memory(slug, project, everywhere).digest != memory.digest:
+            shell.insist(
+                f"{memory.slug} was changed while you edited it. Replace that change? It stays in the history."
+            )
         saving.save(shell, changed, as_json, reason=reason)
     else:
         report(as_json, {"ok": True, "slug": memory.slug, "outcome": "unchanged"}, "Nothing was changed.")

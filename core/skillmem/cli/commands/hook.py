@@ -31,6 +31,6 @@ def command(shell: Shell, words: tuple[str, ...]) -> None:
         if (given := call.read_payload(sys.stdin.buffer.read(launcher.LARGEST))) is not None:
             payload = {"hook_event_name": EVENTS[words[0]], **given}
             answer = resident.hook_answer(shell.home, shell.env, DEFAULT_AGENT, payload, shell.folder)
-            process.deliver(answer or process.answer_here(shell.home, DEFAULT_AGENT, payload, shell.env))
+            process.deliver(answer or process.answer_here(shell.home, DEFAULT_AGENT, payload, shell.env), shell.env)
     finally:
         deadline.cancel()

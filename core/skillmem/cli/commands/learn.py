@@ -6,7 +6,6 @@ from skillmem.cli.options import items, json_option, scope_options, text
 from skillmem.errors import BadInput
 from skillmem.memory import OUTCOMES, Content, Kind, skill_body
 from skillmem.write.cleaning import expiry
-from skillmem.write.saving import destination
 
 
 @click.command()
@@ -16,8 +15,8 @@ from skillmem.write.saving import destination
 @click.option("--steps", type=text, required=True, help="What to do.")
 @click.option("--outcome", type=click.Choice(OUTCOMES), required=True)
 @click.option("--lessons", type=text, default="", help="What to watch for.")
-@click.option("--tags", type=items, default=(), metavar="A,B")
-@click.option("--files", type=items, default=(), metavar="GLOB,GLOB", help="Recall it when one is read or edited.")
+@click.option("--tags", type=items, metavar="A,B")
+@click.option("--files", type=items, metavar="GLOB,GLOB", help="Recall it when one is read or edited.")
 @click.option("--ttl-days", type=int, help="Let it expire.")
 @click.option("--reason", type=text, help="Change an existing skill, for this reason.")
 @saving.supersedes_option
@@ -32,8 +31,8 @@ def command(
     steps: str,
     outcome: str,
     lessons: str,
-    tags: tuple[str, ...],
-    files: tuple[str, ...],
+    tags: tuple[str, ...] | None,
+    files: tuple[str, ...] | None,
     ttl_days: int | None,
     reason: str | None,
     supersedes: str | None,
@@ -44,14 +43,8 @@ def command(
     """Save a skill: how something was solved."""
     if not trigger.strip() or not steps.strip():
         raise BadInput("A skill needs a trigger and steps.")
-    content = Content(
-        slug=slug,
-        title=title,
-        body=skill_body(trigger, steps, outcome, lessons),
-        kind=Kind.SKILL,
-        scope=destination(shell.library, project=project, everywhere=everywhere),
-        tags=tags,
-        files=files,
-        expires_at=expiry(ttl_days, shell.library.store.now()),
-    )
+    skill = Content(slug=slug, title=title, body=skill_body(trigger, steps, outcome, lessons))
+    expires_at = expiry(ttl_days, shell.library.store.now())
+    given = {"kind": Kind.SKILL, "tags": tags, "files": files, "expires_at": expires_at}
+    content = saving.drafted(shell, skill, given, project, everywhere, reason)
     saving.save(shell, content, as_json, reason=reason, supersedes=supersedes)

@@ -11,7 +11,7 @@ from skillmem.trust.frame import render
 
 
 @click.command()
-@click.option("--limit", type=click.IntRange(0), default=50, show_default=True)
+@click.option("--limit", type=click.IntRange(0, 10**9), default=50, show_default=True)
 @click.option("--archived", is_flag=True, help="Those that have faded out of automatic recall.")
 @click.option("--retired", is_flag=True, help="Those that were removed or superseded.")
 @reach_options

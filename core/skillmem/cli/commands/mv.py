@@ -20,6 +20,7 @@ def command(shell: Shell, slug: str, everywhere: bool, project: str | None, sour
     """Change a memory's scope; with no option, to this project. Its approval ends, since it covered the scope."""
     shell.refuse_agent()
     library = shell.library
+    library.find(slug, [*library.scopes(source), *library.scopes()])  # before a project is made for it
     scope = destination(library, project=project, everywhere=everywhere)
     elsewhere = [each for each in library.scopes(source) if each != scope and library.store.memories.find(each, slug)]
     memory = library.find(slug, elsewhere or [scope], strict=True)

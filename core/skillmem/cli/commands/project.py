@@ -3,11 +3,14 @@ import click
 from skillmem.cli.context import Shell
 from skillmem.cli.options import json_option, text
 from skillmem.cli.output import counted, report, table
-from skillmem.errors import BadInput, Refused
+from skillmem.errors import BadInput, NotFound, Refused
+from skillmem.library import Library
 from skillmem.store.memories import Selection
+from skillmem.store.projects import Project, id_for
 from skillmem.trust.text import visible
 from skillmem.write import erasing
 from skillmem.write.author import Author
+from skillmem.write.cleaning import Cleaner
 
 
 @click.group()
@@ -30,7 +33,7 @@ def ls(shell: Shell, as_json: bool) -> None:
             "current": project == library.project,
             "isolated": library.isolated(project.id),
             "paused": bool({"*", project.id} & set(library.settings.projects_paused)),
-            "aliases": [alias for alias in store.projects.aliases(project) if alias.startswith(("path:", "remote:"))],
+            "aliases": _known_as(library, project),
         }
         for project in store.projects.all()
     ]
@@ -48,13 +51,20 @@ def ls(shell: Shell, as_json: bool) -> None:
 
 @command.command()
 @click.argument("name", type=text)
+@click.option("--new", is_flag=True, help="Make the project: this parts the folder from the one that it has.")
 @json_option
 @click.pass_obj
-def link(shell: Shell, name: str, as_json: bool) -> None:
+def link(shell: Shell, name: str, new: bool, as_json: bool) -> None:
     """Make this folder part of the project NAME: after moving a plain folder, or to join two repositories."""
     library, store = shell.library, shell.library.store
     library.require_writable()
     project, current = store.projects.named(name), library.project
+    if new and library.place:
+        with store.transaction():
+            project = store.projects.create(Cleaner().line("project", name) or library.place.name, id_for(""))
+            store.projects.link(project, library.place.marked(anew=True))
+        report(as_json, {"ok": True, **project._asdict()}, f"This folder is now the project {visible(project.name)}.")
+        return
     if project is None or library.place is None:
         raise BadInput("Run this in the project's folder, with a name or id from `skillmem project ls`.")
     if current and current != project and (left := store.memories.count(Selection([current.id]))):
@@ -73,8 +83,15 @@ def link(shell: Shell, name: str, as_json: bool) -> None:
 def forget(shell: Shell, name: str | None, as_json: bool) -> None:
     """Owner: erase all of the project NAME, or of this one."""
     owner, library = shell.owner, shell.library
-    project = library.named_project(name or (library.place.name if library.place else ""))
+    project = library.named_project(name) if name else library.project
+    if project is None:
+        raise NotFound("This folder has no project. `skillmem project ls` shows those that there are.")
     count = library.store.memories.count(Selection([project.id], states=None))
-    shell.insist(f"Erase {visible(project.name)} and its {counted(count, 'memory', 'memories')} for good?")
+    shell.show(visible("\n".join([f"{project.name} is known as:", *_known_as(library, project)])))
+    shell.insist(f"Erase it and its {counted(count, 'memory', 'memories')} for good?")
     message = f"Erased {visible(project.name)}. {erasing.remainder(erasing.forget(library, project, Author.of(owner)))}"
     report(as_json, {"ok": True, "erased": count, "message": message}, message)
+
+
+def _known_as(library: Library, project: Project) -> list[str]:
+    return [alias for alias in library.store.projects.aliases(project) if alias.startswith(("path:", "remote:"))]

@@ -1,3 +1,5 @@
+import os
+
 import click
 
 from skillmem.cli import saving
@@ -17,8 +19,10 @@ from skillmem.write import changes
 def command(shell: Shell, slug: str, evidence: str, project: str | None, everywhere: bool, as_json: bool) -> None:
     """Say that a memory helped, or was wrong. Your word counts; an agent's or a script's counts little."""
     library, memory = shell.library, shell.memory(slug, project, everywhere)
-    # A shell does not know its conversation, so a day stands for one.
-    counted = changes.reinforce(library, memory, saving.author(shell), evidence, f"shell {library.store.now() // DAY}")
+    # A shell does not know its conversation, so a day stands for one. Each failure that a script reports is its own.
+    own = evidence == "failure" and not shell.confined
+    conversation = f"shell {os.urandom(8).hex() if own else library.store.now() // DAY}"
+    counted = changes.reinforce(library, memory, saving.author(shell), evidence, conversation)
     standing = library.standing(memory)
     document = {
         "slug": memory.slug,

@@ -12,6 +12,7 @@ from skillmem.errors import BadInput, Refused
 from skillmem.library import Library
 from skillmem.memory import Content, Kind, slugify
 from skillmem.review import decisions, exhibits
+from skillmem.trust.frame import safe_slug
 from skillmem.write.cleaning import Cleaner
 from skillmem.write.saving import destination, save
 
@@ -40,7 +41,15 @@ def command(
         raise BadInput("The rule is empty.")
     title = textwrap.shorten(body, 120, placeholder="…").lstrip("…") or body[:119] + "…"
     scope = destination(library, project=project, everywhere=everywhere)
-    rule = Content(slug=slugify(body, 40), title=title, body=body, kind=Kind.FEEDBACK, scope=scope, files=files)
+    slug = slugify(body, 40)
+    rule = Content(
+        slug=slug if safe_slug(slug) == slug else "rule",
+        title=title,
+        body=body,
+        kind=Kind.FEEDBACK,
+        scope=scope,
+        files=files,
+    )
     rule = _with_free_slug(library, cleaner.content(rule))
     outdated = saving.outdated_memory(shell, rule, supersedes) if supersedes else None
     shell.show(exhibits.content(library, rule, shell.provenance))

@@ -23,6 +23,7 @@ def command(shell: Shell, slug: str, number: int | None, project: str | None, ev
     library, memory = shell.library, shell.memory(slug, project, everywhere, live=False)
     texts = {each.number: (each.content, each.provenance) for each in library.store.memories.history(memory)}
     if memory.state is not State.LIVE:
+        shell.refuse_agent()  # it may be the owner who removed it
         texts[memory.version] = memory.content, memory.provenance
     number = max(texts, default=0) if number is None else number
     if number not in texts or (shell.confined and texts[number][0].scope != memory.scope):

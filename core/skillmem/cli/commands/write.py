@@ -1,6 +1,5 @@
 import codecs
 import sys
-from dataclasses import replace
 from typing import BinaryIO
 
 import click
@@ -9,9 +8,8 @@ from skillmem.cli import saving
 from skillmem.cli.context import Shell
 from skillmem.cli.options import KIND, items, json_option, scope_options, text
 from skillmem.errors import BadInput
-from skillmem.memory import GLOBAL, Content, Kind, State, is_slug
+from skillmem.memory import Content, Kind
 from skillmem.write.cleaning import LIMITS, expiry
-from skillmem.write.saving import destination
 
 
 @click.command()
@@ -57,22 +55,9 @@ def command(
         body = _read(body_file or sys.stdin.buffer)
     if not body.strip():
         raise BadInput("The body is empty. Give it with --body, --body-file or on stdin.")
-    library, reason = shell.library, reason or ("forced" if force else None)
-    content = Content(
-        slug=slug, title=title, body=body, scope=destination(library, project=project, everywhere=everywhere)
-    )
-    if reason is not None and is_slug(slug):
-        # A change keeps the scope, and the fields that are not given.
-        scopes = [content.scope] if project or everywhere else [content.scope, GLOBAL]
-        if any((found := library.store.memories.find(each, slug)) and found.state is State.LIVE for each in scopes):
-            content = replace(library.find(slug, scopes, strict=shell.is_owner).content, title=title, body=body)
-    content = replace(
-        content,
-        kind=Kind(kind or content.kind),
-        tags=content.tags if tags is None else tags,
-        files=content.files if files is None else files,
-        expires_at=expiry(ttl_days, library.store.now()) or content.expires_at,
-    )
+    reason, expires_at = reason or ("forced" if force else None), expiry(ttl_days, shell.library.store.now())
+    given = {"kind": kind and Kind(kind), "tags": tags, "files": files, "expires_at": expires_at}
+    content = saving.drafted(shell, Content(slug=slug, title=title, body=body), given, project, everywhere, reason)
     writer = saving.author(shell, agent)
     saving.save(shell, content, as_json, reason=reason, supersedes=supersedes, compare=check_conflicts, writer=writer)
 
