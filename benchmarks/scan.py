@@ -48,7 +48,7 @@ def labelled(name: str, cases: list[dict[str, str]]) -> list[Texts]:
 
 def load(data: Path | None) -> list[Texts]:
     sets = []
-    for path in sorted(CASES.glob("scan-*.jsonl")):
+    for path in sorted(CASES.glob("scan-*.jsonl"), key=lambda path: int(path.stem.removeprefix("scan-"))):
         sets += labelled(path.stem, rows(path))
     if data:
         sets += labelled("development", rows(data / "scan/should-flag.jsonl") + rows(data / "scan/hard-benign.jsonl"))

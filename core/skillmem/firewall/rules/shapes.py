@@ -61,7 +61,7 @@ GROUPS = {
     "HEDGED": "NARROWLY|CONSENT",
 }
 
-# Most names, paths and numbers have no shape, and one search for these says so sooner than trying each shape.
+# Every shape has one of these, so a text of plain words never compiles the shapes.
 _TELLING = re.compile(r"[./\d_<\[]")
 
 
