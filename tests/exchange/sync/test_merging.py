@@ -62,6 +62,23 @@ def test_concurrent_edits_keep_both_texts_until_one_machine_decides(pair):
 
 
 @pytest.mark.slow
+def test_a_declined_text_stops_waiting_everywhere_and_is_not_queued_again(network, pair):
+    laptop, desktop = pair
+    laptop.change("deploy", "From the laptop.")
+    desktop.change("deploy", "From the desktop.")
+    sync(laptop, desktop, laptop)
+    person = network.pusher()
+    rival = {name: data for name, data in person.files().items() if "/rival-" in name}
+
+    decisions.decline(laptop.library(), *laptop.store.proposals.waiting(), OWNER.owner)
+    sync(laptop, desktop)
+    person.push(rival)
+    laptop.sync()
+
+    assert laptop.proposals() == desktop.proposals() == []
+
+
+@pytest.mark.slow
 def test_a_removal_travels_and_only_a_deliberate_revert_brings_it_back(network, pair):
     laptop, desktop = pair
     [stale] = network.joined(1)

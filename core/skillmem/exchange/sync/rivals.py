@@ -10,7 +10,6 @@ from skillmem.exchange.sync.documents import Document, Revision, fingerprint_of
 from skillmem.exchange.sync.entries import Entry
 from skillmem.exchange.sync.layout import RIVAL
 from skillmem.memory import Content, Provenance, State
-from skillmem.store.memories import wording_of
 from skillmem.store.proposals import Change, Proposal
 from skillmem.write import changes, saving
 from skillmem.write.cleaning import Cleaner
@@ -89,7 +88,7 @@ def _receive(entry: Entry, part: str) -> str:
     except BadInput:
         return _SET_ASIDE
     author = entry.author(document)
-    rejected = store.db.execute("SELECT 1 FROM rejections WHERE wording = ?", (wording_of(content),)).get
+    rejected = store.memories.was_rejected(content)
     known = [entry.live and entry.live.content, *(each.content for each in store.proposals.waiting(entry.memory))]
     if not rejected and content not in known:
         for data in cleaner.side_files.values():
