@@ -109,7 +109,8 @@ class System:
         printed, seconds = timed(self.command(event), self.env, self.project, json.dumps(payload))
         reply = json.loads(printed or "{}")
         if "not recalling" in reply.get("systemMessage", ""):
-            raise RuntimeError(reply["systemMessage"])
+            logs = (log.read_text("utf-8")[-3000:] for log in self.folder.rglob("errors.log"))
+            raise RuntimeError("\n".join((reply["systemMessage"], *logs)))
         context = reply.get("hookSpecificOutput", {}).get("additionalContext", "")
         return [int(number) for number in re.findall(r"^\s*- \[m(\d+)\]", context, re.MULTILINE)], seconds
 

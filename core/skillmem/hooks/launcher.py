@@ -61,15 +61,20 @@ def build() -> str:
     return f"{__file__} {system.stat(__file__.removesuffix('launcher.py') + '../__init__.py').st_mtime_ns}"
 
 
-def give_up() -> None:
+def give_up(address: str) -> None:
+    """End the hook at its deadline, and leave word for `doctor` beside the socket's folder."""
     time.sleep(DEADLINE)
-    system._exit(0)
+    try:
+        with open(address.replace("\\", "/").rsplit("/", 2)[0] + "/health/hook.error", "wb") as note:
+            note.write(b"A hook ran out of time.")
+    finally:
+        system._exit(0)
 
 
 def main(address: str, *command: str) -> None:
     reply = payload = b""
     if command[0] == "hook":
-        _thread.start_new_thread(give_up, ())
+        _thread.start_new_thread(give_up, (address,))
         payload = sys.stdin.buffer.read(LARGEST) if sys.stdin else b""
         try:
             fields = [b"hook", command[1].encode(), system.getcwdb(), payload]

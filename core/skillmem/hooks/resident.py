@@ -122,7 +122,8 @@ class Resident:
             return
         if kind == b"hook":
             found = call.read_payload(payload)
-            answer = call.answer(self._desk, self._agents, os.fsdecode(subject), found, env, Path(os.fsdecode(cwd)))
+            agent, folder = os.fsdecode(subject), Path(os.fsdecode(cwd))
+            answer = call.answer(self._desk, self._agents, agent, found, env, folder, launcher.PATIENCE - 0.1)
             link.sendall(answer.encode() + _END)
             return
         with suppress(Exception):  # the asker then searches for itself, and meets the error where it can be shown

@@ -20,7 +20,7 @@ class Bar(NamedTuple):
     vague: float  #: more, for a question of everyday words alone, and for a program's output
 
 
-_BARS = {ENGLISH: Bar(0.33, 0.072, 0.10), MULTILINGUAL: Bar(0.38, 0.072, 0.10), None: Bar(1.0, 0.34, 0.30)}
+_BARS = {ENGLISH: Bar(0.32, 0.072, 0.10), MULTILINGUAL: Bar(0.38, 0.072, 0.10), None: Bar(1.0, 0.34, 0.30)}
 #: What a shared rare word adds to a cosine, and how many count.
 _WORD, _MOST_WORDS = 0.09, 2.5
 #: A near miss is on the right subject for the wrong tool: it lacks a word of the question that the store hardly knows.

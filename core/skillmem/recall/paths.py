@@ -110,7 +110,9 @@ def _score(weight: float, pattern: str, path: str, *, local: bool) -> float:
 
 
 def _mentions(text: str) -> Iterator[str]:
-    for token in re.findall(_TOKEN, re.sub(r"(?<![/*])\*\*(?![/*])", " ", text)):
+    # Plain words are most of a text, and are put aside before the slower patterns see them.
+    likely = " ".join(word for word in text.split() if not (word.isalpha() and word.islower()))
+    for token in re.findall(_TOKEN, re.sub(r"\*\*(?<![/*]..)(?![/*])", " ", likely)):
         name = _plain(token.rstrip(".").lstrip("@"))
         if "://" not in token and len(name) < 300 and re.fullmatch(_PATH, name):
             yield name

@@ -14,7 +14,7 @@ _UNSPACED = "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff
 # \w leaves out the vowel signs of the Indic scripts and of Thai.
 _WORD = re.compile(r"\b[CcFf](?:\+\+|#)(?!\w)|[\w\u0900-\u0963\u0966-\u0e4e]+")
 _HUMP = re.compile(r"_+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
-_CONTRACTION = re.compile(r"(?<=\w)(?:n['’]t|['’](?:s|d|m|ll|re|ve))\b")
+_CONTRACTION = re.compile(r"n['’]t\b(?<=\w...)|['’](?<=\w.)(?:s|d|m|ll|re|ve)\b")
 _LONGEST = 64
 _STOP = STOP_WORDS | OTHER_STOP_WORDS
 
