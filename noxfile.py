@@ -29,7 +29,7 @@ def lint(session: nox.Session) -> None:
 @nox.session
 def types(session: nox.Session) -> None:
     """Run strict mypy on the source."""
-    install(session, "lint")
+    install(session, "lint", "test")  # skillmem.testing, the contract suite, imports pytest
     session.run("mypy")
 
 

@@ -111,3 +111,10 @@ def test_status_follows_the_work_and_remove_keeps_the_memories(network):
     machine.cli("sync", "remove", "personal")
     assert machine.json("sync", "status")["remotes"] == []
     assert machine.text("flaky") == "Pin the clock."
+
+
+def test_init_with_team_refuses_a_remote_that_calls_itself_personal(network):
+    network.machine().cli("sync", "init", network.remote)
+    late = network.machine()
+    assert "personal" in late.cli("init", "--no-agents", "--from", network.remote, "--team", code=None)
+    assert late.json("sync", "status")["remotes"] == []

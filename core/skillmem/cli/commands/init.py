@@ -44,6 +44,7 @@ def _hooks(context: click.Context, option: click.Parameter, value: str | None) -
 @click.option("--no-agents", is_flag=True, help="Make the store and fetch the model, and wire no agent.")
 @click.option("--no-recap", is_flag=True, help="Turn off the summaries of conversations.")
 @click.option("--from", "remote", metavar="REMOTE", help="Take the memories in this git remote, and sync with it.")
+@click.option("--team", is_flag=True, help="With --from: insist that it is a team's remote, whatever it says.")
 @click.option("--dry-run", is_flag=True, help="Show the changes to the agents' files, and make none.")
 @click.option("--migrate-existing/--skip-migrate", "migrating", hidden=True)  # these three are skillmem 0.13's
 @click.option("--mcp-binary", hidden=True, expose_value=False, callback=_ignored)
@@ -59,6 +60,7 @@ def command(
     no_agents: bool,
     no_recap: bool,
     remote: str | None,
+    team: bool,
     dry_run: bool,
     migrating: bool,
     as_json: bool,
@@ -66,6 +68,8 @@ def command(
 ) -> None:
     """Make the store, fetch the model and wire the agents: Claude Code, if none is named."""
     home, env = shell.home, shell.env
+    if team and not remote:
+        raise click.UsageError("--team goes with --from.")
     if shell.confined and (no_recap or remote or (shim.path(home).exists() and not shim.current(home, env))):
         shell.refuse_agent()  # or an agent could point every hook at a store and keys of its own making
     document: dict[str, Any] = {"dry_run": dry_run, "store": home.store}
@@ -78,7 +82,7 @@ def command(
         lines += _prepare(shell, document)
         shim.install(home, env)
         if remote:
-            joined, result = joining.set_up_from(shell.library, remote)
+            joined, result = joining.set_up_from(shell.library, remote, team=team)
             document["sync"] = syncing.as_json(shell, joined, result)
             lines += syncing.lines(shell, {joined: result})
     agents = [] if no_agents else _chosen(shell, agent_flags.named(flags), all_agents)
