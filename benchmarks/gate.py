@@ -1,4 +1,4 @@
-"""The relevance gate in stores of 5, 50 and 1,921 memories, on prompts as people send them and on tool events.
+"""The relevance gate in stores of 5 to 100,000 memories, on prompts as people send them and on tool events.
 
 The skills, their prompts and the prompts that deserve nothing are model-labelled (benchmarks/cases/recall-*).
 """
@@ -10,8 +10,11 @@ from pathlib import Path
 
 from benchmarks import corpus
 from benchmarks.corpus import Row
-from benchmarks.stores import HYBRID, WORDS, Scratch, available
+from benchmarks.stores import HYBRID, WORDS, Scratch, available, models_for
+from skillmem.home import Home
 from skillmem.recall.cues import Command, Cue, Failure, Files, Prompt
+from skillmem.recall.engine import Recaller
+from skillmem.store import Store
 
 #: The row of the table, the cue, and the memories that answer it.
 Case = tuple[str, Cue, Sequence[str]]
@@ -64,9 +67,31 @@ def empty_cases(data: Path, dice: random.Random) -> Iterator[Case]:
     yield from (("false: file", Files([path]), []) for path in nothing["files"])
 
 
+def report_large(data: Path, size: int, modes: Sequence[str]) -> None:
+    """The speed benchmark's store. Its texts repeat, so chance has less to choose from than in a real one this size."""
+    from benchmarks import speed
+
+    home = Home.locate({"HOME": str(speed.our_store(speed.texts(data, size)))})
+    titles = {each["id"]: each["title"] for each in corpus.memories(data, "til")}
+    asked, silent, rows = corpus.queries(data, "til", corpus.ENGLISH), corpus.queries(data, "abstain"), []
+    with Store.open(home) as store:
+        for mode in modes:
+            recaller = Recaller(store, home, mode != WORDS, models_for(mode))
+            given = {}
+            for query in (*asked, *silent):
+                # The copies of a note count as one.
+                found = (hit.memory.title.rpartition(" #")[0] for hit in recaller.relevant(Prompt(query["text"]), None))
+                given[query["id"]] = set(list(dict.fromkeys(found))[:2])
+            recaller.close()
+            useful = [given[query["id"]] & {titles[each] for each in query["relevant"]} for query in asked]
+            rows.append([mode, corpus.share(useful), corpus.share([given[query["id"]] for query in silent])])
+    corpus.show(f"The til and abstain prompts among {size:,} memories", [["mode", "useful", "false"], *rows])
+
+
 def main() -> None:
     parser = corpus.arguments(__doc__)
     parser.add_argument("--mistakes", action="store_true", help="print each wrong answer")
+    parser.add_argument("--large", type=int, default=100_000, metavar="N", help="the large store's size; 0 for none")
     options = parser.parse_args()
     skills, notes, modes = corpus.skills(), corpus.memories(options.data, "til"), available(HYBRID, WORDS)
     stores = {"5": [skills[at : at + 5] for at in range(0, len(skills), 5)], "50": [skills]}
@@ -96,6 +121,8 @@ def main() -> None:
             *([row, *(corpus.share(outcomes[row][each]) for each in columns)] for row in rows),
         ],
     )
+    if options.large and HYBRID in modes:
+        report_large(options.data, options.large, modes)
 
 
 if __name__ == "__main__":

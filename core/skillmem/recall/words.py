@@ -21,6 +21,8 @@ _SYNONYM = 0.65
 #: Rarity is judged as if the store also held this many passages of ordinary notes, in which an everyday word and any
 #: other word have these shares. In a store of five memories it is all there is to go by; in a large one it is nothing.
 _PRIOR, _COMMON_SHARE, _RARE_SHARE, _PRIOR_LENGTH = 300, 0.06, 0.003, 60
+#: Past this many passages the scale stays put, or a word of the same frequency would weigh less as a store grows.
+_LARGE, _HEAVIEST = 3300, 1.2
 #: FTS5 ranks every passage that has a word of the query, so the commonest words are left out past this many passages.
 _POSTINGS = 700
 _ENOUGH = 10
@@ -48,7 +50,7 @@ class Words:
         self.totals = totals
         self._size = totals.passages + _PRIOR
         self._length = (totals.terms + _PRIOR_LENGTH) / (totals.passages + 1)
-        self._unseen = math.log(self._size / (_PRIOR * _RARE_SHARE))
+        self._unseen = math.log(min(self._size, _LARGE) / (_PRIOR * _RARE_SHARE))
         self._counts: dict[str, int] = {}
         self._sizes: dict[tuple[str, tuple[str, ...]], int] = {}
 
@@ -67,9 +69,9 @@ class Words:
         return self._counts[term]
 
     def weight(self, term: str) -> float:
-        """IDF, scaled so that a word that no memory has weighs 1 in a store of any size."""
+        """IDF, scaled so that a word that no memory has weighs about 1 in a store of any size."""
         imagined = _PRIOR * (_COMMON_SHARE if common(term) or term.isdigit() else _RARE_SHARE)
-        return math.log(self._size / (self.count(term) + imagined)) / self._unseen
+        return min(math.log(self._size / (self.count(term) + imagined)) / self._unseen, _HEAVIEST)
 
     def weigh(self, asked: Sequence[str], incidental: Collection[str] = ()) -> dict[str, float]:
         """The heaviest of the terms *asked*. Those that are *incidental* count half."""
