@@ -119,7 +119,7 @@ def test_the_owners_edit_drops_the_approval_and_offers_a_new_one(world, note, at
 
 def test_a_change_keeps_the_fields_that_are_not_given(world):
     memory = world.add("note", "Old", kind=Kind.SKILL, tags=("a",), everywhere=True)
-    world.cli("write", "--slug", "note", "--title", "T", "--reason", "newer", stdin="\ufeffNew\r\ntext\r\n")
+    world.cli("write", "--slug", "note", "--title", "T", "--reason", "newer", stdin="\ufeffNew\rtext\r\n  \n")
     changed = world.get(memory)
     assert (changed.body, changed.kind, changed.tags, changed.scope) == ("New\ntext", Kind.SKILL, ("a",), GLOBAL)
 

@@ -1,4 +1,5 @@
 import codecs
+import io
 import sys
 from typing import BinaryIO
 
@@ -69,6 +70,6 @@ def _read(file: BinaryIO) -> str:
         raise BadInput(f"The body is too long; the limit is {LIMITS['body']:,} characters.")
     try:
         encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-        return data.decode(encoding).replace("\r\n", "\n").rstrip("\n")
+        return io.TextIOWrapper(io.BytesIO(data), encoding).read().rstrip()
     except UnicodeDecodeError as error:
         raise BadInput(f"The body is not UTF-8 (byte {error.start}). Save it as UTF-8.") from error
