@@ -87,7 +87,8 @@ def command(
             lines += syncing.lines(shell, {joined: result})
     agents = [] if no_agents else _chosen(shell, agent_flags.named(flags), all_agents)
     if all_agents:
-        lines.append(f"Found: {', '.join(agent.TITLE for agent in agents) or 'no agent'}.")
+        found = [agent.TITLE for agent in agents if wiring.detected(agent, home, env)]
+        lines.append(f"Found: {', '.join(found) or 'no agent'}.")
     document["agents"] = [_wire(shell, agent, dry_run, lines) for agent in agents]
     document["ok"] = not any(each.get("error") for each in (*document["agents"], document.get("sync", {})))
     current = Settings.load(home, env)
