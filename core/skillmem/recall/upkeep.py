@@ -94,7 +94,7 @@ def _follow(store: Store, vectors: Vectors, usable: list[Installed]) -> list[int
 
 
 def _embed(store: Store, models: Models, limit: int | None, progress: Progress | None) -> int:
-    usable, done = models.usable(), 0
+    usable, done, embedded = models.usable(), 0, set[int]()
     with _opened(store) as vectors, ExitStack() as stack:
         seen = index.ensure(store).changes
         numbers = _follow(store, vectors, usable)
@@ -121,9 +121,10 @@ def _embed(store: Store, models: Models, limit: int | None, progress: Progress |
                 vectors.put(model, zip(memories, made, strict=True))
                 vectors.give_up(model, batch, seen)
                 done += len(batch)
+                embedded.update(batch)
                 if progress:
                     progress(done, sum(map(len, work)))
-    return done
+    return len(embedded)
 
 
 @contextmanager
