@@ -10,6 +10,8 @@ from benchmarks.corpus import ENGLISH, WORK, Row
 from benchmarks.stores import embed_remembering
 from benchmarks.systems import Ours, System
 
+#: Seconds after which both systems' hooks have ended in silence.
+GIVES_UP = 5
 HEADING = ["system", "mode, model", "hit@5 / MRR", "useful", "false", "edit: useful", "edit: false", "prompt hook"]
 
 
@@ -43,6 +45,10 @@ def measure(system: System, data: Path, notes: Sequence[Row], every: int = 1) ->
             )
             for ask, group in ((prompt, asked), (prompt, silent), (edit, paths), (edit, unrelated))
         ]
+    if late := sum(took > GIVES_UP for took in seconds):
+        print(
+            f"{system.name} ({system.mode}): {late} of {len(seconds)} prompts ran out of time, which lowers its shares."
+        )
     return [system.name, system.mode, corpus.quality(*ranks.values()), *shares, f"{median(seconds) * 1000:,.0f} ms"]
 
 
