@@ -6,6 +6,8 @@ import socket
 import stat
 import struct
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -74,6 +76,14 @@ def test_it_outlives_garbage_and_a_cleared_state_folder(running, sandbox):
             link.sendall(data)
     shutil.rmtree(sandbox.home.state)
     assert "[port]" in eventually(lambda: ask(sandbox))
+
+
+def test_threads_that_reach_a_long_address_leave_the_working_folder_as_it_was(tmp_path):
+    (folder := tmp_path / ("long-" * 30)).mkdir()
+    before = os.getcwd()
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: launcher.reach(lambda name: time.sleep(0.001), f"{folder}/socket"), range(40)))
+    assert os.getcwd() == before
 
 
 def test_it_notices_a_store_that_was_taken_away(running, sandbox):

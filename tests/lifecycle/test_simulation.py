@@ -88,7 +88,7 @@ def test_after_six_months_the_store_is_better_than_without_strength(tmp_path, mo
 
     assert on.last_month == 1
     assert off.last_month < 0.5
-    assert all(on.standings[f"{name}-good"].strength > 1.3 for name in COMMON)
+    assert all(on.standings[f"{name}-good"].strength > 1 > on.standings[f"{name}-twin"].strength for name in COMMON)
 
     assert on.standings["unused"].stage is Stage.ARCHIVED
     assert (on.unused_is_injected, off.unused_is_injected, on.unused_is_found) == (False, True, True)

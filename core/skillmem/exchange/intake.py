@@ -13,8 +13,9 @@ from skillmem.exchange.arrivals import APPROVED_THERE, Arrival, Attached, Item, 
 from skillmem.exchange.destinations import Destinations
 from skillmem.library import Library
 from skillmem.memory import Content, Memory, Scope, State
+from skillmem.recall import index
 from skillmem.store.journal import subject_of
-from skillmem.write import importing, saving
+from skillmem.write import importing, preparing, saving
 from skillmem.write.author import Author
 from skillmem.write.cleaning import Cleaner
 from skillmem.write.outcome import Outcome, Written
@@ -71,39 +72,40 @@ class Intake:
             self.account.formats.append(source.format)
         self.taken = {}
         done, locked, released = 0, 0.0, time.monotonic()
-        for batch in self._batches(source):
+        for batch, prepared in preparing.ahead(self._batches(source), source.total):
             if time.monotonic() - released >= _PAUSE:
                 locked = 0
             elif locked > _LONGEST_LOCK:
                 locked = 0
                 time.sleep(_PAUSE)
             began = time.monotonic()
-            with self.turn():
-                self.account.entries += [self._entry(item, prepared, source) for item, prepared in batch]
+            with self.turn(), index.in_bulk(self._library.store):
+                self.account.entries += [self._entry(*pair, source) for pair in zip(batch, prepared, strict=True)]
             released = time.monotonic()
             done, locked = done + len(batch), locked + released - began
             progress(done, source.total)
         return self.account
 
-    def _batches(self, source: Source) -> Iterator[list[tuple[Item, Prepared | None]]]:
-        """What is surely new is cleaned and scanned here, while the store is free for other writers."""
-        batch: list[tuple[Item, Prepared | None]] = []
+    def _batches(self, source: Source) -> Iterator[tuple[list[Item], list[preparing.Task]]]:
+        """What is surely new is cleaned and scanned beforehand, while the store is free for other writers."""
+        batch: list[Item] = []
+        tasks: list[preparing.Task] = []
         size = 0
         for item in source.items:
-            prepared = None
+            task = None
             if isinstance(item, Arrival):
                 size += len(item.content.body) + sum(map(len, item.side_files.values()))
                 if not self._library.store.db.execute(
                     "SELECT 1 FROM memories WHERE slug = ?", (item.content.slug,)
                 ).get:
-                    with suppress(BadInput):  # it is raised again in its turn
-                        prepared = saving.prepare(item.content, _author(item, source.label), item.side_files)
-            batch.append((item, prepared))
+                    task = item.content, _author(item, source.label), dict(item.side_files)
+            batch.append(item)
+            tasks.append(task)
             if len(batch) >= _BATCH or size >= _BATCH_BYTES:
-                yield batch
-                batch, size = [], 0
+                yield batch, tasks
+                batch, tasks, size = [], [], 0
         if batch:
-            yield batch
+            yield batch, tasks
 
     @contextmanager
     def turn(self) -> Iterator[None]:

@@ -17,6 +17,8 @@ else:
 #: Seconds: for the resident to greet, for its reply, and for the whole hook.
 GREETING, PATIENCE, DEADLINE = 0.25, 1.5, 4.0
 LARGEST = 32_000_000
+#: Held while the working folder is changed, or one thread of a server would go back to another's.
+AWAY = _thread.allocate_lock()
 
 
 def ask(address: str, fields: list[bytes], environ: dict[bytes, bytes], greeting: float, patience: float) -> bytes:
@@ -47,13 +49,14 @@ def reach(action: "Callable[[str], None]", address: str) -> None:
     if len(address.encode("utf-8", "replace")) < 100:
         return action(address)
     folder, _, name = address.rpartition("/")
-    before = system.open(".", system.O_RDONLY)
-    try:
-        system.chdir(folder)
-        return action(name)
-    finally:
-        system.chdir(before)
-        system.close(before)
+    with AWAY:
+        before = system.open(".", system.O_RDONLY)
+        try:
+            system.chdir(folder)
+            return action(name)
+        finally:
+            system.chdir(before)
+            system.close(before)
 
 
 def build() -> str:

@@ -1,6 +1,8 @@
 """The derived tables in the store: the words of each passage, and the files that memories name. Live memories only."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from skillmem.memory import Memory, State
@@ -38,6 +40,9 @@ CREATE TABLE recall_files (
 CREATE INDEX recall_files_by_memory ON recall_files (memory_id);
 """
 
+#: For each store inside `in_bulk`, the first id whose words are still to be indexed.
+_FIRST_IN_BULK: dict[Store, int] = {}
+
 
 class Totals(NamedTuple):
     version: int
@@ -60,6 +65,28 @@ def ensure(store: Store) -> Totals:
     return found
 
 
+@contextmanager
+def in_bulk(store: Store) -> Iterator[None]:
+    """Inside a transaction: index the words of new memories together, at the end.
+
+    FTS5 writes a segment at every savepoint, and an import has one for each memory.
+    """
+    ensure(store)
+    _FIRST_IN_BULK[store] = first = int(store.db.execute("SELECT coalesce(max(id), 0) + 1 FROM memories").get)
+    try:
+        yield
+    finally:
+        del _FIRST_IN_BULK[store]
+    store.db.execute(
+        "INSERT INTO recall_words (rowid, title, body) SELECT id, title, body FROM recall_passages WHERE id >= ?",
+        (first << SHIFT,),
+    )
+
+
+def _waits(store: Store, memory_id: int) -> bool:
+    return store in _FIRST_IN_BULK and memory_id >= _FIRST_IN_BULK[store]
+
+
 def update(store: Store, memory: Memory) -> None:
     """Make the index agree with *memory*, inside the transaction that changed it."""
     remove(store, memory.id)
@@ -68,7 +95,8 @@ def update(store: Store, memory: Memory) -> None:
 
 
 def remove(store: Store, memory_id: int) -> None:
-    ensure(store)
+    if store not in _FIRST_IN_BULK:
+        ensure(store)
     db = store.db
     script = db.execute("SELECT foreign_script FROM recall_memories WHERE id = ?", (memory_id,)).get
     if script is None:
@@ -77,7 +105,7 @@ def remove(store: Store, memory_id: int) -> None:
     rows = list(db.execute("DELETE FROM recall_passages WHERE id >= ? AND id < ? RETURNING *", span))
     db.executemany(
         "INSERT INTO recall_words (recall_words, rowid, title, body) VALUES ('delete', ?, ?, ?)",
-        [(row[0], *row[2:]) for row in rows],
+        [] if _waits(store, memory_id) else [(row[0], *row[2:]) for row in rows],
     )
     db.execute("DELETE FROM recall_files WHERE memory_id = ?", (memory_id,))
     db.execute("DELETE FROM recall_memories WHERE id = ?", (memory_id,))
@@ -120,7 +148,8 @@ def _add(store: Store, memory: Memory) -> None:
         rows.append(((memory.id << SHIFT) + number, len(title) + len(body), " ".join(title), " ".join(body)))
     db.executemany("INSERT INTO recall_passages VALUES (?, ?, ?, ?)", rows)
     db.executemany(
-        "INSERT INTO recall_words (rowid, title, body) VALUES (?, ?, ?)", [(row[0], *row[2:]) for row in rows]
+        "INSERT INTO recall_words (rowid, title, body) VALUES (?, ?, ?)",
+        [] if _waits(store, memory.id) else [(row[0], *row[2:]) for row in rows],
     )
     db.executemany(
         "INSERT OR IGNORE INTO recall_files VALUES (?, ?, ?, ?)",
