@@ -26,6 +26,15 @@ def replace_file(path: Path, data: bytes, *, mode: int = 0o600, durable: bool = 
         aside.unlink(missing_ok=True)
 
 
+def append_lines(path: Path, text: str) -> None:
+    """Add *text* to a private log, durably."""
+    private_folder(path.parent)
+    with open(path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(f"\n{text}\n".encode())  # the first break ends a line that a crash left unfinished
+        file.flush()
+        os.fsync(file.fileno())
+
+
 class Lock:
     """An exclusive lock on a file. The system frees it when its holder ends, however it ends."""
 

@@ -9,7 +9,7 @@ import apsw
 import pytest
 
 from skillmem.hooks import launcher
-from skillmem.setup import shim
+from skillmem.setup import health, shim
 from tests.support.installed import Installed
 from tests.support.sandbox import Sandbox
 
@@ -57,9 +57,11 @@ def test_a_prompt_of_five_megabytes_or_behind_a_byte_order_mark_is_answered(inst
 
 
 def test_a_client_that_never_closes_stdin_is_not_held_up(installed, sandbox):
+    installed.prompt(ASKED)
     command = [shim.path(sandbox.home), "hook", "claude-code"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, env=sandbox.env) as process:
         assert process.wait(60) == 0
+    assert health.read(sandbox.home, "hook").last_error == "A hook ran out of time."
 
 
 def lock(home):

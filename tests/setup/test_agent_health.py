@@ -29,7 +29,7 @@ def rows(world, *names):
 
 def test_every_installed_command_runs_from_an_awkward_path(world):
     world.cli("init", *(f"--{name}" for name in AGENTS))
-    health.called(world.home, "gemini", recalled=True)
+    health.recalled(world.home, "gemini")
     health.failed(world.home, "cursor", "The store is locked.")
 
     found = rows(world)

@@ -91,8 +91,8 @@ def answer(
             return Answer(agent.reply(event, Reply(deny=denial)))
         turn = Turn(desk, agent, event, env)
         reply = turn.reply(deadline)
-        if event.conversation != health.PROBE:
-            health.called(desk.home, agent.NAME, recalled=bool(reply.context))
+        if reply.context and event.conversation != health.PROBE:
+            health.recalled(desk.home, agent.NAME)
         return Answer(agent.reply(event, reply), tuple(turn.jobs))
     except Exception as error:
         # Losing one recall costs less than stopping the agent. Doctor reads the record.

@@ -1,4 +1,4 @@
-"""What hooks leave for `doctor`: when each agent last called and was given something, and what last went wrong."""
+"""What hooks leave for `doctor`: when each agent was last given something, and what last went wrong."""
 
 import os
 import time
@@ -15,22 +15,20 @@ LOG_BYTES = 256_000
 
 
 class Health(NamedTuple):
-    last_call: float | None
     last_recall: float | None
     last_error_at: float | None
     last_error: str | None
 
 
 def read(home: Home, agent: str) -> Health:
-    times = [_modified(_path(home, f"{agent}.{what}")) for what in ("call", "recall", "error")]
-    error = _path(home, f"{agent}.error").read_text("utf-8", "replace") if times[2] else None
-    return Health(times[0], times[1], times[2], error)
+    error = _path(home, f"{agent}.error")
+    failed_at = _modified(error)
+    message = error.read_text("utf-8", "replace") if failed_at else None
+    return Health(_modified(_path(home, f"{agent}.recall")), failed_at, message)
 
 
-def called(home: Home, agent: str, *, recalled: bool) -> None:
-    _touch(_path(home, f"{agent}.call"))
-    if recalled:
-        _touch(_path(home, f"{agent}.recall"))
+def recalled(home: Home, agent: str) -> None:
+    _touch(_path(home, f"{agent}.recall"))
 
 
 def failed(home: Home, agent: str, message: str, trace: str = "") -> None:

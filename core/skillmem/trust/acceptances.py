@@ -1,12 +1,11 @@
 """The files that list other people's and other machines' keys. `Keyring` decides which of their lines count."""
 
 import json
-import os
 import re
 from pathlib import Path
 from typing import NamedTuple
 
-from skillmem.files import private_folder
+from skillmem.files import append_lines
 from skillmem.home import Home
 from skillmem.store.places import normalise_remote
 from skillmem.store.projects import id_for
@@ -57,18 +56,11 @@ class Acceptances:
         return self._revoked
 
     def accept(self, acceptance: Acceptance) -> None:
-        self._append(f"accepted {acceptance.key} {acceptance.reach} {acceptance.signature}")
+        append_lines(self._path, f"accepted {acceptance.key} {acceptance.reach} {acceptance.signature}")
 
     def revoke(self, key: str, reach: str, by: str) -> None:
         if reach not in self.revocations().get(key, ()):
-            self._append(f"revoked {key} {reach} {by}")
-
-    def _append(self, line: str) -> None:
-        private_folder(self._path.parent)
-        with open(self._path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            file.write(f"\n{line}\n".encode())  # the first break ends a line that a crash left unfinished
-            file.flush()
-            os.fsync(file.fileno())
+            append_lines(self._path, f"revoked {key} {reach} {by}")
 
     def _refresh(self) -> None:
         stamps = [_stamp(path) for path in (self._path, *self._provisioned)]

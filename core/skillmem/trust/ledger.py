@@ -3,10 +3,9 @@
 An approval that it does not list as granted does not count, so losing this file revives nothing either.
 """
 
-import os
 from collections.abc import Iterable
 
-from skillmem.files import private_folder
+from skillmem.files import append_lines
 from skillmem.home import Home
 
 
@@ -42,11 +41,7 @@ class Ledger:
 
     def append(self, lines: Iterable[str]) -> None:
         if text := "\n".join(lines):
-            private_folder(self.path.parent)
-            with open(self.path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-                file.write(f"\n{text}\n".encode())  # the first break ends a line that a crash left unfinished
-                file.flush()
-                os.fsync(file.fileno())
+            append_lines(self.path, text)
 
     def _refresh(self) -> None:
         try:
