@@ -1,8 +1,10 @@
+import json
+
 import pytest
 
 from skillmem.agents import registry
 from skillmem.hooks import call
-from skillmem.hooks.giving import Giver
+from skillmem.hooks.moments import Turn
 from skillmem.lifecycle.evidence import DAY
 from skillmem.memory import RECAP, Kind, Origin, Provenance
 from skillmem.trust import frame
@@ -217,10 +219,11 @@ def test_a_hook_that_fails_or_answers_too_late_does_not_use_up_the_briefing(worl
     payload = {"hook_event_name": "SessionStart", "session_id": "one"}
     late = call.answer(world.desk, registry.load(), "claude-code", payload, sandbox.env, sandbox.folder, patience=-1)
     with monkeypatch.context() as patch:
-        patch.setattr(Giver, "recall", lambda *arguments: 1 / 0)
-        failed = world.hook("UserPromptSubmit", "one", prompt="hello")
+        patch.setattr(Turn, "_remind", lambda self: 1 / 0)
+        failed = world.hook("SessionStart", "one")
     assert "pnpm" not in late.output.stdout + str(failed)
-    assert "We use pnpm." in world.prompt("hello", "one")
+    assert "We use pnpm." in world.context("SessionStart", "one")
+    assert world.prompt("hello") == ""
 
 
 def test_a_long_approved_rule_is_never_given_in_part(world):
@@ -228,3 +231,12 @@ def test_a_long_approved_rule_is_never_given_in_part(world):
     given = world.prompt(ASKED)
     assert "- [long] (in part; mem_get has the whole)" in given
     assert "force it" not in given
+
+
+@pytest.mark.parametrize("event", ["PreToolUse", "PostToolUse"])
+def test_tool_recall_answers_before_or_after_a_tool_and_once(world, sandbox, skill, event):
+    tool = {"tool_name": "Edit", "tool_input": {"file_path": "migrations/0001.py"}}
+    payload = json.dumps({"hook_event_name": event, "session_id": "one", "cwd": str(sandbox.folder), **tool})
+    reply = json.loads(world.cli("hook", "tool-recall", stdin=payload))["hookSpecificOutput"]
+    assert (reply["hookEventName"], "[heads]" in reply["additionalContext"]) == (event, True)
+    assert world.context("PostToolUse", "one", **tool) == ""

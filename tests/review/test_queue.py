@@ -23,7 +23,7 @@ def test_only_what_needs_a_decision_waits_and_the_most_used_comes_first(world):
     evidence.record(world.store, helpful, evidence.Sign.FIXED, "one")
     world.prompt("free the port before starting the dev server")
 
-    assert waiting(world) == [("proposal", "approved"), ("helped", "helpful"), ("rule", "rule"), ("quarantine", None)]
+    assert waiting(world) == [("helped", "helpful"), ("proposal", "approved"), ("rule", "rule"), ("quarantine", None)]
 
 
 def test_an_unused_candidate_stops_waiting(world):

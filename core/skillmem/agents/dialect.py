@@ -18,7 +18,7 @@ MOMENTS = {
     "Stop": Moment.TURN_END,
     "SessionEnd": Moment.END,
 }
-# Some clients accept context before a tool too, but all deliver it with the result, so nothing would be gained.
+# Some clients accept context before a tool too, but all deliver it with the result.
 _TAKE_CONTEXT = (Moment.START, Moment.PROMPT, Moment.AFTER_TOOL)
 
 

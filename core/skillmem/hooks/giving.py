@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from skillmem.agents.contract import Agent
-from skillmem.agents.events import Event
+from skillmem.agents.events import Event, Moment
 from skillmem.hooks.desk import Desk
 from skillmem.library import Library
 from skillmem.memory import RULES, Memory
@@ -32,8 +32,10 @@ class Giver:
     def brief(self) -> bool:
         """Give the approved rules and the latest recaps, if this is the first chance in the conversation."""
         event, library = self._event, self._library
-        first = self._tracked and event.takes_context and not self._activity.seen(self.context)
-        if not first and (self._tracked or not event.takes_context or event.prompt):
+        stands_in = self._tracked and not event.starts_reliably  # a prompt, for a start that never came
+        if not event.takes_context or not (event.moment is Moment.START or stands_in):
+            return False
+        if self._tracked and self._activity.seen(self.context):
             return False
         rules = [library.card(rule) for rule in library.approved_memories(RULES)]
         recaps = [] if event.subagent else injection.recaps(library, event.conversation)

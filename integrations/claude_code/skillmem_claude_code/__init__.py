@@ -47,7 +47,11 @@ def parse(payload: Payload, env: Environment) -> Event | None:
         output = event.tool.output or _search_results(table(payload, "tool_response"))
         event = replace(event, tool=replace(event.tool, output=output, failed=failed))
     attended = env.get("CLAUDE_CODE_SESSION_ATTENDED")
-    return replace(event, attended=attended == "1", unattended=attended == "0")
+    # `hook tool-recall` may be wired before a tool alone, as skillmem 0.13's is. The context comes with the result.
+    takes_context = event.takes_context or event.moment is Moment.BEFORE_TOOL
+    return replace(
+        event, takes_context=takes_context, starts_reliably=True, attended=attended == "1", unattended=attended == "0"
+    )
 
 
 def caller(meta: Payload) -> Caller:
