@@ -78,7 +78,7 @@ class Library:
             self.require_writable()
             with self.store.transaction():
                 self.project = self.store.projects.ensure(self.place)
-            self.place = self.place._replace(mark="").marked()
+            self.place = self.place._replace(mark="").marked()  # read again: `ensure` may have made a new one
         return self.project.id
 
     def is_here(self, name: str) -> bool:
@@ -91,12 +91,10 @@ class Library:
             return here
         if (project or everywhere) and self.confined:
             raise Refused("An agent reads its own project and the global memories, and no others.")
+        if project and self.is_here(project) and not self.store.projects.named(project):
+            return []  # this folder, where nothing is saved yet
         if project:
-            return (
-                []
-                if self.is_here(project) and not self.store.projects.named(project)
-                else [self.named_project(project).id]
-            )
+            return [self.named_project(project).id]
         if everywhere:
             return [
                 GLOBAL,

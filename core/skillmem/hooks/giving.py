@@ -62,7 +62,9 @@ class Giver:
         if self._tracked:
             if self._opening:
                 activity.first_time(self.context)
-            self._shown = [card for card in self._shown if activity.give(self.context, self._key(card.memory))]
+            self._shown = [
+                card for card in self._shown if activity.give(self.context, _key(card.memory, card.approved))
+            ]
         if self._shown and event.conversation != health.PROBE:
             here = (
                 library.store.now(),
@@ -96,14 +98,10 @@ class Giver:
         names += [frame.safe_slug(card.memory.slug) + ("" if card.approved else " (unapproved)") for card in recalled]
         return f"skillmem recalled: {', '.join(names)}"
 
-    def _key(self, memory: Memory) -> str:
-        """A text that has since been approved, or lost its approval, is news."""
-        return f"{memory.digest} {self._library.approved(memory):d}"
-
     def _has(self, memory: Memory) -> bool:
         if any(card.memory.id == memory.id for card in self._shown):
             return True
-        return self._tracked and self._activity.was_given(self.context, self._key(memory))
+        return self._tracked and self._activity.was_given(self.context, _key(memory, self._library.approved(memory)))
 
     def _give(self, cards: list[Card], budget: int, moment: str, reasons: Mapping[int, str]) -> list[Card]:
         if not cards:
@@ -117,3 +115,8 @@ class Giver:
         self._shown += given
         self._reasons |= {card.memory.id: (moment, reasons.get(card.memory.id, "")) for card in given}
         return given
+
+
+def _key(memory: Memory, approved: bool) -> str:
+    """A text that has since been approved, or lost its approval, is news."""
+    return f"{memory.digest} {approved:d}"
