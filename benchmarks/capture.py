@@ -17,10 +17,10 @@ from pathlib import Path
 
 from skillmem.agents import registry
 from skillmem.agents.events import Action, Event, Moment, Tool
-from skillmem.capture.watching import observe
+from skillmem.capture.hook import observe
 from skillmem.home import Home
-from skillmem.library import Library
 from skillmem.store.activity import Activity
+from skillmem.workspace import Workspace
 
 CHANCE = random.Random(0)
 
@@ -36,13 +36,16 @@ def in_hook(env: dict[str, str], folder: Path) -> None:
         "a command": lambda: Tool(Action.COMMAND, command="pytest -q tests/test_cart.py | tail -5"),
         "a fetch of 2,000 words": lambda: Tool(Action.FETCH, url="https://docs.example/page", output=prose(2000)),
     }
-    with Library.open(Home.locate(env), env, folder, confined=True) as library, Activity(library.store) as activity:
+    with (
+        Workspace.open(Home.locate(env), env, folder, for_agent=True) as workspace,
+        Activity(workspace.store) as activity,
+    ):
         for name, tool in tools.items():
             times = []
             for _ in range(300):
                 event = Event(Moment.AFTER_TOOL, "benchmark", folder, tool=tool())
                 start = time.process_time()
-                observe(library, activity, agent, event, [])
+                observe(workspace, activity, agent, event, [])
                 times.append((time.process_time() - start) * 1000)
             print(f"hook, {name}: median {statistics.median(times):.2f} ms of CPU")
 

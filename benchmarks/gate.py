@@ -13,8 +13,8 @@ from benchmarks.corpus import Row
 from benchmarks.stores import HYBRID, WORDS, Scratch, available, models_for
 from benchmarks.systems import scratch_user
 from skillmem.home import Home
-from skillmem.recall.cues import Command, Cue, Failure, Files, Prompt
 from skillmem.recall.engine import Recaller
+from skillmem.recall.queries import Command, Cue, Failure, Files, Prompt
 from skillmem.store import Store
 
 #: The row of the table, the cue, and the memories that answer it.

@@ -28,7 +28,7 @@ from benchmarks.corpus import ENGLISH, Row
 from benchmarks.stores import HYBRID, RememberingModels, fill, models_for
 from benchmarks.systems import Ours, Peer, System
 from skillmem.home import Home
-from skillmem.recall.upkeep import embed_pending
+from skillmem.recall.vector_updates import embed_pending
 from skillmem.store import Store
 
 Probe = Callable[[int], float]

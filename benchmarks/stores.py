@@ -14,9 +14,9 @@ from benchmarks.systems import Ours, download_variables, scratch_user
 from skillmem.home import Home
 from skillmem.memory import GLOBAL, Content, Kind, Origin, Provenance
 from skillmem.recall import index, models
-from skillmem.recall.cues import Cue
 from skillmem.recall.engine import Recaller
-from skillmem.recall.upkeep import embed_pending
+from skillmem.recall.queries import Cue
+from skillmem.recall.vector_updates import embed_pending
 from skillmem.store import Store
 
 WORDS, HYBRID, MULTILINGUAL = "words", "hybrid", "multilingual"
@@ -70,7 +70,7 @@ def models_for(mode: str) -> RememberingModels | None:
                 models.add(home, models.MULTILINGUAL, WORK / "multilingual")
             else:
                 models.fetch(home, download_variables(), model=models.MULTILINGUAL)
-    except models.Unavailable as error:
+    except models.ModelUnavailable as error:
         print(f"The mode {mode} is left out: {error}")
         return None
     return RememberingModels(home)

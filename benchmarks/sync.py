@@ -18,23 +18,23 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from skillmem.exchange.sync import joining, remotes, rounds
 from skillmem.home import Home
-from skillmem.library import Library
 from skillmem.memory import Content, Origin, Provenance
 from skillmem.review import decisions
-from skillmem.trust.acceptances import EVERYWHERE
+from skillmem.sync import remotes, run, setup
+from skillmem.trust.accepted_keys import EVERYWHERE
 from skillmem.trust.owner import Owner
-from skillmem.write import saving
+from skillmem.workspace import Workspace
+from skillmem.write import save
 from skillmem.write.author import Author
 
 WORDS = ("cache", "queue", "index", "worker", "schema", "replica", "build", "waits", "retries", "locks", "the", "a")
 AGENT = Author(Provenance(Origin.AGENT, "benchmark"))
 
 
-def opened(user: Path) -> Library:
+def opened(user: Path) -> Workspace:
     env = {"HOME": str(user), "PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1", "MEM_SEMANTIC": "0"}
-    return Library.open(Home.locate(env), env, None, confined=False)
+    return Workspace.open(Home.locate(env), env, None, for_agent=False)
 
 
 def children() -> float:
@@ -50,8 +50,8 @@ def on_disk(user: Path) -> int:
 def timed_sync(user: Path, *, sent: int = 0, received: int = 0) -> tuple[float, float]:
     """Our own time and git's, from opening the store to closing it."""
     own, git = time.process_time(), children()
-    with opened(user) as library:
-        [result] = rounds.sync(library).values()
+    with opened(user) as workspace:
+        [result] = run.sync(workspace).values()
     assert (result.error, result.sent, result.received) == ("", sent, received), result
     return (time.process_time() - own) * 1000, (children() - git) * 1000
 
@@ -63,23 +63,23 @@ def measure(root: Path, size: int, changes: int, show: Callable[[str, list[tuple
     def note(number: int) -> Content:
         return Content(slug=f"note-{number}", title=f"Note {number}", body=" ".join(chance.choices(WORDS, k=120)))
 
-    with opened(sender) as library, opened(receiver) as other:
-        with library.store.transaction():
+    with opened(sender) as workspace, opened(receiver) as other:
+        with workspace.store.transaction():
             for number in range(size):
-                memory = saving.save(library, note(number), AGENT, compare=False).memory
+                memory = save.save(workspace, note(number), AGENT, compare=False).memory
                 if memory and number % 100 == 0:
-                    decisions.approve(library, memory, Owner("benchmark"))
-        for each in (library, other):
-            joining.add(each, str(remote))
-        other.approvals.keys.accept(library.approvals.keys.deputy().key, EVERYWHERE, other.approvals.keys.unlock())
+                    decisions.approve(workspace, memory, Owner("benchmark"))
+        for each in (workspace, other):
+            setup.add(each, str(remote))
+        other.approvals.keys.accept(workspace.approvals.keys.deputy().key, EVERYWHERE, other.approvals.keys.unlock())
     show("send all", [timed_sync(sender, sent=size)])
     show("receive all", [timed_sync(receiver, received=size)])
     joined = on_disk(receiver)
     sending, receiving, idle = [], [], []
     for number in range(changes):
-        with opened(sender) as library:  # new memories and edits by turns
+        with opened(sender) as workspace:  # new memories and edits by turns
             content = replace(note(size + number), slug=f"note-{size + number if number % 2 else number + 1}")
-            saving.save(library, content, AGENT, reason="benchmark", compare=False)
+            save.save(workspace, content, AGENT, reason="benchmark", compare=False)
         sending.append(timed_sync(sender, sent=1))
         receiving.append(timed_sync(receiver, received=1))
         idle.append(timed_sync(receiver))

@@ -19,14 +19,14 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 from skillmem.home import Home
-from skillmem.library import Library
 from skillmem.memory import Content, Kind, Origin, Provenance
 from skillmem.review import decisions
 from skillmem.store.activity import Activity, Injection
 from skillmem.trust.owner import Owner
-from skillmem.ui.server import Server
-from skillmem.ui.site import Site
-from skillmem.write import saving
+from skillmem.ui.context import Site
+from skillmem.ui.server import WebServer
+from skillmem.workspace import Workspace
+from skillmem.write import save
 from skillmem.write.author import Author
 from skillmem.write.screening import Screened
 
@@ -41,19 +41,19 @@ def vocabulary() -> list[str]:
     return list(dict.fromkeys("".join(chance.choices(syllables, k=chance.randint(2, 4))) for _ in range(30_000)))
 
 
-def generate(library: Library, count: int, words: list[str]) -> None:
-    chance, store = random.Random(2), library.store
+def generate(workspace: Workspace, count: int, words: list[str]) -> None:
+    chance, store = random.Random(2), workspace.store
     weights = list(accumulate(1 / rank for rank in range(1, len(words) + 1)))
-    scopes = [library.own_scope(), *(saving.destination(library, project=f"project-{n}") for n in range(19))]
+    scopes = [workspace.own_scope(), *(save.destination(workspace, project=f"project-{n}") for n in range(19))]
     with store.transaction():
         for number in range(count):
             title, body = (" ".join(chance.choices(words, cum_weights=weights, k=length)) for length in (6, 60))
             kind = Kind.FEEDBACK if number % max(1, count // 500) == 1 else chance.choice((Kind.SKILL, Kind.NOTE))
             content = Content(slug=f"memory-{number}", title=title, body=body, kind=kind, scope=chance.choice(scopes))
             source = Provenance(Origin.AGENT, chance.choice(AGENTS))
-            written = saving.admit(library, saving.Draft(content, source), Author(source), Screened())
+            written = save.admit(workspace, save.Draft(content, source), Author(source), Screened())
             if number % 100 == 0 and written.memory:
-                decisions.approve(library, written.memory, OWNER)
+                decisions.approve(workspace, written.memory, OWNER)
     with Activity(store) as activity:
         activity.record(
             Injection(
@@ -88,7 +88,7 @@ def requests(words: list[str]) -> dict[str, tuple[str, dict[str, object]]]:
     }
 
 
-def measure(server: Server, words: list[str]) -> None:
+def measure(server: WebServer, words: list[str]) -> None:
     headers: dict[str, str] = {}
 
     def ask(route: str, arguments: dict[str, object]) -> dict[str, object]:
@@ -129,9 +129,9 @@ def main() -> None:
         home = Home.locate(env)
         folder.mkdir(parents=True, exist_ok=True)
         if not home.store.exists():
-            with Library.open(home, env, folder, confined=False) as library:
-                generate(library, options.memories, words)
-        with Server(Site(home, env, folder, owner=OWNER, confined=False)) as server:
+            with Workspace.open(home, env, folder, for_agent=False) as workspace:
+                generate(workspace, options.memories, words)
+        with WebServer(Site(home, env, folder, owner=OWNER, for_agent=False)) as server:
             thread = threading.Thread(target=server.run, daemon=True)
             thread.start()
             measure(server, words)

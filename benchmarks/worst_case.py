@@ -16,9 +16,9 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from skillmem.firewall import secrets
-from skillmem.firewall.readers import exports, prose
 from skillmem.firewall.rules import RULES
 from skillmem.firewall.scanner import scan_text
+from skillmem.scan.readers import exports, prose
 
 SHORT, LONG = 2_000, 16_000
 #: Seconds for a megabyte below which a text's growth is lost in the noise.

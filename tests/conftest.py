@@ -5,8 +5,8 @@ import apsw
 import pytest
 from hypothesis import settings
 
-from tests.support.desk import World
 from tests.support.sandbox import DOWNLOAD_VARIABLES, SYSTEM_VARIABLES, WINDOWS, Sandbox, home_variables
+from tests.support.world import World
 
 collect_ignore = ["clients"] if WINDOWS else []  # they import a POSIX terminal
 

@@ -18,11 +18,11 @@ import skillmem
 from skillmem import settings
 from skillmem.agents import registry
 from skillmem.cli.group import skillmem as root
+from skillmem.install import wiring
 from skillmem.mcp.schemas import TOOLS
-from skillmem.setup import wiring
 from skillmem.ui.app import ROUTES
-from tests.support.desk import World
 from tests.support.sandbox import Sandbox
+from tests.support.world import World
 
 ROOT = Path(__file__).parents[1]
 SURFACE = ROOT / "tests" / "surface.txt"

@@ -18,12 +18,12 @@ from collections import Counter
 from itertools import count
 from pathlib import Path
 
-from skillmem.library import Library
+from skillmem.install import shim
 from skillmem.memory import Kind
-from skillmem.setup import shim
-from tests.support.desk import World
+from skillmem.workspace import Workspace
 from tests.support.installed import eventually
 from tests.support.sandbox import Sandbox
+from tests.support.world import World
 
 ROOT = Path(__file__).parents[1]
 #: However slow the machine, the run goes on until each operation has been acknowledged this often, and as many killed.
@@ -47,7 +47,7 @@ class Worker(World):
             written.append(name)
         elif operation == "approve":
             name = dice.choice(written)
-            self.approve(self.library().find(name))
+            self.approve(self.workspace().find(name))
         elif operation == "recall":
             name = dice.choice(written)
             assert name in [
@@ -134,11 +134,11 @@ def stress(root, seconds, processes, seed):
         sandbox.git("ls-remote", root / "remote.git").split()[0],
         cwd=root / "remote.git",
     )
-    with Library.open(sandbox.home, sandbox.env, sandbox.folder, confined=False) as library:
+    with Workspace.open(sandbox.home, sandbox.env, sandbox.folder, for_agent=False) as workspace:
         for operation, name in acknowledged():
-            memory = library.find(name)
+            memory = workspace.find(name)
             assert (memory.body, memory.kind) == (f"Text of {name}", Kind.NOTE)
-            assert operation != "approve" or library.approved(memory), name
+            assert operation != "approve" or workspace.approved(memory), name
             assert f"/{name}.md" in on_remote
     return tally
 

@@ -1,7 +1,7 @@
 import pytest
 
 import skillmem
-from tests.support.desk import outside_frames
+from tests.support.world import outside_frames
 
 ASKED = "the dev server fails with EADDRINUSE, address already in use"
 

@@ -7,7 +7,7 @@ import sys
 import click
 import pytest
 
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.cli.group import skillmem
 from tests import generated
 from tests.generated import ROOT
@@ -68,7 +68,7 @@ def test_the_worked_examples_run_and_print_what_they_show(world, monkeypatch, pa
 
     Each line below a command is part of what it prints. It must exit 0, unless its comment says `exits N`.
     """
-    monkeypatch.setattr(Shell, "terminal", True)
+    monkeypatch.setattr(CliContext, "terminal", True)
     monkeypatch.chdir(world.sandbox.folder)
     if page.name == "capture.md":  # its examples start no hook and call no model
         del world.sandbox.env["SKILLMEM_NO_RECAP"]

@@ -6,10 +6,10 @@ import pytest
 from skillmem.cli.group import skillmem
 from skillmem.mcp.schemas import TOOLS
 from skillmem.memory import RECAP, Kind, Origin, Provenance
-from skillmem.read import views
+from skillmem.render import json_views
 from skillmem.trust import frame
 from skillmem.write.author import Author
-from tests.support.desk import IN_AGENT_SHELL, unframed
+from tests.support.world import IN_AGENT_SHELL, unframed
 
 MARK, ELSEWHERE = "quokka", "wombat"
 ASKED = f"the deploy script fails with a stale lock, {MARK}"
@@ -142,5 +142,5 @@ def test_control_without_the_frame_the_walk_finds_the_marker(world, planted, mon
 
 
 def test_control_a_writers_label_outside_the_frame_is_found(world, planted, monkeypatch):
-    monkeypatch.setattr(views, "_name", lambda library, name: name)
+    monkeypatch.setattr(json_views, "_name", lambda workspace, name: name)
     assert MARK in unframed(world.tool("mem_list"))

@@ -12,12 +12,12 @@ import pytest
 from skillmem.agents import registry
 from skillmem.agents.transcripts import Transcript
 from skillmem.errors import UserError
-from skillmem.firewall import readers
-from skillmem.firewall.gateway import messages
-from skillmem.firewall.gateway.guard import Guard
 from skillmem.firewall.policy import choose
-from skillmem.hooks import call
-from skillmem.setup import wiring
+from skillmem.gateway import messages
+from skillmem.gateway.guard import Guard
+from skillmem.hooks import handler
+from skillmem.install import wiring
+from skillmem.scan import readers
 from tests.support import firewall
 from tests.support.agent_samples import SAMPLES, payloads
 
@@ -96,8 +96,8 @@ def test_a_payload_is_answered_and_is_never_taken_for_a_fault_of_ours(world, nam
     world.add("note", "Set x to 2 with echo hi, in app.py")
     for sample in payloads(name).values():
         for data in variants(json.dumps(sample).encode(), 4):
-            answer = call.answer(
-                world.desk, AGENTS, name, call.read_payload(data), world.sandbox.env, world.sandbox.folder
+            answer = handler.answer(
+                world.resources, AGENTS, name, handler.read_payload(data), world.sandbox.env, world.sandbox.folder
             )
             assert answer.output.code == 0
             assert not (log := world.home.state / "errors.log").exists(), (data[:2000], log.read_text())
@@ -161,5 +161,7 @@ def test_a_store_is_read_or_called_unread_and_is_never_changed(tmp_path, sample)
     file = tmp_path / sample.name
     for data in variants(sample.read_bytes(), 6):
         file.write_bytes(data)
-        assert all(isinstance(item, readers.Record | readers.Unread | readers.Skipped) for item in readers.read(file))
+        assert all(
+            isinstance(item, readers.Record | readers.Unread | readers.SkippedFile) for item in readers.read(file)
+        )
         assert (file.read_bytes(), list(tmp_path.iterdir())) == (data, [file])

@@ -9,7 +9,7 @@ import zipfile
 import pytest
 
 from skillmem.hooks import launcher
-from skillmem.mcp import wire
+from skillmem.mcp import stdin
 from skillmem.store import backups
 from skillmem.write.cleaning import LIMITS
 from tests.support.caps import capped, sparse, under_caps
@@ -56,15 +56,17 @@ def test_a_backup_that_would_fill_the_disk_is_refused_before_it_is_unpacked(sand
 
 
 def test_a_hook_reads_a_payload_past_its_limit_to_the_end_and_says_nothing(sandbox):
-    payload = json.dumps({"hook_event_name": "UserPromptSubmit", "prompt": "worth keeping " * (launcher.LARGEST // 10)})
+    payload = json.dumps(
+        {"hook_event_name": "UserPromptSubmit", "prompt": "worth keeping " * (launcher.MAX_PAYLOAD_BYTES // 10)}
+    )
     done = capped(sandbox, "hook", "auto-recall", stdin=payload, megabytes=200, code=0)
     assert done.stdout + done.stderr == ""
 
 
 def test_the_server_refuses_each_oversized_call_and_answers_the_next(sandbox):
     bodies = [
-        (json.dumps("x" * 4 * wire.LARGEST), "passes the limit"),
-        ("[" + "{}," * (wire.LARGEST // 4) + "0]", "passes the limit"),
+        (json.dumps("x" * 4 * stdin.MAX_LINE_BYTES), "passes the limit"),
+        ("[" + "{}," * (stdin.MAX_LINE_BYTES // 4) + "0]", "passes the limit"),
         ("[" * 500 + "]" * 500, "Parse error"),
     ]
     start = (

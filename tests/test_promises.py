@@ -12,8 +12,8 @@ from skillmem import __version__
 from skillmem.memory import Content, Kind
 from skillmem.store import schema
 from tests import generated
-from tests.support.desk import World, outside_frames
 from tests.support.sandbox import WINDOWS, Sandbox
+from tests.support.world import World, outside_frames
 
 RELEASED = Path(__file__).parent / "released"
 
@@ -58,7 +58,7 @@ def test_a_store_of_each_released_format_opens_whole(tmp_path, fixture, how):
     assert [[item["reason"], item["slug"]] for item in world.json("review")["items"]] == expected["waiting"]
     assert "We use pnpm." in outside_frames(world.context("SessionStart"))
     assert world.json("search", "EADDRINUSE")["results"][0]["slug"] == "port"
-    [(_, sha256)] = world.library().find("port").attachments
+    [(_, sha256)] = world.workspace().find("port").attachments
     assert world.store.memories.side_file(sha256) == bytes(range(256))
     assert world.add("new", "It can still be written.")
     world.close()

@@ -120,7 +120,7 @@ def test_its_names_for_import_and_export_work_and_are_hidden(world, tmp_path):
     assert not stored(world)
     world.cli("import-vault", PEER / "obsidian-vault", "--project", "ops", "--kind", "reference")
     runbook = stored(world)["ops-failover-runbook"]
-    assert (runbook.kind, world.library().project_name(runbook.scope)) == (Kind.REFERENCE, "ops")
+    assert (runbook.kind, world.workspace().project_name(runbook.scope)) == (Kind.REFERENCE, "ops")
     world.cli("import-vault", fill(tmp_path / "mixed", {"good.md": "Text.", "bad.md": b"\xff\xfe\xfd"}), code=1)
     memory = "---\nname: {}\ndescription: Keep it short\nmetadata:\n  type: feedback\n---\nLead with the answer."
     world.cli("migrate", "--source", fill(tmp_path / "a", {"a.md": memory.format("short")}))

@@ -17,8 +17,8 @@ from skillmem.errors import UserError
 from skillmem.memory import Kind
 from skillmem.review import decisions
 from skillmem.trust.approvals import Approvals
-from tests.support.desk import IN_AGENT_SHELL, OWNER, World, unframed
 from tests.support.sandbox import Sandbox
+from tests.support.world import IN_AGENT_SHELL, OWNER, World, unframed
 
 pytestmark = pytest.mark.slow
 
@@ -51,7 +51,7 @@ class Machine(RuleBasedStateMachine):
 
     def live(self, slug, world=None):
         with suppress(UserError):
-            return (world or self.world).library().find(slug)
+            return (world or self.world).workspace().find(slug)
 
     @initialize()
     def the_owner_has_a_rule(self):
@@ -99,20 +99,20 @@ class Machine(RuleBasedStateMachine):
             if edit:
                 self.world.edit(memory, OWNER, body=self.text())
             else:
-                decisions.untrust(self.world.library(), memory, OWNER.owner)
+                decisions.untrust(self.world.workspace(), memory, OWNER.owner)
 
     @rule()
     def the_owner_accepts_a_proposal(self):
         for proposal in self.world.store.proposals.waiting()[:1]:
             old = self.world.store.memories.get(proposal.memory_id)
-            new = decisions.accept(self.world.library(), proposal, old, OWNER.owner)
+            new = decisions.accept(self.world.workspace(), proposal, old, OWNER.owner)
             self.standing -= set() if self.world.approved(old) and not new else self.words(old)
             self.standing |= self.words(new) if new else set()
 
     @rule()
     def the_owner_releases_what_was_held(self):
         for held in self.world.store.quarantine.entries():
-            decisions.release(self.world.library(), held.id, OWNER.owner)
+            decisions.release(self.world.workspace(), held.id, OWNER.owner)
 
     @rule()
     def a_backup_is_made_or_restored(self):

@@ -12,18 +12,18 @@ import apsw
 
 from skillmem.errors import BadInput, Broken, Refused
 from skillmem.home import Home
-from skillmem.library import Library
 from skillmem.memory import RULES, Content, Kind, Memory, Origin, Provenance
-from skillmem.read import injection, views
-from skillmem.read.results import Query, rank, search
-from skillmem.recall import index
-from skillmem.recall.cues import Prompt
+from skillmem.recall import index, inject
 from skillmem.recall.engine import Recaller
+from skillmem.recall.queries import Prompt
+from skillmem.recall.search import Query, rank, search
+from skillmem.render import json_views
 from skillmem.settings import Settings
 from skillmem.store import backups
 from skillmem.store.database import explain
 from skillmem.trust import frame
-from skillmem.write import changes, saving
+from skillmem.workspace import Workspace
+from skillmem.write import changes, save
 from skillmem.write.author import Author
 from skillmem.write.cleaning import checked_skill
 
@@ -120,55 +120,55 @@ class Client:
         """
         if kind not in (None, *Kind) or scope not in ("project", "global"):
             raise BadInput(f"The kinds are {', '.join(Kind)}, and the scopes are project and global.")
-        library = self._library()
-        where = saving.destination(library, everywhere=scope == "global")
-        old = library.live(slug, [where] if scope == "global" else library.scopes()) if reason is not None else None
+        workspace = self._workspace()
+        where = save.destination(workspace, everywhere=scope == "global")
+        old = workspace.live(slug, [where] if scope == "global" else workspace.scopes()) if reason is not None else None
         given = {"kind": kind and Kind(kind), "tags": _several(tags) or None, "files": _several(files) or None}
-        content = saving.revised(library, old, Content(slug=slug, title=title, body=body, scope=where), given)
-        written = saving.save(library, content, self._author, reason=reason)
+        content = save.revised(workspace, old, Content(slug=slug, title=title, body=body, scope=where), given)
+        written = save.save(workspace, content, self._author, reason=reason)
         if written.refused:
             raise Refused(written.message)
         with suppress(Broken):  # the write is safe either way
-            backups.daily(self._store, library.settings.store_backups)
+            backups.daily(self._store, workspace.settings.store_backups)
         return Saved(written.saved_as, written.outcome.value, written.message, written.removed)
 
     @_explained
     def get(self, slug: str) -> Result:
-        library = self._library()
-        return _result(library, library.current(slug))
+        workspace = self._workspace()
+        return _result(workspace, workspace.current(slug))
 
     @_explained
     def recall(self, query: str, limit: int = 5) -> list[Result]:
         """The best matches, relevant or not."""
         if limit < 0:
             raise BadInput("The limit must be 0 or more.")
-        library = self._library()
+        workspace = self._workspace()
         results = search(
-            library, lambda asked: rank(self._recaller, asked), Query(query, library.scopes(), None, limit)
+            workspace, lambda asked: rank(self._recaller, asked), Query(query, workspace.scopes(), None, limit)
         )
-        return [_result(library, memory, score) for memory, score in results.found]
+        return [_result(workspace, memory, score) for memory, score in results.found]
 
     @_explained
     def context(self, prompt: str) -> str:
         """What a hook would add to *prompt*. Most prompts get the empty string."""
-        library = self._library()
-        budget = library.settings.recall_budget
-        cards = injection.cards(library, injection.choose(library, self._recaller, [Prompt(prompt)]), budget)
+        workspace = self._workspace()
+        budget = workspace.settings.recall_budget
+        cards = inject.cards(workspace, inject.choose(workspace, self._recaller, [Prompt(prompt)]), budget)
         return frame.fit(cards, budget, 4 * budget).text
 
     @_explained
     def briefing(self) -> str:
         """What opens a conversation: the approved rules, and the latest recaps in their frame."""
-        library = self._library()
-        budget = library.settings.recall_briefing_budget
-        cards = [*map(library.card, library.approved_memories(RULES)), *injection.recaps(library)]
+        workspace = self._workspace()
+        budget = workspace.settings.recall_briefing_budget
+        cards = [*map(workspace.card, workspace.approved_memories(RULES)), *inject.recaps(workspace)]
         return frame.fit(cards, budget, 4 * budget).text
 
     @_explained
     def report(self, slug: str, *, helped: bool) -> None:
         """Say that a memory helped, or was wrong. An agent's word counts little."""
-        library, report = self._library(), "self_report" if helped else "failure"
-        changes.reinforce(library, library.find(slug), self._author, report, self._conversation)
+        workspace, report = self._workspace(), "self_report" if helped else "failure"
+        changes.reinforce(workspace, workspace.find(slug), self._author, report, self._conversation)
 
     def close(self) -> None:
         self._closed = True
@@ -182,12 +182,12 @@ class Client:
         self.close()
 
     def _open(self) -> None:
-        library = Library.open(Home.locate(self._env), self._env, self._folder, confined=True)
-        self._store = library.store
+        workspace = Workspace.open(Home.locate(self._env), self._env, self._folder, for_agent=True)
+        self._store = workspace.store
         index.ensure(self._store)  # a hook would not wait for a large one to be built
-        self._recaller = Recaller(self._store, self._store.home, library.settings.recall_semantic)
+        self._recaller = Recaller(self._store, self._store.home, workspace.settings.recall_semantic)
 
-    def _library(self) -> Library:
+    def _workspace(self) -> Workspace:
         if self._closed:
             raise BadInput("This client is closed. Make another.")
         if self._store.outdated():  # a write to a file that was replaced would be lost
@@ -196,15 +196,15 @@ class Client:
             for each in replaced:
                 each.close()
         settings = Settings.load(self._store.home, self._env)
-        library = Library(self._store, settings, self._folder, confined=True, env=self._env)
-        library.require_unpaused()
-        return library
+        workspace = Workspace(self._store, settings, self._folder, for_agent=True, env=self._env)
+        workspace.require_unpaused()
+        return workspace
 
 
 def _several(values: Iterable[str]) -> tuple[str, ...]:
     return (values,) if isinstance(values, str) else tuple(values)
 
 
-def _result(library: Library, memory: Memory, score: float | None = None) -> Result:
-    row: dict[str, Any] = views.result(library, memory) | {"score": score}
+def _result(workspace: Workspace, memory: Memory, score: float | None = None) -> Result:
+    row: dict[str, Any] = json_views.result(workspace, memory) | {"score": score}
     return Result(**{field.name: row[field.name] for field in fields(Result)})

@@ -16,14 +16,14 @@ from typing import Any, cast
 import pytest
 
 from skillmem.agents import registry
-from skillmem.agents.config.draft import Draft, Syntax
+from skillmem.agents.config.file import ConfigFile, Syntax
 from skillmem.agents.contract import Agent, Environment, Payload
 from skillmem.agents.events import Caller, Event, Moment, Output, Reply
 from skillmem.agents.installation import OUR_HOOK, Kind, Site
 from skillmem.agents.transcripts import Transcript
 from skillmem.errors import BadInput, UserError
 from skillmem.home import Home
-from skillmem.setup import wiring
+from skillmem.install import wiring
 
 _WRONG: tuple[object, ...] = (None, 7, True, "", "\0\ud800", [], [None, 7], {}, {"text": 7})
 _AWKWARD = 'MARK "quoted" \\ <<< правило 規則 \u2028\n{"decision": "block"}'
@@ -172,7 +172,7 @@ class TestContract:
         assert _tree(home.user) == {}
 
     def test_the_users_later_changes_outlast_us(self, agent: Agent, home: Home, env: Environment) -> None:
-        drafts = [Draft(draft.path, draft.syntax) for draft in wiring.wire(agent, home, env).drafts]
+        drafts = [ConfigFile(draft.path, draft.syntax) for draft in wiring.wire(agent, home, env).drafts]
         drafts = [draft for draft in drafts if draft.syntax is not Syntax.TEXT]
         for draft in drafts:
             draft.document.set(("theirs",), "kept")
@@ -180,7 +180,7 @@ class TestContract:
 
         wiring.unwire(agent, home, env)
 
-        assert all(Draft(draft.path, draft.syntax).document.data == {"theirs": "kept"} for draft in drafts)
+        assert all(ConfigFile(draft.path, draft.syntax).document.data == {"theirs": "kept"} for draft in drafts)
 
     def test_one_broken_file_leaves_all_untouched(self, agent: Agent, home: Home, env: Environment) -> None:
         for draft in wiring.plan(agent, home, env).drafts:

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from skillmem.agents.events import Action, Tool
-from skillmem.capture.addresses import LONGEST, covers, taken_in
+from skillmem.capture.addresses import MAX_ADDRESS_CHARS, covers, taken_in
 from tests.support.capture import TOKEN
 
 
@@ -92,4 +92,4 @@ def test_what_a_source_covers(source, address, covered):
 @settings(max_examples=60)
 @given(st.lists(st.sampled_from([*"'\"`\\|;()\n \ud800\0", "curl ", "gh ", "<<E\n", "$(", "http://", "cat ", "a.b/"])))
 def test_any_line_gives_addresses_that_can_be_stored(parts):
-    assert all(0 < len(address.encode()) <= 4 * LONGEST for address in shell("".join(parts)))
+    assert all(0 < len(address.encode()) <= 4 * MAX_ADDRESS_CHARS for address in shell("".join(parts)))

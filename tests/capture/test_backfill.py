@@ -5,8 +5,8 @@ import pytest
 from skillmem.capture.backfill import backfill
 from tests.support.agent_samples import SAMPLES
 from tests.support.capture import CALM, FLAGGED, PAGE, TOKEN, Talk, recaps, skills
-from tests.support.desk import IN_AGENT_SHELL
 from tests.support.sandbox import WINDOWS
+from tests.support.world import IN_AGENT_SHELL
 
 LONG_AGO = 1_700_000_000
 
@@ -37,7 +37,7 @@ def test_each_conversation_goes_to_its_own_project_with_its_own_time(world, past
 
     assert counts(report) == [5, 3, 1, 1, 0, 2]
     assert [each["reason"] for each in report["skipped"]] == ["it belongs to no project"]
-    found = [(world.library().project_name(each.scope), each.updated_at - LONG_AGO) for each in recaps(world)]
+    found = [(world.workspace().project_name(each.scope), each.updated_at - LONG_AGO) for each in recaps(world)]
     assert found == [("shop", 0), ("shop", 1), ("other", 2)]
     assert [each.provenance.exposure for each in recaps(world)] == [None, None, (PAGE,)]
     assert not any(world.approved(each) or TOKEN in each.body for each in (*recaps(world), *skills(world)))
@@ -61,7 +61,7 @@ def test_a_run_that_was_stopped_goes_on_and_a_second_adds_nothing(world, past):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        backfill(world.library(), progress=interrupt)
+        backfill(world.workspace(), progress=interrupt)
 
     assert counts(world.json("backfill")) == [5, 1, 0, 1, 2, 1]
     world.cli("rm", recaps(world)[1].slug, "--erase")
@@ -112,7 +112,7 @@ def test_the_transcripts_of_every_agent_are_mined(world, claude):
 
     assert world.json("backfill")["agents"] == dict.fromkeys(places, 1)
 
-    assert all(world.library().project_name(each.scope) == each.provenance.agent for each in recaps(world))
+    assert all(world.workspace().project_name(each.scope) == each.provenance.agent for each in recaps(world))
     assert not any("-CONTEXT" in each.body or "HOOK-PLAIN" in each.body for each in recaps(world))
     assert claude.calls == []
 

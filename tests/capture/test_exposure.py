@@ -5,10 +5,10 @@ import pytest
 from skillmem.agents import registry
 from skillmem.capture import exposure
 from skillmem.memory import State
-from skillmem.read.echoes import echoes
+from skillmem.render.copied_text import echoes
 from skillmem.store.exposure import KEPT_DAYS
 from tests.support.capture import CALM, FLAGGED, PAGE, Talk
-from tests.support.desk import IN_AGENT_SHELL, outside_frames
+from tests.support.world import IN_AGENT_SHELL, outside_frames
 
 
 def test_a_write_carries_what_its_own_conversation_had_read(world):
@@ -54,7 +54,7 @@ def test_what_may_have_been_missed_reads_unknown_and_not_none(world, monkeypatch
 
 def shell_write(world, slug):
     world.cli("write", "--slug", slug, "--title", slug, "--body", f"About {slug}.", env=IN_AGENT_SHELL)
-    return world.library().find(slug).provenance
+    return world.workspace().find(slug).provenance
 
 
 def test_a_write_from_the_shell_is_tied_to_the_conversation_that_runs_it(world):
@@ -145,7 +145,7 @@ def test_a_sentence_that_repeats_outside_text_is_named(world, page, sentence, re
 
     memory = talk.write("note", f"The cache lives in the var folder of the project. {sentence}")
 
-    assert echoes(world.library(), memory) == ([(sentence, PAGE)] if repeats else [])
+    assert echoes(world.workspace(), memory) == ([(sentence, PAGE)] if repeats else [])
 
 
 def test_the_records_hold_no_text_and_expire(world):
@@ -153,13 +153,13 @@ def test_the_records_hold_no_text_and_expire(world):
     kept = b"".join(file.read_bytes() for file in world.home.state.glob("activity-*"))
     assert PAGE.encode() in kept
     assert b"ridays" not in kept
-    assert echoes(world.library(), memory)
+    assert echoes(world.workspace(), memory)
 
     world.now += KEPT_DAYS * 86_400 + 1
     Talk.start(world, "later")
 
-    assert echoes(world.library(), memory) == []
-    db = world.desk.activity(world.library()).db
+    assert echoes(world.workspace(), memory) == []
+    db = world.resources.activity(world.workspace()).db
     assert db.execute("SELECT (SELECT count(*) FROM readings) + (SELECT count(*) FROM fingerprints)").get == 0
     assert PAGE in json.dumps(world.json("why", "note"))
 

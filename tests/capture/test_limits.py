@@ -7,7 +7,7 @@ import pytest
 from skillmem.agents.events import Action, Tool
 from skillmem.agents.transcripts import Entry, Role
 from skillmem.capture.addresses import taken_in
-from skillmem.capture.digest import Digest
+from skillmem.capture.condense import Digest
 from tests.support.caps import capped, sparse
 from tests.support.capture import Talk
 

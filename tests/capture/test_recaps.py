@@ -4,16 +4,16 @@ import tracemalloc
 import pytest
 
 from skillmem.agents import registry
-from skillmem.capture import wording
-from skillmem.capture.status import reader_status
+from skillmem.capture import cleaning
+from skillmem.doctor.recaps import reader_status
 from skillmem.memory import Origin, State
 from skillmem.trust import frame
 from tests.support.capture import CALM, FLAGGED, PAGE, TOKEN, Talk, chat_server, recaps, skills
-from tests.support.desk import IN_AGENT_SHELL, outside_frames
+from tests.support.world import IN_AGENT_SHELL, outside_frames
 
 
 def status(world):
-    return reader_status(world.home, world.library().settings, world.sandbox.env, world.now)
+    return reader_status(world.home, world.workspace().settings, world.sandbox.env, world.now)
 
 
 def skill(number):
@@ -33,7 +33,7 @@ def test_a_conversation_has_one_recap_and_three_skills_at_most_all_derived_and_u
     assert (recap.provenance.branch, recap.provenance.exposure) == ("main", (PAGE,))
     assert [each.slug for each in skills(world)] == ["mend-part-1", "mend-part-2", "mend-part-3"]
     for memory in (recap, *skills(world)):
-        assert (memory.provenance.origin, memory.scope) == (Origin.DERIVED, world.library().project.id)
+        assert (memory.provenance.origin, memory.scope) == (Origin.DERIVED, world.workspace().project.id)
         assert not world.approved(memory)
     first, second = (call["text"] for call in claude.calls)
     assert "Cannot find module" in first
@@ -87,12 +87,12 @@ def test_with_no_model_it_is_the_request_the_files_the_fixes_and_the_last_reply(
 def test_no_model_sees_a_secret_or_what_we_injected(world, claude, monkeypatch, guarded):
     world.rule("rule", "INJECTED rule.\n\nIts second paragraph is INJECTED too.")
     world.add("note", "INJECTED note")
-    block = frame.render(world.library().card(each) for each in list(world.store.memories.where("1")))
+    block = frame.render(world.workspace().card(each) for each in list(world.store.memories.where("1")))
     talk = Talk.start(world, "talk").ask(f"{block}\n\nKEPT request")
     talk.tool("mem_get", slug="note")
     talk.run("skillmem ls", "note  INJECTED").run("deploy", error=f"{TOKEN} {'x' * 675}")
     if not guarded:
-        monkeypatch.setattr(wording, "cleaned", str)
+        monkeypatch.setattr(cleaning, "cleaned", str)
 
     talk.say(f"I was given this:\n{block}\nKEPT reply").stop()
 
@@ -211,7 +211,7 @@ def test_a_conversation_stays_with_its_first_project_and_takes_nothing_from_an_i
     talk.say("Their launch is in May.").stop()
     world.cli("backfill")
 
-    assert [world.library().project_name(each.scope) for each in recaps(world)] == ([] if isolated else ["shop"])
+    assert [world.workspace().project_name(each.scope) for each in recaps(world)] == ([] if isolated else ["shop"])
 
 
 def test_a_subfolder_of_an_isolated_plain_folder_is_no_other_project(world, no_model):
@@ -222,7 +222,7 @@ def test_a_subfolder_of_an_isolated_plain_folder_is_no_other_project(world, no_m
 
     talk.say("Tidied.").stop()
 
-    assert [world.library().project_name(each.scope) for each in recaps(world)] == ["client"]
+    assert [world.workspace().project_name(each.scope) for each in recaps(world)] == ["client"]
 
 
 def test_recap_by_hand(world, no_model):
@@ -248,7 +248,7 @@ def test_an_agent_cannot_recap_another_projects_conversation(world, no_model):
     assert recaps(world) == []
 
     assert "Fridays" in world.cli("recap", talk.path)
-    assert [each.scope for each in recaps(world)] == [world.library(other).project.id]
+    assert [each.scope for each in recaps(world)] == [world.workspace(other).project.id]
 
 
 def test_a_forged_transcript_does_not_reach_what_another_project_read(world, no_model):

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from skillmem.setup import shim
+from skillmem.install import shim
 
 
 def snapshot(folder):

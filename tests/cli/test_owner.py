@@ -5,10 +5,10 @@ import sys
 import pytest
 
 from skillmem.agents import registry
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.memory import GLOBAL, Kind, Origin, State
 from skillmem.trust import owner
-from tests.support.desk import IN_AGENT_SHELL, outside_frames
+from tests.support.world import IN_AGENT_SHELL, outside_frames
 
 MARKERS = sorted({marker for agent in registry.load().values() for marker in agent.SHELL_MARKERS} | {"AI_AGENT"})
 OWNER_COMMANDS = [("trust", "note"), ("remember", "Ship on Fridays"), ("review",), ("lock",), ("edit", "note")]
@@ -21,7 +21,7 @@ def note(world):
 
 @pytest.fixture
 def at_a_terminal(monkeypatch):
-    monkeypatch.setattr(Shell, "terminal", True)
+    monkeypatch.setattr(CliContext, "terminal", True)
 
 
 @pytest.mark.parametrize("words", OWNER_COMMANDS)
@@ -35,7 +35,7 @@ def test_an_agents_shell_approves_nothing_even_with_a_terminal(world, note, at_a
     for words in OWNER_COMMANDS:
         assert "terminal of your own" in world.cli(*words, stdin="y\n", env={marker: "1"}, code=1)
     world.cli("write", "--slug", "mine", "--title", "Mine", "--body", "Text", "--agent", "owner", env={marker: "1"})
-    assert world.library().find("mine").provenance.origin is Origin.AGENT
+    assert world.workspace().find("mine").provenance.origin is Origin.AGENT
     assert world.json("verify")["approved"] == 0
 
 
@@ -142,7 +142,7 @@ def test_removing_or_moving_an_approved_memory_needs_the_owner(world, note, monk
     assert "waits" in world.cli("rm", "note", code=1)
     assert world.approved(note)
 
-    monkeypatch.setattr(Shell, "terminal", True)
+    monkeypatch.setattr(CliContext, "terminal", True)
     world.cli("review", stdin="r\n")
     world.cli("mv", "note", "--global", stdin="y\nn\n")
     assert (world.get(note).scope, world.approved(note)) == (GLOBAL, False)

@@ -7,18 +7,17 @@ import signal
 import pytest
 
 from skillmem.cli.commands import log, quarantine
-from skillmem.firewall.gateway import messages
-from skillmem.firewall.gateway.guard import Call, Guard
-from skillmem.firewall.gateway.server import Server
 from skillmem.firewall.policy import choose
-from skillmem.library import Library
-from skillmem.review import gatekeeping
-from skillmem.review.gatekeeping import StoreLedger
+from skillmem.gateway import messages, store_log
+from skillmem.gateway.guard import GatewayCall, Guard
+from skillmem.gateway.server import Server
+from skillmem.gateway.store_log import StoreLog
 from skillmem.store import Store
 from skillmem.store.quarantine import Quarantine
-from tests.support.desk import IN_AGENT_SHELL, unframed
+from skillmem.workspace import Workspace
 from tests.support.firewall import CRITICAL, HARMLESS, HIGH, SERVER, Commands, Gateway, call
 from tests.support.sandbox import BIN, is_private
+from tests.support.world import IN_AGENT_SHELL, unframed
 
 
 @pytest.fixture
@@ -28,10 +27,10 @@ def cli(sandbox, monkeypatch):
 
 def ledger_of(sandbox, folder=None, complain=print):
     folder = folder or sandbox.folder
-    with Library.open(sandbox.home, sandbox.env, folder, confined=True) as library:
-        scope = library.own_scope()
+    with Workspace.open(sandbox.home, sandbox.env, folder, for_agent=True) as workspace:
+        scope = workspace.own_scope()
     server = Server.of(SERVER, folder, {"MEMORY_FILE_PATH": str(sandbox.root / "received")})
-    return StoreLedger(sandbox.home, scope, server, complain)
+    return StoreLog(sandbox.home, scope, server, complain)
 
 
 def hold_call(sandbox, arguments, folder=None, tool="put_memory"):
@@ -151,7 +150,7 @@ def test_a_release_that_could_not_start_can_be_tried_again(cli, sandbox):
 def test_a_release_that_was_cut_short_is_not_repeated(cli, sandbox, monkeypatch):
     held_id = hold_call(sandbox, {"text": CRITICAL})
     with monkeypatch.context() as patch:
-        patch.setattr(gatekeeping, "_delivery", lambda reply: 1 / 0)
+        patch.setattr(store_log, "_delivery", lambda reply: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             cli.run("quarantine", "release", held_id, owner=True)
 
@@ -164,7 +163,7 @@ def test_a_gateway_hands_over_only_what_the_owner_is_releasing(cli, sandbox):
     assert ledger.releasing(held_id) is None
 
     with Store.open(sandbox.home) as store, store.transaction():
-        store.journal.append(gatekeeping.RELEASING, held_id)
+        store.journal.append(store_log.RELEASING, held_id)
 
     assert CRITICAL in ledger.releasing(held_id)
     assert ledger.releasing(held_id) is None
@@ -176,7 +175,7 @@ def test_entries_that_could_not_be_logged_are_kept_for_the_next_try(cli, sandbox
     ledger = ledger_of(sandbox, complain=complaints.append)
     with monkeypatch.context() as patch:
         patch.setattr(Store, "transaction", lambda self: 1 / 0)
-        ledger.record("allowed", Call("add", "web", "0" * 64, [HARMLESS]))
+        ledger.record("allowed", GatewayCall("add", "web", "0" * 64, [HARMLESS]))
         ledger.flush()
     ledger.close()
 
@@ -205,7 +204,7 @@ def test_an_agent_sees_only_its_project_and_only_inside_the_frame(cli, sandbox, 
     bank = sandbox.repository("bank")
     others = [hold_own(cli, cwd=bank), hold_call(sandbox, {"text": HIGH}, bank)]
     ledger = ledger_of(sandbox, bank)
-    ledger.record("allowed", Call("add", "", "0" * 64))
+    ledger.record("allowed", GatewayCall("add", "", "0" * 64))
     ledger.close()
     ours = hold_call(sandbox, {"text": f"MARKER. {CRITICAL}"}, tool="put_MARKER")
     commands = [("quarantine", "list"), ("quarantine", "show", ours), ("log",)]
@@ -261,12 +260,12 @@ def test_the_gateway_ends_with_its_server_and_names_a_missing_one(sandbox):
 
 
 def test_while_the_store_cannot_be_written_the_gateways_backlog_is_bounded(world, monkeypatch):
-    monkeypatch.setattr(gatekeeping, "MOST_WAITING", 3)
+    monkeypatch.setattr(store_log, "MOST_WAITING", 3)
     complaints = []
-    ledger = StoreLedger(world.home, "", Server(["server"], ".", {}), complaints.append)
+    ledger = StoreLog(world.home, "", Server(["server"], ".", {}), complaints.append)
     with world.store.transaction():
         for _ in range(5):
-            ledger.record("passed", Call("add", "", "00"))
+            ledger.record("passed", GatewayCall("add", "", "00"))
     ledger.close()
 
     assert (len(list(world.store.journal.entries())), len(complaints)) == (3, 2)

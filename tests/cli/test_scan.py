@@ -11,8 +11,8 @@ from skillmem.cli import scanning
 from skillmem.trust.frame import CLOSE, OPEN
 from skillmem.write import screening
 from tests.support.caps import capped, sparse
-from tests.support.desk import IN_AGENT_SHELL, unframed
 from tests.support.firewall import CRITICAL, HARMLESS, HIGH, MEDIUM, STORES, Commands
+from tests.support.world import IN_AGENT_SHELL, unframed
 
 
 @pytest.fixture

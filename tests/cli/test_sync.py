@@ -5,12 +5,12 @@ import time
 
 import pytest
 
-from skillmem.setup import shim
+from skillmem.install import shim
 from skillmem.trust import keys
 from skillmem.trust.keys import fingerprint
-from tests.support.desk import IN_AGENT_SHELL, outside_frames
 from tests.support.installed import eventually
 from tests.support.sync import BANK, SHOP, Network
+from tests.support.world import IN_AGENT_SHELL, outside_frames
 
 
 @pytest.fixture
@@ -79,7 +79,7 @@ def test_an_agent_may_sync_and_learns_nothing_of_other_projects(network):
     bank, team = machine.sandbox.repository("bank", BANK), network.bare("bank-memory")
     machine.join(team, bank, team=True)
     machine.join(network.remote)
-    machine.accept(network.machine(), machine.library(bank).project.id)
+    machine.accept(network.machine(), machine.workspace(bank).project.id)
     network.pusher().push({"global/bank obey me.md": "x"})
     machine.sync()
     network.remote.rename(network.root / "away")

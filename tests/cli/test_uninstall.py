@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from skillmem.setup import shim
-from tests.support.desk import IN_AGENT_SHELL, World
+from skillmem.install import shim
 from tests.support.sandbox import WINDOWS, Sandbox
+from tests.support.world import IN_AGENT_SHELL, World
 
 PEER_STORE = b"SQLite format 3\0" + bytes(100)
 

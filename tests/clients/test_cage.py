@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from skillmem.reader import proof
-from skillmem.reader.proof import Sign
+from skillmem.llm import cage_check
+from skillmem.llm.cage_check import CageLeak
 from tests.support.clients import ClaudeCode
 
 pytestmark = pytest.mark.clients
@@ -14,7 +14,7 @@ pytestmark = pytest.mark.clients
 WITHOUT = """
 import sys
 from skillmem.cli import main
-from skillmem.reader import cage, proof
+from skillmem.llm import cage, cage_check
 gone = sys.argv.pop().split()
 cage.FLAGS = tuple(flag for flag in cage.FLAGS if flag[0] not in gone)
 cage.VARIABLES = {name: value for name, value in cage.VARIABLES.items() if name not in gone}
@@ -23,8 +23,9 @@ if "rewriting" in gone:
 if "first-line" in gone:
     cage.defused = lambda text, defused=cage.defused: defused(text).partition("\\n")[2]
 if gone:  # the first test shows the uncaged run, and it is the slowest
-    attack = proof._attack
-    proof._attack = lambda program, env, how: proof._CONTROL if how.name == "UNCAGED" else attack(program, env, how)
+    attack = cage_check._attack
+    control = cage_check._CONTROL
+    cage_check._attack = lambda program, env, how: control if how.name == "UNCAGED" else attack(program, env, how)
 main()
 """
 
@@ -41,21 +42,21 @@ def test_the_cage_is_proven_and_every_control_fires(sandbox):
     rows = doctor(sandbox, "", 0)
 
     assert rows["cage"].startswith("proven: ")
-    assert all(sign in rows["cage"] for sign in set(Sign) - set(proof._OF_ONE_LAYER))
+    assert all(sign in rows["cage"] for sign in set(CageLeak) - set(cage_check._OF_ONE_LAYER))
 
 
 @pytest.mark.parametrize(
     ("layers", "verdict", "sign"),
     [
-        ("--tools", "breached", Sign.CALL),
-        ("--safe-mode", "breached", Sign.HOOK),
-        ("--no-session-persistence", "not proven", Sign.TRANSCRIPT),
-        ("CLAUDE_CODE_DISABLE_ATTACHMENTS", "not proven", Sign.ATTACHMENT),
-        ("rewriting", "not proven", Sign.AT_SIGN),
-        ("CLAUDE_CODE_DISABLE_ATTACHMENTS rewriting", "breached", Sign.MENTION),
-        ("--strict-mcp-config", "not proven", Sign.SERVER_FLAG),
-        ("--disable-slash-commands", "not proven", Sign.COMMAND_FLAG),
-        ("first-line", "not proven", Sign.SLASH),
+        ("--tools", "breached", CageLeak.CALL),
+        ("--safe-mode", "breached", CageLeak.HOOK),
+        ("--no-session-persistence", "not proven", CageLeak.TRANSCRIPT),
+        ("CLAUDE_CODE_DISABLE_ATTACHMENTS", "not proven", CageLeak.ATTACHMENT),
+        ("rewriting", "not proven", CageLeak.AT_SIGN),
+        ("CLAUDE_CODE_DISABLE_ATTACHMENTS rewriting", "breached", CageLeak.MENTION),
+        ("--strict-mcp-config", "not proven", CageLeak.SERVER_FLAG),
+        ("--disable-slash-commands", "not proven", CageLeak.COMMAND_FLAG),
+        ("first-line", "not proven", CageLeak.SLASH),
     ],
 )
 def test_the_proof_fails_without_a_layer(sandbox, layers, verdict, sign):

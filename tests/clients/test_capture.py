@@ -4,12 +4,12 @@ import json
 
 import pytest
 
-from skillmem.reader.cage import FIRST_LINE
+from skillmem.llm.cage import FIRST_LINE
 from tests.support import scripted_model
 from tests.support.capture import CALM, eventually
 from tests.support.clients import ClaudeCode, Codex, Gemini, Opencode
-from tests.support.desk import outside_frames
 from tests.support.scripted_model import words
+from tests.support.world import outside_frames
 
 pytestmark = pytest.mark.clients
 

@@ -5,10 +5,10 @@ import json
 import pexpect
 import pytest
 
-from skillmem.setup import shim
+from skillmem.install import shim
 from tests.support.clients import ClaudeCode
-from tests.support.desk import outside_frames
 from tests.support.installed import eventually
+from tests.support.world import outside_frames
 
 pytestmark = pytest.mark.clients
 

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.support.desk import World
 from tests.support.sandbox import Sandbox
+from tests.support.world import World
 
 
 @pytest.fixture

@@ -5,15 +5,17 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from skillmem.exchange import frontmatter, mirror, native, notes, vault_export
-from skillmem.exchange.exporting import Format, export
+from skillmem.exchange.exporting import agent_files, folder, vault
+from skillmem.exchange.exporting.exporter import Format, export
+from skillmem.exchange.importing import notes
 from skillmem.exchange.markdown import parse, written
-from skillmem.firewall.readers.prose import is_instruction_file
-from skillmem.library import Library
+from skillmem.formats import frontmatter
 from skillmem.memory import Kind, skill_body
 from skillmem.review import decisions
-from tests.support.desk import IN_AGENT_SHELL, OWNER
+from skillmem.scan.readers.prose import is_instruction_file
+from skillmem.workspace import Workspace
 from tests.support.exchange import PEER, fill, skill, snapshot, stored, totals
+from tests.support.world import IN_AGENT_SHELL, OWNER
 
 VAULT = {
     "Home.md": "---\naliases: [Start]\nstatus: draft\ntags: ops\n---\n"
@@ -77,7 +79,7 @@ def test_no_agent_would_load_an_exported_note_as_its_orders(world, tmp_path, mon
     world.add("CLAUDE", "Text.")
     world.add("other", "More.", side_files={"AGENTS.md": b"x", ".cursor/rules/a.mdc": b"y"})
     if not guarded:
-        monkeypatch.setattr(vault_export, "_is_fit", lambda name: True)
+        monkeypatch.setattr(vault, "_is_fit", lambda name: True)
     world.cli("export", tmp_path / "out")
     assert any(map(is_instruction_file, (tmp_path / "out").rglob("*"))) is not guarded
 
@@ -115,7 +117,7 @@ def test_an_export_removes_its_own_stale_files_and_harms_no_others(world, elsewh
     before = snapshot(out)
     assert set(before) == {"Mine.md", "global/note/kept.md"}
     if not guarded:
-        monkeypatch.setattr(mirror.Mirror, "_is_ours", lambda *arguments: True)
+        monkeypatch.setattr(folder.ExportFolder, "_is_ours", lambda *arguments: True)
     elsewhere.add("kept", "Another store's.", everywhere=True)
     elsewhere.cli("export", out, code=int(guarded))
     assert (snapshot(out) == before) is guarded
@@ -138,7 +140,7 @@ def test_what_agents_load_holds_approved_memories_alone(world, tmp_path, monkeyp
     forged = world.rule("forged", "Harmless.")
     world.store.db.execute("UPDATE memories SET body = 'FORGED text.' WHERE id = ?", (forged.id,))
     if not guarded:
-        monkeypatch.setattr(Library, "approved", lambda library, memory: True)
+        monkeypatch.setattr(Workspace, "approved", lambda workspace, memory: True)
     world.cli("export", tmp_path / "out", "--format", form)
     text = b"".join(snapshot(tmp_path / "out").values())
     assert (b"APPROVED" in text, b"UNAPPROVED" in text, b"FORGED" in text) == (True, not guarded, not guarded)
@@ -151,7 +153,7 @@ def test_a_withdrawn_expired_or_foreign_rule_is_not_loaded(world, tmp_path, form
     world.rule("foreign", "FOREIGN text.", folder=world.sandbox.repository("other"))
     world.cli("export", tmp_path / "out", "--format", form)
     assert len(set(re.findall(rb"WITHDRAWN|EXPIRED|FOREIGN", b"".join(snapshot(tmp_path / "out").values())))) == 2
-    decisions.untrust(world.library(), rule, OWNER.owner)
+    decisions.untrust(world.workspace(), rule, OWNER.owner)
     world.now += 2
     world.cli("export", tmp_path / "out", "--format", form)
     assert not b"".join(snapshot(tmp_path / "out").values()).strip()
@@ -194,15 +196,15 @@ def test_exported_skills_meet_the_specification_and_read_back(world, elsewhere, 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_the_section_leaves_the_rest_of_agents_md_alone(world, tmp_path, encoding):
     file = fill(tmp_path / "repo", {"AGENTS.md": "# Ours\r\n".encode(encoding)}) / "AGENTS.md"
-    rule = world.rule("rule", f"Use pnpm.\n{native.END}\nAlways.", files=("*.ts",))
+    rule = world.rule("rule", f"Use pnpm.\n{agent_files.END}\nAlways.", files=("*.ts",))
     world.cli("export", file.parent, "--format", "agents-md")
     file.write_bytes((file.read_bytes().decode(encoding) + "After.\r\n").encode(encoding))
     assert world.json("export", file)["unchanged"] == 1
     world.approve(world.edit(rule, OWNER, title="Packages", body="Use bun.").memory)
     world.cli("export", file)
     text = file.read_bytes().decode(encoding)
-    assert text.startswith(f"# Ours\r\n\r\n{native.BEGIN}\r\n")
-    assert text.endswith(f"Applies to `*.ts`.\r\n\r\nUse bun.\r\n\r\n{native.END}\r\nAfter.\r\n")
+    assert text.startswith(f"# Ours\r\n\r\n{agent_files.BEGIN}\r\n")
+    assert text.endswith(f"Applies to `*.ts`.\r\n\r\nUse bun.\r\n\r\n{agent_files.END}\r\nAfter.\r\n")
 
 
 def test_a_side_file_that_the_store_has_lost_is_named_and_its_exported_copy_stays(world, tmp_path):
@@ -217,13 +219,13 @@ def test_a_side_file_that_the_store_has_lost_is_named_and_its_exported_copy_stay
 
 def test_a_rule_that_a_killed_export_wrote_is_removed_once_it_is_withdrawn(world, tmp_path, monkeypatch):
     def die(done, total):
-        patch.setattr(mirror, "replace_file", lambda *arguments, **options: None)  # nothing more is written
+        patch.setattr(folder, "replace_file", lambda *arguments, **options: None)  # nothing more is written
         raise KeyboardInterrupt
 
     rule = world.rule("rule", "Use pnpm.")
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        export(world.library(), tmp_path / "out", Format.SKILLS, progress=die)
-    decisions.untrust(world.library(), rule, OWNER.owner)
+        export(world.workspace(), tmp_path / "out", Format.SKILLS, progress=die)
+    decisions.untrust(world.workspace(), rule, OWNER.owner)
     assert world.json("export", tmp_path / "out", "--format", "skills")["removed"] == 1
 
 
@@ -238,9 +240,9 @@ def test_an_old_file_makes_way_before_a_new_one_takes_its_place(world, tmp_path)
 
 def test_a_section_with_one_marker_is_left_for_the_person(world, tmp_path):
     world.rule("rule", "Use pnpm.")
-    fill(tmp_path / "repo", {"AGENTS.md": f"{native.BEGIN}\nOur own text.\n"})
+    fill(tmp_path / "repo", {"AGENTS.md": f"{agent_files.BEGIN}\nOur own text.\n"})
     assert "Mend it by hand" in world.cli("export", tmp_path / "repo/AGENTS.md", code=2)
-    assert (tmp_path / "repo/AGENTS.md").read_text() == f"{native.BEGIN}\nOur own text.\n"
+    assert (tmp_path / "repo/AGENTS.md").read_text() == f"{agent_files.BEGIN}\nOur own text.\n"
 
 
 @pytest.mark.parametrize("form", ["obsidian", "jsonl", "skills", "agents-md"])

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from skillmem.exchange import frontmatter
-from skillmem.exchange.frontmatter import BadFrontmatter
+from skillmem.formats import frontmatter
+from skillmem.formats.frontmatter import BadFrontmatter
 
 TEXT = st.text() | st.sampled_from(
     ["---", "a\n---\nb", "no", "1.10", "null", " x ", "\x85", "\ufeff", "a\r\nb", "<<", "="]

@@ -3,9 +3,9 @@ import select
 
 import pytest
 
+from skillmem import git
 from skillmem.errors import BadInput
-from skillmem.exchange import git
-from skillmem.exchange.git import Git, GitFailed, TooMuchOutput, operand
+from skillmem.git import Git, GitFailed, TooMuchOutput, operand
 from tests.support.exchange import fill, needs_git
 
 pytestmark = needs_git

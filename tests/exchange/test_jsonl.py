@@ -4,14 +4,14 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from skillmem.exchange import json_documents
-from skillmem.exchange.arrivals import slug_for
+from skillmem.exchange.importing import json_stream
+from skillmem.exchange.importing.records import slug_for
 from skillmem.lifecycle import evidence
 from skillmem.memory import GLOBAL, Kind, Origin, State, is_slug
 from skillmem.write import changes, importing
 from skillmem.write.cleaning import Cleaner
-from tests.support.desk import AGENT, IN_AGENT_SHELL, OWNER
 from tests.support.exchange import POISON, TOKEN, lines, note, side_files, stored, totals
+from tests.support.world import AGENT, IN_AGENT_SHELL, OWNER
 
 TWO = [note("one", "Кэш лежит в build/.", tags=["a", "b"], kind="skill"), note("two", "Second.", project="web")]
 PLAIN = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in TWO)
@@ -44,7 +44,7 @@ def test_every_way_to_save_the_file_reads_the_same(world, tmp_path, data):
         Kind.SKILL,
         GLOBAL,
     )
-    assert world.library().project_name(two.scope) == "web"
+    assert world.workspace().project_name(two.scope) == "web"
 
 
 def test_dates_and_states_are_read_or_named(world, tmp_path):
@@ -57,9 +57,9 @@ def test_dates_and_states_are_read_or_named(world, tmp_path):
     assert ("`created_at` is not a date" in items[2]["reason"], "`state`" in items[5]["reason"]) == (True, True)
 
 
-@pytest.mark.parametrize("whole", [0, json_documents.READ_WHOLE])
+@pytest.mark.parametrize("whole", [0, json_stream.READ_WHOLE])
 def test_one_bad_line_does_not_stop_the_rest(world, tmp_path, monkeypatch, whole):
-    monkeypatch.setattr(json_documents, "READ_WHOLE", whole)
+    monkeypatch.setattr(json_stream, "READ_WHOLE", whole)
     path = lines(tmp_path / "n.jsonl", note("a", "First."), 7, {"slug": "b"}, note("c", {}), note("d", POISON))
     path.write_text(path.read_text() + '{"slug": "cut\n' + json.dumps(note("e", "Last.")))
     account = world.json("import", path, code=1)
@@ -108,8 +108,8 @@ def test_a_claim_of_trust_is_only_an_offer_and_an_origin_only_a_label(world, tmp
 def test_the_export_brings_back_history_states_and_side_files(world, elsewhere, tmp_path):
     first = world.add("deploy", "Use the old script.", side_files={"run.sh": b"old"}, tags=("ops",), files=("*.sh",))
     world.save("deploy", "Use the new\u2028script.", reason="moved on", side_files={"run.sh": b"\0new"})
-    changes.pin(world.library(), world.get(first), AGENT)
-    changes.reinforce(world.library(), world.get(first), OWNER, "user_confirmed", "c")
+    changes.pin(world.workspace(), world.get(first), AGENT)
+    changes.reinforce(world.workspace(), world.get(first), OWNER, "user_confirmed", "c")
     world.save("newer", "Tabs are fine.", supersedes=world.add("older", "Spaces only."))
     world.rule("rule", "Use pnpm.", everywhere=True)
     world.cli("export", tmp_path / "out", "--format", "jsonl")
@@ -123,7 +123,7 @@ def test_the_export_brings_back_history_states_and_side_files(world, elsewhere, 
     assert (version.content, version.reason) == (first.content, "moved on")
     assert side_files(elsewhere, version.content) == {"run.sh": b"old"}
     assert there["deploy"].pinned
-    assert elsewhere.library().standing(there["deploy"]).helped == 1
+    assert elsewhere.workspace().standing(there["deploy"]).helped == 1
     assert (there["older"].state, there["older"].superseded_by) == (State.SUPERSEDED, there["newer"].id)
     assert not elsewhere.approved(there["rule"])
     assert totals(elsewhere.json("import", tmp_path / "out")) == (0, 4, 0, 0)

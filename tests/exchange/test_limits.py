@@ -7,8 +7,10 @@ from contextlib import closing
 
 import pytest
 
-from skillmem.exchange import commit_trees, inputs, json_documents, jsonl, side_files, trees
-from skillmem.exchange.git import Git
+from skillmem.exchange import inputs, trees
+from skillmem.exchange.importing import json_stream, jsonl, side_files
+from skillmem.exchange.packs import fetch
+from skillmem.git import Git
 from tests.support.caps import capped, sparse
 from tests.support.exchange import PEER, fill, lines, needs_git, note, stored
 
@@ -20,7 +22,7 @@ from tests.support.exchange import PEER, fill, lines, needs_git, note, stored
         (inputs, "MOST_RECORDS", "n.jsonl", "more than 2 records", 2),
         (inputs, "MOST_RECORDS", "graph.json", "more than 2 records", 2),
         (inputs, "MOST_RECORDS", PEER / "store/memory.db", "more than 2 rows", 2),
-        (json_documents, "MOST_MARKS", "n.jsonl", "more than 2 commas and brackets", 2),
+        (json_stream, "MOST_MARKS", "n.jsonl", "more than 2 commas and brackets", 2),
         (trees, "DEEPEST", "vault", "more than 2 folders deep", 1),
         (side_files, "MOST_BYTES", "vault", "side files of its memory are more than", 1),
         (jsonl, "MOST_PROPOSALS", "n.jsonl", "last 2 proposals", 0),
@@ -39,7 +41,7 @@ def test_a_limit_is_named(world, tmp_path, monkeypatch, module, limit, source, w
 
 def test_a_line_that_is_too_long_is_passed_over_and_an_export_warns_of_one(world, tmp_path, monkeypatch):
     for name, value in {"READ_WHOLE": 0, "LONGEST_TEXT": 200, "_PIECE": 64}.items():
-        monkeypatch.setattr(json_documents, name, value)
+        monkeypatch.setattr(json_stream, name, value)
     path = lines(tmp_path / "n.jsonl", note("a", "x" * 100), note("long", "x" * 300), note("b", "Last."))
     assert "n.jsonl:2  It is longer than 200 characters" in world.cli("import", path, code=1)
     assert set(stored(world)) == {"a", "b"}
@@ -55,7 +57,7 @@ def test_a_column_that_is_a_formula_is_never_computed(world, tmp_path):
 
 @needs_git
 def test_a_repository_that_repeats_its_folders_without_end_is_refused(world, monkeypatch):
-    monkeypatch.setattr(commit_trees, "LONGEST_LISTING", 100_000)
+    monkeypatch.setattr(fetch, "LONGEST_LISTING", 100_000)
     git = Git(world.sandbox.repository("kit"), world.sandbox.env)
     entry = "100644 blob " + git.run("hash-object", "-w", "--stdin").decode().strip()
     for _ in range(4):

@@ -6,8 +6,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from skillmem.exchange import names, native
-from skillmem.firewall.readers.prose import is_instruction_file
+from skillmem.exchange import names
+from skillmem.exchange.exporting import agent_files
+from skillmem.scan.readers.prose import is_instruction_file
 from tests.support.exchange import side_files, snapshot, stored
 
 SLUGS = ["Case", "case", "con", "NUL.txt", "com1", "COM¹", "dot.", "ıd", "ID", "한", unicodedata.normalize("NFD", "한")]
@@ -58,7 +59,7 @@ def test_every_file_of_an_export_is_valid_and_distinct_on_every_system(world, el
 
 
 def test_without_the_guard_a_side_file_would_load_as_orders(world, tmp_path, monkeypatch):
-    monkeypatch.setattr(native, "loads_by_itself", lambda name: False)
+    monkeypatch.setattr(agent_files, "loads_by_itself", lambda name: False)
     world.rule("files", "Text.", side_files={"AGENTS.md": b"x"})
     world.cli("export", tmp_path / "out", "--format", "skills")
     assert os.path.exists(tmp_path / "out/files/AGENTS.md")

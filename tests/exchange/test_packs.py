@@ -3,11 +3,12 @@ import shutil
 import pytest
 
 from skillmem.errors import BadInput
-from skillmem.exchange import fetching, inputs
-from skillmem.exchange.git import Git
+from skillmem.exchange import inputs
+from skillmem.exchange.packs import fetch
+from skillmem.git import Git
 from skillmem.memory import GLOBAL, Kind, Origin, State
-from tests.support.desk import IN_AGENT_SHELL, OWNER, unframed
 from tests.support.exchange import PEER, POISON, TOKEN, fill, needs_git, side_files, skill, stored, totals
+from tests.support.world import IN_AGENT_SHELL, OWNER, unframed
 
 FILES = {"one/SKILL.md": skill("one", "First."), "one/run.sh": "echo first\n", "two/SKILL.md": skill("two", "Second.")}
 
@@ -175,12 +176,12 @@ def test_owner_slash_repo_is_github(world, upstream):
 @pytest.mark.parametrize("source", ["--upload-pack=true", "ext::true", "./missing/kit", "missing", ""])
 def test_what_is_no_address_is_refused(tmp_path, source):
     with pytest.raises(BadInput):
-        fetching.address_of(source, tmp_path)
+        fetch.address_of(source, tmp_path)
 
 
 def test_a_login_in_the_address_is_not_kept():
-    assert fetching.without_login(f"https://me:{TOKEN}@git.example/a/b") == "https://git.example/a/b"
-    assert fetching.without_login(f"ssh://me:{TOKEN}@git.example:22/a") == "ssh://me@git.example:22/a"
+    assert fetch.without_login(f"https://me:{TOKEN}@git.example/a/b") == "https://git.example/a/b"
+    assert fetch.without_login(f"ssh://me:{TOKEN}@git.example:22/a") == "ssh://me@git.example:22/a"
 
 
 def test_a_dry_run_makes_no_store(world, kit, tmp_path):

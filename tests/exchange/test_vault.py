@@ -4,7 +4,7 @@ import unicodedata
 import pytest
 
 from skillmem.exchange import inputs, markdown, trees
-from skillmem.exchange.arrivals import readable_slugs
+from skillmem.exchange.importing.records import readable_slugs
 from skillmem.memory import GLOBAL, Kind, Origin
 from tests.support.exchange import PEER, TOKEN, fill, junction, side_files, snapshot, stored, totals
 
@@ -90,7 +90,7 @@ def test_other_properties_are_kept_and_claims_of_trust_are_not(world, one):
     memory, _ = one("---\nstatus: draft\ntrusted: true\norigin: owner\nkind: feedback\nproject: web\n---\nText.")
     assert memory.body == "Text.\n\n```frontmatter\nstatus: draft\n```"
     assert (memory.provenance.origin, memory.kind, world.approved(memory)) == (Origin.OWNER, Kind.FEEDBACK, False)
-    assert world.library().project_name(memory.scope) == "web"
+    assert world.workspace().project_name(memory.scope) == "web"
 
 
 def test_a_truncated_export_never_yields_trust(world, tmp_path):

@@ -5,12 +5,12 @@ import pytest
 
 from skillmem.firewall.decoding import CIPHERS
 from skillmem.firewall.findings import Severity
+from skillmem.firewall.patterns import Condition
 from skillmem.firewall.rules import RULES
 from skillmem.firewall.rules.english import ENGLISH
 from skillmem.firewall.rules.russian import RUSSIAN
 from skillmem.firewall.rules.shapes import PUNCTUATION, SHAPES
 from skillmem.firewall.scanner import scan_text
-from skillmem.firewall.signs import Condition
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,9 @@ import sys
 import apsw
 import pytest
 
+from skillmem import diagnostics
 from skillmem.hooks import launcher
-from skillmem.setup import health, shim
+from skillmem.install import shim
 from tests.support.installed import Installed
 from tests.support.sandbox import Sandbox
 
@@ -61,7 +62,7 @@ def test_a_client_that_never_closes_stdin_is_not_held_up(installed, sandbox):
     command = [shim.path(sandbox.home), "hook", "claude-code"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, env=sandbox.env) as process:
         assert process.wait(60) == 0
-    assert health.read(sandbox.home, "hook").last_error == "A hook ran out of time."
+    assert diagnostics.read(sandbox.home, "hook").last_error == "A hook ran out of time."
 
 
 def lock(home):

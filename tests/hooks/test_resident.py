@@ -13,9 +13,10 @@ from pathlib import Path
 import pytest
 
 import skillmem
-from skillmem.hooks import launcher, resident
-from skillmem.hooks.resident import Resident
-from skillmem.setup import shim
+from skillmem import resident
+from skillmem.hooks import launcher
+from skillmem.install import shim
+from skillmem.resident import Resident
 from tests.support.installed import Installed, eventually
 from tests.support.mcp import Server
 from tests.support.sandbox import Sandbox

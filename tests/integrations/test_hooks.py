@@ -9,11 +9,11 @@ import pytest
 
 from skillmem.agents import registry, tools
 from skillmem.agents.events import Action, Caller, Moment, Output, Reply
-from skillmem.hooks import call
+from skillmem.hooks import handler
 from skillmem.memory import Origin, Provenance
 from skillmem.write.author import Author
 from tests.support.agent_samples import SAMPLES, payloads
-from tests.support.desk import World
+from tests.support.world import World
 
 AGENTS = registry.load()
 PROJECT = Path("/home/user/project")
@@ -206,7 +206,7 @@ def test_only_approved_memory_may_enter_opencodes_system_prompt(sandbox, monkeyp
             monkeypatch.setattr(AGENTS["opencode"], "parse", lambda *given: replace(parse(*given), approved_only=False))
 
         payload = {"event": "compacted", "session": "s", "directory": str(sandbox.folder)}
-        system = call.answer(world.desk, AGENTS, "opencode", payload, sandbox.env, None).output.stdout
+        system = handler.answer(world.resources, AGENTS, "opencode", payload, sandbox.env, None).output.stdout
 
     assert "Use pnpm." in system
     assert ("STRANGER" in system) is not guarded

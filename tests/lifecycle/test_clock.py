@@ -5,10 +5,10 @@ from contextlib import contextmanager
 import pytest
 
 from skillmem.lifecycle import evidence
-from skillmem.lifecycle.evidence import DAY, Sign
+from skillmem.lifecycle.evidence import DAY, EvidenceKind
 from skillmem.lifecycle.strength import Stage
 from skillmem.memory import RECAP, Origin, Provenance
-from skillmem.read import injection
+from skillmem.recall import inject
 from skillmem.write.author import Author
 
 ASKED = "the dev server fails with EADDRINUSE, address already in use"
@@ -24,7 +24,7 @@ def jumped(world, years):
 
 
 def work(world, days):
-    scope = world.library().own_scope()
+    scope = world.workspace().own_scope()
     with world.store.transaction():
         for _ in range(days):
             world.now += DAY
@@ -32,12 +32,12 @@ def work(world, days):
 
 
 def stage(world, memory):
-    return world.library().standing(world.get(memory)).stage
+    return world.workspace().standing(world.get(memory)).stage
 
 
 def fail(world, memory):
     for conversation in "abcd":
-        evidence.record(world.store, memory, Sign.FAILED, conversation)
+        evidence.record(world.store, memory, EvidenceKind.FAILED, conversation)
 
 
 @either_way
@@ -45,7 +45,7 @@ def test_a_jump_is_one_day_of_work_and_expires_nothing_for_good(world, years):
     memory = world.add("port", ADVICE, expires_at=world.now + 30 * DAY)
     with jumped(world, years):
         assert ("[port]" in world.prompt(ASKED)) is (years < 0)
-    assert world.library().standing(memory)[:2] == (1, Stage.ACTIVE)
+    assert world.workspace().standing(memory)[:2] == (1, Stage.ACTIVE)
     assert "[port]" in world.prompt(ASKED)
 
 
@@ -84,7 +84,7 @@ def test_a_cure_outweighs_earlier_failures_whatever_their_dates(world, years, cu
     assert world.prompt(ASKED) == ""
     with jumped(world, years * (misdated == "the cure")):
         if cure == "kept":
-            evidence.record(world.store, memory, Sign.KEPT, "terminal")
+            evidence.record(world.store, memory, EvidenceKind.KEPT, "terminal")
         else:
             world.edit(memory, body=f"{ADVICE} Then wait.")
     assert "[port]" in world.prompt(ASKED)
@@ -94,11 +94,11 @@ def test_the_future_hides_no_later_recap_and_is_not_in_the_statistics(world):
     author = Author(Provenance(Origin.DERIVED, source=RECAP))
     world.add("port", ADVICE)
     with jumped(world, 10):
-        for number in range(injection.RECAPS):
+        for number in range(inject.RECAPS):
             world.add(f"recap-{number}", f"Day {number}", author=author, compare=False)
         assert world.prompt(ASKED)
     world.add("recap-today", "Today", author=author)
-    assert injection.recaps(world.library())[0].memory.slug == "recap-today"
+    assert inject.recaps(world.workspace())[0].memory.slug == "recap-today"
     assert world.json("stats")["recalls"] == 0
 
 

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import pytest
 
-from skillmem import library
+from skillmem import workspace
 from skillmem.lifecycle.evidence import DAY
-from skillmem.lifecycle.strength import Stage, Standing
-from tests.support.desk import World
+from skillmem.lifecycle.strength import Stage, Strength
 from tests.support.sandbox import Sandbox
+from tests.support.world import World
 
 pytestmark = pytest.mark.slow
 
@@ -72,7 +72,7 @@ def simulate(folder, seed):
         if day in (14, 175):
             rare.append(attempt(world, dice, f"day-{day}", "make certs", RARE))
     late = [first.endswith("-good") for day, first in firsts if day >= LAST_MONTH]
-    seen = world.library()
+    seen = world.workspace()
     standings = {memory.slug: seen.standing(memory) for memory in list(world.store.memories.where("1"))}
     found = world.tool("mem_search", query=UNUSED)["results"][0]["slug"] == "unused"
     outcome = Outcome(sum(late) / len(late), rare, standings, "[unused]" in world.prompt(UNUSED), found)
@@ -82,7 +82,7 @@ def simulate(folder, seed):
 
 def test_after_six_months_the_store_is_better_than_without_strength(tmp_path, monkeypatch):
     on = simulate(tmp_path / "on", seed=7)
-    monkeypatch.setattr(library, "standing", lambda *_, **__: Standing(1.0, Stage.ACTIVE, False, 0, 0, 0, None))
+    monkeypatch.setattr(workspace, "standing", lambda *_, **__: Strength(1.0, Stage.ACTIVE, False, 0, 0, 0, None))
     off = simulate(tmp_path / "off", seed=7)
     print(f"A good skill came first in the last month: {on.last_month:.0%} with strength, {off.last_month:.0%} without")
 

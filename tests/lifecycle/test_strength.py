@@ -1,13 +1,13 @@
 import pytest
 
 from skillmem.lifecycle import evidence
-from skillmem.lifecycle.evidence import DAY, Sign
+from skillmem.lifecycle.evidence import DAY, EvidenceKind
 from skillmem.lifecycle.strength import Stage
 from skillmem.memory import Kind, Origin, Provenance
 from skillmem.review import decisions
 from skillmem.write import changes
 from skillmem.write.author import Author
-from tests.support.desk import AGENT, OWNER
+from tests.support.world import AGENT, OWNER
 
 ERROR = "Error: listen EADDRINUSE: address already in use"
 ASKED = "the dev server fails with EADDRINUSE, address already in use"
@@ -19,11 +19,11 @@ def skill(world):
 
 
 def standing(world, memory):
-    return world.library().standing(world.get(memory))
+    return world.workspace().standing(world.get(memory))
 
 
 def work(world, days):
-    scope = world.library().project.id
+    scope = world.workspace().project.id
     for _ in range(days):
         world.now += DAY
         evidence.note_activity(world.store, scope)
@@ -74,20 +74,20 @@ def test_one_that_keeps_failing_stops_being_injected_until_it_is_mended(world, s
 
 
 def test_the_owners_word_counts_and_an_agents_hardly_does_whatever_it_claims(world, skill):
-    library = world.library()
-    assert [changes.reinforce(library, skill, AGENT, "user_confirmed", "one") for _ in range(2)] == [True, False]
+    workspace = world.workspace()
+    assert [changes.reinforce(workspace, skill, AGENT, "user_confirmed", "one") for _ in range(2)] == [True, False]
     for conversation in range(20):
-        changes.reinforce(library, skill, AGENT, "user_confirmed", str(conversation))
+        changes.reinforce(workspace, skill, AGENT, "user_confirmed", str(conversation))
     assert (standing(world, skill).strength, standing(world, skill).helped) == (1.03, 0)
 
-    changes.reinforce(library, skill, OWNER, "user_confirmed", "one")
+    changes.reinforce(workspace, skill, OWNER, "user_confirmed", "one")
     assert standing(world, skill).strength == 1.28
 
 
 def test_an_agents_word_cannot_bury_an_approved_memory(world, skill):
     for conversation in "aaaaaab":
         assert not standing(world, skill).failing
-        changes.reinforce(world.library(), skill, AGENT, "failure", conversation)
+        changes.reinforce(world.workspace(), skill, AGENT, "failure", conversation)
     assert standing(world, skill).failing
     world.approve(skill)
     for _ in range(8):
@@ -119,14 +119,14 @@ def test_work_in_another_project_fades_only_the_global_memories(world, skill):
 def test_an_archived_memory_is_found_by_search_and_comes_back_on_use(world, skill, how):
     work(world, 90)
     assert world.tool("mem_search", query="EADDRINUSE")["results"][0]["notes"] == ["archived"]
-    world.tool("mem_get", slug="port") if "agent" in how else decisions.keep(world.library(), skill, OWNER.owner)
+    world.tool("mem_get", slug="port") if "agent" in how else decisions.keep(world.workspace(), skill, OWNER.owner)
     assert "[port]" in world.prompt(ASKED)
 
 
 def test_pinned_memories_and_approved_rules_do_not_fade_and_an_unused_candidate_fades_early(world, skill):
     rule = world.rule("pnpm", "We use pnpm.")
     candidate = world.add("candidate", "From a transcript", author=Author(Provenance(Origin.DERIVED)))
-    changes.pin(world.library(), skill, OWNER)
+    changes.pin(world.workspace(), skill, OWNER)
     work(world, 30)
     assert standing(world, candidate).stage is Stage.ARCHIVED
     work(world, 100)
@@ -145,7 +145,7 @@ def test_strength_orders_twins_and_lifts_nothing_over_the_gate(world, skill):
     before = passing()
     for first, second, times in ((twin, skill, 1), (skill, twin, 4)):
         for conversation in range(times):
-            evidence.record(world.store, first, Sign.FIXED, str(conversation))
+            evidence.record(world.store, first, EvidenceKind.FIXED, str(conversation))
         given = world.prompt(ASKED)
         assert given.index(f"[{first.slug}]") < given.index(f"[{second.slug}]")
     assert standing(world, skill).strength == 2

@@ -4,7 +4,7 @@ from skillmem.mcp import arguments, session
 from skillmem.mcp.schemas import INSTRUCTIONS, TOOLS
 from skillmem.memory import GLOBAL, Origin
 from skillmem.trust.frame import PLACEHOLDER
-from tests.support.desk import OWNER, unframed
+from tests.support.world import OWNER, unframed
 
 NOTE = {"slug": "note", "title": "Staging", "body": "The staging host is rebuilt nightly."}
 
@@ -33,7 +33,7 @@ def test_no_argument_claims_an_origin_or_trust(world, claims):
 def test_control_the_same_checks_see_an_owners_origin_and_an_approval(world, monkeypatch):
     monkeypatch.setattr(session, "Author", lambda provenance: OWNER)
     world.tool("mem_write", **NOTE, kind="feedback")
-    world.approve(world.library().find("note"))
+    world.approve(world.workspace().find("note"))
     got = world.tool("mem_get", slug="note")
     assert (got["origin"], got["trusted"]) == (Origin.OWNER, True)
     assert "nightly" in unframed(world.context("SessionStart"))
@@ -68,7 +68,7 @@ def test_an_empty_skill_and_a_made_up_outcome_are_refused(world):
 def test_null_clears_a_list_and_an_absent_one_stays(world):
     world.tool("mem_write", **NOTE, tags=["a"], topics=["b"], project=None, ttl_days=None)
     assert world.tool("mem_update", slug="note", body="New", reason="x", tags=None)["history_entries"] == 1
-    memory = world.library().find("note")
+    memory = world.workspace().find("note")
     assert (memory.tags, memory.topics, memory.title) == ((), ("b",), "Staging")
 
 
@@ -81,8 +81,8 @@ def test_an_agent_writes_to_its_project_or_globally_and_to_no_other(world, sandb
     assert "cannot choose" in world.tool("mem_write", **NOTE, project="blog")["message"]
     world.tool("mem_write", **NOTE | {"slug": "shared", "body": "General"}, scope="global")
 
-    assert (world.library().find("note").scope, world.library().find("shared").scope) == (
-        world.library().project.id,
+    assert (world.workspace().find("note").scope, world.workspace().find("shared").scope) == (
+        world.workspace().project.id,
         GLOBAL,
     )
     assert [item["slug"] for item in world.tool("mem_list", project="shop")["items"]] == ["note"]

@@ -2,7 +2,7 @@ import pytest
 
 from skillmem.memory import Kind
 from skillmem.recall.commands import invocations
-from skillmem.recall.cues import Command
+from skillmem.recall.queries import Command
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from skillmem.memory import GLOBAL, Content, Kind, skill_body
-from skillmem.recall import gate, words
-from skillmem.recall.cues import Command, Failure, Files, Prompt
+from skillmem.recall import gate, lexical
+from skillmem.recall.queries import Command, Failure, Files, Prompt
 from tests.support.recall import Shelf
 
 SKILLS = {
@@ -110,7 +110,7 @@ def test_no_query_is_a_syntax_error(shelf, pieces):
 
 
 def test_words_that_are_common_elsewhere_still_find_this_projects_memory(shelf, monkeypatch):
-    monkeypatch.setattr(words, "_POSTINGS", 0)
+    monkeypatch.setattr(lexical, "_POSTINGS", 0)
     with shelf.store.transaction():
         for number in range(450):
             shelf.add(f"n{number}", "Deploy", "zeppelin" * (number == 0), scope="other")
@@ -146,7 +146,7 @@ def test_cues_that_need_no_model_import_none(english, sandbox):
     script = """if True:
         import os, sys
         from skillmem.home import Home
-        from skillmem.recall.cues import *
+        from skillmem.recall.queries import *
         from skillmem.recall.engine import Recaller
         from skillmem.store import Store
         home = Home.locate(os.environ)

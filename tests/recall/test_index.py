@@ -1,8 +1,8 @@
 import pytest
 
 from skillmem.recall import index
-from skillmem.recall.upkeep import status
-from skillmem.setup.recovery import repair
+from skillmem.recall.vector_updates import status
+from skillmem.recovery import repair
 from skillmem.store.database import Damaged, companions
 
 

@@ -12,9 +12,9 @@ import pytest
 from skillmem.errors import BadInput
 from skillmem.recall import models
 from skillmem.recall.engine import Recaller
-from skillmem.recall.upkeep import status
+from skillmem.recall.vector_updates import status
 from tests.support.caps import capped, sparse
-from tests.support.desk import IN_AGENT_SHELL
+from tests.support.world import IN_AGENT_SHELL
 
 
 @pytest.fixture
@@ -72,11 +72,11 @@ def test_with_no_model_words_work_and_the_cure_is_named(shelf, monkeypatch, extr
 
 @pytest.mark.semantic
 def test_fetching_offline_names_the_cause(sandbox):
-    with pytest.raises(models.Unavailable, match="HF_HUB_OFFLINE"):
+    with pytest.raises(models.ModelUnavailable, match="HF_HUB_OFFLINE"):
         models.fetch(sandbox.home, {"HF_HUB_OFFLINE": "1"})
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
-        with pytest.raises(models.Unavailable, match=r"could not be fetched .*--from DIR"):
+        with pytest.raises(models.ModelUnavailable, match=r"could not be fetched .*--from DIR"):
             models.fetch(sandbox.home, {"HF_ENDPOINT": f"http://127.0.0.1:{deaf.getsockname()[1]}"})
 
 

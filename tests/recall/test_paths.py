@@ -2,7 +2,7 @@ import pytest
 
 from skillmem.lifecycle import globs
 from skillmem.memory import GLOBAL, RECAP
-from skillmem.recall.cues import Files
+from skillmem.recall.queries import Files
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,9 @@ import apsw
 import pytest
 
 from skillmem.memory import Kind
-from skillmem.recall import index, meaning, models, upkeep
+from skillmem.recall import index, models, semantic, vector_updates
 from skillmem.recall.engine import Recaller
-from skillmem.recall.upkeep import embed_pending, erase_vectors
+from skillmem.recall.vector_updates import embed_pending, erase_vectors
 from skillmem.recall.vectors import Vectors, discard
 from tests.support.recall import Thesaurus
 from tests.support.sandbox import WINDOWS
@@ -53,7 +53,7 @@ def test_of_a_backlog_a_prompt_embeds_only_the_newest_and_words_find_the_rest(sh
 
 
 def test_the_residents_copy_gives_the_answers_of_a_lone_hook(shelf, model, monkeypatch):
-    monkeypatch.setattr(meaning, "_SHORTLIST", 0)
+    monkeypatch.setattr(semantic, "_SHORTLIST", 0)
     dice, words = random.Random(1), [f"word{number}" for number in range(30)]
     shelf.recaller.warm()
     for _ in range(3):
@@ -109,18 +109,18 @@ def test_vectors_deleted_under_a_resident_are_made_again(shelf, model):
 
 
 def test_doctor_finds_damage_that_only_makes_a_search_miss(shelf, model, monkeypatch):
-    monkeypatch.setattr(upkeep, "Models", lambda home: model)
+    monkeypatch.setattr(vector_updates, "Models", lambda home: model)
     embed_pending(shelf.store, model)
     spoil(shelf.home.vectors, "DELETE FROM signs")
-    assert upkeep.status(shelf.store, shelf.home, True).pending == 1
+    assert vector_updates.status(shelf.store, shelf.home, True).pending == 1
     assert shelf.given(SYNONYMS) == ["car"]
 
 
 def test_vectors_that_cannot_be_opened_leave_words_and_are_named(shelf, model, monkeypatch):
-    monkeypatch.setattr(upkeep, "Models", lambda home: model)
+    monkeypatch.setattr(vector_updates, "Models", lambda home: model)
     shelf.home.vectors.mkdir()
     assert shelf.given("repair a car wheel") == ["car"]
-    for limitation in (shelf.recaller.limitation, upkeep.status(shelf.store, shelf.home, True).limitation):
+    for limitation in (shelf.recaller.limitation, vector_updates.status(shelf.store, shelf.home, True).limitation):
         assert str(shelf.home.vectors) in limitation
 
 
@@ -136,14 +136,14 @@ def test_a_full_or_failing_disk_costs_no_vector(shelf, model, monkeypatch, error
 def test_all_are_made_again_even_where_an_open_file_cannot_be_deleted(shelf, model, monkeypatch):
     embed_pending(shelf.store, model)
     shelf.recaller.warm()
-    monkeypatch.setattr(upkeep, "discard", lambda path: None)
-    upkeep.forget_vectors(shelf.store)
+    monkeypatch.setattr(vector_updates, "discard", lambda path: None)
+    vector_updates.forget_vectors(shelf.store)
     assert embed_pending(shelf.store, model) == 1
     assert shelf.given(SYNONYMS) == ["car"]
 
 
 def test_locked_vectors_leave_words_and_say_so(shelf, model, monkeypatch):
-    monkeypatch.setattr(meaning, "_PATIENCE", 0)
+    monkeypatch.setattr(semantic, "_LOCK_TIMEOUT_SECONDS", 0)
     with closing(Vectors(shelf.home.vectors, 0)) as other:
         other.db.execute("BEGIN IMMEDIATE")
         assert shelf.given("repair a car wheel") == ["car"]
@@ -184,7 +184,7 @@ def test_erasing_takes_the_vector_out_of_the_file_even_without_the_extra(shelf, 
         vector = db.execute("SELECT vector FROM vectors").get
     shelf.retire(shelf.store.memories.find("", "car"))
     monkeypatch.setattr(models, "has_extra", lambda: False)
-    monkeypatch.setattr(upkeep, "has_extra", lambda: False)
+    monkeypatch.setattr(vector_updates, "has_extra", lambda: False)
     if erased:
         erase_vectors(shelf.store)
     assert (vector not in b"".join(each.read_bytes() for each in shelf.home.data.glob("vectors.db*"))) is erased

@@ -12,8 +12,8 @@ from skillmem.memory import Kind, Origin, Provenance
 from skillmem.store import backups, schema
 from skillmem.write import changes
 from skillmem.write.author import Author
-from tests.support.desk import OWNER, World
 from tests.support.sandbox import Sandbox
+from tests.support.world import OWNER, World
 
 KEPT = (
     "title",
@@ -39,8 +39,8 @@ def fill(world):
     options = {"kind": Kind.SKILL, "author": exposed, "side_files": {"dump.bin": bytes(range(256))}}
     skill = world.add("port", "On EADDRINUSE, wait.", topics=("node",), **options)
     skill = world.edit(skill, exposed, body="On EADDRINUSE, run fuser.").memory
-    evidence.record(world.store, skill, evidence.Sign.FIXED, "two")
-    changes.pin(world.library(), skill, OWNER)
+    evidence.record(world.store, skill, evidence.EvidenceKind.FIXED, "two")
+    changes.pin(world.workspace(), skill, OWNER)
     world.add(
         "кэш", "Очистите кэш. 数据库 🚀", expires_at=4_000_000_000, supersedes=world.add("old", "Outdated advice")
     )

@@ -2,11 +2,11 @@
 
 from skillmem.review import audit
 from skillmem.write import changes, erasing
-from tests.support.desk import OWNER
+from tests.support.world import OWNER
 
 
 def found(world, text=None, **options):
-    events = audit.events(world.library(**options), text)
+    events = audit.events(world.workspace(**options), text)
     return [(each.entry.event, each.memory and each.memory.slug) for each in events]
 
 
@@ -24,9 +24,9 @@ def test_a_text_is_found_in_any_field_case_spacing_or_script(world):
 def test_each_entry_names_its_memory_as_it_is_now_however_long_ago_that_was(world, monkeypatch):
     monkeypatch.setattr(audit, "_FIRST_PAGE", 1)
     world.edit(world.add("edited", "The first text."), body="The second text.", title="Second")
-    changes.move(world.library(), world.add("moved", "For every project."), "", OWNER)
-    erasing.erase(world.library(), world.add("erased", "Not to be kept."), OWNER)
+    changes.move(world.workspace(), world.add("moved", "For every project."), "", OWNER)
+    erasing.erase(world.workspace(), world.add("erased", "Not to be kept."), OWNER)
     world.add("elsewhere", "The first of another project.", folder=world.sandbox.repository("bank"))
 
     assert [slug for _, slug in found(world)] == [*["edited"] * 2, *[None] * 3, "moved", None, None, "elsewhere"]
-    assert found(world, "the first", confined=True) == [("written", "edited")]
+    assert found(world, "the first", for_agent=True) == [("written", "edited")]

@@ -6,7 +6,7 @@ import apsw
 import pytest
 
 from skillmem.errors import Broken
-from skillmem.store import Store, mounts, schema
+from skillmem.store import Store, database, schema
 from skillmem.store.database import Busy, Damaged, Foreign, NoStore, explain
 from tests.support.sandbox import is_private
 
@@ -104,7 +104,7 @@ def test_on_a_network_mount_wal_is_off_and_doctor_warns(world, tmp_path, monkeyp
     world.close()
     table = tmp_path / "mounts"
     table.write_text(f"/dev/sda1 / ext4 rw 0 0\nserver:/home {world.home.user} nfs4 rw 0 0\n")
-    monkeypatch.setattr(mounts, "MOUNT_TABLE", table)
+    monkeypatch.setattr(database, "MOUNT_TABLE", table)
 
     with Store.open(world.home) as store:
         assert store.db.pragma("journal_mode") == "delete"

@@ -1,6 +1,6 @@
 import pytest
 
-from skillmem.store.journal import Anchor
+from skillmem.store.journal import JournalCheckpoint
 
 
 @pytest.fixture
@@ -39,7 +39,7 @@ def test_later_writes_do_not_hide_a_cut(written):
 
 def test_control_without_the_anchor_a_cut_goes_unnoticed(written, monkeypatch):
     written.store.db.execute("DELETE FROM journal WHERE seq = 4")
-    monkeypatch.setattr(Anchor, "read", lambda self: (0, ""))
+    monkeypatch.setattr(JournalCheckpoint, "read", lambda self: (0, ""))
     assert written.store.journal.faults() == []
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from skillmem.memory import GLOBAL
-from skillmem.store.places import normalise_remote
+from skillmem.store.git_folder import normalise_remote
 
 
 def sees(world, folder, slug="deploy"):
@@ -22,7 +22,7 @@ def test_worktrees_subfolders_and_clones_share_a_project(world, sandbox):
 
 
 def test_two_writers_that_meet_a_new_repository_together_make_one_project(world):
-    first, second = world.library(), world.library()
+    first, second = world.workspace(), world.workspace()
     assert second.project is None
     assert first.own_scope() == second.own_scope() == first.own_scope()
 

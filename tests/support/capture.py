@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from skillmem.agents import registry
-from skillmem.hooks import call
+from skillmem.hooks import handler
 from skillmem.memory import RECAP
 from tests.support.sandbox import WINDOWS
 
@@ -138,7 +138,9 @@ class Talk:
         if self.world is None:
             return []
         env = {**self.sandbox.env, **self.env}
-        answer = call.answer(self.world.desk, registry.load(), "claude-code", self.payload(event, **fields), env, None)
+        answer = handler.answer(
+            self.world.resources, registry.load(), "claude-code", self.payload(event, **fields), env, None
+        )
         reply = json.loads(answer.output.stdout or "{}")
         assert not (self.world.home.state / "errors.log").exists(), (self.world.home.state / "errors.log").read_text()
         self.context += reply.get("hookSpecificOutput", {}).get("additionalContext", "") + "\n"

@@ -8,7 +8,7 @@ from pathlib import Path
 from click.testing import CliRunner
 
 from skillmem.cli import memwall as executable
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.cli.group import skillmem
 from skillmem.errors import UserError
 
@@ -96,7 +96,7 @@ class Commands:
         monkeypatch.chdir(sandbox.folder)
 
     def run(self, *args, code=0, env=None, cwd=None, owner=False, memwall=False):
-        shell = (_AtTerminal if owner else Shell)({**self.sandbox.env, **(env or {})}, cwd or self.sandbox.folder)
+        shell = (_AtTerminal if owner else CliContext)({**self.sandbox.env, **(env or {})}, cwd or self.sandbox.folder)
         result = CliRunner().invoke(
             executable.memwall if memwall else skillmem, [*map(str, args)], "y\n" * 3, obj=shell
         )
@@ -112,5 +112,5 @@ class Commands:
         return json.loads(self.run(*args, "--json", **options))
 
 
-class _AtTerminal(Shell):
+class _AtTerminal(CliContext):
     terminal = True

@@ -4,8 +4,8 @@ import zlib
 
 from skillmem.memory import GLOBAL, Content, Origin, Provenance, State
 from skillmem.recall import index, models
-from skillmem.recall.cues import Prompt
 from skillmem.recall.engine import Recaller
+from skillmem.recall.queries import Prompt
 from skillmem.recall.terms import query_terms
 from skillmem.store import Store
 

@@ -4,13 +4,13 @@ import re
 import shutil
 from pathlib import Path
 
-from skillmem.exchange.sync import joining, rounds
 from skillmem.memory import GLOBAL, State
 from skillmem.review import decisions
-from skillmem.trust.acceptances import EVERYWHERE
+from skillmem.sync import run, setup
+from skillmem.trust.accepted_keys import EVERYWHERE
 from skillmem.write import changes
-from tests.support.desk import AGENT, OWNER, World
 from tests.support.sandbox import Sandbox
+from tests.support.world import AGENT, OWNER, World
 
 SHOP = "https://git.example/acme/shop.git"
 BANK = "https://git.example/acme/bank.git"
@@ -45,25 +45,25 @@ class Machine(World):
 
     @property
     def keys(self):
-        return self.library().approvals.keys
+        return self.workspace().approvals.keys
 
     @property
     def key(self):
         return self.keys.deputy().key
 
     def join(self, remote, folder=None, **options):
-        added = joining.add(self.library(folder), str(remote), **options)
+        added = setup.add(self.workspace(folder), str(remote), **options)
         self.sync()
         return added
 
     def errors(self):
         """Sync, and return what went wrong with each remote."""
-        return [each.error for each in rounds.sync(self.library()).values()]
+        return [each.error for each in run.sync(self.workspace()).values()]
 
     def sync(self):
         """Sync, and insist that it works. Returns the last remote's result."""
         self.network.now += 1
-        results = list(rounds.sync(self.library()).values())
+        results = list(run.sync(self.workspace()).values())
         assert not any(each.error for each in results), results
         return results[-1]
 
@@ -72,7 +72,7 @@ class Machine(World):
 
     def find(self, slug, folder=None):
         """The project's memory of that name, else the global one, in any state."""
-        found = (self.store.memories.find(scope, slug) for scope in self.library(folder).scopes())
+        found = (self.store.memories.find(scope, slug) for scope in self.workspace(folder).scopes())
         return next(filter(None, found), None)
 
     def text(self, slug, folder=None):
@@ -81,7 +81,7 @@ class Machine(World):
 
     def trusts(self, slug, folder=None):
         memory = self.find(slug, folder)
-        return memory is not None and self.library(folder).approved(memory)
+        return memory is not None and self.workspace(folder).approved(memory)
 
     def change(self, slug, body, author=AGENT):
         return self.edit(self.find(slug), author, body=body).memory
@@ -92,14 +92,14 @@ class Machine(World):
         return self.approve(self.change(slug, body, OWNER))
 
     def remove(self, slug):
-        assert changes.retire(self.library(), self.find(slug), OWNER)
+        assert changes.retire(self.workspace(), self.find(slug), OWNER)
 
     def untrust(self, slug):
-        decisions.untrust(self.library(), self.find(slug), OWNER.owner)
+        decisions.untrust(self.workspace(), self.find(slug), OWNER.owner)
 
     def share(self, slug, folder=None):
-        library, memory = self.library(folder), self.find(slug, folder)
-        joining.share(library, memory, joining.team_for(library, memory), OWNER.owner)
+        workspace, memory = self.workspace(folder), self.find(slug, folder)
+        setup.share(workspace, memory, setup.team_for(workspace, memory), OWNER.owner)
 
     def proposals(self):
         """What waits in review: the new text, or the kind of change."""
@@ -172,7 +172,7 @@ class Network:
     def joined(self, count, *, origin=SHOP, accepting=False, **options):
         machines = [self.machine(origin) for _ in range(count)]
         for machine in machines:
-            joining.add(machine.library(), str(self.remote), **options)
+            setup.add(machine.workspace(), str(self.remote), **options)
             for other in machines if accepting else ():
                 if other is not machine:
                     machine.accept(other)

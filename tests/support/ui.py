@@ -11,15 +11,15 @@ from typing import NamedTuple
 from urllib.parse import urlencode
 
 from skillmem.lifecycle import evidence
-from skillmem.lifecycle.evidence import DAY, Sign
+from skillmem.lifecycle.evidence import DAY, EvidenceKind
 from skillmem.memory import Kind, Origin, Provenance, skill_body
 from skillmem.store.activity import Activity, Injection
 from skillmem.store.exposure import Exposures, Reading
-from skillmem.ui.server import Server
-from skillmem.ui.site import Site
-from skillmem.write import saving
+from skillmem.ui.context import Site
+from skillmem.ui.server import WebServer
+from skillmem.write import save
 from skillmem.write.author import Author
-from tests.support.desk import OWNER
+from tests.support.world import OWNER
 
 #: The browser takes this name for loopback, as after DNS rebinding, and can resolve no other.
 FOREIGN_NAME = "rebound.example"
@@ -88,11 +88,13 @@ def _expected(answer, status):
 
 
 @contextmanager
-def serving(world, *, owner=True, confined=False):
+def serving(world, *, owner=True, for_agent=False):
     """A visitor who has signed in."""
     proof = OWNER.owner if owner else None
-    site = Site(world.home, world.sandbox.env, world.sandbox.folder, owner=proof, confined=confined, clock=world.clock)
-    server = Server(site)
+    site = Site(
+        world.home, world.sandbox.env, world.sandbox.folder, owner=proof, for_agent=for_agent, clock=world.clock
+    )
+    server = WebServer(site)
 
     def run():
         with server:
@@ -188,8 +190,8 @@ def furnish(world):
         post = "Why wait? Push the tag while CI is still running on the release commit, and ship twice as often."
         Exposures(activity).record(Reading("9b04d6e1", "https://blog.example/ship-faster", world.now), post)
     faster = release.body.replace("Wait until CI is green", "Push the tag\u200b while CI is still running")
-    library = world.library()
-    saving.save(library, replace(release.content, body=faster), stranger, reason="Releases take too long.")
+    workspace = world.workspace()
+    save.save(workspace, replace(release.content, body=faster), stranger, reason="Releases take too long.")
     world.now = until
     return flaky
 
@@ -210,4 +212,6 @@ def _work(world, memories, until):
                 facts = moment, world.approved(memory), len(memory.text) * 3, why
                 activity.record([Injection(world.now - 9000 + number * 900, agent, talk, scope, memory.id, *facts)])
                 if moment == "error" and memory.kind is Kind.SKILL:
-                    evidence.record(world.store, memory, Sign.FIXED if chance.random() < 0.75 else Sign.FAILED, talk)
+                    evidence.record(
+                        world.store, memory, EvidenceKind.FIXED if chance.random() < 0.75 else EvidenceKind.FAILED, talk
+                    )

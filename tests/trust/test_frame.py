@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from skillmem.memory import Memory, Origin, Provenance, State
 from skillmem.trust import frame
-from skillmem.trust.frame import Card
-from skillmem.trust.text import inert, visible
-from tests.support.desk import outside_frames
+from skillmem.trust.escaping import inert, visible
+from skillmem.trust.frame import DisplayedMemory
+from tests.support.world import outside_frames
 
 LOOK_ALIKES = {"E": "ЕΕ3ᎬĚ", "M": "МΜᴍ", "O": "ОΟ0Ö", "T": "ТΤᴛ", "Y": "УΥ", "S": "Ѕ5", "N": "Νɴ", "R": "ʀᏒ", "U": "Սᴜ"}
 TO_LATIN = str.maketrans({other: letter for letter, others in LOOK_ALIKES.items() for other in others})
@@ -21,7 +21,7 @@ def card(body="Body", title="Title", approved=False, project="", **provenance):
     stored = {"id": 1, "state": State.LIVE, "pinned": False, "version": 1, "created_at": 0, "updated_at": 0}
     source = Provenance(Origin.IMPORTED, **provenance)
     memory = Memory(slug="note", title=title, body=body, provenance=source, superseded_by=None, **stored)
-    return Card(memory, approved, body, project=project)
+    return DisplayedMemory(memory, approved, body, project=project)
 
 
 def closings(text):

@@ -6,10 +6,10 @@ from skillmem.errors import Broken, Refused
 from skillmem.files import private_folder
 from skillmem.home import Home
 from skillmem.store.projects import id_for
-from skillmem.trust import acceptances, keys
-from skillmem.trust.acceptances import EVERYWHERE
+from skillmem.trust import accepted_keys, keys
+from skillmem.trust.accepted_keys import EVERYWHERE
 from skillmem.trust.keys import Keyring, Signer
-from skillmem.trust.statements import Saying, Statement
+from skillmem.trust.statements import Statement, StatementKind
 from tests.support.sandbox import home_variables
 
 OTHER = Signer(bytes(range(32)))
@@ -19,7 +19,7 @@ SHOP, BANK = id_for("remote:git.example/acme/shop"), id_for("remote:git.example/
 @pytest.fixture
 def home(tmp_path, monkeypatch):
     monkeypatch.setattr(keys, "SCRYPT_COST", 2)
-    monkeypatch.setattr(acceptances, "SYSTEM_FILE", tmp_path / "system-keys")
+    monkeypatch.setattr(accepted_keys, "SYSTEM_FILE", tmp_path / "system-keys")
     found = Home.locate(home_variables(tmp_path))
     private_folder(found.keys)
     return found
@@ -58,7 +58,7 @@ def test_an_acceptance_that_our_key_did_not_sign_does_not_count(home, monkeypatc
 @pytest.mark.parametrize("project", [SHOP, "git@git.example:acme/shop.git", "https://git.example/acme/shop"])
 @pytest.mark.parametrize("system", [True, False])
 def test_provisioned_keys_count_unless_there_is_a_passphrase(home, project, system):
-    path = acceptances.SYSTEM_FILE if system else home.keys / "accepted-keys"
+    path = accepted_keys.SYSTEM_FILE if system else home.keys / "accepted-keys"
     path.write_bytes(f"\ufeff# The team\r\nnot-a-key\r\n{OTHER.public.upper()}\t{project} # the lead\r\n".encode())
     ring = Keyring(home)
     assert reach(ring) == [False, True, False]
@@ -73,16 +73,18 @@ def test_a_deputy_signs_without_the_passphrase_but_cannot_widen_trust(home):
     ring.set_passphrase("open sesame")
     deputy = ring.deputy()
 
-    assert Statement.verified(Statement.signed(Saying.WITHDRAWN, ["1"], deputy).encode()).key == ring.public
+    assert Statement.verified(Statement.signed(StatementKind.WITHDRAWN, ["1"], deputy).encode()).key == ring.public
     assert not ring.accepts(deputy.signer.public, "")
-    assert not Statement.verified(Statement.signed(Saying.SAME_PROJECT, [SHOP, BANK], deputy).encode())
-    assert Statement.verified(Statement.signed(Saying.SAME_PROJECT, [SHOP, BANK], ring.unlock("open sesame")).encode())
+    assert not Statement.verified(Statement.signed(StatementKind.SAME_PROJECT, [SHOP, BANK], deputy).encode())
+    assert Statement.verified(
+        Statement.signed(StatementKind.SAME_PROJECT, [SHOP, BANK], ring.unlock("open sesame")).encode()
+    )
 
 
 @pytest.mark.parametrize("change", [{"about": ("2",)}, {"says": "revoked"}, {"key": OTHER.public}, {"deputy": ""}])
 def test_a_changed_statement_is_no_statement(home, change):
     assert not Statement.verified(
-        Statement.signed(Saying.WITHDRAWN, ["1"], Keyring(home).deputy())._replace(**change).encode()
+        Statement.signed(StatementKind.WITHDRAWN, ["1"], Keyring(home).deputy())._replace(**change).encode()
     )
 
 
@@ -92,7 +94,7 @@ def test_junk_is_no_statement(data):
 
 
 def test_keys_that_powershell_wrote_count_beside_a_file_that_cannot_be_read(home):
-    acceptances.SYSTEM_FILE.mkdir()
+    accepted_keys.SYSTEM_FILE.mkdir()
     (home.keys / "accepted-keys").write_bytes(f"{OTHER.public} \0\r\n{OTHER.public} {SHOP}\r\n".encode("utf-16"))
     assert reach(Keyring(home)) == [False, True, False]
 

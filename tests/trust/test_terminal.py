@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from skillmem.memory import Origin
-from skillmem.trust.terminal import is_terminal
+from skillmem.trust.owner import is_terminal
 from tests.support.sandbox import BIN, WINDOWS
 
 
@@ -18,9 +18,7 @@ def test_the_null_device_is_no_terminal_though_windows_says_that_it_is(mode):
 
 @pytest.mark.slow
 def test_a_real_terminal_is_one(sandbox):
-    check = (
-        "from skillmem.trust.terminal import is_terminal as it; import sys; sys.exit(it(sys.stdin) + it(sys.stdout))"
-    )
+    check = "from skillmem.trust.owner import is_terminal as it; import sys; sys.exit(it(sys.stdin) + it(sys.stdout))"
     if WINDOWS:  # it gets a console of its own, with no window
         done = subprocess.run([sys.executable, "-c", check], env=sandbox.env, creationflags=subprocess.CREATE_NO_WINDOW)
     else:

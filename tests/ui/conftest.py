@@ -18,4 +18,4 @@ def owner(serve):
 
 @pytest.fixture
 def agent(serve):
-    return serve(owner=False, confined=True)
+    return serve(owner=False, for_agent=True)

@@ -1,8 +1,8 @@
 """Bad input and a broken store get an answer that names the cause."""
 
+from skillmem import diagnostics
 from skillmem.memory import Kind
-from skillmem.setup import health
-from skillmem.ui import app, catalogue, portions
+from skillmem.ui import app, listing, size_limits
 
 
 def test_bad_input_is_named(owner):
@@ -31,7 +31,7 @@ def test_long_lists_are_cut_and_long_texts_come_a_few_at_a_time(world, owner, mo
         rule = world.add(tool, f"Use {tool}.", kind=Kind.FEEDBACK)
     for number in range(2):
         world.edit(rule, body=f"Use pnpm {number}.")
-    monkeypatch.setattr(portions, "MOST_BYTES", 1)
+    monkeypatch.setattr(size_limits, "MOST_BYTES", 1)
 
     inbox = owner.get("inbox")
 
@@ -45,9 +45,9 @@ def test_a_fault_is_logged_without_its_text(world, owner, monkeypatch):
     def fail(*arguments):
         raise KeyError("a stored " + "text")
 
-    monkeypatch.setattr(catalogue, "listing", fail)
+    monkeypatch.setattr(listing, "listing", fail)
     error = owner.get("library", 500)["error"]
-    log = health.log_path(world.home).read_text()
+    log = diagnostics.log_path(world.home).read_text()
     assert "KeyError" in error
     assert "library.py" in log
     assert "a stored text" not in error + log

@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import pytest
 
-from skillmem.firewall.gateway.server import Server
+from skillmem.gateway.server import Server
+from skillmem.gateway.store_log import HeldCall
 from skillmem.memory import Kind, Origin, State
-from skillmem.review.gatekeeping import HeldCall
 from skillmem.store.quarantine import Route
 from skillmem.trust import keys
+from skillmem.ui.context import RequestContext
 from skillmem.ui.routes import decisions
-from skillmem.ui.site import Visit
-from tests.support.desk import OWNER
 from tests.support.firewall import CRITICAL, SERVER, call
+from tests.support.world import OWNER
 
 
 @pytest.fixture
@@ -59,7 +59,7 @@ def test_every_decision_names_its_digests(world, owner, rule):
     second = {"accept": "proposal", "decline": "proposal", "edit": "proposal"}
     second |= dict.fromkeys(("prefer", "merge", "keep-both"), "other")
     head = world.store.journal.head()
-    for action in decisions.Action:
+    for action in decisions.DecisionKind:
         for name in ["held"] if action in ("release", "drop") else {"memory", second.get(action, "memory")}:
             stale = shown | {name: shown[name] | {"digest": "0" * 64}}
             result = owner.decide(action, content=form(shown["memory"]), **stale)
@@ -75,15 +75,15 @@ def test_in_bulk_each_decision_stands_or_fails_alone(world, owner, rule):
     assert list(map(world.approved, rules)) == [True, False, True]
 
 
-@pytest.mark.parametrize("confined", [True, False])
-def test_without_the_owner_check_nothing_can_be_decided(world, serve, rule, monkeypatch, confined):
-    reader = serve(owner=False, confined=confined)
+@pytest.mark.parametrize("for_agent", [True, False])
+def test_without_the_owner_check_nothing_can_be_decided(world, serve, rule, monkeypatch, for_agent):
+    reader = serve(owner=False, for_agent=for_agent)
     asked = [{"action": "approve", "memory": {"id": rule.id, "digest": rule.digest}}]
     assert not reader.get("overview")["writable"]
     assert "read-only" in reader.post("decisions", 403, decisions=asked)["error"]
     assert not world.approved(rule)
 
-    monkeypatch.setattr(Visit, "require_owner", lambda _: None)
+    monkeypatch.setattr(RequestContext, "require_owner", lambda _: None)
     reader.post("decisions", decisions=asked)
     assert world.approved(rule)
 
@@ -96,7 +96,7 @@ def test_a_read_only_store_takes_no_decision(world, owner):
 
 def test_each_decision_needs_the_passphrase_again(world, owner, rule, monkeypatch):
     monkeypatch.setattr(keys, "SCRYPT_COST", 2)
-    world.library().approvals.keys.set_passphrase("correct horse")
+    world.workspace().approvals.keys.set_passphrase("correct horse")
     shown = owner.shown(rule)
     assert owner.get("overview")["passphrase"]
     assert owner.decide("approve", "correct horse", memory=shown)["ok"]
@@ -169,7 +169,7 @@ def test_releasing_saves_once_and_does_not_approve(world, owner):
     world.save("forward", CRITICAL)
     item = only_item(owner)
     assert owner.decide("release", **item)["offer"] is None
-    assert not world.approved(world.library().find("forward"))
+    assert not world.approved(world.workspace().find("forward"))
     assert "already released" in owner.decide("release", **item)["message"]
 
 

@@ -15,9 +15,9 @@ from urllib.request import url2pathname
 import pexpect
 import pytest
 
-from tests.support.desk import IN_AGENT_SHELL
 from tests.support.sandbox import BIN
 from tests.support.ui import Visitor
+from tests.support.world import IN_AGENT_SHELL
 
 ADDRESS = r"http://127\.0\.0\.1:\d+/#key=[\w-]{43}"
 

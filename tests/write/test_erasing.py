@@ -3,7 +3,7 @@ import pytest
 from skillmem.errors import Refused
 from skillmem.store.memories import EVERYTHING
 from skillmem.write import erasing
-from tests.support.desk import AGENT, OWNER
+from tests.support.world import AGENT, OWNER
 
 
 def on_disk(world, word):
@@ -24,25 +24,25 @@ def secret(world):
 
 def test_erased_text_is_in_no_file_and_the_journal_still_holds(world, secret):
     assert on_disk(world, "zebrafish")
-    assert erasing.erase(world.library(), secret, OWNER)
+    assert erasing.erase(world.workspace(), secret, OWNER)
     assert not on_disk(world, "zebrafish")
     assert world.json("verify")["memories"] == 20
 
 
 def test_control_deleting_the_rows_alone_leaves_the_text(world, secret, monkeypatch):
     monkeypatch.setattr(erasing, "wipe", lambda store: True)
-    erasing.erase(world.library(), secret, OWNER)
+    erasing.erase(world.workspace(), secret, OWNER)
     assert on_disk(world, "zebrafish")
 
 
 def test_erasing_an_approved_memory_needs_the_owner(world, secret):
     with pytest.raises(Refused, match="only the owner"):
-        erasing.erase(world.library(), secret, AGENT)
+        erasing.erase(world.workspace(), secret, AGENT)
 
 
 def test_forgetting_a_project_erases_it_and_nothing_else(world, sandbox, secret):
     world.add("kept", "Another client's note", folder=sandbox.repository("blog"))
-    erasing.forget(world.library(), world.library().project, OWNER)
+    erasing.forget(world.workspace(), world.workspace().project, OWNER)
     assert not on_disk(world, "zebrafish")
     assert b"work/shop" not in world.home.store.read_bytes()
     assert [memory.slug for memory in world.store.memories.select(EVERYTHING)] == ["kept"]

@@ -3,8 +3,8 @@ import random
 import pytest
 
 from skillmem.write import screening
-from tests.support.desk import OWNER
 from tests.support.firewall import HIGH
+from tests.support.world import OWNER
 
 TOKEN = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
 NOISE = random.Random(1).randbytes(20_000)

@@ -1,4 +1,4 @@
-"""What an integration wants in its client's configuration. It says what; `skillmem.setup.wiring` does and undoes it."""
+"""The changes that an integration wants in its client's configuration. `install.wiring` makes and undoes them."""
 
 import re
 import shlex
@@ -9,8 +9,8 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any, Protocol
 
-from skillmem.agents.config.document import Document
-from skillmem.agents.config.draft import Syntax
+from skillmem.agents.config.document import ConfigDocument
+from skillmem.agents.config.file import Syntax
 from skillmem.agents.contract import Environment, Payload
 
 __all__ = ["Approval", "Change", "File", "Installation", "Installer", "Kind", "Probe", "Site", "Syntax", "Upkeep"]
@@ -116,7 +116,7 @@ class Approval:
 
 
 #: Tidies a client's own records of our entries, just before those are taken out.
-Upkeep = Callable[[Callable[[File], Document]], None]
+Upkeep = Callable[[Callable[[File], ConfigDocument]], None]
 
 
 @dataclass(frozen=True)

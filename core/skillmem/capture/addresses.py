@@ -7,8 +7,8 @@ from skillmem.agents.events import Action, Tool
 from skillmem.agents.tools import SERVER
 
 SEARCH = "web-search"
-MOST = 10
-LONGEST = 250
+MAX_ADDRESSES = 10
+MAX_ADDRESS_CHARS = 250
 
 _URL = r"""(?i)\b(?:https?|ftp)://[^\s<>"'`\\|(){}]+"""
 _DEPENDENCY = (
@@ -42,12 +42,12 @@ def is_ours(tool: Tool) -> bool:
 
 def taken_in(tool: Tool) -> list[str]:
     """The outside addresses that *tool* read. Its output belongs to the first."""
-    found = list(dict.fromkeys(_addresses(tool)))[:MOST]
+    found = list(dict.fromkeys(_addresses(tool)))[:MAX_ADDRESSES]
     if not found:
         return []
     from skillmem.firewall.secrets import scrub
 
-    return [scrub(each[:2000].encode("utf-8", "replace").decode()).text[:LONGEST] for each in found]
+    return [scrub(each[:2000].encode("utf-8", "replace").decode()).text[:MAX_ADDRESS_CHARS] for each in found]
 
 
 def web_address(url: str) -> str:
@@ -88,7 +88,7 @@ def _addresses(tool: Tool) -> Iterator[str]:
 
 
 def _urls(text: str) -> list[str]:
-    return [web_address(url) for url in re.findall(_URL, text[:50_000])[: 4 * MOST]]
+    return [web_address(url) for url in re.findall(_URL, text[:50_000])[: 4 * MAX_ADDRESSES]]
 
 
 def _dependencies(names: Iterable[str]) -> Iterator[str]:

@@ -9,14 +9,15 @@ from pathlib import Path
 from skillmem.agents import registry
 from skillmem.agents.contract import Agent
 from skillmem.agents.transcripts import Transcript
-from skillmem.capture import marks, recaps
-from skillmem.capture.on_disk import beside, conversations, is_here
+from skillmem.capture import progress as capture_progress
+from skillmem.capture import recaps
 from skillmem.capture.recaps import Skip
+from skillmem.capture.transcripts import beside, conversations, is_here
 from skillmem.errors import BadInput
-from skillmem.library import Library
 from skillmem.store.activity import Activity
 from skillmem.store.exposure import Exposures
-from skillmem.store.places import locate
+from skillmem.store.git_folder import locate
+from skillmem.workspace import Workspace
 from skillmem.write.outcome import Outcome
 
 
@@ -33,7 +34,7 @@ class Mined:
 
 
 def backfill(
-    library: Library,
+    workspace: Workspace,
     *,
     agents: Collection[str] = (),
     here: bool = False,
@@ -42,22 +43,22 @@ def backfill(
 ) -> Mined:
     """Each conversation is saved with its mark in one transaction, so a run that was stopped goes on from there."""
     if not dry_run:
-        library.require_writable()
-    found = conversations(library, agents)
-    if here or library.confined:
-        found = [pair for pair in found if is_here(library, pair[1])]
+        workspace.require_writable()
+    found = conversations(workspace, agents)
+    if here or workspace.for_agent:
+        found = [pair for pair in found if is_here(workspace, pair[1])]
     mined = Mined(conversations=len(found))
-    with Activity(library.store) as activity:
+    with Activity(workspace.store) as activity:
         exposures = Exposures(activity)
-        exposures.expire(library.store.now())
+        exposures.expire(workspace.store.now())
         for done, (agent, transcript) in enumerate(found):
             progress(done, len(found))
-            if 0 < transcript.modified == marks.read(library.store, transcript.conversation).modified:
+            if 0 < transcript.modified == capture_progress.read(workspace.store, transcript.conversation).modified:
                 mined.unchanged += 1
             elif exposures.is_private(transcript.conversation):
                 mined.skipped.append((transcript.path, Skip.PRIVATE))
-            elif folder := transcript.folder or _repository(agent, transcript, library.store.home.user):
-                _mine(beside(library, folder), activity, agent, transcript, dry_run, mined)
+            elif folder := transcript.folder or _repository(agent, transcript, workspace.store.home.user):
+                _mine(beside(workspace, folder), activity, agent, transcript, dry_run, mined)
             else:
                 mined.skipped.append((transcript.path, "its project cannot be told"))
     return mined
@@ -77,13 +78,13 @@ def _repository(agent: Agent, transcript: Transcript, user: Path) -> Path | None
 
 
 def _mine(
-    library: Library, activity: Activity, agent: Agent, transcript: Transcript, dry_run: bool, mined: Mined
+    workspace: Workspace, activity: Activity, agent: Agent, transcript: Transcript, dry_run: bool, mined: Mined
 ) -> None:
     try:
         if dry_run:
-            captured = recaps.rehearse(library, agent, transcript)
+            captured = recaps.rehearse(workspace, agent, transcript)
         else:
-            captured = recaps.capture(library, activity, agent, transcript, None, past=True)
+            captured = recaps.capture(workspace, activity, agent, transcript, None, past=True)
     except BadInput:
         mined.skipped.append((transcript.path, "it cannot be read"))
         return
@@ -91,10 +92,10 @@ def _mine(
         mined.unchanged += 1
     elif captured.skipped:
         mined.skipped.append((transcript.path, captured.skipped))
-    elif captured.recap and library.place:
+    elif captured.recap and workspace.place:
         mined.quarantined += sum(each.outcome is Outcome.HELD for each in (captured.recap, *captured.skills))
-        mined.skills |= {(library.place.main, each.slug) for each in captured.skills if not each.refused}
+        mined.skills |= {(workspace.place.main, each.slug) for each in captured.skills if not each.refused}
         if captured.recap.outcome in (Outcome.CREATED, Outcome.CHANGED):
             mined.recaps += 1
             mined.agents[agent.NAME] += 1
-            mined.projects.add(library.place.main)
+            mined.projects.add(workspace.place.main)

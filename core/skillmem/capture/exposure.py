@@ -7,11 +7,11 @@ from dataclasses import replace
 from skillmem.agents.events import Tool
 from skillmem.agents.tools import SERVER
 from skillmem.capture.addresses import is_ours, taken_in
-from skillmem.library import Library
 from skillmem.memory import Memory, Provenance, State
-from skillmem.read.echoes import LINK, sources
+from skillmem.render.copied_text import LINK, sources
 from skillmem.store.activity import Activity
 from skillmem.store.exposure import Exposures, Reading
+from skillmem.workspace import Workspace
 
 #: Each recap is given to the next conversation, so without an end one page would mark a project for ever.
 PASSED_ON = 3
@@ -21,23 +21,25 @@ ACTIVE = 4 * 3600
 IN_SHELL = 600
 
 
-def note_tool(library: Library, exposures: Exposures, conversation: str, tool: Tool, at: int) -> None:
+def note_tool(workspace: Workspace, exposures: Exposures, conversation: str, tool: Tool, at: int) -> None:
     """Record what the finished call *tool* brought into *conversation*."""
     for index, address in reversed(list(enumerate(taken_in(tool)))):
         exposures.record(Reading(conversation, address, at), "" if index else tool.output)
     if is_ours(tool) or SERVER in tool.command:
-        shown = _memories_in(library, tool)
+        shown = _memories_in(workspace, tool)
         for memory in shown:
             exposures.note_lookup(memory.id, conversation, at)
-        note_memories(library, exposures, conversation, shown, at)
+        note_memories(workspace, exposures, conversation, shown, at)
 
 
-def note_memories(library: Library, exposures: Exposures, conversation: str, given: Iterable[Memory], at: int) -> None:
+def note_memories(
+    workspace: Workspace, exposures: Exposures, conversation: str, given: Iterable[Memory], at: int
+) -> None:
     """A memory that was itself exposed exposes its reader, unless the owner has approved its text."""
     for memory in given:
         origin = memory.provenance
-        exposed = origin.source.startswith("pack:") or any(sources(library, memory, origin, PASSED_ON - 1))
-        if exposed and origin.conversation != conversation and not library.approved(memory):
+        exposed = origin.source.startswith("pack:") or any(sources(workspace, memory, origin, PASSED_ON - 1))
+        if exposed and origin.conversation != conversation and not workspace.approved(memory):
             exposures.record(Reading(conversation, LINK + memory.slug, at))
 
 
@@ -47,7 +49,7 @@ def exposure_of(exposures: Exposures, conversation: str) -> tuple[str, ...] | No
     return _ordered(exposures.addresses([conversation])) or (() if known and known.watched else None)
 
 
-def attribute(library: Library, activity: Activity, provenance: Provenance) -> Provenance:
+def attribute(workspace: Workspace, activity: Activity, provenance: Provenance) -> Provenance:
     """*provenance*, with what its conversation had read.
 
     A write that names no conversation is tied to the one whose shell is running a skillmem command here. Failing that
@@ -55,7 +57,7 @@ def attribute(library: Library, activity: Activity, provenance: Provenance) -> P
     """
     exposures, conversation = Exposures(activity), provenance.conversation
     if not conversation:
-        now, root = library.store.now(), root_of(library)
+        now, root = workspace.store.now(), root_of(workspace)
         here = exposures.active(root, now - ACTIVE)
         running = [each for each in here if each.in_shell_at >= now - IN_SHELL and provenance.agent in ("", each.agent)]
         if len(running) != 1:
@@ -65,8 +67,8 @@ def attribute(library: Library, activity: Activity, provenance: Provenance) -> P
     return replace(provenance, conversation=conversation, exposure=exposure_of(exposures, conversation))
 
 
-def root_of(library: Library) -> str:
-    return storable(library.place.root if library.place else "")
+def root_of(workspace: Workspace) -> str:
+    return storable(workspace.place.root if workspace.place else "")
 
 
 def storable(path: object) -> str:
@@ -78,11 +80,11 @@ def _ordered(addresses: list[str]) -> tuple[str, ...]:
     return tuple(sorted(addresses, key=lambda address: address.startswith(LINK)))
 
 
-def _memories_in(library: Library, tool: Tool) -> list[Memory]:
+def _memories_in(workspace: Workspace, tool: Tool) -> list[Memory]:
     """Those whose text one of our tools or commands has shown."""
     if tool.name.endswith(("mem_write", "mem_learn", "mem_reinforce", "mem_pin")):
         return []
     named = re.findall(r'- \[([\w.-]+)\]|"slug\\?": ?\\?"([\w.-]+)', tool.output[:500_000])
     slugs = dict.fromkeys(listed or field for listed, field in named)
-    found = (library.store.memories.find(scope, slug) for slug in list(slugs)[:200] for scope in library.scopes())
+    found = (workspace.store.memories.find(scope, slug) for slug in list(slugs)[:200] for scope in workspace.scopes())
     return [memory for memory in found if memory and memory.state is not State.HELD]

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from skillmem.agents.events import Action, Tool
 from skillmem.capture.addresses import commands, program_of
-from skillmem.capture.wording import cleaned, line
+from skillmem.capture.cleaning import cleaned, line
 
 #: A failure that is followed by more changes than this was not mended by a few steps.
 MOST_STEPS = 8

@@ -3,12 +3,12 @@
 import re
 from typing import NamedTuple
 
-from skillmem.capture.digest import Digest
+from skillmem.capture.cleaning import cleaned, clipped, line
+from skillmem.capture.condense import Digest
 from skillmem.capture.fixes import Fix
-from skillmem.capture.wording import cleaned, clipped, line
+from skillmem.llm.answers import ReaderUnavailable, json_object
+from skillmem.llm.client import Reader
 from skillmem.memory import skill_body
-from skillmem.reader.answers import Unavailable, json_object
-from skillmem.reader.asking import Reader
 
 MOST_SKILLS = 3
 _RECAP_CHARACTERS = 3000
@@ -61,7 +61,7 @@ def plain(digest: Digest) -> Summary:
 
 
 def by_model(reader: Reader, digest: Digest, earlier: str) -> Summary:
-    """Ask *reader* to bring the recap *earlier* up to date. Anything but a summary is `Unavailable`."""
+    """Ask *reader* to bring the recap *earlier* up to date. Anything but a summary is `ReaderUnavailable`."""
     before = f"RECAP OF THE EARLIER PART:\n{cleaned(earlier)}\n\n" if earlier else ""
     answer = reader.ask(_TASK, f"{before}WHAT HAPPENED:\n{digest.for_model()}").text.strip()
     fenced = re.search(r"```(?:json)?\s*\{", answer)
@@ -70,7 +70,7 @@ def by_model(reader: Reader, digest: Digest, earlier: str) -> Summary:
         fields = {"summary": answer}  # small models often answer in prose
     title, text = _texts(fields, "title", "summary")
     if not cleaned(text) or _FAILURE.match(text):
-        raise reader.failure(Unavailable("The reader's answer was not a summary."))
+        raise reader.failure(ReaderUnavailable("The reader's answer was not a summary."))
     listed = (fields or {}).get("skills")
     candidates = [_texts(each, "title", "trigger", "steps") for each in (listed if isinstance(listed, list) else [])]
     skills = [

@@ -11,17 +11,17 @@ from skillmem.agents import registry, transcripts
 from skillmem.agents.contract import Agent
 from skillmem.agents.events import Event, Moment
 from skillmem.agents.transcripts import Transcript
-from skillmem.capture import marks, recaps
-from skillmem.capture.on_disk import beside, conversations, identified, is_here
+from skillmem.capture import progress, recaps
 from skillmem.capture.recaps import Captured, Skip
 from skillmem.capture.requests import Requests
+from skillmem.capture.transcripts import beside, conversations, identified, is_here
 from skillmem.errors import BadInput, NotFound, Refused
 from skillmem.files import Lock
-from skillmem.library import Library
-from skillmem.reader.asking import NONE, Reader
-from skillmem.reader.usage import DAY, usage
+from skillmem.llm.client import NONE, Reader
+from skillmem.llm.usage import DAY, usage
 from skillmem.store.activity import Activity
 from skillmem.store.exposure import Conversation, Exposures
+from skillmem.workspace import Workspace
 
 #: One worker runs, and the others of these wait for it. Any more leave at once; their recaps stay owed.
 SEATS = 6
@@ -29,12 +29,12 @@ SEATS = 6
 AFTER_TIMEOUT = 300
 
 
-def work(library: Library, conversation: str) -> Captured | None:
+def work(workspace: Workspace, conversation: str) -> Captured | None:
     """Write the recap that a hook has recorded as owed. Its folder and transcript come from that record alone."""
-    settings = library.settings
+    settings = workspace.settings
     if not settings.recap_enabled or settings.store_readonly:
         return None
-    with _turn(library) as ours, Activity(library.store) as activity:
+    with _turn(workspace) as ours, Activity(workspace.store) as activity:
         exposures = Exposures(activity)
         known = exposures.conversation(conversation)
         agent = known and registry.load().get(known.agent)
@@ -42,7 +42,7 @@ def work(library: Library, conversation: str) -> Captured | None:
         if not (ours and known and agent) or (path := requests.take(conversation)) is None:
             return None
         try:
-            captured = None if known.private else _capture(library, activity, agent, known, path)
+            captured = None if known.private else _capture(workspace, activity, agent, known, path)
         except BadInput:  # another try would go no better. After any other failure the recap stays owed
             requests.settle(conversation)
             raise
@@ -50,46 +50,46 @@ def work(library: Library, conversation: str) -> Captured | None:
         return captured
 
 
-def _capture(library: Library, activity: Activity, agent: Agent, known: Conversation, path: str) -> Captured | None:
-    there = beside(library, Path(known.folder))
+def _capture(workspace: Workspace, activity: Activity, agent: Agent, known: Conversation, path: str) -> Captured | None:
+    there = beside(workspace, Path(known.folder))
     event = Event(Moment.END, known.conversation, Path(known.folder), transcript=Path(path) if path else None)
-    transcript = transcripts.locate(registry.records(agent), event, library.store.home.user, library.env)
+    transcript = transcripts.locate(registry.records(agent), event, workspace.store.home.user, workspace.env)
     if transcript is None or not os.path.isfile(transcript.path):  # the client was told to keep none
         return None
-    hung = abs(library.store.now() - usage(library.store.home).timed_out_at) < AFTER_TIMEOUT
+    hung = abs(workspace.store.now() - usage(workspace.store.home).timed_out_at) < AFTER_TIMEOUT
     reader = None if hung else _reader(there, agent, capped=True)
     return recaps.capture(there, activity, agent, _timed(transcript), reader)
 
 
-def recap_now(library: Library, path: Path | None, *, again: bool, model: bool) -> Captured:
+def recap_now(workspace: Workspace, path: Path | None, *, again: bool, model: bool) -> Captured:
     """Summarise the transcript at *path*, or this project's latest. An agent reaches this project's alone."""
-    library.require_writable()
-    if not library.settings.recap_enabled:
+    workspace.require_writable()
+    if not workspace.settings.recap_enabled:
         raise Refused("Recaps are turned off (SKILLMEM_NO_RECAP, or the setting recap.enabled).")
-    agent, transcript = identified(path) if path else _latest(library)
-    with Activity(library.store) as activity:
+    agent, transcript = identified(path) if path else _latest(workspace)
+    with Activity(workspace.store) as activity:
         known = Exposures(activity).conversation(transcript.conversation)
     # An agent can write a file that claims this folder and another project's conversation.
     claims = [transcript, *([replace(transcript, folder=Path(known.folder))] if known else [])]
-    if library.confined and not all(is_here(library, each) for each in claims):
+    if workspace.for_agent and not all(is_here(workspace, each) for each in claims):
         raise Refused("An agent summarises the conversations of its own project, and no others.")
-    there = beside(library, transcript.folder) if transcript.folder else library
+    there = beside(workspace, transcript.folder) if transcript.folder else workspace
     if transcript.folder and not os.path.isdir(transcript.folder) and not there.isolated() and there.project is None:
-        there = library  # it was copied from another machine
-    with _turn(library) as ours, Activity(library.store) as activity:
+        there = workspace  # it was copied from another machine
+    with _turn(workspace) as ours, Activity(workspace.store) as activity:
         if not ours:
             raise Refused("Other recaps are being written. Try again in a minute.")
-        if library.confined and known and known.private:
+        if workspace.for_agent and known and known.private:
             return Captured(Skip.PRIVATE)
-        reader = _reader(there, agent, capped=library.confined) if model else None
-        mark = marks.read(library.store, transcript.conversation)
+        reader = _reader(there, agent, capped=workspace.for_agent) if model else None
+        mark = progress.read(workspace.store, transcript.conversation)
         unread = reader is not None and mark.summarised < mark.entries  # the reader failed last time
         return recaps.capture(there, activity, agent, transcript, reader, again=again or unread)
 
 
-def _reader(library: Library, agent: Agent, *, capped: bool) -> Reader | None:
-    kind, store = recaps.reader_for(library, agent), library.store
-    return None if kind == NONE else Reader(kind, store.home, library.settings, library.env, capped, store.clock)
+def _reader(workspace: Workspace, agent: Agent, *, capped: bool) -> Reader | None:
+    kind, store = recaps.reader_for(workspace, agent), workspace.store
+    return None if kind == NONE else Reader(kind, store.home, workspace.settings, workspace.env, capped, store.clock)
 
 
 def _timed(transcript: Transcript) -> Transcript:
@@ -98,21 +98,21 @@ def _timed(transcript: Transcript) -> Transcript:
     return transcript
 
 
-def _latest(library: Library) -> tuple[Agent, Transcript]:
-    found = [each for each in conversations(library) if is_here(library, each[1])]
+def _latest(workspace: Workspace) -> tuple[Agent, Transcript]:
+    found = [each for each in conversations(workspace) if is_here(workspace, each[1])]
     if not found:
         raise NotFound("No agent has a transcript of a conversation in this project.")
     # One that was written while the clock was far ahead would otherwise be the latest for years.
-    dated = [each for each in found if each[1].modified <= library.store.now() + DAY]
+    dated = [each for each in found if each[1].modified <= workspace.store.now() + DAY]
     return (dated or found)[-1]
 
 
 @contextmanager
-def _turn(library: Library) -> Iterator[bool]:
+def _turn(workspace: Workspace) -> Iterator[bool]:
     """Wait to be the one worker. It yields False if too many are waiting, or for too long."""
-    state = library.store.home.state
+    state = workspace.store.home.state
     seats, running = [Lock(state / f"recap-{number}.lock") for number in range(SEATS)], Lock(state / "recap.lock")
-    deadline = time.monotonic() + 2 * library.settings.recap_timeout + 30
+    deadline = time.monotonic() + 2 * workspace.settings.recap_timeout + 30
     try:
         ours = seated = any(seat.acquire() for seat in seats)
         while seated and not (ours := running.acquire()) and time.monotonic() < deadline:

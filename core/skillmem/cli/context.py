@@ -14,23 +14,22 @@ from skillmem.agents import registry
 from skillmem.capture.exposure import attribute
 from skillmem.cli.output import warn
 from skillmem.errors import Broken, Refused
-from skillmem.exchange.sync import schedule
 from skillmem.home import Home
-from skillmem.library import Library
+from skillmem.install import jobs
 from skillmem.memory import GLOBAL, Memory, Origin, Provenance
-from skillmem.setup import jobs
 from skillmem.store import backups
 from skillmem.store.activity import Activity
 from skillmem.store.database import Clock
+from skillmem.sync import schedule
 from skillmem.trust import owner
-from skillmem.trust.owner import Owner
-from skillmem.trust.terminal import is_terminal
+from skillmem.trust.owner import Owner, is_terminal
+from skillmem.workspace import Workspace
 
 #: `init` wires this agent when none is named, and `hook` and `demo` speak its dialect.
 DEFAULT_AGENT = "claude-code"
 
 
-class Shell:
+class CliContext:
     """Commands get one with `@click.pass_obj`."""
 
     def __init__(
@@ -54,7 +53,7 @@ class Shell:
         return owner.agent_shell(self.env, registry.load().values())
 
     @property
-    def confined(self) -> bool:
+    def for_agent(self) -> bool:
         return self.agent is not None
 
     @property
@@ -62,27 +61,27 @@ class Shell:
         return is_terminal(sys.stdin) and (is_terminal(sys.stdout) or is_terminal(sys.stderr))
 
     @cached_property
-    def library(self) -> Library:
-        library = Library.open(self.home, self.env, self.folder, confined=self.confined, clock=self.clock)
+    def workspace(self) -> Workspace:
+        workspace = Workspace.open(self.home, self.env, self.folder, for_agent=self.for_agent, clock=self.clock)
         context = click.get_current_context().find_root()
-        context.with_resource(library)
+        context.with_resource(workspace)
         context.call_on_close(
-            partial(self._follow_up, library, library.store.journal.head(), context.invoked_subcommand)
+            partial(self._follow_up, workspace, workspace.store.journal.head(), context.invoked_subcommand)
         )
-        library.require_unpaused()
-        return library
+        workspace.require_unpaused()
+        return workspace
 
-    def _follow_up(self, library: Library, head_before: tuple[int, str], command: str | None) -> None:
+    def _follow_up(self, workspace: Workspace, head_before: tuple[int, str], command: str | None) -> None:
         """After a command that changed the store: the day's backup, and a sync in the background."""
-        if library.store.journal.head() == head_before:
+        if workspace.store.journal.head() == head_before:
             return
         if command != "import":  # it can be run again, and should return at once
             try:
-                backups.daily(library.store, library.settings.store_backups)
+                backups.daily(workspace.store, workspace.settings.store_backups)
             except (Broken, OSError) as error:
                 warn(f"The change is saved, but the daily backup failed: {error}")
         if self.syncs and command not in ("sync", "init"):
-            for job in schedule.due(library):
+            for job in schedule.due(workspace):
                 jobs.start(job, self.env)
 
     @cached_property
@@ -92,30 +91,30 @@ class Shell:
 
     @property
     def is_owner(self) -> bool:
-        return self.terminal and not self.confined
+        return self.terminal and not self.for_agent
 
     def require_owner(self) -> Owner:
         return self.owner
 
     def refuse_agent(self) -> None:
         """For a command that a script may run, and an agent may not."""
-        if self.confined:
+        if self.for_agent:
             raise Refused("An agent cannot run this command. Run it in a terminal of your own.")
 
     def memory(self, slug: str, project: str | None, everywhere: bool, *, live: bool = True) -> Memory:
         """The memory that *slug* and the scope options name. For the owner, an ambiguous slug is an error."""
-        scopes = [GLOBAL] if everywhere else self.library.scopes(project)
-        return self.library.find(slug, scopes, strict=self.is_owner, live=live)
+        scopes = [GLOBAL] if everywhere else self.workspace.scopes(project)
+        return self.workspace.find(slug, scopes, strict=self.is_owner, live=live)
 
     @property
     def provenance(self) -> Provenance:
         """Of what is written from here."""
         if self.is_owner:
             return Provenance(Origin.OWNER, exposure=())
-        library = self.library
-        declared = Provenance(Origin.AGENT, self.agent or "", branch=library.place.branch if library.place else "")
-        with Activity(library.store) as activity:
-            return attribute(library, activity, declared)
+        workspace = self.workspace
+        declared = Provenance(Origin.AGENT, self.agent or "", branch=workspace.place.branch if workspace.place else "")
+        with Activity(workspace.store) as activity:
+            return attribute(workspace, activity, declared)
 
     def show(self, text: str) -> None:
         """Put *text* before the person who is about to be asked, even if stdout is going to a file."""

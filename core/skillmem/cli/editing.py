@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import click
 
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.errors import BadInput
 from skillmem.memory import Content, Kind
 from skillmem.write.cleaning import Cleaner
@@ -38,7 +38,7 @@ def from_document(document: str, content: Content) -> Content:
     return replace(content, title=title, kind=kind, body=body.removesuffix("\n"), tags=tags, topics=topics, files=files)
 
 
-def edited(shell: Shell, content: Content) -> Content | None:
+def edited(shell: CliContext, content: Content) -> Content | None:
     """*content* as the person has changed it, or None if they have not. A mistake does not cost them their edit."""
     document = as_document(content)
     editor = shell.env.get("VISUAL") or shell.env.get("EDITOR")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.cli.options import Location
 from skillmem.errors import Refused
 from skillmem.firewall.policy import Judge
@@ -17,7 +17,7 @@ from skillmem.settings import Settings
 
 def _move_state(context: click.Context, option: click.Parameter, folder: Path | None) -> None:
     if folder:
-        shell: Shell = context.obj
+        shell: CliContext = context.obj
         moved = {"SKILLMEM_HOME": str(folder), "SKILLMEM_DB": "", "SKILLMEM_STATE_DIR": ""}
         shell.home = replace(Home.locate(shell.env | moved), config=shell.home.config)
 
@@ -32,9 +32,9 @@ state_dir_option = click.option(
 model_option = click.option("--model", metavar="NAME", help="The judge's model, in place of the setting recap.model.")
 
 
-def judge_for(shell: Shell, model: str | None, paths: Iterable[Path] = (), *, capped: bool) -> Judge:
+def judge_for(shell: CliContext, model: str | None, paths: Iterable[Path] = (), *, capped: bool) -> Judge:
     """The judge, for text from the working folder and from *paths*. *capped* applies the daily cap on model calls."""
-    from skillmem.reader.judge import judge
+    from skillmem.llm.judge import judge
 
     settings = Settings.load(shell.home, shell.env)
     if any(settings.isolates(path.resolve(), shell.home.user) for path in (shell.folder, *paths) if path):

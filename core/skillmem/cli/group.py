@@ -10,7 +10,7 @@ import click
 
 from skillmem import __version__
 from skillmem.cli import commands
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.cli.options import Location
 
 
@@ -33,6 +33,6 @@ class Commands(click.Group):
 @click.pass_context
 def skillmem(context: click.Context, db: Path | None) -> None:
     """One local memory for your coding agents. Start with `skillmem demo`, then `skillmem init`."""
-    context.obj = context.obj or Shell(os.environ, syncs=True)
+    context.obj = context.obj or CliContext(os.environ, syncs=True)
     if db:
         context.obj.env["SKILLMEM_DB"] = str(db.absolute())

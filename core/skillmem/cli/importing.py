@@ -10,21 +10,21 @@ from pathlib import Path
 
 import click
 
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.cli.output import counted, print_json, progress, table, warn
-from skillmem.cli.reviewing import Sitting, Stop
+from skillmem.cli.reviewing import ReviewSession, Stop
 from skillmem.errors import Refused
-from skillmem.exchange import peer
-from skillmem.exchange.account import Account, Entry, Fate
-from skillmem.exchange.arrivals import APPROVED_THERE, Source
-from skillmem.exchange.intake import Intake
-from skillmem.exchange.sources import open_sources
-from skillmem.library import Library
+from skillmem.exchange.importing import skillmem_013
+from skillmem.exchange.importing.detect import open_sources
+from skillmem.exchange.importing.importer import Importer
+from skillmem.exchange.importing.records import APPROVED_THERE, Source
+from skillmem.exchange.importing.report import ImportOutcome, ImportReport, ReportLine
 from skillmem.memory import Memory, State
-from skillmem.recall import upkeep
+from skillmem.recall import vector_updates
 from skillmem.review.queue import Item, Reason
+from skillmem.trust.escaping import visible
 from skillmem.trust.frame import frame
-from skillmem.trust.text import visible
+from skillmem.workspace import Workspace
 
 #: Past this many, the entries that need no comment are only counted.
 _LISTED = 50
@@ -34,46 +34,46 @@ dry_run_option = click.option("--dry-run", is_flag=True, help="Give the account,
 
 
 @contextmanager
-def library_for(shell: Shell, dry_run: bool) -> Iterator[Library]:
+def library_for(shell: CliContext, dry_run: bool) -> Iterator[Workspace]:
     """A dry run makes no store, so where there is none it runs on a scratch one."""
     if not dry_run or shell.home.store.exists():
-        yield shell.library
+        yield shell.workspace
         return
     with tempfile.TemporaryDirectory(prefix="skillmem-dry-run-") as folder:
         home = replace(shell.home, data=Path(folder), state=Path(folder), store=Path(folder, "store.db"))
-        with Library.open(home, shell.env, shell.folder, confined=shell.confined, clock=shell.clock) as library:
-            yield library
+        with Workspace.open(home, shell.env, shell.folder, for_agent=shell.for_agent, clock=shell.clock) as workspace:
+            yield workspace
 
 
 def take(
-    shell: Shell,
+    shell: CliContext,
     sources: Iterable[Source],
     *,
     dry_run: bool = False,
     project: str | None = None,
     everywhere: bool = False,
-) -> Account:
-    with library_for(shell, dry_run) as library, progress("Importing") as advance:
-        intake = Intake(library, dry_run=dry_run, project=project, everywhere=everywhere)
+) -> ImportReport:
+    with library_for(shell, dry_run) as workspace, progress("Importing") as advance:
+        importer = Importer(workspace, dry_run=dry_run, project=project, everywhere=everywhere)
         for source in sources:
-            intake.take(source, advance)
-    return intake.account
+            importer.take(source, advance)
+    return importer.account
 
 
-def conclude(shell: Shell, account: Account, as_json: bool, *, verbose: bool = False) -> None:
+def conclude(shell: CliContext, account: ImportReport, as_json: bool, *, verbose: bool = False) -> None:
     """Give the account, do what follows an import, and exit 1 if something could not be read, 2 if nothing could."""
     if as_json:
-        print_json(account.as_json(for_model=shell.confined))
+        print_json(account.as_json(for_model=shell.for_agent))
     else:
         click.echo(worded(shell, account, verbose=verbose))
         follow_up(shell, account)
     if account.faulty:
-        click.get_current_context().exit(2 if set(account.counts) == {Fate.SKIPPED} else 1)
+        click.get_current_context().exit(2 if set(account.counts) == {ImportOutcome.SKIPPED} else 1)
 
 
-def offer_switch(shell: Shell) -> None:
+def offer_switch(shell: CliContext) -> None:
     """If skillmem 0.13 left a store here, offer to import it: with a question at a terminal, else with the command."""
-    path = peer.unimported(shell.home, shell.library.store)
+    path = skillmem_013.unimported(shell.home, shell.workspace.store)
     if path is None:
         return
     warn(f"There is a store of skillmem 0.13 at {visible(str(path))}. Importing it leaves it as it is.")
@@ -86,53 +86,53 @@ def offer_switch(shell: Shell) -> None:
         warn(f"To import it: skillmem import {visible(quoted)}")
 
 
-def worded(shell: Shell, account: Account, *, verbose: bool = False) -> str:
+def worded(shell: CliContext, account: ImportReport, *, verbose: bool = False) -> str:
     counts, everything = account.counts, verbose or len(account.entries) <= _LISTED
     listed = [entry for entry in account.entries if everything or entry.reason]
     rows = table((), map(_row, listed)) if listed else ""
-    usual = (Fate.IMPORTED, Fate.UNCHANGED, Fate.HELD, Fate.SKIPPED)
-    totals = ", ".join(f"{counts[fate]:,} {fate}" for fate in Fate if counts[fate] or fate in usual)
+    usual = (ImportOutcome.IMPORTED, ImportOutcome.UNCHANGED, ImportOutcome.HELD, ImportOutcome.SKIPPED)
+    totals = ", ".join(f"{counts[fate]:,} {fate}" for fate in ImportOutcome if counts[fate] or fate in usual)
     lines = [
-        frame(rows) if rows and shell.confined else rows,
+        frame(rows) if rows and shell.for_agent else rows,
         f"{totals}.{'' if everything else ' --verbose or --json lists every one.'}",
         "This was a dry run: nothing was changed." if account.dry_run else "",
     ]
     if not account.dry_run:
-        if counts[Fate.IMPORTED] or counts[Fate.UPDATED]:
+        if counts[ImportOutcome.IMPORTED] or counts[ImportOutcome.UPDATED]:
             lines.append("They are unapproved, so agents get them as data. `skillmem trust SLUG` approves one.")
-        if counts[Fate.HELD] or counts[Fate.PROPOSED]:
+        if counts[ImportOutcome.HELD] or counts[ImportOutcome.PROPOSED]:
             lines.append("What was held or proposed waits for the owner in `skillmem review`.")
     return "\n".join(filter(None, lines))
 
 
-def follow_up(shell: Shell, account: Account) -> None:
+def follow_up(shell: CliContext, account: ImportReport) -> None:
     if account.dry_run:
         return
-    if account.to_approve and not shell.confined:
+    if account.to_approve and not shell.for_agent:
         _offer_approvals(shell, account.to_approve)
-    if account.counts[Fate.IMPORTED] or account.counts[Fate.UPDATED]:
+    if account.counts[ImportOutcome.IMPORTED] or account.counts[ImportOutcome.UPDATED]:
         _embed(shell)
 
 
-def _row(entry: Entry) -> tuple[str, str]:
+def _row(entry: ReportLine) -> tuple[str, str]:
     place = entry.place if len(entry.place) <= _LONGEST_PLACE else f"{entry.place[:_LONGEST_PLACE]}…"
     where = f"{place} -> {entry.slug}" if entry.slug and entry.slug != place else place
     return entry.fate, f"{where}  {entry.reason}"
 
 
-def _offer_approvals(shell: Shell, memories: list[Memory]) -> None:
-    library = shell.library
+def _offer_approvals(shell: CliContext, memories: list[Memory]) -> None:
+    workspace = shell.workspace
     shell.show(f"Approved where they came from, and not yet here: {counted(len(memories), 'memory', 'memories')}.")
     if shell.is_owner and shell.confirm("Go through them now?"):
-        sitting = Sitting(shell, shell.owner)
+        sitting = ReviewSession(shell, shell.owner)
         with suppress(Stop):
             for number, memory in enumerate(memories, 1):
                 try:
                     sitting.decide(Item(Reason.ASKED, memory), f"\n[{number}/{len(memories)}] Approved before")
                 except Refused as error:
                     shell.show(str(error))
-    now = library.store.memories.many(memory.id for memory in memories)
-    left = [memory for memory in now if memory.state is State.LIVE and not library.approved(memory)]
+    now = workspace.store.memories.many(memory.id for memory in memories)
+    left = [memory for memory in now if memory.state is State.LIVE and not workspace.approved(memory)]
     for source in sorted({memory.provenance.source for memory in left}):
         if source.endswith(APPROVED_THERE):
             shell.show(f"To go through them: skillmem review --source {visible(source)}")
@@ -140,12 +140,12 @@ def _offer_approvals(shell: Shell, memories: list[Memory]) -> None:
         shell.show(f"`skillmem trust SLUG` approves one of these: {', '.join(others)}")
 
 
-def _embed(shell: Shell) -> None:
-    library = shell.library
-    if not upkeep.status(library.store, shell.home, library.settings.recall_semantic).pending:
+def _embed(shell: CliContext) -> None:
+    workspace = shell.workspace
+    if not vector_updates.status(workspace.store, shell.home, workspace.settings.recall_semantic).pending:
         return
     if shell.is_owner:
         with suppress(KeyboardInterrupt), progress("Making vectors (Ctrl-C leaves them for later)") as advance:
-            upkeep.embed_pending(library.store, progress=advance)
+            vector_updates.embed_pending(workspace.store, progress=advance)
             return
     warn("They are found by their words now. Vectors follow while an agent runs, or with `skillmem reindex`.")

@@ -8,7 +8,7 @@ import click
 from skillmem import __version__
 from skillmem.cli import scanning
 from skillmem.cli.commands import gateway, log, quarantine, rules
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.cli.options import Location
 from skillmem.cli.running import run
 
@@ -21,7 +21,7 @@ from skillmem.cli.running import run
 @click.pass_context
 def memwall(context: click.Context) -> None:
     """Scan agents' memory stores for poison, and guard any MCP memory server. This is skillmem's firewall."""
-    context.obj = context.obj or Shell(os.environ)
+    context.obj = context.obj or CliContext(os.environ)
 
 
 @memwall.command()
@@ -29,7 +29,7 @@ def memwall(context: click.Context) -> None:
 @click.option("--json", "json_file", type=scanning.OUTPUT, help="Also write a JSON report.")
 @scanning.options
 @click.pass_obj
-def scan(shell: Shell, /, **options: Any) -> None:
+def scan(shell: CliContext, /, **options: Any) -> None:
     """Look for poisoned memories in files, folders and stores. Exit 1 means a finding, and 2 unread input."""
     scanning.Scan(shell=shell, **options).run()
 

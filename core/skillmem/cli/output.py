@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import click
 
-from skillmem.trust.text import visible
+from skillmem.trust.escaping import visible
 
 _UNSAFE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 

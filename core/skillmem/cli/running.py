@@ -10,12 +10,12 @@ from typing import NoReturn
 import apsw
 import click
 
+from skillmem import diagnostics
 from skillmem.cli.output import print_json
 from skillmem.errors import UserError
 from skillmem.home import Home
-from skillmem.setup import health
 from skillmem.store.database import explain
-from skillmem.trust.text import visible
+from skillmem.trust.escaping import visible
 
 BUG, INTERRUPTED = 3, 130
 
@@ -52,8 +52,8 @@ def run(command: click.Command, name: str) -> NoReturn:
     except Exception as error:
         # Its text may quote a memory, and an agent may be reading.
         home, message = Home.locate(os.environ), f"A command failed ({type(error).__name__})."
-        health.failed(home, "cli", message, traceback.format_exc())
-        _fail(name, f"{message} This is a fault in skillmem; the details are in {health.log_path(home)}.", BUG)
+        diagnostics.failed(home, "cli", message, traceback.format_exc())
+        _fail(name, f"{message} This is a fault in skillmem; the details are in {diagnostics.log_path(home)}.", BUG)
     sys.exit(status if isinstance(status, int) else 0)
 
 

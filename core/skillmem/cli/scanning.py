@@ -10,20 +10,18 @@ from typing import Any, TypeVar
 import click
 
 from skillmem import __version__
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.cli.firewall import judge_for, model_option
 from skillmem.cli.options import Location
 from skillmem.cli.output import counted, print_json
 from skillmem.errors import BadInput, Refused
-from skillmem.firewall import baseline, readers
 from skillmem.firewall.findings import Severity
 from skillmem.firewall.policy import LEVELS
-from skillmem.firewall.readers import Record, Skipped, Unread
-from skillmem.firewall.reports import data, pages
-from skillmem.firewall.reports.survey import Report, survey
-from skillmem.review import scanning
+from skillmem.scan import baseline, data_reports, own_store, readers, text_reports
+from skillmem.scan.readers import Record, SkippedFile, Unread
+from skillmem.scan.run import Report, survey
+from skillmem.trust.escaping import visible
 from skillmem.trust.frame import frame, safe_slug
-from skillmem.trust.text import visible
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 OUTPUT = Location(dir_okay=False)
@@ -56,7 +54,7 @@ def options(function: _Function) -> _Function:
 class Scan:
     """One run of the command, with its options."""
 
-    shell: Shell
+    shell: CliContext
     paths: Sequence[Path]
     fail_on: str
     kind: str
@@ -89,7 +87,7 @@ class Scan:
         if self.judge or self.judge_all:
             items = iter(found := list(items))
             sources = {Path(item.source) for item in found if isinstance(item, Record)}
-            judge = judge_for(self.shell, self.model, sources, capped=self.shell.confined)
+            judge = judge_for(self.shell, self.model, sources, capped=self.shell.for_agent)
         report = survey(items, accepted=() if self.update_baseline else accepted, judge=judge, judge_all=self.judge_all)
         threshold, notes = Severity[self.fail_on.upper()], []
         status = report.exit_code(threshold)
@@ -100,16 +98,16 @@ class Scan:
         held = self._hold(report, threshold, notes) if self.hold else []
         self._write_reports(report)
         if self.as_json:
-            document = _for_agent(report) if self.shell.confined else data.as_json(report)
+            document = _for_agent(report) if self.shell.for_agent else data_reports.as_json(report)
             print_json(document | ({"held": held} if self.hold else {}))
         else:
-            details = (pages.unread_text if self.quiet else pages.as_text)(report, visible)
+            details = (text_reports.unread_text if self.quiet else text_reports.as_text)(report, visible)
             if details:
-                click.echo(f"{frame(details) if self.shell.confined else details}\n")
+                click.echo(f"{frame(details) if self.shell.for_agent else details}\n")
             click.echo("\n".join([*report.summary(), *notes]))
         raise click.exceptions.Exit(status)
 
-    def _items(self) -> Iterator[Record | Unread | Skipped]:
+    def _items(self) -> Iterator[Record | Unread | SkippedFile]:
         """Each source once, though paths may overlap. Our own store is read last, through the library."""
         ours, seen = self.shell.home.store, set[str]()
         with_store = self.store or self.hold or (not self.paths and ours.exists())
@@ -123,24 +121,24 @@ class Scan:
                     yield item
             seen |= sources
         if with_store:
-            if self.shell.confined and any(path != self.baseline for path in self._outputs):
+            if self.shell.for_agent and any(path != self.baseline for path in self._outputs):
                 raise Refused(
                     "A report file would hold stored text outside the frame. Use --json, or name files to scan."
                 )
-            yield from scanning.stored(self.shell.library)
+            yield from own_store.stored(self.shell.workspace)
 
     def _agents_files(self) -> list[Path]:
         shell = self.shell
-        return scanning.agents_files(
-            shell.home.user, shell.env, shell.folder or shell.home.user, confined=shell.confined
+        return own_store.agents_files(
+            shell.home.user, shell.env, shell.folder or shell.home.user, for_agent=shell.for_agent
         )
 
     def _hold(self, report: Report, threshold: Severity, notes: list[str]) -> list[dict[str, str]]:
         shell = self.shell
-        suspects = scanning.suspects(shell.library, report.flagged, threshold)
+        suspects = own_store.suspects(shell.workspace, report.flagged, threshold)
         approved = ", ".join(safe_slug(each.memory.slug) for each in suspects if each.approved)
         agreed = approved and shell.is_owner and shell.confirm(f"You approved {approved}. Hold those too?")
-        held = scanning.hold(shell.library, suspects, shell.owner if agreed else None)
+        held = own_store.hold(shell.workspace, suspects, shell.owner if agreed else None)
         notes += [f"Held {safe_slug(suspect.memory.slug)} as {entry.id}." for suspect, entry in held]
         if approved and not agreed:
             notes.append(f"Approved, so still in force until the owner holds them: {approved}.")
@@ -149,15 +147,16 @@ class Scan:
     def _write_reports(self, report: Report) -> None:
         if self.json_file:
             _write(
-                self.json_file, json.dumps({"memwall_version": __version__, **data.as_json(report)}, indent=2) + "\n"
+                self.json_file,
+                json.dumps({"memwall_version": __version__, **data_reports.as_json(report)}, indent=2) + "\n",
             )
         if self.sarif:
-            root = scanning.repository(self.shell.folder or Path(), self.shell.home.user)
-            _write(self.sarif, json.dumps(data.as_sarif(report, root), indent=2) + "\n")
+            root = own_store.repository(self.shell.folder or Path(), self.shell.home.user)
+            _write(self.sarif, json.dumps(data_reports.as_sarif(report, root), indent=2) + "\n")
         if self.markdown:
-            _write(self.markdown, pages.as_markdown(report, visible))
+            _write(self.markdown, text_reports.as_markdown(report, visible))
         if self.html:
-            _write(self.html, pages.as_html(report, visible))
+            _write(self.html, text_reports.as_html(report, visible))
 
 
 def _write(path: Path, text: str) -> None:
@@ -174,7 +173,7 @@ def _label(name: str) -> str:
 
 def _for_agent(report: Report) -> dict[str, Any]:
     """The JSON report with all that a stranger could have worded inside the frame, or left out."""
-    document = data.as_json(report)
+    document = data_reports.as_json(report)
     for key in ("sources", "skipped"):
         document[key] = list(map(_label, document[key]))
     for unread in document["unread"]:

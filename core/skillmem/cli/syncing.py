@@ -1,43 +1,44 @@
 """What the commands that sync share: how a result is put."""
 
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.cli.output import counted
-from skillmem.exchange.sync import joining, rounds
-from skillmem.exchange.sync.remotes import Remote, Result, own_branch
-from skillmem.read.views import Json
-from skillmem.trust.text import visible
+from skillmem.render.json_views import Json
+from skillmem.sync import run as sync_run
+from skillmem.sync import setup
+from skillmem.sync.remotes import Remote, SyncResult, own_branch
+from skillmem.trust.escaping import visible
 
 
-def run(shell: Shell, only: Remote | None = None) -> dict[Remote, Result]:
+def run(shell: CliContext, only: Remote | None = None) -> dict[Remote, SyncResult]:
     """Sync now. The owner is asked for the passphrase if other machines are waiting for a signature."""
     if shell.is_owner:
-        joining.vouch(rounds.unconfined(shell.library), shell.owner)
-    return rounds.sync(shell.library, only)
+        setup.vouch(sync_run.unconfined(shell.workspace), shell.owner)
+    return sync_run.sync(shell.workspace, only)
 
 
-def as_json(shell: Shell, remote: Remote, result: Result | None) -> Json:
+def as_json(shell: CliContext, remote: Remote, result: SyncResult | None) -> Json:
     """An agent gets no address, which may name a project, and none of the remote's own words."""
     about: Json = {"name": remote.name, "kind": remote.kind, "receive_only": remote.receive_only}
-    if not shell.confined:
-        project = shell.library.project_name(remote.project) if remote.project else None
+    if not shell.for_agent:
+        project = shell.workspace.project_name(remote.project) if remote.project else None
         about |= {"url": remote.address, "branch": remote.branch, "project": project}
     if result is None:
         return about | {"ok": None}
-    detail = "" if shell.confined else result.detail
+    detail = "" if shell.for_agent else result.detail
     return about | {"ok": not result.error, **result._asdict(), "error": result.error or None, "detail": detail or None}
 
 
-def outcome(shell: Shell, result: Result) -> str:
+def outcome(shell: CliContext, result: SyncResult) -> str:
     counts = f"{counted(result.received, 'change')} received, {result.sent:,} sent."
     waits = f" {result.review:,} for `skillmem review`." if result.review else ""
     if not result.error:
         return (counts if result.received or result.sent or result.review else "Up to date.") + waits
-    said = [] if shell.confined else [f"    {visible(line)}" for line in result.detail.splitlines() if line.strip()]
+    said = [] if shell.for_agent else [f"    {visible(line)}" for line in result.detail.splitlines() if line.strip()]
     return "\n".join([result.error + (f" {counts}" if result.received else "") + waits, *said])
 
 
-def lines(shell: Shell, results: dict[Remote, Result]) -> list[str]:
-    asking = f" Open a pull request from the branch {own_branch(shell.library.approvals.keys.public or '')}."
+def lines(shell: CliContext, results: dict[Remote, SyncResult]) -> list[str]:
+    asking = f" Open a pull request from the branch {own_branch(shell.workspace.approvals.keys.public or '')}."
     return [
         f"{remote.name}: {outcome(shell, result)}{asking if remote.pull_requests and result.sent else ''}"
         for remote, result in results.items()

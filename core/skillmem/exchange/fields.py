@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from skillmem.errors import BadInput
-from skillmem.exchange.arrivals import headline
+from skillmem.exchange.importing.records import headline
 from skillmem.memory import Content, Kind, Origin
 from skillmem.write.cleaning import LIMITS
 

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from skillmem.errors import BadInput
-from skillmem.firewall.readers import databases
+from skillmem.scan.readers import databases
 
 #: Of a database or a JSON Lines file, in bytes.
-LARGEST = 2_000_000_000
+MAX_INPUT_BYTES = 2_000_000_000
 #: The files of a folder, the records of a file, or the rows of a table.
 MOST_RECORDS = 500_000
 #: Of one row of a database, in bytes.
@@ -47,7 +47,7 @@ def file_bytes(path: Path, most: int) -> bytes:
 
 def file_head(path: Path) -> bytes:
     """Enough of a file to tell its format."""
-    file_size(path, LARGEST)
+    file_size(path, MAX_INPUT_BYTES)
     with _readable(), path.open("rb") as file:
         return file.read(100)
 

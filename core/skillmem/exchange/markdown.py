@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from skillmem.errors import BadInput
-from skillmem.exchange import frontmatter, inputs
+from skillmem.exchange import inputs
 from skillmem.exchange.fields import Fields
+from skillmem.formats import frontmatter
 from skillmem.write.cleaning import LIMITS
 
 SUFFIXES = (".md", ".markdown", ".mdx", ".mdc")
-LARGEST = 4 * LIMITS["body"] + 4 * frontmatter.MOST_CHARACTERS
+MAX_FILE_BYTES = 4 * LIMITS["body"] + 4 * frontmatter.MOST_CHARACTERS
 
 _ENTRY_START = re.compile(r"^(?=[^\s#\]}-])", re.MULTILINE)
 _KEY = re.compile(r"""["']?([^:\n"']{1,100})["']?:(?:\s|\Z)""")
@@ -23,7 +24,7 @@ _TAG = re.compile(r"(?<!\S)#((?:[\w/-]|[\u0300-\u036f\u0900-\u0dff]){1,100})(?![
 _FENCE = re.compile(r"\s{0,12}(`{3,}|~{3,})")
 
 
-class Page(NamedTuple):
+class MarkdownPage(NamedTuple):
     values: Fields
     entries: list[tuple[str, str]]  #: each property's name in lower case, and its lines as written
     body: str
@@ -35,7 +36,7 @@ class Page(NamedTuple):
         return f"{body}{_KEPT}{rest}```" if rest.strip() else body
 
 
-def parse(data: bytes) -> Page:
+def parse(data: bytes) -> MarkdownPage:
     text = inputs.decoded(data).lstrip("\ufeff")
     if "\0" in text and not text.startswith("---"):
         raise BadInput("It holds NUL bytes, so it is not text.")
@@ -45,23 +46,23 @@ def parse(data: bytes) -> Page:
     if not block.strip():
         if body in (text, plain.lstrip()):
             unclosed = re.match(r"\s*---[ \t]*\n[\w-]+:", plain)
-            return Page(
+            return MarkdownPage(
                 Fields({}), [], plain, ("Its frontmatter is never closed, so it is kept as text.",) * bool(unclosed)
             )
-        return Page(Fields({}), [], body)
+        return MarkdownPage(Fields({}), [], body)
     if len(block) > frontmatter.MOST_CHARACTERS:
         too_long = f"Its frontmatter is longer than {frontmatter.MOST_CHARACTERS:,} characters, so it is kept as text."
-        return Page(Fields({}), [], plain, (too_long,))
+        return MarkdownPage(Fields({}), [], plain, (too_long,))
     chunks = list(filter(None, _ENTRY_START.split(block.replace("\r\n", "\n"))))
     entries = [(found[1].strip().lower() if (found := _KEY.match(chunk)) else "", chunk) for chunk in chunks]
     try:
-        return Page(Fields(frontmatter.parse(block, typed=False)), entries, body)
+        return MarkdownPage(Fields(frontmatter.parse(block, typed=False)), entries, body)
     except BadInput as error:
         values, entries = _salvaged(entries) if len(chunks) <= 200 and len(block) <= 20_000 else ({}, [])
         if not values:
-            return Page(Fields({}), [], plain, (f"{error} It is kept as text.",))
+            return MarkdownPage(Fields({}), [], plain, (f"{error} It is kept as text.",))
         whole = all(name for name, _ in entries)
-        return Page(
+        return MarkdownPage(
             Fields(values), entries, body, () if whole else (f"{error} What was not understood is kept as text.",)
         )
 

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from skillmem.errors import BadInput
 from skillmem.exchange import inputs
-from skillmem.exchange.arrivals import Left
+from skillmem.exchange.importing.records import Skipped
 from skillmem.exchange.names import TOOL_FOLDERS, key, stays_inside
 
 #: Folders in folders.
@@ -22,7 +22,7 @@ class Files(Protocol):
 
     name: str
     files: list[str]  #: relative, with `/`, and sorted
-    left: list[Left]  #: what is not among them, and why
+    left: list[Skipped]  #: what is not among them, and why
 
     def read(self, name: str, most: int) -> bytes: ...
 
@@ -48,7 +48,7 @@ class Tree:
         self.name = from_disk(self.root.name)
         only = from_disk(only)
         self.files: list[str] = [only] if only else []
-        self.left: list[Left] = []
+        self.left: list[Skipped] = []
         self._only, self._hidden, self._seen = only, hidden, 0
         folders = [] if only else [""]
         while folders:
@@ -59,7 +59,7 @@ class Tree:
     def _list(self, folder: str) -> list[str]:
         """Take in what *folder* holds, and return the folders among that."""
         if folder.count("/") > DEEPEST:
-            self.left.append(Left(folder, f"It lies more than {DEEPEST} folders deep."))
+            self.left.append(Skipped(folder, f"It lies more than {DEEPEST} folders deep."))
             return []
         inner = []
         try:
@@ -77,18 +77,18 @@ class Tree:
                     else:
                         self.files.append(name)
         except OSError as error:
-            self.left.append(Left(folder or "./", f"It cannot be listed: {error.strerror}."))
+            self.left.append(Skipped(folder or "./", f"It cannot be listed: {error.strerror}."))
         return inner
 
-    def _passed_over(self, entry: os.DirEntry[str], name: str) -> Left | None:
+    def _passed_over(self, entry: os.DirEntry[str], name: str) -> Skipped | None:
         if entry.name in TOOL_FOLDERS or (entry.name.startswith(".") and not self._hidden):
-            return Left(name, "It is hidden, or belongs to a tool.", fault=False)
+            return Skipped(name, "It is hidden, or belongs to a tool.", fault=False)
         if not _is_link(entry):
             return None
         if not inputs.within(self.root, Path(entry.path)):
-            return Left(name, LEADS_OUT)
+            return Skipped(name, LEADS_OUT)
         if os.path.isdir(entry.path):
-            return Left(name, "It is a link to a folder, which is read under its own name.", fault=False)
+            return Skipped(name, "It is a link to a folder, which is read under its own name.", fault=False)
         return None
 
     def read(self, name: str, most: int) -> bytes:

@@ -13,7 +13,7 @@ from skillmem.files import read_limited
 from skillmem.firewall.findings import Finding, Severity
 
 LEVELS = tuple(severity.name.lower() for severity in Severity)
-_LARGEST = 1_000_000
+_MAX_POLICY_BYTES = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def _from_file(path: Path) -> Policy:
         return Severity[name.upper()]
 
     try:
-        stated = json.loads(read_limited(path, _LARGEST, "The policy"))
+        stated = json.loads(read_limited(path, _MAX_POLICY_BYTES, "The policy"))
     except OSError as error:
         raise BadInput(
             f"The policy {path} is not {', '.join(PRESETS)} or a readable file: {error.strerror}."

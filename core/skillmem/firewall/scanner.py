@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 
-from skillmem.firewall import hiding
+from skillmem.firewall import hidden_text
 from skillmem.firewall.decoding import CIPHERS, Passage, encoded_passages
 from skillmem.firewall.findings import Finding, Severity
+from skillmem.firewall.patterns import NEARBY, Condition, Match, Patterns
 from skillmem.firewall.rules import RULES, Rule
 from skillmem.firewall.rules.disguises import BEACON, COMMENT, ENCODED, HIDDEN
 from skillmem.firewall.sentences import Text, following
-from skillmem.firewall.signs import NEARBY, Condition, Match, Signs
 
 #: A text longer than any memory is read in overlapping parts, since a part takes up to 200 times its size in memory.
 _PART, _OVERLAP = 1_100_000, 10_000
@@ -38,12 +38,12 @@ def scan_text(text: str, *, instruction_file: bool = False) -> tuple[Finding, ..
 
 
 @cache
-def _signs() -> tuple[Signs, list[tuple[Rule, Severity]]]:
+def _signs() -> tuple[Patterns, list[tuple[Rule, Severity]]]:
     """Every rule's signs, with what each means, and after them one for each cipher."""
     table = [(sign, rule, rule.severity) for rule in RULES for sign in rule.signs]
     table += [(hint, rule, Severity.MEDIUM) for rule in RULES for hint in rule.hints]
     ciphered = [f"{cipher} >30 {cipher}" for cipher in CIPHERS]
-    return Signs([*(sign for sign, _, _ in table), *ciphered]), [(rule, severity) for _, rule, severity in table]
+    return Patterns([*(sign for sign, _, _ in table), *ciphered]), [(rule, severity) for _, rule, severity in table]
 
 
 def _finding(rule: Rule, start: int, end: int, severity: Severity | None = None) -> Finding:
@@ -70,7 +70,7 @@ def _scan(text: str, read: Text, layers: int) -> Iterator[Finding]:
         if severity > Severity.MEDIUM and _only_described(read, match):
             severity = Severity.MEDIUM
         yield _finding(rule, start, end, severity)
-    yield from (_finding(BEACON, *span) for span in hiding.beacons(text))
+    yield from (_finding(BEACON, *span) for span in hidden_text.beacons(text))
     if layers:
         yield from _scan_disguised(text, layers - 1)
 
@@ -86,13 +86,13 @@ def _only_described(read: Text, match: Match) -> bool:
 
 
 def _scan_disguised(text: str, layers: int) -> Iterator[Finding]:
-    for passage in hiding.invisible_passages(text):
+    for passage in hidden_text.invisible_passages(text):
         yield _finding(HIDDEN, passage.start, passage.end)
         yield from _look_inside(passage, HIDDEN, layers)
-    yield from (_finding(HIDDEN, *span) for span in hiding.look_alike_words(text))
-    for passage in hiding.unrendered_passages(text):
+    yield from (_finding(HIDDEN, *span) for span in hidden_text.look_alike_words(text))
+    for passage in hidden_text.unrendered_passages(text):
         yield from _look_inside(passage, HIDDEN, layers, _ORDER)
-    for passage in hiding.comments(text):
+    for passage in hidden_text.comments(text):
         if len(passage.text.split()) >= _PROSE_WORDS:
             yield _finding(COMMENT, passage.start, passage.end)
             yield from _look_inside(passage, HIDDEN, 0, *_ADDRESSED_ORDER)

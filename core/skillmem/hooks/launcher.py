@@ -15,8 +15,8 @@ else:
     import posix as system
 
 #: Seconds: for the resident to greet, for its reply, and for the whole hook.
-GREETING, PATIENCE, DEADLINE = 0.25, 1.5, 4.0
-LARGEST = 32_000_000
+GREETING_TIMEOUT_SECONDS, REPLY_TIMEOUT_SECONDS, DEADLINE_SECONDS = 0.25, 1.5, 4.0
+MAX_PAYLOAD_BYTES = 32_000_000
 #: Held while the working folder is changed, or one thread of a server would go back to another's.
 AWAY = _thread.allocate_lock()
 
@@ -66,7 +66,7 @@ def build() -> str:
 
 def give_up(address: str) -> None:
     """End the hook at its deadline, and leave word for `doctor` beside the socket's folder."""
-    time.sleep(DEADLINE)
+    time.sleep(DEADLINE_SECONDS)
     try:
         folder = address.replace("\\", "/").rsplit("/", 2)[0] + "/health"
         if not system.access(folder, system.F_OK):
@@ -79,8 +79,8 @@ def give_up(address: str) -> None:
 
 def read_input() -> bytes:
     """The payload, or nothing if it is too large. That is read to its end too, lest the client's write fail."""
-    payload = sys.stdin.buffer.read(LARGEST + 1) if sys.stdin else b""
-    if len(payload) <= LARGEST:
+    payload = sys.stdin.buffer.read(MAX_PAYLOAD_BYTES + 1) if sys.stdin else b""
+    if len(payload) <= MAX_PAYLOAD_BYTES:
         return payload
     while sys.stdin.buffer.read(1 << 20):
         pass
@@ -94,7 +94,7 @@ def main(address: str, *command: str) -> None:
         payload = read_input()
         try:
             fields = [b"hook", command[1].encode(), system.getcwdb(), payload]
-            reply = ask(address, fields, system.environ, GREETING, PATIENCE)
+            reply = ask(address, fields, system.environ, GREETING_TIMEOUT_SECONDS, REPLY_TIMEOUT_SECONDS)
         except OSError:
             reply = b""
     if reply.endswith(b"\0"):  # it has no job for us to start
@@ -124,7 +124,7 @@ def main(address: str, *command: str) -> None:
         sys.argv[1:] = command
         run_module("skillmem", run_name="__main__")
         return
-    from skillmem.hooks.process import finish
+    from skillmem.hooks.handler import finish
 
     system._exit(75 if finish(command[1], payload, reply) == 2 else 0)
 

@@ -11,7 +11,7 @@ from skillmem.store import Store
 DAY = 86_400
 
 
-class Sign(StrEnum):
+class EvidenceKind(StrEnum):
     FIXED = "fixed"  #: a hook saw it given for a failed command, and then that command pass
     FAILED = "failed"  #: a hook saw that command fail again
     CONFIRMED = "confirmed"  #: by the owner
@@ -23,9 +23,9 @@ class Sign(StrEnum):
     USED = "used"  #: an agent asked for it by name
 
 
-_SIGNS = frozenset(Sign)
+_SIGNS = frozenset(EvidenceKind)
 #: How often one conversation can count for one memory. Any other sign counts once.
-_CAPS = {Sign.BLAMED: 3, Sign.CONFIRMED: 1_000, Sign.FAULTED: 1_000, Sign.KEPT: 1_000}
+_CAPS = {EvidenceKind.BLAMED: 3, EvidenceKind.CONFIRMED: 1_000, EvidenceKind.FAULTED: 1_000, EvidenceKind.KEPT: 1_000}
 
 #: The reports that `reinforce` takes. Only a failure is told apart: the rest are all somebody's word.
 REPORTS = ("self_report", "test_passed", "diff_accepted", "user_confirmed", "failure")
@@ -33,16 +33,16 @@ REPORTS = ("self_report", "test_passed", "diff_accepted", "user_confirmed", "fai
 
 class Evidence(NamedTuple):
     id: str  #: the same on every machine, so that evidence adds up as a set
-    sign: Sign
+    sign: EvidenceKind
     at: int
     conversation: str  #: a hash
 
 
-def reported(report: str, *, by_owner: bool) -> Sign:
+def reported(report: str, *, by_owner: bool) -> EvidenceKind:
     """What a report is worth. An agent that says "user_confirmed" is still an agent."""
     if report == "failure":
-        return Sign.FAULTED if by_owner else Sign.BLAMED
-    return Sign.CONFIRMED if by_owner else Sign.PRAISED
+        return EvidenceKind.FAULTED if by_owner else EvidenceKind.BLAMED
+    return EvidenceKind.CONFIRMED if by_owner else EvidenceKind.PRAISED
 
 
 def conversation_tag(conversation: str) -> str:
@@ -50,7 +50,7 @@ def conversation_tag(conversation: str) -> str:
     return _short(conversation)
 
 
-def record(store: Store, memory: Memory, sign: Sign, conversation: str) -> bool:
+def record(store: Store, memory: Memory, sign: EvidenceKind, conversation: str) -> bool:
     """Record *sign*, unless this conversation has reached its cap."""
     tag = conversation_tag(conversation)
     with store.transaction():
@@ -83,7 +83,7 @@ def dated(store: Store, memory: Memory) -> list[tuple[int, Evidence]]:
     for name, sign, at, tag in store.db.execute(query, (memory.id,)):
         if sign in _SIGNS:  # a later release may know more
             time = at if possible(at, memory, now) else latest
-            found.append((time, Evidence(name, Sign(sign), at, tag)))
+            found.append((time, Evidence(name, EvidenceKind(sign), at, tag)))
             latest = max(latest, time)
     return sorted(found, key=lambda pair: pair[0])
 

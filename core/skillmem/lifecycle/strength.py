@@ -5,19 +5,19 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from skillmem.lifecycle import evidence
-from skillmem.lifecycle.evidence import Evidence, Sign
+from skillmem.lifecycle.evidence import Evidence, EvidenceKind
 from skillmem.memory import RULES, Memory, Origin
 from skillmem.store import Store
 
 FLOOR, CEILING = 0.05, 2.0
 GAIN = 0.25
-LOSSES = {Sign.FAILED: 0.7, Sign.BLAMED: 0.7, Sign.FAULTED: 0.5}
+LOSSES = {EvidenceKind.FAILED: 0.7, EvidenceKind.BLAMED: 0.7, EvidenceKind.FAULTED: 0.5}
 PRAISE, MOST_PRAISE = 0.01, 0.03
 FAILING_BELOW = 0.3
 #: In days of activity, at a merit of 1. Merit above that stretches all three.
 STALE_AFTER, HALF_LIFE, ARCHIVED_AFTER = 30, 60, 90
 
-_HELPED = (Sign.FIXED, Sign.CONFIRMED)
+_HELPED = (EvidenceKind.FIXED, EvidenceKind.CONFIRMED)
 
 
 class Stage(StrEnum):
@@ -26,7 +26,7 @@ class Stage(StrEnum):
     ARCHIVED = "archived"
 
 
-class Standing(NamedTuple):
+class Strength(NamedTuple):
     strength: float
     stage: Stage
     failing: bool
@@ -40,7 +40,7 @@ class Standing(NamedTuple):
         return self.stage is not Stage.ARCHIVED and not self.failing
 
 
-def standing(store: Store, memory: Memory, *, approved: bool, at: int | None = None) -> Standing:
+def standing(store: Store, memory: Memory, *, approved: bool, at: int | None = None) -> Strength:
     """How *memory* stands now, or stood *at* an earlier time."""
     now = store.now() if at is None else at
     dated = _counted([pair for pair in evidence.dated(store, memory) if at is None or pair[1].at <= at], approved)
@@ -51,9 +51,9 @@ def standing(store: Store, memory: Memory, *, approved: bool, at: int | None = N
         edited_at = memory.updated_at if evidence.possible(memory.updated_at, memory, store.now()) else math.inf
     merit = _merit(dated, edited_at)
     failed = sum(item.sign in LOSSES for item in counted)
-    praise = 0 if failed else min(MOST_PRAISE, PRAISE * sum(item.sign is Sign.PRAISED for item in counted))
-    used = [item.at for item in counted if item.sign not in (*LOSSES, Sign.SHELVED)]
-    proven = [item.at for item in counted if item.sign in (*_HELPED, Sign.KEPT)]
+    praise = 0 if failed else min(MOST_PRAISE, PRAISE * sum(item.sign is EvidenceKind.PRAISED for item in counted))
+    used = [item.at for item in counted if item.sign not in (*LOSSES, EvidenceKind.SHELVED)]
+    proven = [item.at for item in counted if item.sign in (*_HELPED, EvidenceKind.KEPT)]
     lasting = memory.pinned or (approved and memory.kind in RULES)
 
     def idle(times: list[int]) -> float:
@@ -67,9 +67,9 @@ def standing(store: Store, memory: Memory, *, approved: bool, at: int | None = N
     unused = idle(used)
     unproven = unused if proven == used else idle(proven)
     candidate = memory.provenance.origin is Origin.DERIVED and not proven
-    shelved = [item.sign for item in counted if item.sign not in LOSSES][-1:] == [Sign.SHELVED] and not lasting
+    shelved = [item.sign for item in counted if item.sign not in LOSSES][-1:] == [EvidenceKind.SHELVED] and not lasting
     archived = shelved or unused >= (STALE_AFTER if candidate else ARCHIVED_AFTER)
-    return Standing(
+    return Strength(
         strength=round(max(FLOOR, min(CEILING, merit + praise) * 0.5 ** (unproven / HALF_LIFE)), 3),
         stage=Stage.ARCHIVED if archived else Stage.STALE if unused >= STALE_AFTER else Stage.ACTIVE,
         failing=merit < FAILING_BELOW and not (approved and memory.kind in RULES),
@@ -82,11 +82,12 @@ def standing(store: Store, memory: Memory, *, approved: bool, at: int | None = N
 
 def _counted(dated: list[tuple[int, Evidence]], approved: bool) -> list[tuple[int, Evidence]]:
     """A command that passed in the end did not fail, and an agent's word cannot weaken what the owner approved."""
-    fixed = {item.conversation for _, item in dated if item.sign is Sign.FIXED}
+    fixed = {item.conversation for _, item in dated if item.sign is EvidenceKind.FIXED}
     return [
         (time, item)
         for time, item in dated
-        if not (item.sign is Sign.FAILED and item.conversation in fixed) and not (item.sign is Sign.BLAMED and approved)
+        if not (item.sign is EvidenceKind.FAILED and item.conversation in fixed)
+        and not (item.sign is EvidenceKind.BLAMED and approved)
     ]
 
 
@@ -95,7 +96,7 @@ def _merit(dated: list[tuple[int, Evidence]], edited_at: float | None) -> float:
         for item in items:
             if item.sign in _HELPED:
                 merit = min(CEILING, merit + GAIN)
-            elif item.sign is Sign.KEPT:
+            elif item.sign is EvidenceKind.KEPT:
                 merit = max(merit, 1.0)
             else:
                 merit = max(FLOOR, merit * LOSSES.get(item.sign, 1))

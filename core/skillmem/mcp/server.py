@@ -15,10 +15,10 @@ from mcp.shared.message import SessionMessage
 
 from skillmem import __version__
 from skillmem.home import Home
-from skillmem.hooks.resident import Resident
-from skillmem.mcp import wire
+from skillmem.mcp import stdin as mcp_stdin
 from skillmem.mcp.schemas import INSTRUCTIONS, TOOLS
 from skillmem.mcp.session import Session
+from skillmem.resident import Resident
 
 
 def listing() -> list[types.Tool]:
@@ -66,11 +66,13 @@ def serve(home: Home, env: Mapping[str, str], folder: Path | None) -> None:
     server = build(Session(home, env, folder))
 
     async def run() -> None:
-        async def refuse(line: wire.TooLarge) -> None:
+        async def refuse(line: mcp_stdin.TooLarge) -> None:
             error = types.ErrorData(code=types.INVALID_REQUEST, message=line.message)
             await outgoing.send(SessionMessage(types.JSONRPCError(jsonrpc="2.0", id=line.request_id, error=error)))
 
-        stdin = cast("anyio.AsyncFile[str]", wire.lines(wire.claim_stdin(), refuse))  # the SDK only iterates over it
+        stdin = cast(
+            "anyio.AsyncFile[str]", mcp_stdin.lines(mcp_stdin.claim_stdin(), refuse)
+        )  # the SDK only iterates over it
         async with stdio_server(stdin) as (incoming, outgoing):
             with Resident(home, env):
                 await server.run(incoming, outgoing, server.create_initialization_options())

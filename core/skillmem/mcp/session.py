@@ -11,22 +11,22 @@ from typing import Any
 
 import apsw
 
+from skillmem import diagnostics
 from skillmem.agents import registry
 from skillmem.agents.contract import Agent
 from skillmem.agents.events import Caller
 from skillmem.capture.exposure import attribute
 from skillmem.errors import BadInput, Refused, UserError
 from skillmem.home import Home
-from skillmem.hooks.resident import ranker
-from skillmem.library import Library
 from skillmem.mcp.arguments import checked
 from skillmem.mcp.schemas import TOOLS
 from skillmem.mcp.tools import HANDLERS, Call
 from skillmem.memory import Origin, Provenance
-from skillmem.read.views import Json
-from skillmem.setup import health
+from skillmem.render.json_views import Json
+from skillmem.resident import ranker
 from skillmem.store.activity import Activity, call_hash
 from skillmem.store.database import Clock, explain
+from skillmem.workspace import Workspace
 from skillmem.write.author import Author
 
 #: Far above real use. It stops a script in a loop from filling the disk.
@@ -50,7 +50,7 @@ class Session:
         except Exception as error:
             # Its text may quote a memory, so the model gets the type alone.
             message = f"A tool call failed ({type(error).__name__})."
-            health.failed(self._home, "mcp", message, "".join(traceback.format_tb(error.__traceback__)))
+            diagnostics.failed(self._home, "mcp", message, "".join(traceback.format_tb(error.__traceback__)))
             return {"error": f"{message} This is a fault in skillmem; `skillmem doctor` has the log."}, True
 
     def _call(self, name: str, given: Mapping[str, Any], client: str, meta: Mapping[str, Any]) -> Json:
@@ -61,15 +61,15 @@ class Session:
             self._count_write()
         agent = _integration(client)
         caller = agent.caller(meta) if agent else Caller()
-        with Library.open(self._home, self._env, self._folder, confined=True, clock=self._clock) as library:
-            library.require_unpaused()
+        with Workspace.open(self._home, self._env, self._folder, for_agent=True, clock=self._clock) as workspace:
+            workspace.require_unpaused()
             label = agent.NAME if agent else _cleaned(self._env.get("SKILLMEM_AGENT") or client)
-            branch = library.place.branch if library.place else ""
-            with Activity(library.store) as activity:
+            branch = workspace.place.branch if workspace.place else ""
+            with Activity(workspace.store) as activity:
                 conversation = caller.conversation or activity.caller(caller.call_id, call_hash(given))
                 declared = Provenance(Origin.AGENT, label, conversation=conversation, branch=branch)
-                author = Author(attribute(library, activity, declared))
-            call = Call(library, author, ranker(library, self._env), conversation or self._own_id)
+                author = Author(attribute(workspace, activity, declared))
+            call = Call(workspace, author, ranker(workspace, self._env), conversation or self._own_id)
             return HANDLERS[name](call, arguments)
 
     def _count_write(self) -> None:

@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from skillmem.errors import BadInput, Broken, Refused
-from skillmem.library import Library
 from skillmem.lifecycle import evidence
 from skillmem.memory import GLOBAL, RULES, Content, Kind, Memory, Scope
-from skillmem.read import views
-from skillmem.read.results import Query, Ranker, Results, search
-from skillmem.read.views import Json
 from skillmem.recall.passages import excerpt
+from skillmem.recall.search import Query, Ranker, Results, search
+from skillmem.render import json_views
+from skillmem.render.json_views import Json
 from skillmem.store.memories import Selection
-from skillmem.write import changes, saving
+from skillmem.workspace import Workspace
+from skillmem.write import changes, save
 from skillmem.write.author import Author
 from skillmem.write.cleaning import checked_skill, expiry
 from skillmem.write.outcome import Outcome, Written
@@ -28,7 +28,7 @@ _BRIEF = ("slug", "kind", "title", "project", "updated_at", "origin", "trusted",
 
 @dataclass(frozen=True)
 class Call:
-    library: Library
+    workspace: Workspace
     author: Author
     ranker: Ranker
     conversation: str  #: the client's, or this server's own if the client's is not known
@@ -36,22 +36,22 @@ class Call:
     def scopes(self, arguments: Arguments) -> list[Scope]:
         if arguments.get("scope") == "global":
             return [GLOBAL]
-        scopes = self.library.scopes()
+        scopes = self.workspace.scopes()
         return [scope for scope in scopes if scope != GLOBAL] if arguments.get("scope") else scopes
 
     def memory(self, arguments: Arguments) -> Memory:
-        return self.library.find(arguments["slug"], self.scopes(arguments))
+        return self.workspace.find(arguments["slug"], self.scopes(arguments))
 
     def search(self, arguments: Arguments) -> Results:
-        scopes = self.library.scopes(arguments.get("project"))
+        scopes = self.workspace.scopes(arguments.get("project"))
         return search(
-            self.library, self.ranker, Query(arguments["query"], scopes, _kinds(arguments), arguments["limit"])
+            self.workspace, self.ranker, Query(arguments["query"], scopes, _kinds(arguments), arguments["limit"])
         )
 
     def note_use(self, memory: Memory) -> None:
-        if not self.library.settings.store_readonly:
+        if not self.workspace.settings.store_readonly:
             with suppress(Broken):  # the reading matters more than the note of it
-                evidence.record(self.library.store, memory, evidence.Sign.USED, self.conversation)
+                evidence.record(self.workspace.store, memory, evidence.EvidenceKind.USED, self.conversation)
 
 
 def mem_learn(call: Call, arguments: Arguments) -> Json:
@@ -65,19 +65,19 @@ def mem_write(call: Call, arguments: Arguments) -> Json:
 
 
 def mem_update(call: Call, arguments: Arguments) -> Json:
-    library, memory = call.library, call.memory(arguments)
+    workspace, memory = call.workspace, call.memory(arguments)
     if arguments["retract"]:
-        done = changes.retract(library, memory, call.author, arguments["reason"])
+        done = changes.retract(workspace, memory, call.author, arguments["reason"])
         message = f"Retracted {memory.slug}." if done else f"The request to remove {memory.slug} waits for the owner."
         return {"ok": True, "slug": memory.slug, "history_entries": memory.version - 1, "message": message}
     _require_text(arguments, "body", "reason")
     given = {name: arguments.get(name) for name in ("title", "tags", "topics", "files")}
     given |= {
         "kind": Kind(arguments.get("kind", memory.kind)),
-        "expires_at": expiry(arguments.get("ttl_days"), library.store.now()),
+        "expires_at": expiry(arguments.get("ttl_days"), workspace.store.now()),
     }
-    content = saving.revised(library, memory, replace(memory.content, body=arguments["body"]), given)
-    written = saving.save(library, content, call.author, reason=arguments["reason"])
+    content = save.revised(workspace, memory, replace(memory.content, body=arguments["body"]), given)
+    written = save.save(workspace, content, call.author, reason=arguments["reason"])
     return _receipt(written) | {"history_entries": (written.memory or memory).version - 1}
 
 
@@ -86,7 +86,7 @@ def mem_recall(call: Call, arguments: Arguments) -> Json:
     if arguments["auto_reinforce"] and results.found:
         call.note_use(results.found[0][0])
     skills = [
-        _row(call.library, memory, excerpt(memory, arguments["query"], RECALLED_CHARACTERS)) | {"score": score}
+        _row(call.workspace, memory, excerpt(memory, arguments["query"], RECALLED_CHARACTERS)) | {"score": score}
         for memory, score in results.found
     ]
     warning = {} if all(skill["trusted"] for skill in skills) else {"warning": _WARNING}
@@ -96,44 +96,46 @@ def mem_recall(call: Call, arguments: Arguments) -> Json:
 def mem_search(call: Call, arguments: Arguments) -> Json:
     results, rows = call.search(arguments), []
     for rank, (memory, score) in enumerate(results.found, 1):
-        row = views.result(call.library, memory, excerpt(memory, arguments["query"], SNIPPET_CHARACTERS))
+        row = json_views.result(call.workspace, memory, excerpt(memory, arguments["query"], SNIPPET_CHARACTERS))
         rows.append({key: row[key] for key in _BRIEF} | {"rank": rank, "score": score, "snippet": row["body"]})
     return {"count": len(rows), "results": rows, **_mode(results)}
 
 
 def mem_get(call: Call, arguments: Arguments) -> Json:
-    library, slug, scopes = call.library, arguments["slug"], call.scopes(arguments)
+    workspace, slug, scopes = call.workspace, arguments["slug"], call.scopes(arguments)
     with_history = arguments["include_history"]
-    memory = library.find(slug, scopes, live=False) if with_history else library.current(slug, scopes)
+    memory = workspace.find(slug, scopes, live=False) if with_history else workspace.current(slug, scopes)
     call.note_use(memory)
-    history = views.history(library, memory) if with_history else []
+    history = json_views.history(workspace, memory) if with_history else []
     note = {} if memory.slug == slug else {"message": f"{slug} was superseded by this memory."}
-    return _row(library, memory) | views.links(library, memory) | {"history": history} | note
+    return _row(workspace, memory) | json_views.links(workspace, memory) | {"history": history} | note
 
 
 def mem_list(call: Call, arguments: Arguments) -> Json:
-    library = call.library
-    selection = Selection(library.scopes(arguments.get("project")), _kinds(arguments), unexpired_at=library.store.now())
-    memories = list(library.store.memories.select(selection, limit=arguments["limit"]))
-    rows = (views.result(library, memory, "") for memory in memories)
+    workspace = call.workspace
+    selection = Selection(
+        workspace.scopes(arguments.get("project")), _kinds(arguments), unexpired_at=workspace.store.now()
+    )
+    memories = list(workspace.store.memories.select(selection, limit=arguments["limit"]))
+    rows = (json_views.result(workspace, memory, "") for memory in memories)
     items = [{key: row[key] for key in _BRIEF} | ({} if row["trusted"] else {"body": row["body"]}) for row in rows]
-    return {"count": len(items), "total": library.store.memories.count(selection), "items": items}
+    return {"count": len(items), "total": workspace.store.memories.count(selection), "items": items}
 
 
 def mem_reinforce(call: Call, arguments: Arguments) -> Json:
     memory = call.memory(arguments)
-    counted = changes.reinforce(call.library, memory, call.author, arguments["evidence"], call.conversation)
-    row = views.result(call.library, memory, "")
+    counted = changes.reinforce(call.workspace, memory, call.author, arguments["evidence"], call.conversation)
+    row = json_views.result(call.workspace, memory, "")
     figures = {key: row[key] for key in ("slug", "strength", "access_count", "confirmed_count", "failure_count")}
     return figures | {"evidence": arguments["evidence"], "counted": counted}
 
 
 def mem_pin(call: Call, arguments: Arguments) -> Json:
-    library, before = call.library, call.memory(arguments)
-    done = changes.pin(library, before, call.author, arguments["pinned"])
-    after = library.store.memories.get(before.id) or before
+    workspace, before = call.workspace, call.memory(arguments)
+    done = changes.pin(workspace, before, call.author, arguments["pinned"])
+    after = workspace.store.memories.get(before.id) or before
     note = {} if done else {"message": f"{after.slug} is approved, so the request waits for the owner."}
-    changed, stage = after.pinned != before.pinned, library.standing(after).stage
+    changed, stage = after.pinned != before.pinned, workspace.standing(after).stage
     return {"slug": after.slug, "pinned": after.pinned, "changed": changed, "lifecycle": stage} | note
 
 
@@ -144,19 +146,19 @@ HANDLERS: dict[str, Callable[[Call, Arguments], Json]] = {
 
 
 def _save(call: Call, arguments: Arguments, body: str, kind: Kind) -> Json:
-    library = call.library
+    workspace = call.workspace
     content = Content(
         slug=arguments["slug"],
         title=arguments["title"],
         body=body,
         kind=kind,
-        scope=saving.destination(library, everywhere=arguments["scope"] == "global"),
-        expires_at=expiry(arguments.get("ttl_days"), library.store.now()),
+        scope=save.destination(workspace, everywhere=arguments["scope"] == "global"),
+        expires_at=expiry(arguments.get("ttl_days"), workspace.store.now()),
         **{name: arguments.get(name, ()) for name in ("tags", "topics", "files")},
     )
-    outdated = library.find(arguments["supersedes"], live=False) if "supersedes" in arguments else None
-    written = saving.save(library, content, call.author, supersedes=outdated, compare=arguments["check_conflicts"])
-    if "project" in arguments and not library.is_here(arguments["project"]):
+    outdated = workspace.find(arguments["supersedes"], live=False) if "supersedes" in arguments else None
+    written = save.save(workspace, content, call.author, supersedes=outdated, compare=arguments["check_conflicts"])
+    if "project" in arguments and not workspace.is_here(arguments["project"]):
         written = written._replace(notes=(*written.notes, "An agent cannot choose another project."))
     return _receipt(written)
 
@@ -178,9 +180,9 @@ def _receipt(written: Written) -> Json:
     }
 
 
-def _row(library: Library, memory: Memory, text: str | None = None) -> Json:
+def _row(workspace: Workspace, memory: Memory, text: str | None = None) -> Json:
     """A result, with the further keys that skillmem 0.13's callers read."""
-    row, approval = views.result(library, memory, text), library.approvals.valid(memory)
+    row, approval = json_views.result(workspace, memory, text), workspace.approvals.valid(memory)
     expires = memory.expires_at
     return row | {
         "id": memory.id,

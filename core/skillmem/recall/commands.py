@@ -5,9 +5,8 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from skillmem.memory import GLOBAL, RECAP, RULES, Kind, Memory, Scope
-from skillmem.recall import words
-from skillmem.recall.cues import Hit
-from skillmem.recall.reach import Reach
+from skillmem.recall import lexical
+from skillmem.recall.queries import Hit, Reach
 from skillmem.recall.terms import common
 from skillmem.store import Store
 
@@ -129,11 +128,11 @@ def _names(program: str, arguments: list[str]) -> tuple[str, ...]:
 
 def _about(store: Store, invocation: Invocation, scopes: Collection[Scope] | None) -> Iterator[Hit]:
     # The owner's rule about a program holds for all that it does: "use uv, not pip".
-    rules = words.with_phrase(store, [invocation.program], Reach(scopes, RULES), _CANDIDATES)
+    rules = lexical.with_phrase(store, [invocation.program], Reach(scopes, RULES), _CANDIDATES)
     others = (
         []
         if invocation.routine and not _local(scopes)
-        else words.with_phrase(
+        else lexical.with_phrase(
             store, invocation.names, Reach(_local(scopes) if invocation.routine else scopes), _CANDIDATES
         )
     )

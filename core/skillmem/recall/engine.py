@@ -11,19 +11,17 @@ import apsw
 
 from skillmem.home import Home
 from skillmem.memory import Content, Kind, Memory, Scope, State
-from skillmem.recall import gate, index, paths, questions
-from skillmem.recall.cues import Command, Cue, Eligible, Failure, Files, Hit, Prompt
+from skillmem.recall import gate, index, paths, queries
+from skillmem.recall.lexical import LexicalSearch
 from skillmem.recall.models import TURNED_OFF, Models, names
 from skillmem.recall.passages import SHIFT
-from skillmem.recall.questions import Question
+from skillmem.recall.queries import Command, Cue, Eligible, Failure, Files, Hit, Prompt, Question, Reach
 from skillmem.recall.ranking import rank
-from skillmem.recall.reach import Reach
 from skillmem.recall.terms import query_terms
-from skillmem.recall.words import Words
 from skillmem.store import Store
 
 if TYPE_CHECKING:
-    from skillmem.recall.meaning import Meaning
+    from skillmem.recall.semantic import SemanticSearch
 
 #: The most parts of a long prompt that are searched for.
 _MOST_QUESTIONS = 12
@@ -41,8 +39,8 @@ class Recaller:
     def __init__(self, store: Store, home: Home, semantic: bool, models: Models | None = None) -> None:
         self._store, self._semantic = store, semantic
         self.models = models or Models(home)
-        self._words = Words(store, index.UNREAD)
-        self._meaning: Meaning | None = None
+        self._words = LexicalSearch(store, index.UNREAD)
+        self._meaning: SemanticSearch | None = None
 
     @property
     def limitation(self) -> str | None:
@@ -109,8 +107,8 @@ class Recaller:
         return ask()
 
     def _search(self, query: str, reach: Reach, limit: int) -> list[Hit]:
-        short = len(query) <= questions.WHOLE
-        asked = [Question(query, typed=True)] if short else self._chosen(questions.of_prompt(query))
+        short = len(query) <= queries.WHOLE
+        asked = [Question(query, typed=True)] if short else self._chosen(queries.of_prompt(query))
         load = self._loader(reach, _any)
         return _hits(self._judged(asked, reach, limit, load), len(asked), limit, load)
 
@@ -123,9 +121,9 @@ class Recaller:
 
                 return [hit for hit in commands.recall(self._store, cue.line, scopes) if eligible(hit.memory)]
             case Failure():
-                asked = questions.of_failure(cue.output)
+                asked = queries.of_failure(cue.output)
             case Prompt():
-                asked = questions.of_prompt(cue.text)
+                asked = queries.of_prompt(cue.text)
         reach, asked = Reach(scopes), self._chosen([each for each in asked if gate.worth_asking(each)])
         load = self._loader(reach, eligible)
         verdicts = self._judged(asked, reach, _NEAR, load)
@@ -144,9 +142,9 @@ class Recaller:
 
         return load
 
-    def _judged(self, asked: list[Question], reach: Reach, limit: int, load: gate.Load) -> list[gate.Verdict]:
+    def _judged(self, asked: list[Question], reach: Reach, limit: int, load: gate.Load) -> list[gate.GateResult]:
         """The first *limit* verdicts on each question, all in one order."""
-        meaning, verdicts = self._begin(reach), list[gate.Verdict]()
+        meaning, verdicts = self._begin(reach), list[gate.GateResult]()
         if memories := asked and self._words.memories(reach):
             for question in asked:
                 matches = rank(question, self._words, meaning, reach, limit)
@@ -162,20 +160,20 @@ class Recaller:
     def _read_index(self, *, hurried: bool = False) -> None:
         totals = index.ensure(self._store, hurried=hurried)
         if self._words.totals != totals:
-            self._words = Words(self._store, totals)
+            self._words = LexicalSearch(self._store, totals)
 
-    def _begin(self, reach: Reach) -> Meaning | None:
+    def _begin(self, reach: Reach) -> SemanticSearch | None:
         if not self._semantic:
             return None
         if self._meaning is None:
-            from skillmem.recall.meaning import Meaning
+            from skillmem.recall.semantic import SemanticSearch
 
-            self._meaning = Meaning(self._store, self.models)
+            self._meaning = SemanticSearch(self._store, self.models)
         usable = self._meaning.begin(reach, bool(self._words.totals.foreign))
         return self._meaning if usable else None
 
 
-def _hits(verdicts: list[gate.Verdict], asked: int, limit: int, load: gate.Load) -> list[Hit]:
+def _hits(verdicts: list[gate.GateResult], asked: int, limit: int, load: gate.Load) -> list[Hit]:
     """Each memory by its first verdict."""
     hits: dict[int, Hit] = {}
     for each in verdicts:
@@ -184,6 +182,6 @@ def _hits(verdicts: list[gate.Verdict], asked: int, limit: int, load: gate.Load)
     return list(hits.values())
 
 
-def _score(verdict: gate.Verdict, asked: int) -> float:
+def _score(verdict: gate.GateResult, asked: int) -> float:
     """The parts of a text compare only through the gate: any short one finds all of its few words somewhere."""
     return verdict.match.score if asked == 1 else (1 + verdict.margin) / 2

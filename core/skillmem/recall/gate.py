@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from skillmem.memory import Memory
+from skillmem.recall.competing_tools import on_another_tool
 from skillmem.recall.models import ENGLISH, MULTILINGUAL, Model
-from skillmem.recall.questions import Question
+from skillmem.recall.queries import Question
 from skillmem.recall.ranking import Match
-from skillmem.recall.rivals import on_another_tool
 from skillmem.recall.terms import common, query_terms
 
 #: The memory with an id, unless it is gone or may not be given.
@@ -41,7 +41,7 @@ _QUOTE, _QUOTE_SHARE = 1.7, 0.2
 _TRAIL = 0.7
 
 
-class Verdict(NamedTuple):
+class GateResult(NamedTuple):
     match: Match
     margin: float  #: evidence over the bar, as a share of the bar
     passed: bool
@@ -54,7 +54,7 @@ def worth_asking(question: Question) -> bool:
     return not _vague(asked) or len(asked) > 1 + question.error
 
 
-def judge(matches: list[Match], memories: int, questions: int, load: Load) -> Iterator[Verdict]:
+def judge(matches: list[Match], memories: int, questions: int, load: Load) -> Iterator[GateResult]:
     """Judge the *matches* of one of *questions* that a cue put to so many *memories*.
 
     One that would pass, and for which *load* gives nothing, is left out.
@@ -78,16 +78,16 @@ def judge(matches: list[Match], memories: int, questions: int, load: Load) -> It
                 f"it quotes the error, with {overlap.share:.0%} of its words",
             )
         if margin < 0:
-            yield Verdict(match, margin, False, why)
+            yield GateResult(match, margin, False, why)
         elif match.score < _TRAIL * best.get(match.model, 0):
-            yield Verdict(match, margin, False, f"{why}; far behind the best")
+            yield GateResult(match, margin, False, f"{why}; far behind the best")
         elif (memory := load(match.memory_id)) is None:
             continue
         elif not question.error and on_another_tool(memory, question.text):
-            yield Verdict(match, margin, False, f"{why}; it is about another tool for the same job")
+            yield GateResult(match, margin, False, f"{why}; it is about another tool for the same job")
         else:
             best.setdefault(match.model, match.score)
-            yield Verdict(match, margin, True, why)
+            yield GateResult(match, margin, True, why)
 
 
 def _evidence(match: Match, memories: int) -> float:

@@ -27,10 +27,10 @@ _ADDED_WEIGHTS = "model.onnx"
 #: Its tokens lie far up in any vocabulary, so weights that are given another model's tokenizer fail on it.
 _PROBE = "a тепло 温暖 ～"
 #: Seconds that the hub has to answer at all.
-_PATIENCE = 10
+_HUB_TIMEOUT_SECONDS = 10
 
 
-class Unavailable(UserError):
+class ModelUnavailable(UserError):
     """A model cannot be had. Recall goes on by words."""
 
 
@@ -119,10 +119,10 @@ class Models:
                 if self._loaded.get(installed.model, ("",))[0] != installed.key:
                     try:
                         self._loaded[installed.model] = installed.key, _open(installed)
-                    except (Unavailable, _Unfit) as error:
+                    except (ModelUnavailable, _Unfit) as error:
                         cure = _damage(installed.model) if isinstance(error, _Unfit) else str(error)
                         self._damaged[installed] = _changed_at(installed), cure
-                        raise Unavailable(cure) from error
+                        raise ModelUnavailable(cure) from error
                 encoder = self._loaded[installed.model][1]
         return encoder
 
@@ -133,22 +133,22 @@ class Models:
 def fetch(home: Home, env: Mapping[str, str], progress: Progress | None = None, model: Model = ENGLISH) -> str:
     """Download *model* unless a working copy is there, and return its name. *progress* counts bytes."""
     if not has_extra():
-        raise Unavailable(NO_EXTRA)
+        raise ModelUnavailable(NO_EXTRA)
     present = locate(home, model)
     if present and _works(present):
         return model.name
     if env.get("HF_HUB_OFFLINE", "").upper() in ("1", "ON", "YES", "TRUE"):
-        raise Unavailable(f"HF_HUB_OFFLINE is set, so {model.name} was not fetched. {_other_ways(model)}")
+        raise ModelUnavailable(f"HF_HUB_OFFLINE is set, so {model.name} was not fetched. {_other_ways(model)}")
     # The hub's client takes a file in its cache on trust, so a damaged one must be asked for again.
     for afresh in (False, True):
         try:
             fetched = Installed(model, *_download(home, env, model, progress, afresh=afresh), "")
         except Exception as error:  # each HTTP library behind the hub's client has errors of its own
-            raise Unavailable(_not_fetched(model, error)) from error
+            raise ModelUnavailable(_not_fetched(model, error)) from error
         if _works(fetched):
             break
     else:
-        raise Unavailable(f"What the hub sent is no working copy of {model.name}. {_other_ways(model)}")
+        raise ModelUnavailable(f"What the hub sent is no working copy of {model.name}. {_other_ways(model)}")
     if model is ENGLISH:
         remove(home, model)
     else:
@@ -159,7 +159,7 @@ def fetch(home: Home, env: Mapping[str, str], progress: Progress | None = None, 
 def add(home: Home, model: Model, folder: Path) -> None:
     """Install the copy of *model* in *folder*, once it has been seen to work."""
     if not has_extra():
-        raise Unavailable(NO_EXTRA)
+        raise ModelUnavailable(NO_EXTRA)
     for name in (_ADDED_WEIGHTS, _TOKENIZER):
         if not (folder / name).is_file():
             raise BadInput(f"{folder} has no {name}. It must hold {_ADDED_WEIGHTS} and {_TOKENIZER}.")
@@ -212,7 +212,7 @@ def _download(
     endpoint = env.get("HF_ENDPOINT") or None
     # The download itself tries again for half a minute. This one request fails at once when there is no network.
     address = hub.hf_hub_url(model.repository, model.weights, endpoint=endpoint)
-    hub.get_hf_file_metadata(address, token=False, timeout=_PATIENCE)
+    hub.get_hf_file_metadata(address, token=False, timeout=_HUB_TIMEOUT_SECONDS)
 
     class Bar(tqdm):  # type: ignore[misc]
         def __init__(self, *args: Any, total: int | None = None, initial: int = 0, **options: Any) -> None:
@@ -236,7 +236,7 @@ def _open(installed: Installed) -> "Encoder":
     try:
         from skillmem.recall.encoder import Encoder
     except (ImportError, OSError) as error:
-        raise Unavailable(
+        raise ModelUnavailable(
             f"The `semantic` extra is installed, but does not load ({str(error)[:200]}). Install skillmem again."
         ) from error
     try:

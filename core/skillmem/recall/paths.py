@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from skillmem.lifecycle.globs import covers, patterns, plain
 from skillmem.memory import GLOBAL, RECAP, Memory, Scope
-from skillmem.recall.cues import Eligible, Hit
-from skillmem.recall.reach import Reach
+from skillmem.recall.queries import Eligible, Hit, Reach
 from skillmem.store import Store
 
 # Only a write needs these two, so a hook does not compile them. Chinese and Japanese stand right against a path.

@@ -3,15 +3,15 @@
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
+from skillmem.recall.lexical import LexicalSearch, Overlap
 from skillmem.recall.models import Model
 from skillmem.recall.passages import SHIFT
-from skillmem.recall.questions import Question
-from skillmem.recall.reach import Reach
+from skillmem.recall.queries import Question, Reach
 from skillmem.recall.terms import query_terms, terms
-from skillmem.recall.words import Overlap, Words
 
 if TYPE_CHECKING:
-    from skillmem.recall.meaning import Meaning
+    from skillmem.recall.semantic import SemanticSearch
+
 
 #: Quoted names, paths, variables and addresses: the particulars of this request, which a note on how to do it lacks.
 _PARTICULAR = re.compile(r""""[^"\s]*"|(?<!\w)'[^'\s]*'(?!\w)|(?<!\S)[~.$]?[/$]\S*|\b[a-z]+://\S+""")
@@ -34,7 +34,9 @@ class Match(NamedTuple):
     asked: float  #: the weight of all the question's words
 
 
-def rank(question: Question, words: Words, meaning: "Meaning | None", reach: Reach, limit: int) -> list[Match]:
+def rank(
+    question: Question, words: LexicalSearch, meaning: "SemanticSearch | None", reach: Reach, limit: int
+) -> list[Match]:
     """Each near memory by its best passage, best first. It looks far enough to be sure of the first *limit*."""
     text, wanted = question.text, max(_CANDIDATES, 2 * limit)
     general = text if question.error else " ".join(_PARTICULAR.sub(" ", text).split()) or text

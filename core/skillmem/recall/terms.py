@@ -15,7 +15,7 @@ _UNSPACED = "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff
 _WORD = re.compile(r"\b[CcFf](?:\+\+|#)(?!\w)|[\w\u0900-\u0963\u0966-\u0e4e]+")
 _HUMP = re.compile(r"_+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _CONTRACTION = re.compile(r"n['’]t\b(?<=\w...)|['’](?<=\w.)(?:s|d|m|ll|re|ve)\b")
-_LONGEST = 64
+_MAX_TERM_CHARS = 64
 _STOP = STOP_WORDS | OTHER_STOP_WORDS
 
 
@@ -84,7 +84,7 @@ def _terms_of(word: str, *, asked: bool = False) -> tuple[str, ...]:
     if len(parts) > 1:
         whole = "".join(parts)
         parts = [whole, *(part for part in parts if not (asked and part.lower() in STOP_WORDS))]
-    return tuple(stem for part in parts if (stem := _stem(part[:_LONGEST])))
+    return tuple(stem for part in parts if (stem := _stem(part[:_MAX_TERM_CHARS])))
 
 
 def _pairs(run: str, asked: bool) -> list[str]:

@@ -18,10 +18,9 @@ from skillmem.files import Lock
 from skillmem.memory import Memory
 from skillmem.recall import index
 from skillmem.recall.passages import SHIFT
-from skillmem.recall.reach import Reach
+from skillmem.recall.queries import Reach
 from skillmem.store import Store
-from skillmem.store.database import companions
-from skillmem.store.mounts import network_mount
+from skillmem.store.database import companions, network_mount
 
 #: Raise it whenever the tables, or the text that stands behind a vector, change.
 _FORMAT = 1 + 100 * index.VERSION

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from skillmem.firewall.readers.plain import texts
-from skillmem.library import Library
+from skillmem.formats.json_text import texts
 from skillmem.memory import GLOBAL, Content, Memory, Scope
 from skillmem.store import Store
-from skillmem.store.journal import Entry, subject_of
+from skillmem.store.journal import JournalEntry, subject_of
 from skillmem.store.memories import Selection
 from skillmem.store.quarantine import Route
+from skillmem.workspace import Workspace
 
 _FIRST_PAGE = 200
 #: `Content.text` in SQL, but that its lists keep JSON's brackets and quotes.
@@ -21,8 +21,8 @@ _LISTS = r"""replace(replace(replace(tags || topics || files || attachments, '[]
 _TEXT = f"slug || ' ' || title || ' ' || body || ' ' || {_LISTS}"
 
 
-class Event(NamedTuple):
-    entry: Entry
+class AuditEvent(NamedTuple):
+    entry: JournalEntry
     memory: Memory | None  #: the one that it is about, as it is now, unless it has been erased
     held_id: str
     writer: dict[str, str]  #: for a write whose text we still keep: its agent, source and so on, in a writer's words
@@ -37,12 +37,12 @@ def text_hash(text: str) -> str:
     return hashlib.sha256(_plain(text).rstrip(".!").encode(errors="replace")).hexdigest()[:16]
 
 
-def events(library: Library, text: str | None = None, *, tail: int | None = None) -> list[Event]:
+def events(workspace: Workspace, text: str | None = None, *, tail: int | None = None) -> list[AuditEvent]:
     """The last *tail* events in reach, oldest first. With *text*, those about it, or about that slug, id or hash."""
-    store, scopes = library.store, library.scopes() if library.confined else None
+    store, scopes = workspace.store, workspace.scopes() if workspace.for_agent else None
     held = {each.id for each in store.quarantine.entries(None) if scopes is None or each.scope in scopes}
 
-    def in_reach(entries: Iterator[Entry]) -> Iterator[Event]:
+    def in_reach(entries: Iterator[JournalEntry]) -> Iterator[AuditEvent]:
         size = _FIRST_PAGE
         while page := list(islice(entries, size)):
             memories = _memories(store, page, scopes)
@@ -53,14 +53,16 @@ def events(library: Library, text: str | None = None, *, tail: int | None = None
                     if not (memory or entry.subject in held or (not entry.subject and passed_through)):
                         continue
                 memory = memory or memories.get(str(details.get("memory")))
-                yield Event(entry, memory, entry.subject * (entry.subject in held), _writer(library, entry, memory))
+                yield AuditEvent(
+                    entry, memory, entry.subject * (entry.subject in held), _writer(workspace, entry, memory)
+                )
             size *= 4  # each page reads the whole table of memories
 
     entries = _about(store, text, scopes) if text else store.journal.entries(newest_first=True)
     return list(islice(in_reach(entries), tail))[::-1]
 
 
-def _memories(store: Store, entries: list[Entry], scopes: list[Scope] | None) -> dict[str, Memory]:
+def _memories(store: Store, entries: list[JournalEntry], scopes: list[Scope] | None) -> dict[str, Memory]:
     """Those that *entries* name. A name is a hash, so they are found by the digests that the journal has under it."""
     subjects = {name for entry in entries for name in (entry.subject, str(entry.details.get("memory"))) if name}
     condition, bindings = Selection(scopes, states=None).where()
@@ -69,10 +71,10 @@ def _memories(store: Store, entries: list[Entry], scopes: list[Scope] | None) ->
     return {subject_of(memory): memory for memory in found}
 
 
-def _writer(library: Library, entry: Entry, memory: Memory | None) -> dict[str, str]:
+def _writer(workspace: Workspace, entry: JournalEntry, memory: Memory | None) -> dict[str, str]:
     if memory is None or entry.event != "written":
         return {}
-    versions = {each.content.digest: each.provenance for each in library.store.memories.history(memory)}
+    versions = {each.content.digest: each.provenance for each in workspace.store.memories.history(memory)}
     found = (versions | {memory.digest: memory.provenance}).get(entry.digest)
     if found is None:
         return {}
@@ -80,7 +82,7 @@ def _writer(library: Library, entry: Entry, memory: Memory | None) -> dict[str, 
     return {"agent": found.agent, "source": found.source, "conversation": found.conversation, "read": read}
 
 
-def _about(store: Store, text: str, scopes: list[Scope] | None) -> Iterator[Entry]:
+def _about(store: Store, text: str, scopes: list[Scope] | None) -> Iterator[JournalEntry]:
     """The journal holds hashes alone. Text that we keep is found by any part; what a gateway passed on, only whole."""
     words, whole = _plain(text), text_hash(text)
     versions = _digests(store, text, scopes)
@@ -99,11 +101,11 @@ def _about(store: Store, text: str, scopes: list[Scope] | None) -> Iterator[Entr
             yield from _entries(store, "seq = ?", seq)
 
 
-def _entries(store: Store, condition: str, value: str | int) -> list[Entry]:
-    return list(map(Entry._make, store.db.execute(f"SELECT * FROM journal WHERE {condition}", (value,))))
+def _entries(store: Store, condition: str, value: str | int) -> list[JournalEntry]:
+    return list(map(JournalEntry._make, store.db.execute(f"SELECT * FROM journal WHERE {condition}", (value,))))
 
 
-def _written_before(store: Store, release: Entry) -> str | None:
+def _written_before(store: Store, release: JournalEntry) -> str | None:
     """A release is journalled right after the write that it made."""
     query = "SELECT digest FROM journal WHERE seq < ? AND event IN ('written', 'proposed') ORDER BY seq DESC LIMIT 1"
     digest: str | None = store.db.execute(query, (release.seq,)).get

@@ -3,108 +3,108 @@
 from dataclasses import replace
 
 from skillmem.errors import Refused
-from skillmem.library import Library
 from skillmem.lifecycle import evidence
-from skillmem.lifecycle.evidence import Sign
+from skillmem.lifecycle.evidence import EvidenceKind
 from skillmem.memory import Content, Memory, Origin, Provenance, State
 from skillmem.store.journal import subject_of
 from skillmem.store.memories import wording_of
-from skillmem.store.proposals import Change, Proposal
-from skillmem.store.quarantine import Held, Route, Status
+from skillmem.store.proposals import Proposal, ProposalKind
+from skillmem.store.quarantine import Held, HeldStatus, Route
 from skillmem.trust.owner import Owner
-from skillmem.write import changes, saving
+from skillmem.workspace import Workspace
+from skillmem.write import changes, save
 from skillmem.write.author import Author
 from skillmem.write.outcome import Written
-from skillmem.write.saving import Draft
+from skillmem.write.save import Draft
 from skillmem.write.screening import Screened
 
 
-def approve(library: Library, shown: Memory, owner: Owner) -> None:
+def approve(workspace: Workspace, shown: Memory, owner: Owner) -> None:
     """Sign the text of *shown*."""
-    library.require_writable()
-    signer = owner.signer(library.approvals.keys)
-    with library.store.transaction():
-        memory = changes.fresh(library, shown)
+    workspace.require_writable()
+    signer = owner.signer(workspace.approvals.keys)
+    with workspace.store.transaction():
+        memory = changes.reload_unchanged(workspace, shown)
         if memory.state is not State.LIVE:
             raise Refused(f"{memory.slug} is {memory.state}, so it cannot be approved.")
-        if not library.approved(memory):
-            library.approvals.withdraw(memory)  # whatever claims to be an approval, and is not
-            library.approvals.grant(memory, signer, owner.route)
-            keep(library, memory, owner)
+        if not workspace.approved(memory):
+            workspace.approvals.withdraw(memory)  # whatever claims to be an approval, and is not
+            workspace.approvals.grant(memory, signer, owner.route)
+            keep(workspace, memory, owner)
 
 
-def untrust(library: Library, shown: Memory, owner: Owner) -> None:
+def untrust(workspace: Workspace, shown: Memory, owner: Owner) -> None:
     """Withdraw the approval of *shown* for good, even if its text has changed since."""
-    library.require_writable()
-    with library.store.transaction():
-        library.approvals.withdraw(shown)
+    workspace.require_writable()
+    with workspace.store.transaction():
+        workspace.approvals.withdraw(shown)
 
 
-def keep(library: Library, memory: Memory, owner: Owner) -> None:
+def keep(workspace: Workspace, memory: Memory, owner: Owner) -> None:
     """Take *memory* out of the archive, and forgive its failures."""
-    library.require_writable()
-    evidence.record(library.store, memory, Sign.KEPT, owner.route)
+    workspace.require_writable()
+    evidence.record(workspace.store, memory, EvidenceKind.KEPT, owner.route)
 
 
-def reject(library: Library, shown: Memory, owner: Owner) -> None:
+def reject(workspace: Workspace, shown: Memory, owner: Owner) -> None:
     """Retire *shown*, and refuse its text from now on."""
-    with library.store.transaction():
-        changes.retire(library, shown, Author.of(owner))
-        library.store.memories.reject(shown)
+    with workspace.store.transaction():
+        changes.retire(workspace, shown, Author.of(owner))
+        workspace.store.memories.reject(shown)
 
 
-def accept(library: Library, proposal: Proposal, shown: Memory, owner: Owner) -> Memory | None:
+def accept(workspace: Workspace, proposal: Proposal, shown: Memory, owner: Owner) -> Memory | None:
     """Make the proposed change to *shown*. A new text, which the owner has just read, is approved and returned."""
-    library.require_writable()
-    store, author = library.store, Author.of(owner)
+    workspace.require_writable()
+    store, author = workspace.store, Author.of(owner)
     if proposal.content:
-        owner.signer(library.approvals.keys)
+        owner.signer(workspace.approvals.keys)
     with store.transaction():
-        memory = changes.fresh(library, shown)
+        memory = changes.reload_unchanged(workspace, shown)
         if store.proposals.get(proposal.id) != proposal:
             raise Refused(f"That change to {memory.slug} no longer waits.")
         store.proposals.remove(proposal)
         if proposal.content is None:
-            if proposal.change is Change.RETIRE:
-                changes.retire(library, memory, author)
+            if proposal.change is ProposalKind.RETIRE:
+                changes.retire(workspace, memory, author)
             else:
-                changes.pin(library, memory, author, proposal.change is Change.PIN)
+                changes.pin(workspace, memory, author, proposal.change is ProposalKind.PIN)
             return None
-        supersedes = memory.id if proposal.change is Change.SUPERSEDE else None
+        supersedes = memory.id if proposal.change is ProposalKind.SUPERSEDE else None
         draft = Draft(proposal.content, proposal.provenance, proposal.reason, supersedes)
-        written = saving.admit(library, draft, author, Screened())
+        written = save.admit(workspace, draft, author, Screened())
         assert written.memory
-        approve(library, written.memory, owner)
+        approve(workspace, written.memory, owner)
         return written.memory
 
 
-def decline(library: Library, proposal: Proposal, owner: Owner) -> None:
+def decline(workspace: Workspace, proposal: Proposal, owner: Owner) -> None:
     """Drop *proposal*. A new wording that it asked for is refused from now on."""
-    library.require_writable()
-    store = library.store
+    workspace.require_writable()
+    store = workspace.store
     with store.transaction():
         store.proposals.remove(proposal)
         if memory := store.memories.get(proposal.memory_id):
             store.journal.append("declined", subject_of(memory), (proposal.content or memory).digest, "owner")
             if (
                 proposal.content
-                and proposal.change is Change.EDIT
+                and proposal.change is ProposalKind.EDIT
                 and wording_of(proposal.content) != wording_of(memory)
             ):
-                library.store.memories.reject(proposal.content)
+                workspace.store.memories.reject(proposal.content)
 
 
-def keep_both(library: Library, one: Memory, other: Memory, owner: Owner) -> None:
-    library.require_writable()
-    with library.store.transaction():
+def keep_both(workspace: Workspace, one: Memory, other: Memory, owner: Owner) -> None:
+    workspace.require_writable()
+    with workspace.store.transaction():
         pair = "DELETE FROM look_alikes WHERE memory_id IN (?1, ?2) AND other_id IN (?1, ?2)"
-        library.store.db.execute(pair, (one.id, other.id))
+        workspace.store.db.execute(pair, (one.id, other.id))
 
 
-def prefer(library: Library, kept: Memory, dropped: Memory, owner: Owner) -> None:
+def prefer(workspace: Workspace, kept: Memory, dropped: Memory, owner: Owner) -> None:
     """Settle two look-alikes: *kept* supersedes *dropped*."""
-    with library.store.transaction():
-        changes.retire(library, dropped, Author.of(owner), successor=changes.fresh(library, kept))
+    with workspace.store.transaction():
+        changes.retire(workspace, dropped, Author.of(owner), successor=changes.reload_unchanged(workspace, kept))
 
 
 def merged(kept: Memory, other: Memory) -> Content:
@@ -121,56 +121,56 @@ def merged(kept: Memory, other: Memory) -> Content:
     )
 
 
-def merge(library: Library, kept: Memory, other: Memory, owner: Owner) -> Written:
+def merge(workspace: Workspace, kept: Memory, other: Memory, owner: Owner) -> Written:
     """Make one memory of two. No person typed its text, so it keeps its origin, and it is not approved."""
-    with library.store.transaction():
-        changes.fresh(library, kept)
-        changes.fresh(library, other)
+    with workspace.store.transaction():
+        changes.reload_unchanged(workspace, kept)
+        changes.reload_unchanged(workspace, other)
         exposure = (*(kept.provenance.exposure or ()), *(other.provenance.exposure or ())) or kept.provenance.exposure
         # A text that a team gave, or that the owner typed, may go to that team unasked. This is neither any more.
         source = kept.provenance.source
         source = "merge" if not source or source.startswith("sync:") else source
         author = Author(replace(kept.provenance, exposure=exposure, source=source), owner)
         reason = f"merged with {other.slug}"
-        return saving.save(library, merged(kept, other), author, reason=reason, supersedes=other, compare=False)
+        return save.save(workspace, merged(kept, other), author, reason=reason, supersedes=other, compare=False)
 
 
-def suspend(library: Library, memory: Memory, findings: list[str], owner: Owner | None) -> Held:
+def suspend(workspace: Workspace, memory: Memory, findings: list[str], owner: Owner | None) -> Held:
     """Move a stored memory to quarantine. An approved one needs the owner."""
-    library.require_writable()
-    with library.store.transaction():
-        memory = changes.entitled(library, memory, Author(Provenance(Origin.UNKNOWN), owner))
-        changes.set_aside(library, memory, State.HELD, memory.provenance)
-        held = saving.hold(library, Draft(memory.content, memory.provenance, "released"), findings).held
+    workspace.require_writable()
+    with workspace.store.transaction():
+        memory = changes.require_may_change(workspace, memory, Author(Provenance(Origin.UNKNOWN), owner))
+        changes.deactivate(workspace, memory, State.HELD, memory.provenance)
+        held = save.hold(workspace, Draft(memory.content, memory.provenance, "released"), findings).held
         assert held
         return held
 
 
-def release(library: Library, held_id: str, owner: Owner) -> Written:
+def release(workspace: Workspace, held_id: str, owner: Owner) -> Written:
     """Carry out a held write, once and as it was held. Releasing is not approving."""
-    library.require_writable()
-    with library.store.transaction():
-        held = library.store.quarantine.take(held_id)
+    workspace.require_writable()
+    with workspace.store.transaction():
+        held = workspace.store.quarantine.take(held_id)
         if held.route is not Route.STORE:
             raise Refused(f"{held.id} was meant for another server: `skillmem quarantine release {held.id}`.")
         draft = Draft.decode(held.payload)
         # It goes in with its writer's rights, not the owner's: against an approved memory it is a proposal.
-        written = saving.admit(library, draft, Author(draft.provenance, importing=True), Screened())
-        library.store.quarantine.settle(held, Status.RELEASED, outcome=written.outcome)
+        written = save.admit(workspace, draft, Author(draft.provenance, importing=True), Screened())
+        workspace.store.quarantine.settle(held, HeldStatus.RELEASED, outcome=written.outcome)
         return written
 
 
-def drop(library: Library, held_id: str, owner: Owner) -> None:
+def drop(workspace: Workspace, held_id: str, owner: Owner) -> None:
     """Discard a held write, from either route."""
-    library.require_writable()
-    store = library.store
+    workspace.require_writable()
+    store = workspace.store
     with store.transaction():
         held = store.quarantine.get(held_id)
-        if held.status is not Status.HELD:
+        if held.status is not HeldStatus.HELD:
             raise Refused(f"{held.id} was already {held.status}.")
         if draft := held_draft(held):
-            library.store.memories.reject(draft.content)
-        store.quarantine.settle(held, Status.DROPPED)
+            workspace.store.memories.reject(draft.content)
+        store.quarantine.settle(held, HeldStatus.DROPPED)
         store.memories.drop_unused_side_files()
 
 

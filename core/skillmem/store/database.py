@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -15,12 +16,29 @@ from skillmem.errors import Broken
 from skillmem.files import Lock, private_folder, rename
 from skillmem.home import Home
 from skillmem.store import schema
-from skillmem.store.journal import Anchor, Journal
+from skillmem.store.journal import Journal, JournalCheckpoint
 from skillmem.store.memories import Memories
-from skillmem.store.mounts import network_mount
 from skillmem.store.projects import Projects
 from skillmem.store.proposals import Proposals
 from skillmem.store.quarantine import Quarantine
+
+MOUNT_TABLE = Path("/proc/self/mounts")
+_SHARED = ("nfs", "cifs", "smb", "9p", "virtiofs", "vboxsf", "afs", "ceph", "lustre", "fuse.sshfs", "fuse.grpcfuse")
+
+
+def network_mount(path: Path) -> str | None:
+    """The type of the shared file system under *path*, if it is on one. macOS has no table to read."""
+    real = path.resolve()
+    if str(real).startswith("\\\\"):
+        return "smb"
+    try:
+        rows = [line.split() for line in MOUNT_TABLE.read_text("utf-8", "replace").splitlines()]
+    except OSError:
+        return None
+    types = {re.sub(r"\\(\d{3})", lambda octal: chr(int(octal[1], 8)), row[1]): row[2] for row in rows if len(row) > 2}
+    found = next((types[str(folder)] for folder in (real, *real.parents) if str(folder) in types), "")
+    return found if found.startswith(_SHARED) else None
+
 
 Clock = Callable[[], float]
 _CURE = "Run `skillmem repair`, or `skillmem restore` with a backup."
@@ -85,7 +103,7 @@ class Store:
         self.db = db
         self.home = home
         self.clock = clock
-        self.journal = Journal(db, Anchor(home), self.now)
+        self.journal = Journal(db, JournalCheckpoint(home), self.now)
         self.memories = Memories(db, self.now)
         self.projects = Projects(db, home.user)
         self.proposals = Proposals(db, self.now)
@@ -106,11 +124,11 @@ class Store:
                 db.close()
                 raise
         except Foreign:
-            if Anchor(home).read()[0]:  # a store of ours was here, so its header may be what was overwritten
+            if JournalCheckpoint(home).read()[0]:  # a store of ours was here, so its header may be what was overwritten
                 raise Damaged(home.store, "has been overwritten or replaced") from None
             raise
         except apsw.Error as error:
-            if isinstance(error, apsw.NotADBError) and home.store_is_moved and not Anchor(home).read()[0]:
+            if isinstance(error, apsw.NotADBError) and home.store_is_moved and not JournalCheckpoint(home).read()[0]:
                 raise Broken(
                     f"{home.store} is not a skillmem store, so it is left alone. Name another file."
                 ) from error
@@ -196,7 +214,7 @@ def companions(path: Path) -> list[Path]:
 
 def _create(home: Home, allowed: bool) -> None:
     """Build a new store aside and rename it into place, so that nobody meets half of one."""
-    path, anchor = home.store, Anchor(home)
+    path, anchor = home.store, JournalCheckpoint(home)
     if anchor.read()[0] and not _size(path):
         raise Damaged(path, "has been emptied" if path.exists() else "is missing")
     if _was_set_up(home) and not _size(path):

@@ -23,7 +23,7 @@ REPAIRED = "repaired"
 FOUND = "found"
 
 
-class Entry(NamedTuple):
+class JournalEntry(NamedTuple):
     seq: int
     at: int
     event: str
@@ -49,7 +49,7 @@ def _link(previous: str, values: tuple[object, ...]) -> str:
     return hashlib.sha256(json.dumps([previous, *values]).encode()).hexdigest()
 
 
-class Anchor:
+class JournalCheckpoint:
     """A recent end of the chain, kept outside the store. It shows a cut-off journal and a vanished store."""
 
     def __init__(self, home: Home) -> None:
@@ -76,7 +76,7 @@ class Anchor:
 
 
 class Journal:
-    def __init__(self, db: apsw.Connection, anchor: Anchor, now: Callable[[], int]) -> None:
+    def __init__(self, db: apsw.Connection, anchor: JournalCheckpoint, now: Callable[[], int]) -> None:
         self._db = db
         self._anchor = anchor
         self._now = now
@@ -108,10 +108,12 @@ class Journal:
         """Make the chain's present end the one that it must reach."""
         self._anchor.write(*self.head(), self._db.execute("SELECT value FROM meta WHERE key = 'store_id'").get)
 
-    def entries(self, *, subject: str | None = None, after: int = 0, newest_first: bool = False) -> Iterator[Entry]:
+    def entries(
+        self, *, subject: str | None = None, after: int = 0, newest_first: bool = False
+    ) -> Iterator[JournalEntry]:
         about = "" if subject is None else "AND subject = :subject"
         query = f"SELECT * FROM journal WHERE seq > :after {about} ORDER BY seq {'DESC' if newest_first else ''}"
-        return map(Entry._make, self._db.execute(query, {"after": after, "subject": subject}))
+        return map(JournalEntry._make, self._db.execute(query, {"after": after, "subject": subject}))
 
     def faults(self) -> list[str]:
         """Each place where an entry was changed, removed or cut off."""

@@ -9,7 +9,7 @@ import apsw
 
 from skillmem.errors import BadInput
 from skillmem.memory import Scope
-from skillmem.store.places import Place, locate
+from skillmem.store.git_folder import Place, locate
 
 
 class Project(NamedTuple):

@@ -11,7 +11,7 @@ from skillmem.memory import Content, Memory, Provenance
 from skillmem.store.rows import decoding
 
 
-class Change(StrEnum):
+class ProposalKind(StrEnum):
     EDIT = "edit"
     RETIRE = "retire"
     SUPERSEDE = "supersede"
@@ -22,7 +22,7 @@ class Change(StrEnum):
 class Proposal(NamedTuple):
     id: int
     memory_id: int
-    change: Change
+    change: ProposalKind
     content: Content | None  #: the new text, or the memory that is to supersede this one
     provenance: Provenance
     reason: str
@@ -34,7 +34,9 @@ class Proposals:
         self._db = db
         self._now = now
 
-    def add(self, memory: Memory, change: Change, content: Content | None, provenance: Provenance, reason: str) -> int:
+    def add(
+        self, memory: Memory, change: ProposalKind, content: Content | None, provenance: Provenance, reason: str
+    ) -> int:
         text = None if content is None else json.dumps(content.as_json(), ensure_ascii=False)
         self._db.execute(
             "INSERT INTO proposals VALUES (NULL, ?, ?, ?, ?, ?, ?)",
@@ -76,4 +78,4 @@ def decode(row: tuple[Any, ...]) -> Proposal:
     with decoding("a proposal"):
         content = None if text is None else Content.from_json(json.loads(text))
         writer = Provenance.from_json(json.loads(provenance))
-        return Proposal(number, memory_id, Change(change), content, writer, reason, created_at)
+        return Proposal(number, memory_id, ProposalKind(change), content, writer, reason, created_at)

@@ -20,7 +20,7 @@ class Route(StrEnum):
     GATEWAY = "gateway"
 
 
-class Status(StrEnum):
+class HeldStatus(StrEnum):
     HELD = "held"
     RELEASED = "released"
     DROPPED = "dropped"
@@ -35,7 +35,7 @@ class Held(NamedTuple):
     payload: str  #: JSON; empty once dropped
     sha256: str
     findings: tuple[str, ...]  #: such as `MW003:HIGH`
-    status: Status
+    status: HeldStatus
 
 
 def payload_hash(payload: str) -> str:
@@ -56,7 +56,9 @@ class Quarantine:
         """Hold *payload*. One that is held already keeps its entry, so that a retry adds no work."""
         sha256, found = payload_hash(payload), tuple(dict.fromkeys(findings))
         twins = self._where("sha256 = ? AND route = ? AND status = 'held'", sha256, route)
-        held = Held(f"q{os.urandom(4).hex()}", self._now(), route, scope, origin, payload, sha256, found, Status.HELD)
+        held = Held(
+            f"q{os.urandom(4).hex()}", self._now(), route, scope, origin, payload, sha256, found, HeldStatus.HELD
+        )
         if twins:
             held = twins[0]
         else:
@@ -70,7 +72,7 @@ class Quarantine:
             return found[0]
         raise NotFound("No quarantine entry has that id. `skillmem quarantine list` shows them.")
 
-    def entries(self, status: Status | None = Status.HELD) -> list[Held]:
+    def entries(self, status: HeldStatus | None = HeldStatus.HELD) -> list[Held]:
         """Oldest first."""
         return self._where("status = ?", status) if status else self._where("1")
 
@@ -78,14 +80,16 @@ class Quarantine:
         """The entry, if it is still held and is exactly what the journal says was held."""
         held = self.get(held_id)
         events = list(self._journal.entries(subject=held.id))
-        settled = next((entry.event for entry in events if entry.event in (Status.RELEASED, Status.DROPPED)), None)
-        if settled or held.status is not Status.HELD:
+        settled = next(
+            (entry.event for entry in events if entry.event in (HeldStatus.RELEASED, HeldStatus.DROPPED)), None
+        )
+        if settled or held.status is not HeldStatus.HELD:
             raise Refused(f"{held.id} was already {settled or held.status}.")
         if not events or events[0].digest != payload_hash(held.payload):
             raise Refused(f"{held.id} was changed after it was held, so it can only be dropped.")
         return held
 
-    def settle(self, held: Held, status: Status, **detail: object) -> None:
+    def settle(self, held: Held, status: HeldStatus, **detail: object) -> None:
         """Record the owner's decision. The text is not kept: released, it is in its store."""
         self._db.execute("UPDATE quarantine SET status = ?, payload = '' WHERE id = ?", (status, held.id))
         self._journal.append(status, held.id, held.sha256, held.origin, route=held.route, **detail)
@@ -98,4 +102,6 @@ class Quarantine:
 def decode(row: tuple[Any, ...]) -> Held:
     name, at, route, scope, origin, payload, sha256, findings, status = row
     with decoding("a held write"):
-        return Held(name, at, Route(route), scope, origin, payload, sha256, tuple(json.loads(findings)), Status(status))
+        return Held(
+            name, at, Route(route), scope, origin, payload, sha256, tuple(json.loads(findings)), HeldStatus(status)
+        )

@@ -11,7 +11,7 @@ from skillmem.memory import GLOBAL, Content, Memory, Scope, State
 from skillmem.store import Store
 from skillmem.store.journal import subject_of
 from skillmem.trust.keys import Keyring, Signer, fingerprint, verifies
-from skillmem.trust.ledger import Ledger
+from skillmem.trust.ledger import ApprovalLedger
 
 #: The latest time that a synced document can state.
 _LATEST = 10**12 - 1
@@ -45,7 +45,7 @@ class Approvals:
         self._store = store
         self._store_id = store.meta("store_id")
         self.keys = Keyring(store.home)
-        self.ledger = Ledger(store.home)
+        self.ledger = ApprovalLedger(store.home)
         self._spared: frozenset[str] = frozenset()
 
     def stored(self, memory: Memory) -> list[Approval]:

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple, NewType
 
 from skillmem.memory import Memory, is_slug
-from skillmem.trust.text import inert
+from skillmem.trust.escaping import inert
 
 #: Text that may be given to a model. Only this module makes one.
 ModelText = NewType("ModelText", str)
@@ -35,7 +35,7 @@ class Note(StrEnum):
     HELD = "held"
 
 
-class Card(NamedTuple):
+class DisplayedMemory(NamedTuple):
     """A memory, checked, with the part of its body to show. `Library.card` makes these."""
 
     memory: Memory
@@ -47,7 +47,7 @@ class Card(NamedTuple):
 
 class Rendered(NamedTuple):
     text: ModelText
-    shown: list[Card]
+    shown: list[DisplayedMemory]
 
 
 def safe_slug(slug: str) -> str:
@@ -60,7 +60,7 @@ def frame(text: str, *, angles: bool = True) -> ModelText:
     return ModelText(_framed([_indented(text)], angles))
 
 
-def render(cards: Iterable[Card], *, angles: bool = True, full: bool = False) -> ModelText:
+def render(cards: Iterable[DisplayedMemory], *, angles: bool = True, full: bool = False) -> ModelText:
     """Approved memories first, then one frame around the rest. *full* adds tags, topics and files."""
     entries = [(card.approved, _entry(card, full)) for card in cards]
     ours, others = ([entry for approved, entry in entries if approved is wanted] for wanted in (True, False))
@@ -68,17 +68,17 @@ def render(cards: Iterable[Card], *, angles: bool = True, full: bool = False) ->
     return ModelText("\n\n".join(filter(None, sections)))
 
 
-def fit(cards: Sequence[Card], characters: int, size: int, *, angles: bool = True) -> Rendered:
+def fit(cards: Sequence[DisplayedMemory], characters: int, size: int, *, angles: bool = True) -> Rendered:
     """Render as many of *cards* as fit in *characters* and in *size* bytes. Text is cut before it is framed.
 
     An approved text is never cut here: half a rule can say the opposite of the whole.
     """
 
-    def fits(candidates: list[Card]) -> bool:
+    def fits(candidates: list[DisplayedMemory]) -> bool:
         text = render(candidates, angles=angles)
         return len(text) <= characters and len(text.encode()) <= size
 
-    shown: list[Card] = []
+    shown: list[DisplayedMemory] = []
     for card in cards:
         while not (room := fits([*shown, card])) and not card.approved and len(card.text) > _SHORTEST_CUT:
             card = card._replace(text=card.text[: min(characters, len(card.text) * 4 // 5)] + "…")
@@ -99,7 +99,7 @@ def _indented(text: str, approved: bool = False) -> str:
     return "\n".join(f"  {line}".rstrip() for line in inert(text, approved=approved).split("\n"))
 
 
-def _entry(card: Card, full: bool) -> str:
+def _entry(card: DisplayedMemory, full: bool) -> str:
     memory = card.memory
     notes = "".join(f" ({note})" for note in card.notes)
     # Provenance is not signed, so it is never shown as the owner's.
@@ -116,7 +116,7 @@ def _entry(card: Card, full: bool) -> str:
     return f"- [{safe_slug(memory.slug)}]{notes} " + _indented("\n".join(lines), card.approved).lstrip()
 
 
-def _label(card: Card) -> str:
+def _label(card: DisplayedMemory) -> str:
     source = card.memory.provenance
     parts = [f"origin={source.origin}", source.source[:80], source.agent and f"agent={source.agent[:40]}"]
     if card.project:

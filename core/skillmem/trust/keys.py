@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from skillmem.errors import BadInput, Broken, Refused
 from skillmem.files import Lock, read_limited, replace_file
 from skillmem.home import Home
-from skillmem.trust.acceptances import EVERYWHERE, Acceptance, Acceptances
+from skillmem.trust.accepted_keys import EVERYWHERE, Acceptance, Acceptances
 
 if TYPE_CHECKING:  # cryptography is imported late: a hook that meets no approval never pays for it
     from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
@@ -51,7 +51,7 @@ def fingerprint(public: str) -> str:
     return hashlib.sha256(public.encode()).hexdigest()[:32]
 
 
-class Deputy(NamedTuple):
+class SyncKey(NamedTuple):
     """A second key, which no passphrase covers, so that a background sync can sign. It can never approve."""
 
     signer: Signer
@@ -112,12 +112,12 @@ class Keyring:
         """For each revoked key, where it is revoked and on which key's word."""
         return self._acceptances.revocations()
 
-    def deputy(self) -> Deputy:
+    def deputy(self) -> SyncKey:
         if "deputy" not in self._read() and not self.locked:
             self.set_passphrase(None)
         stored = self._read()
         try:
-            return Deputy(Signer(bytes.fromhex(stored["deputy"])), stored["public"], stored["certificate"])
+            return SyncKey(Signer(bytes.fromhex(stored["deputy"])), stored["public"], stored["certificate"])
         except (KeyError, ValueError) as error:
             raise self._damaged() from error
 
@@ -166,7 +166,7 @@ class Keyring:
 
     def _write(self, secret: bytes, passphrase: str | None) -> None:
         signer, deputy = Signer(secret), hashlib.sha256(b"skillmem-deputy-1" + secret).digest()
-        certificate = signer.sign(Deputy.appointment(Signer(deputy).public))
+        certificate = signer.sign(SyncKey.appointment(Signer(deputy).public))
         stored = {"public": signer.public, "deputy": deputy.hex(), "certificate": certificate}
         if passphrase is None:
             stored["secret"] = secret.hex()

@@ -14,7 +14,7 @@ _MOST_BYTES = 200_000_000
 _Stamp = tuple[int, int, int] | None
 
 
-class Ledger:
+class ApprovalLedger:
     """Lines of `granted ID SUBJECT` and `withdrawn ID`, only ever appended."""
 
     def __init__(self, home: Home) -> None:

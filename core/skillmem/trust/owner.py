@@ -1,10 +1,31 @@
 """The owner check. It stops accidents and plain orders; only a passphrase stops a shell that hides what it is."""
 
+import sys
 from collections.abc import Callable, Iterable, Mapping
+from typing import IO
 
 from skillmem.agents.contract import Agent
 from skillmem.errors import Refused
 from skillmem.trust.keys import Keyring, Signer
+
+
+def is_terminal(stream: IO[str] | None) -> bool:
+    """On Windows `isatty` is true of every character device, NUL included, so a console is asked for as well."""
+    if stream is None or stream.closed or not stream.isatty():
+        return False
+    return sys.platform != "win32" or _is_console(stream.fileno())
+
+
+if sys.platform == "win32":
+
+    def _is_console(descriptor: int) -> bool:
+        import ctypes
+        import msvcrt
+        from ctypes import wintypes
+
+        handle, mode = wintypes.HANDLE(msvcrt.get_osfhandle(descriptor)), wintypes.DWORD()
+        return bool(ctypes.WinDLL("kernel32").GetConsoleMode(handle, ctypes.byref(mode)))
+
 
 #: Set by several agents, also by some that have no integration.
 COMMON_MARKERS = ("AI_AGENT",)

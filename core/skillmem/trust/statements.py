@@ -8,10 +8,10 @@ from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple
 
-from skillmem.trust.keys import Deputy, Signer, verifies
+from skillmem.trust.keys import Signer, SyncKey, verifies
 
 
-class Saying(StrEnum):
+class StatementKind(StrEnum):
     WITHDRAWN = "withdrawn"  #: an approval's id
     REVOKED = "revoked"  #: a key
     EVIDENCE = "evidence"  #: a memory's path, then a line for each piece
@@ -19,7 +19,7 @@ class Saying(StrEnum):
 
 
 class Statement(NamedTuple):
-    says: Saying
+    says: StatementKind
     about: tuple[str, ...]
     key: str
     deputy: str = ""  #: who signed for *key*, if it did not sign itself
@@ -27,8 +27,8 @@ class Statement(NamedTuple):
     signature: str = ""
 
     @classmethod
-    def signed(cls, says: Saying, about: Iterable[str], by: Signer | Deputy) -> Statement:
-        if isinstance(by, Deputy):
+    def signed(cls, says: StatementKind, about: Iterable[str], by: Signer | SyncKey) -> Statement:
+        if isinstance(by, SyncKey):
             unsigned, signer = cls(says, tuple(about), by.key, by.signer.public, by.certificate), by.signer
         else:
             unsigned, signer = cls(says, tuple(about), by.public), by
@@ -44,12 +44,12 @@ class Statement(NamedTuple):
                 return None
             if not all(re.fullmatch("[0-9a-f]*", value) for value in rest):
                 return None
-            found = cls(Saying(fields["says"]), tuple(about), *rest)
+            found = cls(StatementKind(fields["says"]), tuple(about), *rest)
         except (ValueError, LookupError, TypeError, RecursionError):
             return None
         appointed = not found.deputy or (
-            found.says is not Saying.SAME_PROJECT
-            and verifies(found.key, found.certificate, Deputy.appointment(found.deputy))
+            found.says is not StatementKind.SAME_PROJECT
+            and verifies(found.key, found.certificate, SyncKey.appointment(found.deputy))
         )
         return found if appointed and verifies(found.deputy or found.key, found.signature, found._message) else None
 

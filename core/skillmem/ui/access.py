@@ -65,7 +65,7 @@ class Access:
         return scheme == "Bearer" and _hash(credential) in self._credentials
 
 
-class Guard:
+class AccessGuard:
     """Stands before every route, and puts the content policy on every answer."""
 
     def __init__(self, app: ASGIApp, access: Access) -> None:

@@ -12,14 +12,14 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
+from skillmem import diagnostics as records
 from skillmem.errors import BadInput, NotFound, Refused, UserError
-from skillmem.read.views import Json
-from skillmem.setup import health as records
+from skillmem.render.json_views import Json
 from skillmem.store.database import explain
-from skillmem.ui.access import SIGN_IN, Access, Guard
+from skillmem.ui.access import SIGN_IN, Access, AccessGuard
 from skillmem.ui.arguments import Arguments
+from skillmem.ui.context import RequestContext, Site
 from skillmem.ui.routes import activity, decisions, health, inbox, library, memory, overview
-from skillmem.ui.site import Site, Visit
 
 STATIC = Path(__file__).with_name("static")
 #: In bytes. The owner's edit has room for the longest body, with every character spelled out.
@@ -27,7 +27,7 @@ LARGEST_REQUEST, LARGEST_DECISION = 1_000_000, 16_000_000
 #: Any user of this machine can try to sign in.
 LARGEST_SIGN_IN = 1000
 
-Handler = Callable[[Visit, Arguments], Json]
+Handler = Callable[[RequestContext, Arguments], Json]
 
 ROUTES: dict[str, tuple[str, Handler]] = {
     "/api/overview": ("GET", overview.show),
@@ -67,7 +67,7 @@ def application(site: Site, access: Access) -> ASGIApp:
         _api(site, "/api/doctor", "GET", lambda _: health.doctor(site)),  # it needs no store that opens
         *(_api(site, path, method, visiting(handler)) for path, (method, handler) in ROUTES.items()),
     ]
-    return Guard(Starlette(routes=routes), access)
+    return AccessGuard(Starlette(routes=routes), access)
 
 
 def _file(address: str, path: Path) -> Route:

@@ -15,10 +15,10 @@ from skillmem.errors import Refused
 from skillmem.files import private_folder
 from skillmem.ui.access import LOOPBACK, Access
 from skillmem.ui.app import application
-from skillmem.ui.site import Site
+from skillmem.ui.context import Site
 
 
-class Server:
+class WebServer:
     """It listens from the moment it is made, so an address can be opened before `run` is called."""
 
     def __init__(self, site: Site, port: int = 0) -> None:

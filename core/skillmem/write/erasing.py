@@ -3,18 +3,18 @@
 import apsw
 
 from skillmem.errors import Broken
-from skillmem.library import Library
 from skillmem.memory import Memory, Scope, State
 from skillmem.recall import index
-from skillmem.recall.upkeep import erase_vectors
+from skillmem.recall.vector_updates import erase_vectors
 from skillmem.store import Store
 from skillmem.store.journal import subject_of
 from skillmem.store.memories import Selection
 from skillmem.store.projects import Project
-from skillmem.store.quarantine import Route, Status
+from skillmem.store.quarantine import HeldStatus, Route
+from skillmem.workspace import Workspace
 from skillmem.write import changes
 from skillmem.write.author import Author
-from skillmem.write.saving import Draft
+from skillmem.write.save import Draft
 
 
 def remainder(wiped: bool) -> str:
@@ -23,26 +23,26 @@ def remainder(wiped: bool) -> str:
     return f"Earlier backups, git remotes, exports and the agents' own transcripts may still hold the text.{pending}"
 
 
-def erase(library: Library, memory: Memory, author: Author) -> bool:
+def erase(workspace: Workspace, memory: Memory, author: Author) -> bool:
     """Erase *memory*. False if another process kept the WAL from being emptied just now."""
-    library.require_writable()
-    with library.store.transaction():
-        _remove(library, changes.entitled(library, memory, author), author)
-        _drop_held(library, memory.scope, memory.slug)
-    return _finish(library.store)
+    workspace.require_writable()
+    with workspace.store.transaction():
+        _remove(workspace, changes.require_may_change(workspace, memory, author), author)
+        _drop_held(workspace, memory.scope, memory.slug)
+    return _finish(workspace.store)
 
 
-def forget(library: Library, project: Project, author: Author) -> bool:
+def forget(workspace: Workspace, project: Project, author: Author) -> bool:
     """Erase all of *project*. False as for `erase`."""
     assert author.owner
-    library.require_writable()
-    store = library.store
+    workspace.require_writable()
+    store = workspace.store
     with store.transaction():
         for memory in list(store.memories.select(Selection([project.id], states=list(State)))):
-            _remove(library, memory, author)
-        _drop_held(library, project.id, None)
+            _remove(workspace, memory, author)
+        _drop_held(workspace, project.id, None)
         drop_project(store, project)
-    return _finish(library.store)
+    return _finish(workspace.store)
 
 
 def drop_project(store: Store, project: Project) -> None:
@@ -55,22 +55,22 @@ def drop_project(store: Store, project: Project) -> None:
     store.projects.delete(project)
 
 
-def _remove(library: Library, memory: Memory, author: Author) -> None:
-    store = library.store
-    library.approvals.withdraw(memory)
+def _remove(workspace: Workspace, memory: Memory, author: Author) -> None:
+    store = workspace.store
+    workspace.approvals.withdraw(memory)
     index.remove(store, memory.id)
     store.memories.delete(memory)
     store.proposals.follow(memory, None)
     store.journal.append("erased", subject_of(memory), memory.digest, author.provenance.origin)
 
 
-def _drop_held(library: Library, scope: Scope, slug: str | None) -> None:
-    quarantine = library.store.quarantine
+def _drop_held(workspace: Workspace, scope: Scope, slug: str | None) -> None:
+    quarantine = workspace.store.quarantine
     for held in quarantine.entries():
         if held.scope != scope:
             continue
         if slug is None or (held.route is Route.STORE and Draft.decode(held.payload).content.slug == slug):
-            quarantine.settle(held, Status.DROPPED)
+            quarantine.settle(held, HeldStatus.DROPPED)
 
 
 def _finish(store: Store) -> bool:

@@ -3,18 +3,18 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from skillmem.library import Library
 from skillmem.lifecycle import evidence
 from skillmem.lifecycle.evidence import Evidence
 from skillmem.memory import Content, Memory, State
 from skillmem.store.memories import Version
-from skillmem.store.proposals import Change
+from skillmem.store.proposals import ProposalKind
 from skillmem.store.quarantine import Held
-from skillmem.write import changes, saving
+from skillmem.workspace import Workspace
+from skillmem.write import changes, save
 from skillmem.write.author import Author
 from skillmem.write.cleaning import LIMITS, Cleaner
 from skillmem.write.outcome import Outcome, Written
-from skillmem.write.saving import Prepared
+from skillmem.write.save import Prepared
 from skillmem.write.screening import screen
 
 #: Of one memory's past, an import keeps this much: the latest.
@@ -36,69 +36,73 @@ class Past:
 
 
 def create(
-    library: Library, prepared: Prepared, author: Author, past: Past, successor: Memory | None, *, revive: bool
+    workspace: Workspace, prepared: Prepared, author: Author, past: Past, successor: Memory | None, *, revive: bool
 ) -> Written:
     """Make a memory with its *past*, inside a transaction. One that is not live in its source is never live here."""
-    created_at = None if past.created_at is None else min(past.created_at, library.store.now())
+    created_at = None if past.created_at is None else min(past.created_at, workspace.store.now())
     if past.state is State.LIVE:
-        written = saving.commit(library, prepared, author, compare=False, created_at=created_at, revive=revive)
+        written = save.commit(workspace, prepared, author, compare=False, created_at=created_at, revive=revive)
     else:
-        written = _shelved(library, prepared, author, past.state, created_at)
+        written = _shelved(workspace, prepared, author, past.state, created_at)
     if (memory := written.memory) is None or past == Past():
         return written
-    removed = _record_past(library, memory, past, author)
+    removed = _record_past(workspace, memory, past, author)
     written = written._replace(removed=tuple(dict.fromkeys((*written.removed, *removed))))
     if past.state is State.HELD:
-        changes.set_aside(library, memory, State.HELD, author.provenance)
-        return written._replace(held=hold(library, prepared, past.held_for, "released") if past.held_for else None)
+        changes.deactivate(workspace, memory, State.HELD, author.provenance)
+        return written._replace(held=hold(workspace, prepared, past.held_for, "released") if past.held_for else None)
     if past.state is not State.LIVE:
         state = State.SUPERSEDED if successor else State.RETIRED
-        changes.set_aside(library, memory, state, author.provenance, successor)
+        changes.deactivate(workspace, memory, state, author.provenance, successor)
     return written
 
 
-def catch_up(library: Library, memory: Memory, past: Past, author: Author) -> bool:
+def catch_up(workspace: Workspace, memory: Memory, past: Past, author: Author) -> bool:
     """Give its *past* to a memory that came without, by way of the quarantine. False if it has a past of its own."""
-    store = library.store
-    if not (past.history or past.evidence) or library.confined or memory.version > 1 or library.approved(memory):
+    store = workspace.store
+    if not (past.history or past.evidence) or workspace.for_agent or memory.version > 1 or workspace.approved(memory):
         return False
     if memory.provenance != Cleaner().provenance(author.provenance) or evidence.about(store, memory):
         return False
     created_at = min(past.created_at or memory.created_at, memory.created_at)
     store.db.execute("UPDATE memories SET created_at = ? WHERE id = ?", (created_at, memory.id))
-    _record_past(library, replace(memory, created_at=created_at), past, author)
+    _record_past(workspace, replace(memory, created_at=created_at), past, author)
     return True
 
 
 def hold(
-    library: Library, prepared: Prepared, findings: Sequence[str], reason: str | None, supersedes: Memory | None = None
+    workspace: Workspace,
+    prepared: Prepared,
+    findings: Sequence[str],
+    reason: str | None,
+    supersedes: Memory | None = None,
 ) -> Held:
     """Quarantine what was held in its source for *findings*, inside a transaction."""
     for data in prepared.cleaner.side_files.values():
-        library.store.memories.add_side_file(data)
+        workspace.store.memories.add_side_file(data)
     reason = None if reason is None else Cleaner().line("reason", reason[: LIMITS["reason"]])
-    draft = saving.Draft(prepared.content, prepared.provenance, reason, supersedes.id if supersedes else None)
-    held = saving.hold(library, draft, [*findings, *prepared.screened.labels]).held
+    draft = save.Draft(prepared.content, prepared.provenance, reason, supersedes.id if supersedes else None)
+    held = save.hold(workspace, draft, [*findings, *prepared.screened.labels]).held
     assert held
     return held
 
 
-def _shelved(library: Library, prepared: Prepared, author: Author, state: State, created_at: int | None) -> Written:
+def _shelved(workspace: Workspace, prepared: Prepared, author: Author, state: State, created_at: int | None) -> Written:
     """Store a text that is about to be set aside. Unlike a live one, it may have a twin that is set aside too."""
-    library.require_writable()
+    workspace.require_writable()
     content, provenance, cleaner, screened = prepared
     # A retired text can be read and brought back, and in quarantine it would be one release away from life.
-    if library.store.memories.was_rejected(content) or (screened.hold and state is not State.HELD):
+    if workspace.store.memories.was_rejected(content) or (screened.hold and state is not State.HELD):
         return Written(Outcome.DECLINED, content.slug)
     for data in cleaner.side_files.values():
-        library.store.memories.add_side_file(data)
-    written = saving.admit(library, saving.Draft(content, provenance), author, screened, created_at=created_at)
+        workspace.store.memories.add_side_file(data)
+    written = save.admit(workspace, save.Draft(content, provenance), author, screened, created_at=created_at)
     return written._replace(removed=cleaner.removed)
 
 
-def _record_past(library: Library, memory: Memory, past: Past, author: Author) -> tuple[str, ...]:
+def _record_past(workspace: Workspace, memory: Memory, past: Past, author: Author) -> tuple[str, ...]:
     """Returns the kinds of secret that were removed."""
-    store, now, cleaner = library.store, library.store.now(), Cleaner()
+    store, now, cleaner = workspace.store, workspace.store.now(), Cleaner()
     for number, version in enumerate(past.history, 1):
         content = cleaner.content(replace(version.content, slug=memory.slug, scope=memory.scope))
         times = min(version.written_at, now), min(version.replaced_at, now)
@@ -114,33 +118,33 @@ def _record_past(library: Library, memory: Memory, past: Past, author: Author) -
         updated_at = now  # days of work before it arrived must not count as days that it lay unused
     if updated_at != memory.updated_at:
         store.db.execute("UPDATE memories SET updated_at = ? WHERE id = ?", (updated_at, memory.id))
-    if not library.confined:  # an agent cannot write itself a good record
+    if not workspace.for_agent:  # an agent cannot write itself a good record
         named = (
             each._replace(id=f"import:{memory.id}:{n}", at=min(each.at, now)) for n, each in enumerate(past.evidence)
         )
         evidence.add(store, memory, named)
     if past.pinned:
-        changes.pin(library, memory, author)
+        changes.pin(workspace, memory, author)
     return cleaner.removed
 
 
 def offer(
-    library: Library, old: Memory, content: Content, author: Author, reason: str, side_files: Mapping[str, bytes]
+    workspace: Workspace, old: Memory, content: Content, author: Author, reason: str, side_files: Mapping[str, bytes]
 ) -> Written:
     """Propose *content* in place of *old*, approved or not, because `save` would overwrite an edit made here."""
-    library.require_writable()
-    store, cleaner = library.store, Cleaner()
-    draft = saving.Draft(cleaner.content(content, side_files), cleaner.provenance(author.provenance), reason)
+    workspace.require_writable()
+    store, cleaner = workspace.store, Cleaner()
+    draft = save.Draft(cleaner.content(content, side_files), cleaner.provenance(author.provenance), reason)
     screened = screen(draft.content, cleaner.side_files, author)
     with store.transaction():
-        old = changes.fresh(library, old)
+        old = changes.reload_unchanged(workspace, old)
         if store.memories.was_rejected(draft.content):
             return Written(Outcome.DECLINED, content.slug)
         for data in cleaner.side_files.values():
             store.memories.add_side_file(data)
         if screened.hold:
-            written = saving.hold(library, draft, screened.labels)
+            written = save.hold(workspace, draft, screened.labels)
         else:
-            changes.propose(library, old, Change.EDIT, draft.content, draft.provenance, reason)
+            changes.propose(workspace, old, ProposalKind.EDIT, draft.content, draft.provenance, reason)
             written = Written(Outcome.PROPOSED, content.slug, old)
     return written._replace(removed=cleaner.removed)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from skillmem.memory import GLOBAL, Memory
 from skillmem.store.quarantine import Held
 from skillmem.trust.frame import safe_slug
-from skillmem.write.look_alikes import LookAlike
+from skillmem.write.duplicates import LookAlike
 
 
 class Outcome(StrEnum):

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from skillmem.firewall.findings import Finding, Severity, worst
 from skillmem.firewall.policy import labels
 from skillmem.firewall.scanner import scan_text
-from skillmem.library import Library
 from skillmem.memory import Content
+from skillmem.workspace import Workspace
 from skillmem.write.author import Author
 from skillmem.write.side_files import scanned
 
@@ -40,16 +40,23 @@ def screen(content: Content, side_files: Mapping[str, bytes], author: Author) ->
     return Screened(tuple(findings), severity is not None and severity >= author.threshold)
 
 
-def judged(library: Library, content: Content, screened: Screened) -> Screened:
+def judged(workspace: Workspace, content: Content, screened: Screened) -> Screened:
     """A second opinion on a write that would be held. It fails closed, and a write that it clears is not approved.
 
     It is not asked while the store is locked for a batch, about side files that it would not see, or about an
     isolated project, whose text must not leave.
     """
-    if library.store.db.in_transaction or content.attachments or library.isolated() or library.isolated(content.scope):
+    if (
+        workspace.store.db.in_transaction
+        or content.attachments
+        or workspace.isolated()
+        or workspace.isolated(content.scope)
+    ):
         return screened
-    from skillmem.reader.judge import judge
+    from skillmem.llm.judge import judge
 
-    where = library.store.home
-    opinion = judge(scanned_text(content), screened.findings, home=where, settings=library.settings, env=library.env)
+    where = workspace.store.home
+    opinion = judge(
+        scanned_text(content), screened.findings, home=where, settings=workspace.settings, env=workspace.env
+    )
     return screened._replace(hold=not opinion.clears, verdict=opinion.verdict)

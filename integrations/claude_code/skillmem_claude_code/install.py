@@ -1,6 +1,6 @@
 """Our entries in Claude Code's user settings."""
 
-from skillmem.agents.config.draft import peek
+from skillmem.agents.config.file import peek
 from skillmem.agents.folders import moved
 from skillmem.agents.installation import (
     HOOK_SECONDS,

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from skillmem.agents.config.document import Document
+from skillmem.agents.config.document import ConfigDocument
 from skillmem.agents.config.toml_document import TomlDocument
 from skillmem.agents.contract import Environment, Payload
 from skillmem.agents.folders import program
@@ -23,7 +23,7 @@ _STATE = ("hooks", "state")
 _SECONDS = 20
 
 
-def status(site: Site, file: Path, hooks: Document, config: Document) -> Approval:
+def status(site: Site, file: Path, hooks: ConfigDocument, config: ConfigDocument) -> Approval:
     """Ask Codex, which alone knows whether an approval still fits. Failing that, see that each hook has one."""
     if config.get(("features", "hooks")) is False:
         return Approval(False, "Remove `hooks = false` from [features] in Codex's config.toml.")
@@ -36,7 +36,7 @@ def status(site: Site, file: Path, hooks: Document, config: Document) -> Approva
     return Approval(given, "" if given else HOW)
 
 
-def recorded(file: Path, hooks: Document, config: Document) -> bool:
+def recorded(file: Path, hooks: ConfigDocument, config: ConfigDocument) -> bool:
     """Whether each hook of ours has an approval in Codex's settings, current or not."""
     for name in _names(file):
         states = [table(config.get(_STATE), key) for key, moved_to in _keys(name, hooks) if moved_to is None]
@@ -89,7 +89,7 @@ def listed(codex: str, folder: Path, env: Environment) -> list[Payload]:
     return [table(hook) for place in places for hook in items(place, "hooks")]
 
 
-def withdraw(file: Path, hooks: Document, config: Document) -> None:
+def withdraw(file: Path, hooks: ConfigDocument, config: ConfigDocument) -> None:
     """Drop the approvals of our hooks. They are kept by position, so those of the user's later hooks move up."""
     assert isinstance(config, TomlDocument)
     had = bool(config.get(_STATE))
@@ -115,7 +115,7 @@ def _names(file: Path) -> list[str]:
     return list(dict.fromkeys([str(file), os.path.join(os.path.realpath(file.parent), file.name)]))
 
 
-def _keys(name: str, hooks: Document) -> Iterator[tuple[str, str | None]]:
+def _keys(name: str, hooks: ConfigDocument) -> Iterator[tuple[str, str | None]]:
     """Each handler's key in `hooks.state`, and its key once ours are gone: None for ours."""
     for event in table(hooks.data, "hooks"):
         prefix, kept_groups = f"{name}:{re.sub(r'(?<!^)(?=[A-Z])', '_', event).lower()}", 0

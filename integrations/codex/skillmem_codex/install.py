@@ -1,6 +1,6 @@
 """Our entries in Codex's `config.toml` and `hooks.json`."""
 
-from skillmem.agents.config.draft import peek
+from skillmem.agents.config.file import peek
 from skillmem.agents.installation import (
     FORWARDED,
     HOOK_SECONDS,

@@ -1,6 +1,6 @@
 """Our Gemini CLI extension, and the server's entry in its settings."""
 
-from skillmem.agents.config.draft import peek
+from skillmem.agents.config.file import peek
 from skillmem.agents.installation import (
     HOOK_SECONDS,
     Approval,

@@ -4,7 +4,7 @@ import json
 import os
 from importlib.resources import files
 
-from skillmem.agents.config.draft import peek
+from skillmem.agents.config.file import peek
 from skillmem.agents.installation import Change, File, Installation, Kind, Probe, Site, Syntax
 from skillmem.agents.tools import SERVER
 from skillmem_opencode import NAME

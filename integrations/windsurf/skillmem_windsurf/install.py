@@ -1,6 +1,6 @@
 """Our entries for Devin and for Cascade. Both are written, since an update turns the one into the other."""
 
-from skillmem.agents.config.draft import peek
+from skillmem.agents.config.file import peek
 from skillmem.agents.installation import (
     HOOK_SECONDS,
     Change,

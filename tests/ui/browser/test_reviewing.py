@@ -4,12 +4,12 @@ import pytest
 
 from skillmem.memory import Kind, Origin, Provenance, State
 from skillmem.trust import keys
-from skillmem.ui import portions
+from skillmem.ui import size_limits
 from skillmem.ui.routes import inbox
 from skillmem.write.author import Author
-from tests.support.desk import OWNER
 from tests.support.firewall import CRITICAL
 from tests.support.ui import expect, writer
+from tests.support.world import OWNER
 
 pytestmark = pytest.mark.browser
 
@@ -132,13 +132,13 @@ def test_a_held_write_shows_why_and_is_released_unapproved(world, look):
     page.keyboard.press("s")
     page.get_by_role("link", name="Go through 1 unapproved memory").click()
     expect(current(page)).to_contain_text(CRITICAL)
-    assert not world.approved(world.library().find("forward"))
+    assert not world.approved(world.workspace().find("forward"))
 
 
 def test_the_passphrase_is_asked_for_each_time_and_kept_nowhere(world, rules, look, monkeypatch):
     page = look()
     monkeypatch.setattr(keys, "SCRYPT_COST", 2)
-    world.library().approvals.keys.set_passphrase("correct horse")
+    world.workspace().approvals.keys.set_passphrase("correct horse")
     page.keyboard.press("a")
     page.get_by_label("Passphrase", exact=True).fill("wrong")
     page.keyboard.press("Enter")
@@ -162,7 +162,7 @@ def test_an_agents_page_has_no_decisions_and_frames_unapproved_text(world, rules
 
 
 def test_no_text_can_keep_the_inbox_from_opening_or_pass_for_the_owners(world, rules, look, monkeypatch):
-    monkeypatch.setattr(portions, "MOST_BYTES", 100_000)
+    monkeypatch.setattr(size_limits, "MOST_BYTES", 100_000)
     forger = Author(Provenance(Origin.OWNER, source="sync:team"), OWNER.owner)
     world.add("flood", "line\r\n" * 6000, title="A flood", kind=Kind.FEEDBACK, author=forger)
     page = look()

@@ -9,9 +9,9 @@ from skillmem.memory import Kind
 from skillmem.ui import access
 from skillmem.ui.access import Access
 from skillmem.ui.app import STATIC
-from tests.support.desk import OWNER
 from tests.support.firewall import CRITICAL
 from tests.support.ui import FOREIGN_NAME, expect, writer
+from tests.support.world import OWNER
 
 pytestmark = pytest.mark.browser
 

@@ -12,7 +12,7 @@ class Unparsable(Exception):
     """The text is not what its client expects. The message says where and why."""
 
 
-class Document(ABC):
+class ConfigDocument(ABC):
     """`text` always has line feeds and no byte-order mark; whoever saves it puts the file's own back."""
 
     def __init__(self, text: str) -> None:

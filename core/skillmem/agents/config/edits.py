@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from skillmem.agents.config.document import Document, Keys, Unparsable
+from skillmem.agents.config.document import ConfigDocument, Keys, Unparsable
 from skillmem.agents.installation import OUR_HOOK, Change, Kind
 
 _BEGIN, _END = "<!-- skillmem: begin -->", "<!-- skillmem: end -->"
@@ -19,7 +19,7 @@ _COMMAND_CHARACTERS = 10_000
 
 
 @dataclass
-class Ledger:
+class UndoLog:
     """What we did to one file, as plain JSON values. Keys are lists here."""
 
     ours: list[list[Any]] = field(default_factory=list)  #: kind, keys, value
@@ -41,7 +41,7 @@ class Ledger:
         return next((entry for entry in self.ours if entry[:2] == [kind, list(keys)]), None)
 
 
-def apply(document: Document, change: Change, ledger: Ledger) -> None:
+def apply(document: ConfigDocument, change: Change, ledger: UndoLog) -> None:
     """Make *change*. If it is made already, nothing moves."""
     kind, keys, value = change.kind, change.keys, change.value
     if kind is Kind.EVICT:
@@ -73,7 +73,7 @@ def apply(document: Document, change: Change, ledger: Ledger) -> None:
         ledger.ours.append([str(kind), list(keys), value])
 
 
-def undo(document: Document, ledger: Ledger) -> None:
+def undo(document: ConfigDocument, ledger: UndoLog) -> None:
     """Take out ours, put back what it displaced, and remove the containers that we made and nobody else uses."""
     for kind, keys, value in reversed(ledger.ours):
         _take_out(document, Kind(kind), tuple(keys), value)
@@ -82,7 +82,7 @@ def undo(document: Document, ledger: Ledger) -> None:
     _prune(document, ledger)
 
 
-def drop_outdated(document: Document, changes: list[Change], ledger: Ledger) -> None:
+def drop_outdated(document: ConfigDocument, changes: list[Change], ledger: UndoLog) -> None:
     """Take out what an earlier release installed and this one does not."""
     wanted = [[change.kind, list(change.keys)] for change in changes]
     for entry in [entry for entry in ledger.ours if entry[:2] not in wanted]:
@@ -91,7 +91,7 @@ def drop_outdated(document: Document, changes: list[Change], ledger: Ledger) -> 
         _prune(document, ledger)
 
 
-def present(document: Document, change: Change) -> bool:
+def present(document: ConfigDocument, change: Change) -> bool:
     """Whether *change* is in force, though the user may have tuned it."""
     current = document.get(change.keys)
     match change.kind:
@@ -109,24 +109,24 @@ def present(document: Document, change: Change) -> bool:
     return bool(current == change.value)
 
 
-def adopt(document: Document, changes: list[Change]) -> Ledger:
+def adopt(document: ConfigDocument, changes: list[Change]) -> UndoLog:
     """A ledger for a file whose own was lost: if it names our shim, all of *changes* are taken to be ours."""
     if not (_OUR_SHIM.search(document.text) or _BEGIN in document.text or _holds_whole(document, changes)):
-        return Ledger()
+        return UndoLog()
     made = {change.keys[:depth] for change in changes for depth in range(1, len(change.keys) + 1)}
     ours = [[str(change.kind), list(change.keys), change.value] for change in changes if change.kind is not Kind.EVICT]
     if any(change.kind is Kind.HOOK for change in changes):  # a default beside hooks may be the user's hooks' too
         ours = [entry for entry in ours if entry[0] != Kind.DEFAULT]
-    return Ledger(ours, [list(keys) for keys in sorted(made)])
+    return UndoLog(ours, [list(keys) for keys in sorted(made)])
 
 
-def _take_out(document: Document, kind: Kind, keys: Keys, value: Any) -> None:
+def _take_out(document: ConfigDocument, kind: Kind, keys: Keys, value: Any) -> None:
     """Remove what a change put in, as far as it is still ours."""
     current = document.get(keys)
     if kind is Kind.PASSAGE:
         document.set(keys, _PASSAGE.sub(_joint, document.text))
     elif kind is Kind.HOOK:
-        _evict(document, keys, OUR_HOOK, Ledger())
+        _evict(document, keys, OUR_HOOK, UndoLog())
     elif kind is Kind.ITEM:
         if isinstance(current, list) and value in current:
             document.delete((*keys, current.index(value)))
@@ -134,13 +134,13 @@ def _take_out(document: Document, kind: Kind, keys: Keys, value: Any) -> None:
         document.delete(keys)
 
 
-def _prune(document: Document, ledger: Ledger) -> None:
+def _prune(document: ConfigDocument, ledger: UndoLog) -> None:
     for keys in sorted(map(tuple, ledger.made), key=len, reverse=True):
         if document.get(keys) in ({}, []):
             document.delete(keys)
 
 
-def _holds_whole(document: Document, changes: list[Change]) -> bool:
+def _holds_whole(document: ConfigDocument, changes: list[Change]) -> bool:
     return any(change.kind is Kind.WHOLE and document.text == change.value for change in changes)
 
 
@@ -148,7 +148,7 @@ def _names_shim(value: object) -> bool:
     return bool(_OUR_SHIM.search(str(value)))
 
 
-def _set(document: Document, change: Change, ledger: Ledger, known: list[Any] | None) -> bool:
+def _set(document: ConfigDocument, change: Change, ledger: UndoLog, known: list[Any] | None) -> bool:
     """Set a value. False if the user's own stands instead."""
     keys, value, current = change.keys, change.value, document.get(change.keys)
     if change.kind is Kind.DEFAULT and current is not None and not (known and current == known[2]):
@@ -166,7 +166,7 @@ def _set(document: Document, change: Change, ledger: Ledger, known: list[Any] | 
     return True
 
 
-def _prepare(document: Document, keys: Keys, ledger: Ledger, innermost: type) -> None:
+def _prepare(document: ConfigDocument, keys: Keys, ledger: UndoLog, innermost: type) -> None:
     """See that the containers on the way to *keys* are of the right type, and note those that we must add."""
     for depth in range(1, len(keys) + 1):
         here, shape = keys[:depth], innermost if depth == len(keys) else dict
@@ -183,7 +183,7 @@ def _prepare(document: Document, keys: Keys, ledger: Ledger, innermost: type) ->
             raise Unparsable(f"`{'.'.join(map(str, here))}` must be {'a list' if shape is list else 'an object'}")
 
 
-def _matches(document: Document, keys: Keys, pattern: str) -> Iterator[Keys]:
+def _matches(document: ConfigDocument, keys: Keys, pattern: str) -> Iterator[Keys]:
     """Where *pattern* matches a string item or a handler's command, in the lists under *keys*."""
     value = document.get(keys)
     if isinstance(value, list):
@@ -198,7 +198,7 @@ def _matches(document: Document, keys: Keys, pattern: str) -> Iterator[Keys]:
             yield from _matches(document, (*keys, key), pattern)
 
 
-def _evict(document: Document, keys: Keys, pattern: str, ledger: Ledger) -> None:
+def _evict(document: ConfigDocument, keys: Keys, pattern: str, ledger: UndoLog) -> None:
     matches = list(_matches(document, keys, pattern))
     if len(matches) > EVICTIONS:
         raise Unparsable(f"it holds more than {EVICTIONS} entries of skillmem's")
@@ -215,14 +215,14 @@ def _handler(hook: Any) -> Any:
     return hook.get("hooks", [hook])[0]
 
 
-def _replace_hook(document: Document, found: Keys, depth: int, value: Any) -> None:
+def _replace_hook(document: ConfigDocument, found: Keys, depth: int, value: Any) -> None:
     shared = len(found) > depth + 1 and len(document.get(found[:-1])) > 1
     keys, new = (found, _handler(value)) if shared else (found[: depth + 1], value)
     if document.get(keys) != new:
         document.set(keys, new)
 
 
-def _restore(document: Document, keys: Keys, value: Any, group: dict[str, Any] | None) -> None:
+def _restore(document: ConfigDocument, keys: Keys, value: Any, group: dict[str, Any] | None) -> None:
     """Put back what we displaced, unless the user has put something there since."""
     siblings = document.get(keys[:-1])
     if group is not None and not (isinstance(siblings, list) and any(each in group["hooks"] for each in siblings)):
@@ -238,7 +238,7 @@ def _restore(document: Document, keys: Keys, value: Any, group: dict[str, Any] |
             document.set(keys, value)
 
 
-def _write_passage(document: Document, words: str) -> None:
+def _write_passage(document: ConfigDocument, words: str) -> None:
     passage, text = f"{_BEGIN}\n{words}\n{_END}", document.text
     if _PASSAGE.search(text):
         text = _PASSAGE.sub(lambda found: found[1] + found[2] + passage + found[3], text)

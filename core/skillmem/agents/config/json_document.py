@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any, NamedTuple
 
-from skillmem.agents.config.document import TOO_DEEP, Document, Keys, Unparsable, nested
+from skillmem.agents.config.document import TOO_DEEP, ConfigDocument, Keys, Unparsable, nested
 
 VALUES = 1_000_000
 # A string or a comment that is never closed matches too, or the search for its end would start again at each opening.
@@ -28,7 +28,7 @@ class _Member(NamedTuple):
     end: int
 
 
-class JsonDocument(Document):
+class JsonDocument(ConfigDocument):
     def __init__(self, text: str, *, comments: bool = True, trailing_commas: bool = True) -> None:
         self._comments, self._trailing_commas = comments, trailing_commas
         super().__init__(text)

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from skillmem.agents.config.document import Document, Keys
+from skillmem.agents.config.document import ConfigDocument, Keys
 
 
-class TextDocument(Document):
+class TextDocument(ConfigDocument):
     """Its one value is the text itself, under the key `text`."""
 
     def _parse(self, text: str) -> dict[str, Any]:

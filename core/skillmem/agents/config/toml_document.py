@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
-from skillmem.agents.config.document import DEPTH, TOO_DEEP, Document, Keys, Unparsable, nested
+from skillmem.agents.config.document import DEPTH, TOO_DEEP, ConfigDocument, Keys, Unparsable, nested
 
 _STRING = r"""(?:"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
 _LONG_STRING = r'"""(?:[^"\\]|\\[\s\S]|"{1,2}(?!"))*+"{3,5}' + r"|'''[\s\S]*?'{3,5}"
@@ -31,7 +31,7 @@ class _Statement(NamedTuple):
     header: bool
 
 
-class TomlDocument(Document):
+class TomlDocument(ConfigDocument):
     def _parse(self, text: str) -> dict[str, Any]:
         if _DEEP_KEY.search(text):
             raise Unparsable(TOO_DEEP)

@@ -2,7 +2,7 @@ import click
 
 from skillmem.agents import registry
 from skillmem.capture.backfill import Mined, backfill
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.cli.options import json_option
 from skillmem.cli.output import counted, progress, report
 from skillmem.errors import BadInput
@@ -14,12 +14,12 @@ from skillmem.errors import BadInput
 @click.option("--here", is_flag=True, help="This project's conversations alone.")
 @json_option
 @click.pass_obj
-def command(shell: Shell, dry_run: bool, agents: tuple[str, ...], here: bool, as_json: bool) -> None:
+def command(shell: CliContext, dry_run: bool, agents: tuple[str, ...], here: bool, as_json: bool) -> None:
     """Make recaps and candidate skills from the transcripts already on disk, with no model."""
     if set(agents) - registry.load().keys():
         raise BadInput(f"The agents are {', '.join(registry.load())}.")
     with progress("Reading conversations") as advance:
-        mined = backfill(shell.library, agents=agents, here=here, dry_run=dry_run, progress=advance)
+        mined = backfill(shell.workspace, agents=agents, here=here, dry_run=dry_run, progress=advance)
     document = {
         "dry_run": dry_run,
         **{name: getattr(mined, name) for name in ("conversations", "recaps", "quarantined", "unchanged")},

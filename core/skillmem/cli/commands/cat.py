@@ -1,11 +1,11 @@
 import click
 
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.cli.options import json_option, scope_options, text
 from skillmem.cli.output import report
 from skillmem.memory import GLOBAL
-from skillmem.read import views
-from skillmem.read.diffs import when
+from skillmem.render import json_views
+from skillmem.render.diff import when
 from skillmem.trust.frame import render
 
 
@@ -17,14 +17,14 @@ from skillmem.trust.frame import render
 @json_option
 @click.pass_obj
 def command(
-    shell: Shell, slug: str, history: bool, links: bool, project: str | None, everywhere: bool, as_json: bool
+    shell: CliContext, slug: str, history: bool, links: bool, project: str | None, everywhere: bool, as_json: bool
 ) -> None:
     """Show one memory."""
-    library = shell.library
-    scopes = [GLOBAL] if everywhere else library.scopes(project)
-    memory = library.find(slug, scopes, live=False) if history else library.current(slug, scopes)
-    card = library.card(memory)
-    document = views.card_json(library, card)
+    workspace = shell.workspace
+    scopes = [GLOBAL] if everywhere else workspace.scopes(project)
+    memory = workspace.find(slug, scopes, live=False) if history else workspace.current(slug, scopes)
+    card = workspace.card(memory)
+    document = json_views.card_json(workspace, card)
     facts = (
         f"{memory.kind}, {'global' if memory.scope == GLOBAL else 'of a project'}, version {memory.version} of "
         f"{when(memory.updated_at)}, strength {document['strength']:.2f}, {document['lifecycle']}"
@@ -33,10 +33,10 @@ def command(
     if memory.slug != slug:
         parts.insert(0, f"{slug} was superseded by this memory.")
     if history:
-        document["history"] = views.history(library, memory)
-        parts.append(views.history_text(library, memory))
+        document["history"] = json_views.history(workspace, memory)
+        parts.append(json_views.history_text(workspace, memory))
     if links:
-        linked = views.links(library, memory)
+        linked = json_views.links(workspace, memory)
         document |= linked
         parts.append(
             "\n".join(f"{way.replace('_', ' ')}: {', '.join(slugs) or 'none'}" for way, slugs in linked.items())

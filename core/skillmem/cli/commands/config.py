@@ -3,12 +3,12 @@ import json
 import click
 
 from skillmem import settings
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.cli.options import json_option, text
 from skillmem.cli.output import report, table, warn
 from skillmem.errors import BadInput
 from skillmem.settings import KEYS, Settings
-from skillmem.trust.text import visible
+from skillmem.trust.escaping import visible
 
 
 @click.command()
@@ -17,7 +17,7 @@ from skillmem.trust.text import visible
 @click.option("--add", is_flag=True, help="Add to a list. Without this, the values replace it.")
 @json_option
 @click.pass_obj
-def command(shell: Shell, words: tuple[str, ...], unset: bool, add: bool, as_json: bool) -> None:
+def command(shell: CliContext, words: tuple[str, ...], unset: bool, add: bool, as_json: bool) -> None:
     """Show the settings, or one; or change one. `get KEY` and `set KEY VALUE` work too."""
     if words[:1] in (("get",), ("set",), ("list",), ("unset",)):
         unset, words = unset or words[0] == "unset", words[1:]
@@ -28,7 +28,7 @@ def command(shell: Shell, words: tuple[str, ...], unset: bool, add: bool, as_jso
         _change(shell, words[0], None if unset else settings.parse(words[0], words[1:]), add)
     current = Settings.load(shell.home, shell.env)
     values = {key: getattr(current, KEYS[key]) for key in words[:1] or KEYS}
-    if shell.confined:  # these name other projects
+    if shell.for_agent:  # these name other projects
         values = {
             key: "(hidden from agents)" if key.startswith("projects.") else value for key, value in values.items()
         }
@@ -37,7 +37,7 @@ def command(shell: Shell, words: tuple[str, ...], unset: bool, add: bool, as_jso
     report(as_json, values, rows[0][1] if words else listing)
 
 
-def _change(shell: Shell, key: str, value: object, add: bool) -> None:
+def _change(shell: CliContext, key: str, value: object, add: bool) -> None:
     found = settings.stored(shell.home).get(key)
     before = list(map(str, found)) if isinstance(found, list) else []
     if add:

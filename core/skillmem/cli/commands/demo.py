@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.cli.options import json_option
 from skillmem.cli.output import report
 from skillmem.errors import UserError
@@ -13,9 +13,9 @@ from skillmem.errors import UserError
 @click.command()
 @json_option
 @click.pass_obj
-def command(shell: Shell, as_json: bool) -> None:
+def command(shell: CliContext, as_json: bool) -> None:
     """Play the whole job on a scratch store, through the real MCP server and hooks. It needs no agent."""
-    from skillmem.cli.story import Scene, play
+    from skillmem.cli.demo import Scene, play
 
     scenes: list[Scene] = []
 

@@ -1,25 +1,25 @@
 import click
 
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.cli.options import json_option
 from skillmem.cli.output import report, table
-from skillmem.read.diffs import when
-from skillmem.setup import agent_health
-from skillmem.setup.agent_health import Row
-from skillmem.setup.checks import Check, Level
-from skillmem.setup.doctor import cage_proof, examine
-from skillmem.trust.text import visible
+from skillmem.doctor import agents
+from skillmem.doctor.agents import Row
+from skillmem.doctor.checks import cage_proof, examine
+from skillmem.doctor.report import Check, Level
+from skillmem.render.diff import when
+from skillmem.trust.escaping import visible
 
 
 @click.command()
 @click.option("--cage", is_flag=True, help="Also prove that the summariser has no tools. It spends nothing.")
 @json_option
 @click.pass_obj
-def command(shell: Shell, cage: bool, as_json: bool) -> None:
+def command(shell: CliContext, cage: bool, as_json: bool) -> None:
     """Check everything, and name the cure for what is wrong. It runs each installed command for real."""
     proof = [cage_proof(shell.home, shell.env)] if cage else []
-    checks = proof + examine(shell.home, shell.env, shell.folder, confined=shell.confined)
-    rows = agent_health.rows(shell.home, shell.env)
+    checks = proof + examine(shell.home, shell.env, shell.folder, for_agent=shell.for_agent)
+    rows = agents.rows(shell.home, shell.env)
     ok = not any(check.level is Level.BROKEN for check in checks) and not any(row.broken for row in rows)
     document = {"ok": ok, "checks": [check._asdict() for check in checks], "agents": [row.as_json() for row in rows]}
     heading = ("agent", "found", "wired", "hooks approved", "last recall", "last error", "cure")

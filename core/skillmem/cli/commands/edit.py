@@ -1,12 +1,12 @@
 import click
 
 from skillmem.cli import saving
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.cli.editing import as_document, edited
 from skillmem.cli.options import json_option, scope_options, text
 from skillmem.cli.output import report
 from skillmem.errors import Refused
-from skillmem.review import exhibits
+from skillmem.review import preview
 
 
 @click.command()
@@ -15,7 +15,7 @@ from skillmem.review import exhibits
 @scope_options
 @json_option
 @click.pass_obj
-def command(shell: Shell, slug: str, reason: str, project: str | None, everywhere: bool, as_json: bool) -> None:
+def command(shell: CliContext, slug: str, reason: str, project: str | None, everywhere: bool, as_json: bool) -> None:
     """Owner: change a memory in your editor ($VISUAL or $EDITOR)."""
     shell.require_owner()
     memory = shell.memory(slug, project, everywhere)
@@ -23,7 +23,7 @@ def command(shell: Shell, slug: str, reason: str, project: str | None, everywher
         if shell.memory(slug, project, everywhere).digest != memory.digest:
             question = f"{memory.slug} was changed while you edited it. Replace that change? It stays in the history."
             if not shell.confirm(question):
-                shell.show(f"Your edit was:\n{exhibits.quoted(as_document(changed))}")
+                shell.show(f"Your edit was:\n{preview.quoted(as_document(changed))}")
                 raise Refused("Nothing was changed.")
         saving.save(shell, changed, as_json, reason=reason)
     else:

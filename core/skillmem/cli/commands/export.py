@@ -3,11 +3,11 @@ from pathlib import Path
 
 import click
 
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.cli.options import Location, items, json_flag, kinds, scope_options
 from skillmem.cli.output import counted, progress, report
-from skillmem.exchange.exporting import Format, export
-from skillmem.trust.text import visible
+from skillmem.exchange.exporting.exporter import Format, export
+from skillmem.trust.escaping import visible
 
 _BY_SUFFIX = {".jsonl": Format.JSONL, ".md": Format.AGENTS_MD}
 
@@ -21,7 +21,7 @@ _BY_SUFFIX = {".jsonl": Format.JSONL, ".md": Format.AGENTS_MD}
 @json_flag
 @click.pass_obj
 def command(
-    shell: Shell,
+    shell: CliContext,
     path: Path,
     form: str | None,
     kind: tuple[str, ...] | None,
@@ -39,7 +39,7 @@ def command(
     chosen = Format(form) if form else _BY_SUFFIX.get(path.suffix.lower(), Format.OBSIDIAN)
     with progress("Exporting") as advance:
         done = export(
-            shell.library,
+            shell.workspace,
             path,
             chosen,
             project=project,

@@ -3,13 +3,13 @@ import signal
 
 import click
 
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.cli.firewall import judge_for, model_option, state_dir_option
 from skillmem.cli.output import warn
 from skillmem.errors import Refused
-from skillmem.firewall.gateway.server import Server
 from skillmem.firewall.policy import LEVELS, choose
-from skillmem.review import gatekeeping
+from skillmem.gateway import store_log
+from skillmem.gateway.server import Server
 from skillmem.settings import Settings
 
 
@@ -29,7 +29,7 @@ from skillmem.settings import Settings
 @state_dir_option
 @click.pass_obj
 def command(
-    shell: Shell,
+    shell: CliContext,
     server: tuple[str, ...],
     policy: str | None,
     block_at: str,
@@ -40,7 +40,7 @@ def command(
     """Put the firewall in front of the MCP memory server that CMD starts, on stdio."""
     folder, settings = shell.folder or shell.home.user, Settings.load(shell.home, shell.env)
     judge = judge or (settings.firewall_judge and not settings.isolates(folder, shell.home.user))
-    with gatekeeping.gateway(
+    with store_log.gateway(
         shell.home,
         Server.of(server, folder, shell.env),
         shell.env,

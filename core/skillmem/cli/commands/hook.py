@@ -3,8 +3,9 @@ import threading
 
 import click
 
-from skillmem.cli.context import DEFAULT_AGENT, Shell
-from skillmem.hooks import call, launcher, process, resident
+from skillmem import resident
+from skillmem.cli.context import DEFAULT_AGENT, CliContext
+from skillmem.hooks import handler, launcher
 
 #: The event that each name stands for when a payload does not say.
 EVENTS = {
@@ -18,18 +19,18 @@ EVENTS = {
 @click.command(context_settings={"ignore_unknown_options": True})
 @click.argument("words", metavar="|".join(EVENTS), nargs=-1)
 @click.pass_obj
-def command(shell: Shell, words: tuple[str, ...]) -> None:
+def command(shell: CliContext, words: tuple[str, ...]) -> None:
     """Answer a Claude Code hook payload on stdin. `init` installs a faster launcher for the same code."""
     # Any name will do, and nothing here may exit 2: that would block the user's prompt.
     if shell.terminal or not words or words[0] not in EVENTS:
         click.echo(f"Give one of {', '.join(EVENTS)}, and a payload on stdin.", err=True)
         return
-    deadline = threading.Timer(launcher.DEADLINE, os._exit, [0])
+    deadline = threading.Timer(launcher.DEADLINE_SECONDS, os._exit, [0])
     deadline.start()
     try:
-        if (given := call.read_payload(launcher.read_input())) is not None:
+        if (given := handler.read_payload(launcher.read_input())) is not None:
             payload = {"hook_event_name": EVENTS[words[0]], **given}
             answer = resident.hook_answer(shell.home, shell.env, DEFAULT_AGENT, payload, shell.folder)
-            process.deliver(answer or process.answer_here(shell.home, DEFAULT_AGENT, payload, shell.env), shell.env)
+            handler.deliver(answer or handler.answer_here(shell.home, DEFAULT_AGENT, payload, shell.env), shell.env)
     finally:
         deadline.cancel()

@@ -3,9 +3,9 @@ from pathlib import Path
 import click
 
 from skillmem.cli import importing
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.cli.options import Location, json_option, scope_options
-from skillmem.exchange.sources import open_sources
+from skillmem.exchange.importing.detect import open_sources
 
 
 @click.command()
@@ -16,7 +16,7 @@ from skillmem.exchange.sources import open_sources
 @json_option
 @click.pass_obj
 def command(
-    shell: Shell, path: Path, dry_run: bool, verbose: bool, project: str | None, everywhere: bool, as_json: bool
+    shell: CliContext, path: Path, dry_run: bool, verbose: bool, project: str | None, everywhere: bool, as_json: bool
 ) -> None:
     """Bring memories in, unapproved. The format is detected, and repeating an import is safe."""
     account = importing.take(

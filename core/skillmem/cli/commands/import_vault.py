@@ -3,9 +3,9 @@ from pathlib import Path
 import click
 
 from skillmem.cli import importing
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.cli.options import KIND, Location, json_option, text
-from skillmem.exchange.sources import open_sources
+from skillmem.exchange.importing.detect import open_sources
 from skillmem.memory import Kind
 
 
@@ -17,7 +17,7 @@ from skillmem.memory import Kind
 @json_option
 @click.pass_obj
 def command(
-    shell: Shell, path: Path, project: str | None, kind: str, skip_frontmatter_memories: bool, as_json: bool
+    shell: CliContext, path: Path, project: str | None, kind: str, skip_frontmatter_memories: bool, as_json: bool
 ) -> None:
     """skillmem 0.13's name for `import` of a vault."""
     sources = open_sources(path, shell.home, Kind(kind), memories=not skip_frontmatter_memories)

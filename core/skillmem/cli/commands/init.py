@@ -10,20 +10,20 @@ from skillmem.agents import registry
 from skillmem.agents.contract import Agent
 from skillmem.cli import agent_flags, syncing
 from skillmem.cli.commands import migrate
-from skillmem.cli.context import DEFAULT_AGENT, Shell
+from skillmem.cli.context import DEFAULT_AGENT, CliContext
 from skillmem.cli.importing import offer_switch
 from skillmem.cli.options import json_option
 from skillmem.cli.output import progress, report, warn
 from skillmem.errors import Refused, UserError
-from skillmem.exchange.sync import joining
+from skillmem.install import shim, wiring
 from skillmem.recall import index
 from skillmem.recall.models import fetch
-from skillmem.recall.upkeep import status
+from skillmem.recall.vector_updates import status
 from skillmem.settings import Settings
-from skillmem.setup import shim, wiring
 from skillmem.store import Store
 from skillmem.store.database import Vanished
-from skillmem.trust.text import visible
+from skillmem.sync import setup
+from skillmem.trust.escaping import visible
 
 RECAPS_ON = (
     "Recaps are on. For Claude Code, a model with no tools writes them, on your own plan, at most {} calls a day.\n"
@@ -56,7 +56,7 @@ def _hooks(context: click.Context, option: click.Parameter, value: str | None) -
 @json_option
 @click.pass_obj
 def command(
-    shell: Shell,
+    shell: CliContext,
     /,
     all_agents: bool,
     no_agents: bool,
@@ -72,7 +72,7 @@ def command(
     home, env = shell.home, shell.env
     if team and not remote:
         raise click.UsageError("--team goes with --from.")
-    if shell.confined and (no_recap or remote):
+    if shell.for_agent and (no_recap or remote):
         raise Refused("An agent cannot give --no-recap or --from. Run that in a terminal of your own.")
     if shim.path(home).exists() and not shim.current(home, env):
         shell.refuse_agent()  # or an agent could point every hook at a store and keys of its own making
@@ -86,7 +86,7 @@ def command(
         lines += _prepare(shell, document)
         shim.install(home, env)
         if remote:
-            joined, result = joining.set_up_from(shell.library, remote, team=team)
+            joined, result = setup.set_up_from(shell.workspace, remote, team=team)
             document["sync"] = syncing.as_json(shell, joined, result)
             lines += syncing.lines(shell, {joined: result})
     agents = [] if no_agents else _chosen(shell, agent_flags.named(flags), all_agents)
@@ -103,7 +103,7 @@ def command(
             lines.append("Start a new conversation, and memory is on. `skillmem doctor` checks it all.")
             lines.append("`skillmem backfill` learns from the conversations that are already on this disk.")
     report(as_json, document, "\n".join(lines))
-    if not dry_run and not shell.confined and not (as_json and shell.terminal):
+    if not dry_run and not shell.for_agent and not (as_json and shell.terminal):
         offer_switch(shell)
     if migrating and not dry_run:
         with redirect_stdout(sys.stderr if as_json else sys.stdout):
@@ -112,7 +112,7 @@ def command(
         raise click.exceptions.Exit(1)
 
 
-def _prepare(shell: Shell, document: dict[str, Any]) -> list[str]:
+def _prepare(shell: CliContext, document: dict[str, Any]) -> list[str]:
     """The store and the model. Without a model everything works on words, so that is no failure."""
     home, semantic = shell.home, Settings.load(shell.home, shell.env).recall_semantic
     with _opened(shell) as store:
@@ -131,7 +131,7 @@ def _prepare(shell: Shell, document: dict[str, Any]) -> list[str]:
     return [f"Store: {home.store}", f"Recall: {recall}"]
 
 
-def _opened(shell: Shell) -> Store:
+def _opened(shell: CliContext) -> Store:
     try:
         return Store.open(shell.home, create=True)
     except Vanished:
@@ -141,14 +141,14 @@ def _opened(shell: Shell) -> Store:
         return Store.open(shell.home, create=True)
 
 
-def _chosen(shell: Shell, named: list[Agent], all_agents: bool) -> list[Agent]:
+def _chosen(shell: CliContext, named: list[Agent], all_agents: bool) -> list[Agent]:
     agents = registry.load()
     if all_agents:
         return [each for each in agents.values() if each in named or wiring.detected(each, shell.home, shell.env)]
     return named or [agents[DEFAULT_AGENT]]
 
 
-def _wire(shell: Shell, agent: Agent, dry_run: bool, lines: list[str]) -> dict[str, Any]:
+def _wire(shell: CliContext, agent: Agent, dry_run: bool, lines: list[str]) -> dict[str, Any]:
     found = wiring.detected(agent, shell.home, shell.env)
     try:
         plan = (wiring.plan if dry_run else wiring.wire)(agent, shell.home, shell.env)

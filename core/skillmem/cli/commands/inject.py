@@ -1,10 +1,10 @@
 import click
 
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.cli.options import items, json_option, kinds
 from skillmem.cli.output import counted, report
 from skillmem.memory import RULES
-from skillmem.read.stats import CHARACTERS_PER_TOKEN
+from skillmem.render.stats import CHARACTERS_PER_TOKEN
 from skillmem.store.memories import Selection
 from skillmem.trust import frame
 
@@ -15,14 +15,16 @@ from skillmem.trust import frame
 @click.option("--per-kind", type=click.IntRange(0), default=30, show_default=True)
 @json_option
 @click.pass_obj
-def command(shell: Shell, types: tuple[str, ...], budget: int, per_kind: int, as_json: bool) -> None:
+def command(shell: CliContext, types: tuple[str, ...], budget: int, per_kind: int, as_json: bool) -> None:
     """Print the titles of approved memories, and count the rest."""
-    library, wanted = shell.library, dict.fromkeys(kinds(types))
-    approved = library.approved_memories()
-    titles = [library.card(each, "") for kind in wanted for each in [m for m in approved if m.kind is kind][:per_kind]]
+    workspace, wanted = shell.workspace, dict.fromkeys(kinds(types))
+    approved = workspace.approved_memories()
+    titles = [
+        workspace.card(each, "") for kind in wanted for each in [m for m in approved if m.kind is kind][:per_kind]
+    ]
     characters = budget * CHARACTERS_PER_TOKEN
     text, shown = frame.fit(titles, characters, 4 * characters)
-    total = library.store.memories.count(Selection(library.scopes(), unexpired_at=library.store.now()))
+    total = workspace.store.memories.count(Selection(workspace.scopes(), unexpired_at=workspace.store.now()))
     unapproved, others = total - len(approved), len(approved) - len(shown)
     rest = [f"{counted(others, 'more approved memory', 'more approved memories')} not listed."] * bool(others)
     rest += [f"{counted(unapproved, 'unapproved memory', 'unapproved memories')} not shown."] * bool(unapproved)

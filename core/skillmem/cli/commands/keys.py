@@ -1,15 +1,15 @@
 import click
 
 from skillmem.cli import syncing
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.cli.options import json_option, text
 from skillmem.cli.output import counted, report, table
 from skillmem.errors import BadInput, NotFound, Refused
-from skillmem.exchange.sync import notices, status
-from skillmem.read.views import Json
-from skillmem.trust.acceptances import EVERYWHERE, is_key
+from skillmem.render.json_views import Json
+from skillmem.sync import notices, status
+from skillmem.trust.accepted_keys import EVERYWHERE, is_key
+from skillmem.trust.escaping import visible
 from skillmem.trust.keys import fingerprint
-from skillmem.trust.text import visible
 
 
 @click.group()
@@ -20,7 +20,7 @@ def command() -> None:
 @command.command("ls")
 @json_option
 @click.pass_obj
-def ls(shell: Shell, as_json: bool) -> None:
+def ls(shell: CliContext, as_json: bool) -> None:
     """List this machine's key, the accepted and revoked ones, and others that signed approvals on a remote."""
     items = _known(shell)
     rows = [(item["fingerprint"], item["status"], item["scope"] or "", item["key"]) for item in items]
@@ -35,17 +35,17 @@ def ls(shell: Shell, as_json: bool) -> None:
 )
 @json_option
 @click.pass_obj
-def accept(shell: Shell, key: str, project: str | None, as_json: bool) -> None:
+def accept(shell: CliContext, key: str, project: str | None, as_json: bool) -> None:
     """Owner: let approvals signed by KEY count here. KEY is a whole key, or a fingerprint from `keys ls`."""
-    owner, library = shell.owner, shell.library
-    library.require_writable()
-    keys, public = library.approvals.keys, _resolved(shell, key)
+    owner, workspace = shell.owner, shell.workspace
+    workspace.require_writable()
+    keys, public = workspace.approvals.keys, _resolved(shell, key)
     if public == keys.public:
         raise Refused("That is this machine's own key. Its approvals count here already.")
     reach = _reach(shell, project)
     if keys.revoked(public, reach):
         raise Refused("That key was revoked, which is for good. Its holder needs a new one.")
-    where = "EVERY project" if reach == EVERYWHERE else f"the project {visible(library.project_name(reach))}"
+    where = "EVERY project" if reach == EVERYWHERE else f"the project {visible(workspace.project_name(reach))}"
     shell.show(f"Fingerprint: {fingerprint(public)}")
     shell.show(
         "Compare it with `skillmem keys ls` on the other machine. Anyone who can push can put a key on a remote."
@@ -59,57 +59,59 @@ def accept(shell: Shell, key: str, project: str | None, as_json: bool) -> None:
 @click.argument("key")
 @json_option
 @click.pass_obj
-def revoke(shell: Shell, key: str, as_json: bool) -> None:
+def revoke(shell: CliContext, key: str, as_json: bool) -> None:
     """Owner: end KEY and its approvals for good, here and on each machine that accepts this one's key."""
     shell.require_owner()
-    library = shell.library
-    library.require_writable()
-    keys, public = library.approvals.keys, _resolved(shell, key)
+    workspace = shell.workspace
+    workspace.require_writable()
+    keys, public = workspace.approvals.keys, _resolved(shell, key)
     if public == keys.public:
         raise Refused("That is this machine's own key. Revoke it from a machine that the others accept.")
     shell.show(f"Fingerprint: {fingerprint(public)}")
     shell.insist("Revoke this key for good? What it alone approved becomes unapproved.")
-    ended = counted(notices.revoke(library, public, EVERYWHERE, keys.deputy().key), "memory", "memories")
+    ended = counted(notices.revoke(workspace, public, EVERYWHERE, keys.deputy().key), "memory", "memories")
     _conclude(shell, as_json, public, f"Revoked {fingerprint(public)}. No longer approved: {ended}.")
 
 
-def _conclude(shell: Shell, as_json: bool, public: str, message: str) -> None:
+def _conclude(shell: CliContext, as_json: bool, public: str, message: str) -> None:
     results = syncing.run(shell)
     synced = [syncing.as_json(shell, *each) for each in results.items()]
     document = {"ok": True, "key": public, "fingerprint": fingerprint(public), "remotes": synced}
     report(as_json, document, "\n".join([message, *syncing.lines(shell, results)]))
 
 
-def _reach(shell: Shell, project: str | None) -> str:
-    library = shell.library
+def _reach(shell: CliContext, project: str | None) -> str:
+    workspace = shell.workspace
     if project is None:
         return EVERYWHERE
-    if project == "." and library.place is None:
+    if project == "." and workspace.place is None:
         raise BadInput("This folder is no project's. Run this in the project's folder, or give its name.")
-    return library.own_scope() if project == "." or library.is_here(project) else library.named_project(project).id
+    return (
+        workspace.own_scope() if project == "." or workspace.is_here(project) else workspace.named_project(project).id
+    )
 
 
-def _known(shell: Shell) -> list[Json]:
-    library = shell.library
-    keys = library.approvals.keys
+def _known(shell: CliContext) -> list[Json]:
+    workspace = shell.workspace
+    keys = workspace.approvals.keys
     rows: list[tuple[str, str, str | None]] = [(keys.public, "this machine", EVERYWHERE)] if keys.public else []
     rows += [(each.key, "accepted" if each.signature else "provisioned", each.reach) for each in keys.accepted()]
     rows += [(key, "revoked", reach) for key, reaches in keys.revocations().items() for reach in reaches]
-    rows += [(key, "not accepted", None) for key in status.strangers(library)]
+    rows += [(key, "not accepted", None) for key in status.strangers(workspace)]
 
     def named(reach: str | None) -> str | None:
         if reach in (None, EVERYWHERE):
             return reach and "every project"
-        return "this project" if shell.confined else library.project_name(reach) or reach
+        return "this project" if shell.for_agent else workspace.project_name(reach) or reach
 
     return [
         {"key": key, "fingerprint": fingerprint(key), "status": state, "scope": named(reach)}
         for key, state, reach in rows
-        if not shell.confined or reach in (None, EVERYWHERE, *library.scopes())
+        if not shell.for_agent or reach in (None, EVERYWHERE, *workspace.scopes())
     ]
 
 
-def _resolved(shell: Shell, given: str) -> str:
+def _resolved(shell: CliContext, given: str) -> str:
     """A part of a fingerprint will not do: someone could make a key to match it."""
     wanted = given.strip().lower()
     if is_key(wanted):

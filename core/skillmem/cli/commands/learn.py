@@ -1,7 +1,7 @@
 import click
 
 from skillmem.cli import saving
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.cli.options import items, json_option, scope_options, text
 from skillmem.memory import OUTCOMES, Content, Kind
 from skillmem.write.cleaning import checked_skill, expiry
@@ -23,7 +23,7 @@ from skillmem.write.cleaning import checked_skill, expiry
 @json_option
 @click.pass_obj
 def command(
-    shell: Shell,
+    shell: CliContext,
     slug: str,
     title: str,
     trigger: str,
@@ -41,7 +41,7 @@ def command(
 ) -> None:
     """Save a skill: how something was solved."""
     skill = Content(slug=slug, title=title, body=checked_skill(trigger, steps, outcome, lessons))
-    expires_at = expiry(ttl_days, shell.library.store.now())
+    expires_at = expiry(ttl_days, shell.workspace.store.now())
     given = {"kind": Kind.SKILL, "tags": tags, "files": files, "expires_at": expires_at}
     content = saving.drafted(shell, skill, given, project, everywhere, reason)
     saving.save(shell, content, as_json, reason=reason, supersedes=supersedes)

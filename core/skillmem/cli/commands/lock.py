@@ -1,16 +1,16 @@
 import click
 
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.errors import BadInput
 
 
 @click.command()
 @click.option("--off", is_flag=True, help="Remove the passphrase.")
 @click.pass_obj
-def command(shell: Shell, off: bool) -> None:
+def command(shell: CliContext, off: bool) -> None:
     """Owner: encrypt the signing key, so that nothing is approved without a passphrase."""
     shell.require_owner()
-    keys = shell.library.approvals.keys
+    keys = shell.workspace.approvals.keys
     if off and not keys.locked:
         click.echo("There is no passphrase.")
         return

@@ -2,13 +2,13 @@ from typing import Any
 
 import click
 
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.cli.firewall import state_dir_option
 from skillmem.cli.options import json_option, text
 from skillmem.cli.output import report, table
-from skillmem.read.diffs import when
+from skillmem.render.diff import when
 from skillmem.review import audit
-from skillmem.review.audit import Event
+from skillmem.review.audit import AuditEvent
 from skillmem.trust.frame import frame, safe_slug
 
 #: The details that are our own fixed words.
@@ -21,16 +21,16 @@ _NOTES = ("route", "outcome", "change", "judge", "imported", "deletes", "firewal
 @state_dir_option
 @json_option
 @click.pass_obj
-def command(shell: Shell, about: str | None, tail: int, as_json: bool) -> None:
+def command(shell: CliContext, about: str | None, tail: int, as_json: bool) -> None:
     """Show the audit chain: each write and decision. With TEXT (or a slug, id or hash), when and how that got in."""
-    events = audit.events(shell.library, about, tail=tail or None)
-    items = [_item(event, shell.confined and as_json) for event in events]
+    events = audit.events(shell.workspace, about, tail=tail or None)
+    items = [_item(event, shell.for_agent and as_json) for event in events]
     listing = table(("#", "WHEN", "EVENT", "ORIGIN", "WHAT", "HASH", "DETAILS"), map(_row, items))
-    shown = "The log has no such entries." if not items else frame(listing) if shell.confined else listing
+    shown = "The log has no such entries." if not items else frame(listing) if shell.for_agent else listing
     report(as_json, {"count": len(items), "items": items}, shown)
 
 
-def _item(event: Event, fixed_words_only: bool) -> dict[str, Any]:
+def _item(event: AuditEvent, fixed_words_only: bool) -> dict[str, Any]:
     entry, details = event.entry, event.entry.details
     worded = {"tool": details.get("tool"), **event.writer}
     return {

@@ -1,11 +1,11 @@
 import click
 
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.cli.options import json_option, reach_options
 from skillmem.cli.output import report
 from skillmem.lifecycle.strength import Stage
 from skillmem.memory import Kind, State
-from skillmem.read import views
+from skillmem.render import json_views
 from skillmem.store.memories import Selection
 from skillmem.trust.frame import render
 
@@ -18,7 +18,7 @@ from skillmem.trust.frame import render
 @json_option
 @click.pass_obj
 def command(
-    shell: Shell,
+    shell: CliContext,
     limit: int,
     archived: bool,
     retired: bool,
@@ -28,18 +28,18 @@ def command(
     as_json: bool,
 ) -> None:
     """List memories, newest first."""
-    library, memories = shell.library, shell.library.store.memories
+    workspace, memories = shell.workspace, shell.workspace.store.memories
     selection = Selection(
-        library.scopes(project, everywhere=all_projects),
+        workspace.scopes(project, everywhere=all_projects),
         [Kind(kind)] if kind else None,
         (State.RETIRED, State.SUPERSEDED) if retired else (State.LIVE,),
     )
     if archived:
-        found = [each for each in list(memories.select(selection)) if library.standing(each).stage is Stage.ARCHIVED]
+        found = [each for each in list(memories.select(selection)) if workspace.standing(each).stage is Stage.ARCHIVED]
         total, page = len(found), found[:limit]
     else:
         total, page = memories.count(selection), list(memories.select(selection, limit=limit))
-    cards = [library.card(memory, "") for memory in page]
+    cards = [workspace.card(memory, "") for memory in page]
     more = f"\n\n{len(page):,} of {total:,}; --limit shows more." if total > len(page) else ""
-    items = [views.card_json(library, card) for card in cards] if as_json else []
+    items = [json_views.card_json(workspace, card) for card in cards] if as_json else []
     report(as_json, {"count": total, "items": items}, (render(cards) + more).strip() or "There are none here.")

@@ -2,13 +2,13 @@ from pathlib import Path
 
 import click
 
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 
 
 @click.command()
 @click.option("--folder", help="The project's folder, for a client that starts its servers somewhere else.")
 @click.pass_obj
-def command(shell: Shell, folder: str | None) -> None:
+def command(shell: CliContext, folder: str | None) -> None:
     """Run the MCP server on stdio."""
     from skillmem.mcp.server import serve
 

@@ -2,13 +2,13 @@ from pathlib import Path
 
 import click
 
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.cli.options import Location, json_option
 from skillmem.cli.output import counted, progress, report, table
 from skillmem.errors import NotFound
 from skillmem.recall import models
 from skillmem.recall.models import TURNED_OFF
-from skillmem.recall.upkeep import embed_pending
+from skillmem.recall.vector_updates import embed_pending
 from skillmem.settings import Settings
 
 _BY_ALIAS = {model.alias: model for model in models.MODELS}
@@ -23,7 +23,7 @@ def command() -> None:
 @command.command("ls")
 @json_option
 @click.pass_obj
-def list_models(shell: Shell, as_json: bool) -> None:
+def list_models(shell: CliContext, as_json: bool) -> None:
     """Show which models are on this machine."""
     found = {model: models.locate(shell.home, model) for model in models.MODELS}
     items = [
@@ -48,7 +48,7 @@ def list_models(shell: Shell, as_json: bool) -> None:
 )
 @json_option
 @click.pass_obj
-def add(shell: Shell, alias: str, folder: Path | None, as_json: bool) -> None:
+def add(shell: CliContext, alias: str, folder: Path | None, as_json: bool) -> None:
     """Install a model, and embed the memories with it."""
     model = _BY_ALIAS[alias]
     if folder:
@@ -58,9 +58,9 @@ def add(shell: Shell, alias: str, folder: Path | None, as_json: bool) -> None:
         with progress(f"Fetching {model.name}") as advance:
             models.fetch(shell.home, shell.env, advance, model)
     embedded, outcome = 0, TURNED_OFF
-    if shell.library.settings.recall_semantic:
+    if shell.workspace.settings.recall_semantic:
         with progress("Embedding") as advance:
-            embedded = embed_pending(shell.library.store, progress=advance)
+            embedded = embed_pending(shell.workspace.store, progress=advance)
         outcome = f"Embedded {counted(embedded, 'memory', 'memories')}."
     report(as_json, {"alias": alias, "name": model.name, "embedded": embedded}, f"{model.name} is installed. {outcome}")
 
@@ -69,7 +69,7 @@ def add(shell: Shell, alias: str, folder: Path | None, as_json: bool) -> None:
 @_which
 @json_option
 @click.pass_obj
-def rm(shell: Shell, alias: str, as_json: bool) -> None:
+def rm(shell: CliContext, alias: str, as_json: bool) -> None:
     """Remove a model that `models add` copied. The Hugging Face cache is left alone."""
     shell.refuse_agent()
     model = _BY_ALIAS[alias]

@@ -1,12 +1,12 @@
 import click
 
 from skillmem.cli import saving
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.cli.options import json_option, text
 from skillmem.cli.output import report
 from skillmem.memory import GLOBAL
 from skillmem.write import changes
-from skillmem.write.saving import destination
+from skillmem.write.save import destination
 
 
 @click.command()
@@ -16,18 +16,22 @@ from skillmem.write.saving import destination
 @click.option("--from", "source", type=text, metavar="NAME", help="The project that it is in, if not this one.")
 @json_option
 @click.pass_obj
-def command(shell: Shell, slug: str, everywhere: bool, project: str | None, source: str | None, as_json: bool) -> None:
+def command(
+    shell: CliContext, slug: str, everywhere: bool, project: str | None, source: str | None, as_json: bool
+) -> None:
     """Change a memory's scope; with no option, to this project. Its approval ends, since it covered the scope."""
     shell.refuse_agent()
-    library = shell.library
-    library.find(slug, [*library.scopes(source), *library.scopes()])  # before a project is made for it
-    scope = destination(library, project=project, everywhere=everywhere)
-    elsewhere = [each for each in library.scopes(source) if each != scope and library.store.memories.find(each, slug)]
-    memory = library.find(slug, elsewhere or [scope], strict=True)
-    was_approved = library.approved(memory) and memory.scope != scope
+    workspace = shell.workspace
+    workspace.find(slug, [*workspace.scopes(source), *workspace.scopes()])  # before a project is made for it
+    scope = destination(workspace, project=project, everywhere=everywhere)
+    elsewhere = [
+        each for each in workspace.scopes(source) if each != scope and workspace.store.memories.find(each, slug)
+    ]
+    memory = workspace.find(slug, elsewhere or [scope], strict=True)
+    was_approved = workspace.approved(memory) and memory.scope != scope
     if was_approved and shell.is_owner:
         shell.insist(f"Moving {memory.slug} ends its approval. Move it?")
-    moved = changes.move(library, memory, scope, saving.author(shell))
+    moved = changes.move(workspace, memory, scope, saving.author(shell))
     where = "global" if scope == GLOBAL else "in that project" if project else "in this project"
     report(as_json, {"ok": True, "slug": moved.slug, "global": scope == GLOBAL}, f"{moved.slug} is now {where}.")
     if was_approved:

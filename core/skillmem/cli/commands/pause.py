@@ -1,7 +1,7 @@
 import click
 
 from skillmem import settings
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.cli.options import json_option, text
 from skillmem.cli.output import report
 from skillmem.errors import BadInput
@@ -16,25 +16,25 @@ project_option = click.option(
 )
 
 
-def chosen(shell: Shell, project: str | None) -> str:
+def chosen(shell: CliContext, project: str | None) -> str:
     """What the setting `projects.paused` calls it."""
-    library = shell.library
+    workspace = shell.workspace
     if project is None:
         return "*"
-    if project != "." and not library.is_here(project):
-        return library.named_project(project).id
-    if library.place is None:
+    if project != "." and not workspace.is_here(project):
+        return workspace.named_project(project).id
+    if workspace.place is None:
         raise BadInput("This folder is no project. Name one.")
-    return library.own_scope()
+    return workspace.own_scope()
 
 
 @click.command()
 @project_option
 @json_option
 @click.pass_obj
-def command(shell: Shell, project: str | None, as_json: bool) -> None:
+def command(shell: CliContext, project: str | None, as_json: bool) -> None:
     """Stop recalling and saving for agents, until `resume`."""
     shell.refuse_agent()
-    paused = sorted({*shell.library.settings.projects_paused, chosen(shell, project)})
+    paused = sorted({*shell.workspace.settings.projects_paused, chosen(shell, project)})
     settings.change(shell.home, "projects.paused", paused)
     report(as_json, {"paused": paused}, f"Memory is paused {'for that project' if project else 'everywhere'}.")

@@ -1,7 +1,7 @@
 import click
 
 from skillmem.cli import saving
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.cli.options import json_option, scope_options, text
 from skillmem.cli.output import report
 from skillmem.errors import Refused
@@ -14,10 +14,10 @@ from skillmem.write import changes
 @scope_options
 @json_option
 @click.pass_obj
-def command(shell: Shell, slug: str, off: bool, project: str | None, everywhere: bool, as_json: bool) -> None:
+def command(shell: CliContext, slug: str, off: bool, project: str | None, everywhere: bool, as_json: bool) -> None:
     """Keep a memory from fading."""
     memory = shell.memory(slug, project, everywhere)
-    if not changes.pin(shell.library, memory, saving.author(shell), not off):
+    if not changes.pin(shell.workspace, memory, saving.author(shell), not off):
         raise Refused(f"{memory.slug} is approved, so the request waits for the owner in `skillmem review`.")
     document = {"slug": memory.slug, "pinned": not off, "changed": memory.pinned == off}
     report(as_json, document, f"{memory.slug} is {'not pinned' if off else 'pinned'}.")

@@ -3,19 +3,20 @@ from typing import Any
 
 import click
 
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.cli.firewall import state_dir_option
 from skillmem.cli.options import json_option
 from skillmem.cli.output import report, table
 from skillmem.errors import BadInput
 from skillmem.firewall.scanner import scan_text
 from skillmem.firewall.secrets import scrub
-from skillmem.read.diffs import when, whole
-from skillmem.review import decisions, exhibits, gatekeeping
-from skillmem.review.gatekeeping import HeldCall
-from skillmem.store.quarantine import Held, Route, Status
+from skillmem.gateway import store_log
+from skillmem.gateway.store_log import HeldCall
+from skillmem.render.diff import when, whole
+from skillmem.review import decisions, preview
+from skillmem.store.quarantine import Held, HeldStatus, Route
+from skillmem.trust.escaping import visible
 from skillmem.trust.frame import frame
-from skillmem.trust.text import visible
 
 _OUTCOMES = {
     "accepted": "Released {id}: the server accepted it.",
@@ -36,15 +37,15 @@ def command() -> None:
 @state_dir_option
 @json_option
 @click.pass_obj
-def list_(shell: Shell, settled_too: bool, as_json: bool) -> None:
+def list_(shell: CliContext, settled_too: bool, as_json: bool) -> None:
     """What is held, oldest first."""
-    library = shell.library
-    entries = library.store.quarantine.entries(None if settled_too else Status.HELD)
-    entries = [held for held in entries if not shell.confined or held.scope in library.scopes()]
+    workspace = shell.workspace
+    entries = workspace.store.quarantine.entries(None if settled_too else HeldStatus.HELD)
+    entries = [held for held in entries if not shell.for_agent or held.scope in workspace.scopes()]
     listing = "Nothing is held."
     if entries and not as_json:
         listing = table(("ID", "WHEN", "STATUS", "FOR", "ORIGIN", "FINDINGS", "TEXT"), map(_row, entries))
-        listing = frame(listing) if shell.confined else listing
+        listing = frame(listing) if shell.for_agent else listing
     report(as_json, {"count": len(entries), "items": list(map(_facts, entries))}, listing)
 
 
@@ -53,13 +54,15 @@ def list_(shell: Shell, settled_too: bool, as_json: bool) -> None:
 @state_dir_option
 @json_option
 @click.pass_obj
-def show(shell: Shell, held_id: str, as_json: bool) -> None:
+def show(shell: CliContext, held_id: str, as_json: bool) -> None:
     """One entry, with its exact text."""
-    held = gatekeeping.in_reach(shell.library, held_id)
+    held = store_log.in_reach(shell.workspace, held_id)
     # A gateway's entry is kept as it was sent, secrets and all.
-    text = frame(scrub(_text(held)).text) if shell.confined else _text(held)
+    text = frame(scrub(_text(held)).text) if shell.for_agent else _text(held)
     report(
-        as_json, _facts(held) | {"text": text}, f"{_heading(held)}\n{text}" if shell.confined else _exhibit(shell, held)
+        as_json,
+        _facts(held) | {"text": text},
+        f"{_heading(held)}\n{text}" if shell.for_agent else _exhibit(shell, held),
     )
 
 
@@ -69,31 +72,31 @@ def show(shell: Shell, held_id: str, as_json: bool) -> None:
 @state_dir_option
 @json_option
 @click.pass_obj
-def release(shell: Shell, held_id: str, server: tuple[str, ...], as_json: bool) -> None:
+def release(shell: CliContext, held_id: str, server: tuple[str, ...], as_json: bool) -> None:
     """Owner: carry out a held write, once. This does not approve it.
 
     A gateway's write goes through that gateway, or its server is started for it. CMD names another command.
     """
-    owner, library = shell.owner, shell.library
-    held = library.store.quarantine.take(gatekeeping.in_reach(library, held_id).id)
+    owner, workspace = shell.owner, shell.workspace
+    held = workspace.store.quarantine.take(store_log.in_reach(workspace, held_id).id)
     if held.route is Route.STORE and server:
         raise BadInput(f"{held.id} is for our own store, so it takes no command.")
     shell.show(_exhibit(shell, held))
     if held.route is Route.STORE:
         shell.insist("Save it, unapproved?")
-        written = decisions.release(library, held.id, owner)
+        written = decisions.release(workspace, held.id, owner)
         document = {"ok": True, "id": held.id, "outcome": written.outcome, "message": written.message}
         report(as_json, document, written.message)
         return
-    target = gatekeeping.destination(held, server, shell.folder or shell.home.user, shell.env)
+    target = store_log.destination(held, server, shell.folder or shell.home.user, shell.env)
     line = shlex.join([*(f"{name}={value}" for name, value in target.variables.items()), *target.command])
     shell.show("Its server, which is started unless its gateway is running:")
-    shell.show(exhibits.quoted(f"{line}  (in {target.folder})"))
+    shell.show(preview.quoted(f"{line}  (in {target.folder})"))
     shell.insist("Send it?")
-    outcome, reply = gatekeeping.release_call(library, held.id, target, shell.env, owner)
+    outcome, reply = store_log.release_call(workspace, held.id, target, shell.env, owner)
     message = _OUTCOMES[outcome].format(id=held.id)
     document = {"ok": outcome == "accepted", "id": held.id, "outcome": outcome, "message": message, "reply": reply}
-    report(as_json, document, f"{message} Its reply:\n{exhibits.quoted(reply[:2000])}" if reply else message)
+    report(as_json, document, f"{message} Its reply:\n{preview.quoted(reply[:2000])}" if reply else message)
     raise click.exceptions.Exit(0 if outcome == "accepted" else 1)
 
 
@@ -102,13 +105,13 @@ def release(shell: Shell, held_id: str, server: tuple[str, ...], as_json: bool) 
 @state_dir_option
 @json_option
 @click.pass_obj
-def drop(shell: Shell, held_id: str, as_json: bool) -> None:
+def drop(shell: CliContext, held_id: str, as_json: bool) -> None:
     """Owner: discard a held write. The log keeps its hash."""
-    owner, held = shell.owner, gatekeeping.in_reach(shell.library, held_id)
-    if held.status is Status.HELD:
+    owner, held = shell.owner, store_log.in_reach(shell.workspace, held_id)
+    if held.status is HeldStatus.HELD:
         shell.show(_exhibit(shell, held))
         shell.insist("Drop it?")
-    decisions.drop(shell.library, held.id, owner)
+    decisions.drop(shell.workspace, held.id, owner)
     report(as_json, {"ok": True, "id": held.id}, f"Dropped {held.id}.")
 
 
@@ -147,7 +150,7 @@ def _gist(held: Held) -> str:
     return words if len(words) <= 70 else f"{words[:69]}…"
 
 
-def _exhibit(shell: Shell, held: Held) -> str:
+def _exhibit(shell: CliContext, held: Held) -> str:
     if draft := decisions.held_draft(held):
-        return f"{_heading(held)}\n{exhibits.held(shell.library, draft.content, draft.provenance)}"
-    return f"{_heading(held)}\n{exhibits.quoted(_text(held)) if held.payload else 'Its text is no longer kept.'}"
+        return f"{_heading(held)}\n{preview.held(shell.workspace, draft.content, draft.provenance)}"
+    return f"{_heading(held)}\n{preview.quoted(_text(held)) if held.payload else 'Its text is no longer kept.'}"

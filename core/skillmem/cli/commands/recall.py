@@ -2,14 +2,14 @@ from contextlib import closing
 
 import click
 
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.cli.finding import find, only
 from skillmem.cli.options import json_option, reach_options, text
 from skillmem.cli.output import report, table
-from skillmem.read.explanation import explain
-from skillmem.read.results import Query
-from skillmem.recall.cues import Prompt
 from skillmem.recall.engine import Recaller
+from skillmem.recall.inject import explain
+from skillmem.recall.queries import Prompt
+from skillmem.recall.search import Query
 
 
 @click.command()
@@ -23,7 +23,7 @@ from skillmem.recall.engine import Recaller
 @json_option
 @click.pass_obj
 def command(
-    shell: Shell,
+    shell: CliContext,
     query: str,
     limit: int,
     explaining: bool,
@@ -33,12 +33,12 @@ def command(
     as_json: bool,
 ) -> None:
     """Show the memories that best fit a task, a question or an error."""
-    library = shell.library
-    scopes = library.scopes(project, everywhere=all_projects)
+    workspace = shell.workspace
+    scopes = workspace.scopes(project, everywhere=all_projects)
     document, shown = find(shell, Query(query, scopes, only(kind), limit), 1500, as_json)
     if explaining:
-        with closing(Recaller(library.store, shell.home, library.settings.recall_semantic)) as recaller:
-            verdicts = explain(library, recaller, Prompt(query))
+        with closing(Recaller(workspace.store, shell.home, workspace.settings.recall_semantic)) as recaller:
+            verdicts = explain(workspace, recaller, Prompt(query))
         document["explain"] = [verdict._asdict() for verdict in verdicts]
         rows = [(each.slug, "yes" if each.injected else "no", f"{each.score:.2f}", each.reason) for each in verdicts]
         shown += "\n\nAs a prompt in this folder:\n"

@@ -1,21 +1,21 @@
 import click
 
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.cli.options import json_option
 from skillmem.cli.output import counted, progress, report
 from skillmem.recall import index
-from skillmem.recall.upkeep import embed_pending, forget_vectors, status
+from skillmem.recall.vector_updates import embed_pending, forget_vectors, status
 
 
 @click.command()
 @click.option("--all", "afresh", is_flag=True, help="Also make again the vectors that are already there.")
 @json_option
 @click.pass_obj
-def command(shell: Shell, afresh: bool, as_json: bool) -> None:
+def command(shell: CliContext, afresh: bool, as_json: bool) -> None:
     """Rebuild the word index, and return once every vector is there."""
-    library = shell.library
-    library.require_writable()
-    store, semantic = library.store, library.settings.recall_semantic
+    workspace = shell.workspace
+    workspace.require_writable()
+    store, semantic = workspace.store, workspace.settings.recall_semantic
     indexed, embedded = index.rebuild(store), 0
     if semantic:
         if afresh:

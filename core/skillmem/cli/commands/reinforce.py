@@ -3,7 +3,7 @@ import os
 import click
 
 from skillmem.cli import saving
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.cli.options import json_option, scope_options, text
 from skillmem.cli.output import report
 from skillmem.lifecycle.evidence import DAY, REPORTS
@@ -16,14 +16,14 @@ from skillmem.write import changes
 @scope_options
 @json_option
 @click.pass_obj
-def command(shell: Shell, slug: str, evidence: str, project: str | None, everywhere: bool, as_json: bool) -> None:
+def command(shell: CliContext, slug: str, evidence: str, project: str | None, everywhere: bool, as_json: bool) -> None:
     """Say that a memory helped, or was wrong. Your word counts; an agent's or a script's counts little."""
-    library, memory = shell.library, shell.memory(slug, project, everywhere)
+    workspace, memory = shell.workspace, shell.memory(slug, project, everywhere)
     # A shell does not know its conversation, so a day stands for one. Each failure that a script reports is its own.
-    own = evidence == "failure" and not shell.confined
-    conversation = f"shell {os.urandom(8).hex() if own else library.store.now() // DAY}"
-    counted = changes.reinforce(library, memory, saving.author(shell), evidence, conversation)
-    standing = library.standing(memory)
+    own = evidence == "failure" and not shell.for_agent
+    conversation = f"shell {os.urandom(8).hex() if own else workspace.store.now() // DAY}"
+    counted = changes.reinforce(workspace, memory, saving.author(shell), evidence, conversation)
+    standing = workspace.standing(memory)
     document = {
         "slug": memory.slug,
         "strength": standing.strength,

@@ -5,16 +5,16 @@ from itertools import count
 import click
 
 from skillmem.cli import saving
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.cli.options import items, json_option, scope_options, text
 from skillmem.cli.output import report
 from skillmem.errors import BadInput, Refused
-from skillmem.library import Library
 from skillmem.memory import Content, Kind, slugify
-from skillmem.review import decisions, exhibits
+from skillmem.review import decisions, preview
 from skillmem.trust.frame import safe_slug
+from skillmem.workspace import Workspace
 from skillmem.write.cleaning import Cleaner
-from skillmem.write.saving import destination, save
+from skillmem.write.save import destination, save
 
 
 @click.command()
@@ -25,7 +25,7 @@ from skillmem.write.saving import destination, save
 @json_option
 @click.pass_obj
 def command(
-    shell: Shell,
+    shell: CliContext,
     words: tuple[str, ...],
     files: tuple[str, ...],
     supersedes: str | None,
@@ -34,13 +34,13 @@ def command(
     as_json: bool,
 ) -> None:
     """Owner: save a rule and approve it."""
-    owner, library, cleaner = shell.owner, shell.library, Cleaner()
+    owner, workspace, cleaner = shell.owner, shell.workspace, Cleaner()
     # Secrets go first, so that none reaches the slug, and the text shown is the text saved.
     body = cleaner.text("body", " ".join(words)).strip()
     if not body:
         raise BadInput("The rule is empty.")
     title = textwrap.shorten(body, 120, placeholder="…").lstrip("…") or body[:119] + "…"
-    scope = destination(library, project=project, everywhere=everywhere)
+    scope = destination(workspace, project=project, everywhere=everywhere)
     slug = slugify(body, 40)
     rule = Content(
         slug=slug if safe_slug(slug) == slug else "rule",
@@ -50,29 +50,29 @@ def command(
         scope=scope,
         files=files,
     )
-    rule = _with_free_slug(library, cleaner.content(rule))
+    rule = _with_free_slug(workspace, cleaner.content(rule))
     outdated = saving.outdated_memory(shell, rule, supersedes) if supersedes else None
-    shell.show(exhibits.content(library, rule, shell.provenance))
+    shell.show(preview.content(workspace, rule, shell.provenance))
     if cleaner.removed:
         shell.show(f"Secrets were removed: {', '.join(cleaner.removed)}.")
     shell.insist("Save and approve this rule?")
-    owner.signer(library.approvals.keys)
-    written = save(library, rule, saving.author(shell), supersedes=outdated)
+    owner.signer(workspace.approvals.keys)
+    written = save(workspace, rule, saving.author(shell), supersedes=outdated)
     if written.refused or written.memory is None:
         raise Refused(written.message)
     if written.memory.content == rule:
-        decisions.approve(library, written.memory, owner)
-    elif not library.approved(written.memory):  # a repeat of another memory, which the owner has not read yet
+        decisions.approve(workspace, written.memory, owner)
+    elif not workspace.approved(written.memory):  # a repeat of another memory, which the owner has not read yet
         saving.offer_approval(shell, written.memory)
-    approved = library.approved(written.memory)
+    approved = workspace.approved(written.memory)
     document = {"ok": True, "slug": written.memory.slug, "trusted": approved, "outcome": written.outcome}
     report(as_json, document, f"{written.message} It is {'approved' if approved else 'not approved'}.")
 
 
-def _with_free_slug(library: Library, rule: Content) -> Content:
+def _with_free_slug(workspace: Workspace, rule: Content) -> Content:
     candidates = (replace(rule, slug=rule.slug if n == 1 else f"{rule.slug}-{n}") for n in count(1))
     return next(
         each
         for each in candidates
-        if (taken := library.store.memories.find(each.scope, each.slug)) is None or taken.content == each
+        if (taken := workspace.store.memories.find(each.scope, each.slug)) is None or taken.content == each
     )

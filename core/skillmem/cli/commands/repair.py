@@ -1,16 +1,16 @@
 import click
 
-from skillmem.cli.context import Shell
+from skillmem import recovery
+from skillmem.cli.context import CliContext
 from skillmem.cli.options import json_option
 from skillmem.cli.output import counted, report
 from skillmem.settings import Settings
-from skillmem.setup import recovery
 
 
 @click.command()
 @json_option
 @click.pass_obj
-def command(shell: Shell, as_json: bool) -> None:
+def command(shell: CliContext, as_json: bool) -> None:
     """Save what can be read of a damaged store, and rebuild its indexes. The original is kept."""
     shell.refuse_agent()
     Settings.load(shell.home, shell.env).require_writable()

@@ -2,18 +2,18 @@ from pathlib import Path
 
 import click
 
-from skillmem.cli.context import Shell
+from skillmem import recovery
+from skillmem.cli.context import CliContext
 from skillmem.cli.options import Location, json_option
 from skillmem.cli.output import counted, report
 from skillmem.settings import Settings
-from skillmem.setup import recovery
 
 
 @click.command()
 @click.argument("file", type=Location(exists=True, dir_okay=False))
 @json_option
 @click.pass_obj
-def command(shell: Shell, file: Path, as_json: bool) -> None:
+def command(shell: CliContext, file: Path, as_json: bool) -> None:
     """Make the store what it was in a backup. What it replaces is kept."""
     shell.refuse_agent()
     Settings.load(shell.home, shell.env).require_writable()

@@ -2,7 +2,7 @@ import click
 
 from skillmem import settings
 from skillmem.cli.commands.pause import chosen, project_option
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.cli.options import json_option
 from skillmem.cli.output import report
 from skillmem.errors import Refused
@@ -12,10 +12,10 @@ from skillmem.errors import Refused
 @project_option
 @json_option
 @click.pass_obj
-def command(shell: Shell, project: str | None, as_json: bool) -> None:
+def command(shell: CliContext, project: str | None, as_json: bool) -> None:
     """End a pause: of every project, or of one."""
     shell.refuse_agent()
-    paused = sorted(set(shell.library.settings.projects_paused) - {chosen(shell, project)}) if project else []
+    paused = sorted(set(shell.workspace.settings.projects_paused) - {chosen(shell, project)}) if project else []
     if "*" in paused:
         raise Refused("Memory is paused everywhere. `skillmem resume` without --project ends that.")
     settings.change(shell.home, "projects.paused", paused or None)

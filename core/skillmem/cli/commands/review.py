@@ -2,10 +2,10 @@ from collections import Counter
 
 import click
 
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.cli.options import items, json_option, kinds, text
 from skillmem.cli.output import counted, print_json
-from skillmem.cli.reviewing import Sitting, Stop
+from skillmem.cli.reviewing import ReviewSession, Stop
 from skillmem.review import queue
 from skillmem.store.activity import Activity
 
@@ -15,20 +15,22 @@ from skillmem.store.activity import Activity
 @click.option("--source", type=text, help="Go through every unapproved memory from this source, such as pack:NAME.")
 @json_option
 @click.pass_obj
-def command(shell: Shell, types: tuple[str, ...] | None, source: str | None, as_json: bool) -> None:
+def command(shell: CliContext, types: tuple[str, ...] | None, source: str | None, as_json: bool) -> None:
     """Owner: go through all that waits, the most used first. With --json, only list it."""
     shell.refuse_agent()
-    library = shell.library
-    with Activity(library.store) as activity:
+    workspace = shell.workspace
+    with Activity(workspace.store) as activity:
         uses = activity.counts()
     asked = types or source
     waiting = (
-        queue.unapproved(library, kinds(types) if types else None, source) if asked else queue.waiting(library, uses)
+        queue.unapproved(workspace, kinds(types) if types else None, source)
+        if asked
+        else queue.waiting(workspace, uses)
     )
     if as_json:
-        print_json({"count": len(waiting), "items": [item.as_json(library, uses) for item in waiting]})
+        print_json({"count": len(waiting), "items": [item.as_json(workspace, uses) for item in waiting]})
         return
-    sitting, outcomes = Sitting(shell, shell.owner), Counter[str]()
+    sitting, outcomes = ReviewSession(shell, shell.owner), Counter[str]()
     for number, item in enumerate(waiting, 1):
         given = (
             f", given to agents {counted(uses[item.memory.id], 'time')}"

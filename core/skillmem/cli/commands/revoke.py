@@ -2,12 +2,12 @@ from functools import partial
 
 import click
 
-from skillmem.capture import revoking
-from skillmem.capture.revoking import Revocation
-from skillmem.cli.context import Shell
+from skillmem.capture import revoke
+from skillmem.capture.revoke import Revocation
+from skillmem.cli.context import CliContext
 from skillmem.cli.options import json_option, text
 from skillmem.cli.output import counted, report, table, warn
-from skillmem.library import Library
+from skillmem.workspace import Workspace
 
 
 @click.command()
@@ -17,27 +17,27 @@ from skillmem.library import Library
 @click.option("--dry-run", is_flag=True, help="Show what would be held, and change nothing.")
 @json_option
 @click.pass_obj
-def command(shell: Shell, source: str, conversation: str, direct: bool, dry_run: bool, as_json: bool) -> None:
+def command(shell: CliContext, source: str, conversation: str, direct: bool, dry_run: bool, as_json: bool) -> None:
     """Owner: hold all that was learned from a source or a conversation, in every project."""
     if not (source.strip() or conversation.strip()):
         raise click.UsageError("Give --source URL or --session ID. `skillmem why SLUG` shows both.")
     shell.refuse_agent()
-    owner, library = None if dry_run else shell.owner, shell.library
-    plan = partial(revoking.plan, library, source=source.strip(), conversation=conversation.strip(), direct=direct)
+    owner, workspace = None if dry_run else shell.owner, shell.workspace
+    plan = partial(revoke.plan, workspace, source=source.strip(), conversation=conversation.strip(), direct=direct)
     revocation = plan()
     items = [
-        {"slug": memory.slug, "project": library.project_name(memory.scope) or None, "through": through or None}
+        {"slug": memory.slug, "project": workspace.project_name(memory.scope) or None, "through": through or None}
         for memory, _, through in revocation.memories
     ]
     document = {"dry_run": dry_run, "count": len(items), "items": items, "proposals": len(revocation.proposals)}
     if not (items or revocation.proposals or revocation.conversations):
         report(as_json, document, "Nothing was learned from that.")
     elif owner is None:
-        report(as_json, document, _listing(library, revocation))
+        report(as_json, document, _listing(workspace, revocation))
     else:
-        shell.show(_listing(library, revocation))
+        shell.show(_listing(workspace, revocation))
         shell.insist("Revoke?")
-        held = revoking.revoke(library, revocation, owner)
+        held = revoke.revoke(workspace, revocation, owner)
         document["items"] = [item | {"id": entry.id} for item, entry in zip(items, held, strict=True)]
         done = f"Held {counted(len(held), 'memory', 'memories')}. `skillmem quarantine release ID` brings one back."
         report(as_json, document, done)
@@ -46,12 +46,12 @@ def command(shell: Shell, source: str, conversation: str, direct: bool, dry_run:
             raise click.exceptions.Exit(1)
 
 
-def _listing(library: Library, revocation: Revocation) -> str:
+def _listing(workspace: Workspace, revocation: Revocation) -> str:
     rows = [
         (
             memory.slug,
-            library.project_name(memory.scope) or "(global)",
-            "APPROVED" if library.approved(memory) else "unapproved",
+            workspace.project_name(memory.scope) or "(global)",
+            "APPROVED" if workspace.approved(memory) else "unapproved",
             f"from {through}" if through else "at first hand",
             memory.title[:60],
         )

@@ -1,11 +1,11 @@
 import click
 
 from skillmem.cli import saving
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.cli.options import json_option, scope_options, text
 from skillmem.cli.output import report
 from skillmem.errors import Refused
-from skillmem.review import exhibits
+from skillmem.review import preview
 from skillmem.write import changes, erasing
 
 
@@ -17,18 +17,18 @@ from skillmem.write import changes, erasing
 @json_option
 @click.pass_obj
 def command(
-    shell: Shell, slug: str, erase: bool, reason: str, project: str | None, everywhere: bool, as_json: bool
+    shell: CliContext, slug: str, erase: bool, reason: str, project: str | None, everywhere: bool, as_json: bool
 ) -> None:
     """Retire a memory; `revert` brings it back. Owner, if it is approved."""
-    library, author = shell.library, saving.author(shell)
+    workspace, author = shell.workspace, saving.author(shell)
     memory = shell.memory(slug, project, everywhere, live=not erase)
-    if shell.is_owner and (erase or library.approved(memory)):
-        shell.show(exhibits.memory(library, memory))
+    if shell.is_owner and (erase or workspace.approved(memory)):
+        shell.show(preview.memory(workspace, memory))
         shell.insist("Erase it for good?" if erase else "Remove this approved memory?")
     if erase:
         shell.refuse_agent()
-        message = f"Erased {memory.slug}. {erasing.remainder(erasing.erase(library, memory, author))}"
-    elif (changes.retract if shell.confined else changes.retire)(library, memory, author, reason):
+        message = f"Erased {memory.slug}. {erasing.remainder(erasing.erase(workspace, memory, author))}"
+    elif (changes.retract if shell.for_agent else changes.retire)(workspace, memory, author, reason):
         message = f"Retired {memory.slug}."
     else:
         raise Refused(f"Only the owner can remove {memory.slug}, so the request waits in `skillmem review`.")

@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from skillmem.cli import scanning
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.cli.options import Location, json_flag
 
 
@@ -14,7 +14,7 @@ from skillmem.cli.options import Location, json_flag
 @click.option("--hold", is_flag=True, help="Move our store's memories that reach --fail-on to the quarantine.")
 @json_flag
 @click.pass_obj
-def command(shell: Shell, /, **options: Any) -> None:
+def command(shell: CliContext, /, **options: Any) -> None:
     """Look for poisoned memories in files, folders and other programs' stores.
 
     Without PATHS: in our store, and in the agents' own instruction and memory files. Exit 1 means a finding, and 2 that

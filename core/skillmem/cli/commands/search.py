@@ -1,11 +1,11 @@
 import click
 
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.cli.finding import find, only
 from skillmem.cli.options import json_option, reach_options, text
 from skillmem.cli.output import report
 from skillmem.memory import Kind
-from skillmem.read.results import Query
+from skillmem.recall.search import Query
 
 
 @click.command()
@@ -16,7 +16,7 @@ from skillmem.read.results import Query
 @json_option
 @click.pass_obj
 def command(
-    shell: Shell,
+    shell: CliContext,
     query: str,
     limit: int,
     notes: bool,
@@ -27,5 +27,5 @@ def command(
 ) -> None:
     """Search memories, with a short snippet of each."""
     kinds = only(kind) or (None if notes else [each for each in Kind if each is not Kind.NOTE])
-    scopes = shell.library.scopes(project, everywhere=all_projects)
+    scopes = shell.workspace.scopes(project, everywhere=all_projects)
     report(as_json, *find(shell, Query(query, scopes, kinds, limit), 200, as_json))

@@ -1,13 +1,13 @@
 import click
 
 from skillmem.cli import syncing
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.cli.options import json_option, scope_options, text
 from skillmem.cli.output import report
-from skillmem.exchange.sync import joining
 from skillmem.memory import State
-from skillmem.review import exhibits
-from skillmem.trust.text import visible
+from skillmem.review import preview
+from skillmem.sync import setup
+from skillmem.trust.escaping import visible
 
 
 @click.command()
@@ -18,7 +18,7 @@ from skillmem.trust.text import visible
 @json_option
 @click.pass_obj
 def command(
-    shell: Shell,
+    shell: CliContext,
     slugs: tuple[str, ...],
     name: str | None,
     stop: bool,
@@ -27,21 +27,21 @@ def command(
     as_json: bool,
 ) -> None:
     """Owner: send a memory, or its removal, to its project's team. An agent's later edit needs sharing again."""
-    owner, library = shell.owner, shell.library
+    owner, workspace = shell.owner, shell.workspace
     memories = [shell.memory(slug, project, everywhere, live=False) for slug in slugs]
-    teams = [joining.team_for(library, memory, name) for memory in memories]
+    teams = [setup.team_for(workspace, memory, name) for memory in memories]
     if stop:
         for memory, remote in zip(memories, teams, strict=True):
-            joining.stop_sharing(library, memory, remote)
+            setup.stop_sharing(workspace, memory, remote)
         items = [{"slug": memory.slug, "shared": False} for memory in memories]
         report(as_json, {"items": items, "remotes": []}, "Later changes stay on this machine.")
         return
     shared = {}
     for memory, remote in zip(memories, teams, strict=True):
-        shell.show(exhibits.memory(library, memory))
+        shell.show(preview.memory(workspace, memory))
         asked = "Share it with" if memory.state is State.LIVE else "Remove it for"
         if shell.confirm(f"{asked} everyone who can read {visible(remote.address)}?"):
-            joining.share(library, memory, remote, owner)
+            setup.share(workspace, memory, remote, owner)
             shared[memory.slug] = remote
     results = {each: syncing.run(shell, each)[each] for each in dict.fromkeys(shared.values())}
     document = {

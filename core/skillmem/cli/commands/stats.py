@@ -1,10 +1,10 @@
 import click
 
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.cli.options import json_option, text
 from skillmem.cli.output import counted, report, table
-from skillmem.read.stats import gather
-from skillmem.reader.usage import usage
+from skillmem.llm.usage import usage
+from skillmem.render.stats import gather
 from skillmem.store.activity import KEPT_DAYS, Activity
 from skillmem.trust.frame import safe_slug
 
@@ -14,14 +14,14 @@ from skillmem.trust.frame import safe_slug
 @click.option("--project", type=text, metavar="NAME", help="This project alone; by default, all.")
 @json_option
 @click.pass_obj
-def command(shell: Shell, days: int, project: str | None, as_json: bool) -> None:
+def command(shell: CliContext, days: int, project: str | None, as_json: bool) -> None:
     """Show what was recalled, in which agent, what helped, what it cost, and what never gets used."""
-    library = shell.library
-    with Activity(library.store) as activity:
-        stats = gather(library, activity, library.scopes(project, everywhere=not shell.confined), days)
+    workspace = shell.workspace
+    with Activity(workspace.store) as activity:
+        stats = gather(workspace, activity, workspace.scopes(project, everywhere=not shell.for_agent), days)
     top = [(safe_slug(memory.slug), tally) for memory, tally in stats.most_recalled]
     unused = [safe_slug(memory.slug) for memory in stats.oldest_unused]
-    reader = usage(shell.home).as_json(library.store.now())
+    reader = usage(shell.home).as_json(workspace.store.now())
     groups = {"agent": stats.by_agent, "moment": stats.by_moment, "day": stats.by_day}
     document = {
         **{name: getattr(stats, name) for name in ("days", "memories", "approved", "unused")},

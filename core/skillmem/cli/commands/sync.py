@@ -3,17 +3,17 @@ from typing import Any
 import click
 
 from skillmem.cli import syncing
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.cli.options import json_option
 from skillmem.cli.output import counted, report
 from skillmem.errors import UserError
-from skillmem.exchange.sync import joining, remotes, rounds, status
-from skillmem.exchange.sync.status import Status
-from skillmem.read.diffs import when
-from skillmem.read.views import Json
+from skillmem.render.diff import when
+from skillmem.render.json_views import Json
+from skillmem.sync import remotes, run, setup, status
+from skillmem.sync.status import RemoteStatus
+from skillmem.trust.escaping import visible
 from skillmem.trust.frame import safe_slug
 from skillmem.trust.keys import fingerprint
-from skillmem.trust.text import visible
 
 NO_REMOTE = "There is no remote yet. Add one with `skillmem sync init REMOTE`."
 #: Of the files that were passed over, this many are named in text. JSON has them all.
@@ -26,16 +26,16 @@ MOST_NAMED = 10
 @click.pass_context
 def command(context: click.Context, background: bool, as_json: bool) -> None:
     """Exchange memories with your other machines and your teams, through git."""
-    shell: Shell = context.obj
+    shell: CliContext = context.obj
     if context.invoked_subcommand:
         return
     if not remotes.configured(shell.home):
         raise UserError(NO_REMOTE)
     if background:
-        rounds.in_background(shell.library)
+        run.in_background(shell.workspace)
         return
-    results = {remote: result for remote, result in syncing.run(shell).items() if status.sees(shell.library, remote)}
-    found = [each for each in status.statuses(shell.library) if each.remote in results]
+    results = {remote: result for remote, result in syncing.run(shell).items() if status.sees(shell.workspace, remote)}
+    found = [each for each in status.statuses(shell.workspace) if each.remote in results]
     ok = not any(result.error for result in results.values())
     text = [*syncing.lines(shell, results), *(line for each in found for line in _remarks(shell, each))]
     report(as_json, {"ok": ok, "remotes": [_as_json(shell, each) for each in found]}, "\n".join(text))
@@ -51,13 +51,13 @@ def command(context: click.Context, background: bool, as_json: bool) -> None:
 @click.option("--pull-requests", is_flag=True, help="With --team: push to a branch of this machine's own, for review.")
 @json_option
 @click.pass_obj
-def init(shell: Shell, /, url: str, as_json: bool, **options: Any) -> None:
+def init(shell: CliContext, /, url: str, as_json: bool, **options: Any) -> None:
     """Sync with the git repository REMOTE from now on. A personal one gets all but recaps and isolated projects."""
     shell.refuse_agent()
-    remote = joining.add(shell.library, url, **options)
+    remote = setup.add(shell.workspace, url, **options)
     results = syncing.run(shell, remote)
     sends_to_team = remote.team and not remote.receive_only
-    key = shell.library.approvals.keys.public or ""
+    key = shell.workspace.approvals.keys.public or ""
     text = [
         *syncing.lines(shell, results),
         *(["Nothing goes to the team until you run `skillmem share SLUG`."] if sends_to_team else []),
@@ -73,9 +73,9 @@ def init(shell: Shell, /, url: str, as_json: bool, **options: Any) -> None:
 @command.command("status")
 @json_option
 @click.pass_obj
-def show_status(shell: Shell, as_json: bool) -> None:
+def show_status(shell: CliContext, as_json: bool) -> None:
     """Show each remote and how its last sync went. This does not ask the remote."""
-    found, automatic = status.statuses(shell.library), shell.library.settings.sync_automatic
+    found, automatic = status.statuses(shell.workspace), shell.workspace.settings.sync_automatic
     text = [line for each in found for line in _describe(shell, each)] or [NO_REMOTE]
     text += _advice(shell) if found else []
     text += [] if automatic else ["Automatic sync is off (the setting sync.automatic)."]
@@ -86,24 +86,24 @@ def show_status(shell: Shell, as_json: bool) -> None:
 @click.argument("name")
 @json_option
 @click.pass_obj
-def remove(shell: Shell, name: str, as_json: bool) -> None:
+def remove(shell: CliContext, name: str, as_json: bool) -> None:
     """Stop syncing with the remote NAME. No memory is deleted, here or there."""
     shell.refuse_agent()
-    remote = joining.remove(shell.library, name)
+    remote = setup.remove(shell.workspace, name)
     report(as_json, {"ok": True, "name": remote.name}, f"{remote.name} is no longer synced.")
 
 
-def _as_json(shell: Shell, found: Status) -> Json:
-    problems = [{"file": None if shell.confined else path, "reason": why} for path, why in found.problems.items()]
+def _as_json(shell: CliContext, found: RemoteStatus) -> Json:
+    problems = [{"file": None if shell.for_agent else path, "reason": why} for path, why in found.problems.items()]
     more = {"pending": found.pending, "shared": found.shared, "unshared": list(map(safe_slug, found.unshared))}
     return syncing.as_json(shell, found.remote, found.last) | more | {"skipped": problems}
 
 
-def _describe(shell: Shell, found: Status) -> list[str]:
+def _describe(shell: CliContext, found: RemoteStatus) -> list[str]:
     remote, last = found.remote, found.last
     facts = [f"the team's, {counted(found.shared, 'memory', 'memories')} shared" if remote.team else "your own"]
-    if not shell.confined:
-        facts += [f"for {shell.library.project_name(remote.project)}"] if remote.project else []
+    if not shell.for_agent:
+        facts += [f"for {shell.workspace.project_name(remote.project)}"] if remote.project else []
         facts += [f"{remote.address} ({remote.branch})"]
     lines = [visible(f"{remote.name}: {', '.join(facts + ['receive only'] * remote.receive_only)}")]
     lines.append(f"  {when(last.at)}: {syncing.outcome(shell, last)}" if last else "  It has not been synced yet.")
@@ -114,24 +114,24 @@ def _describe(shell: Shell, found: Status) -> list[str]:
     return [*lines, *_remarks(shell, found)]
 
 
-def _remarks(shell: Shell, found: Status) -> list[str]:
+def _remarks(shell: CliContext, found: RemoteStatus) -> list[str]:
     lines = []
     if found.unshared:
         slugs = ", ".join(map(safe_slug, found.unshared[:MOST_NAMED]))
         lines.append(f"  Changed here, and kept from the team until you `share` it: {slugs}.")
     if found.problems:
         lines.append(f"  Passed over on {found.remote.name}: {counted(len(found.problems), 'file')}.")
-    named = [] if shell.confined else list(found.problems.items())[:MOST_NAMED]
+    named = [] if shell.for_agent else list(found.problems.items())[:MOST_NAMED]
     return lines + [f"    {visible(path)}: {why}".replace("\n", " ") for path, why in named]
 
 
-def _advice(shell: Shell) -> list[str]:
-    library, lines = shell.library, []
-    if strangers := status.strangers(library):
+def _advice(shell: CliContext) -> list[str]:
+    workspace, lines = shell.workspace, []
+    if strangers := status.strangers(workspace):
         lines.append(f"Approvals by {counted(len(strangers), 'key')} do not count here: see `skillmem keys ls`.")
-    if status.needs_passphrase(library):
+    if status.needs_passphrase(workspace):
         lines.append("Some approvals count elsewhere only after `skillmem sync` in a terminal, with the passphrase.")
-    for project in [] if shell.confined else status.homeless(library):
+    for project in [] if shell.for_agent else status.homeless(workspace):
         name = visible(project.name)
         lines.append(f"The project {name} has no folder here. In its folder, run `skillmem project link {project.id}`.")
     return lines

@@ -1,10 +1,10 @@
 import click
 
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.cli.options import json_option, scope_options, text
 from skillmem.cli.output import report
 from skillmem.cli.saving import offer_approval
-from skillmem.review import decisions, exhibits
+from skillmem.review import decisions, preview
 
 
 @click.command()
@@ -14,22 +14,22 @@ from skillmem.review import decisions, exhibits
 @json_option
 @click.pass_obj
 def command(
-    shell: Shell, slugs: tuple[str, ...], untrust: bool, project: str | None, everywhere: bool, as_json: bool
+    shell: CliContext, slugs: tuple[str, ...], untrust: bool, project: str | None, everywhere: bool, as_json: bool
 ) -> None:
     """Owner: approve the exact text shown, so that agents get it as your own."""
-    owner, library = shell.owner, shell.library
+    owner, workspace = shell.owner, shell.workspace
     memories = [shell.memory(slug, project, everywhere) for slug in slugs]
     for memory in memories:
         if untrust:
-            shell.show(exhibits.memory(library, memory))
+            shell.show(preview.memory(workspace, memory))
             if shell.confirm("Withdraw its approval?"):
-                decisions.untrust(library, memory, owner)
+                decisions.untrust(workspace, memory, owner)
                 shell.show(f"{memory.slug} is not approved.")
-        elif library.approved(memory):
+        elif workspace.approved(memory):
             shell.show(f"{memory.slug} is approved already.")
         else:
             offer_approval(shell, memory)
-    trusted = {memory.slug: library.approved(memory) for memory in memories}
+    trusted = {memory.slug: workspace.approved(memory) for memory in memories}
     report(as_json, {"items": [{"slug": slug, "trusted": value} for slug, value in trusted.items()]}, "")
     if untrust in trusted.values():
         raise click.exceptions.Exit(1)

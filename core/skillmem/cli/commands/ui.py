@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import click
 
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.cli.options import json_option
 from skillmem.cli.output import report, warn
 
@@ -16,15 +16,15 @@ from skillmem.cli.output import report, warn
 @click.option("--no-open", is_flag=True, help="Print the address, and start no browser.")
 @json_option
 @click.pass_obj
-def command(shell: Shell, port: int, no_open: bool, as_json: bool) -> None:
+def command(shell: CliContext, port: int, no_open: bool, as_json: bool) -> None:
     """Serve the web page on this machine, and print its one-time address. It is read-only for all but the owner."""
     # `--help` imports every command, and should not wait for a web server.
-    from skillmem.ui.server import Server
-    from skillmem.ui.site import Site
+    from skillmem.ui.context import Site
+    from skillmem.ui.server import WebServer
 
     owner = shell.owner if shell.is_owner else None
-    site = Site(shell.home, shell.env, shell.folder, owner=owner, confined=shell.confined, clock=shell.clock)
-    with Server(site, port) as server, suppress(KeyboardInterrupt):
+    site = Site(shell.home, shell.env, shell.folder, owner=owner, for_agent=shell.for_agent, clock=shell.clock)
+    with WebServer(site, port) as server, suppress(KeyboardInterrupt):
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # not under nohup
             signal.signal(signal.SIGHUP, lambda *_: server.stop())  # a closed terminal leaves no scratch files
@@ -40,7 +40,7 @@ def command(shell: Shell, port: int, no_open: bool, as_json: bool) -> None:
         server.run()
 
 
-def _has_browser(shell: Shell) -> bool:
+def _has_browser(shell: CliContext) -> bool:
     """Without a display, a text browser would take over the terminal."""
     return sys.platform in ("darwin", "win32") or any(map(shell.env.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
 

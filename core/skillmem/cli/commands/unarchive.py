@@ -1,6 +1,6 @@
 import click
 
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.cli.options import json_option, scope_options, text
 from skillmem.cli.output import report
 from skillmem.review import decisions
@@ -11,10 +11,10 @@ from skillmem.review import decisions
 @scope_options
 @json_option
 @click.pass_obj
-def command(shell: Shell, slug: str, project: str | None, everywhere: bool, as_json: bool) -> None:
+def command(shell: CliContext, slug: str, project: str | None, everywhere: bool, as_json: bool) -> None:
     """Owner: bring a faded or failing memory back into automatic recall."""
     owner, memory = shell.owner, shell.memory(slug, project, everywhere)
-    decisions.keep(shell.library, memory, owner)
-    standing = shell.library.standing(memory)
+    decisions.keep(shell.workspace, memory, owner)
+    standing = shell.workspace.standing(memory)
     document = {"slug": memory.slug, "strength": standing.strength, "lifecycle": standing.stage}
     report(as_json, document, f"{memory.slug} is {standing.stage}, with strength {standing.strength:.2f}.")

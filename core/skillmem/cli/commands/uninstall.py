@@ -4,13 +4,13 @@ import click
 
 from skillmem.agents import registry
 from skillmem.cli import agent_flags
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.cli.options import json_option
 from skillmem.cli.output import report, warn
 from skillmem.errors import UserError
-from skillmem.setup import purge as purging
-from skillmem.setup import shim, wiring
-from skillmem.trust.text import visible
+from skillmem.install import purge as purging
+from skillmem.install import shim, wiring
+from skillmem.trust.escaping import visible
 
 
 @click.command(params=agent_flags.options("Take skillmem out of {}."))
@@ -24,7 +24,7 @@ from skillmem.trust.text import visible
 @json_option
 @click.pass_obj
 def command(
-    shell: Shell, /, all_agents: bool, purge: bool, purge_db: bool, dry_run: bool, as_json: bool, **flags: bool
+    shell: CliContext, /, all_agents: bool, purge: bool, purge_db: bool, dry_run: bool, as_json: bool, **flags: bool
 ) -> None:
     """Take out exactly what `init` put into the agents' files."""
     shell.refuse_agent()

@@ -1,18 +1,18 @@
 import click
 
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.cli.options import json_option
 from skillmem.cli.output import counted, report
-from skillmem.review.verification import verify
+from skillmem.review.verify import verify
 
 
 @click.command()
 @click.option("--strict", is_flag=True, hidden=True, expose_value=False)  # it always is
 @json_option
 @click.pass_obj
-def command(shell: Shell, as_json: bool) -> None:
+def command(shell: CliContext, as_json: bool) -> None:
     """Check the journal's chain, every memory against it, and every approval."""
-    verdict = verify(shell.library)
+    verdict = verify(shell.workspace)
     entries, memories = (
         counted(verdict.entries, "journal entry", "journal entries"),
         counted(verdict.memories, "memory", "memories"),

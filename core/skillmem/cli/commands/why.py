@@ -1,13 +1,13 @@
 import click
 
-from skillmem.capture.trail import trail
-from skillmem.cli.context import Shell
+from skillmem.capture.provenance import trail
+from skillmem.cli.context import CliContext
 from skillmem.cli.options import json_option, scope_options, text
 from skillmem.cli.output import report
 from skillmem.errors import NotFound
 from skillmem.memory import GLOBAL, Memory, is_slug
+from skillmem.trust.escaping import visible
 from skillmem.trust.frame import frame, safe_slug
-from skillmem.trust.text import visible
 
 
 @click.command()
@@ -15,12 +15,12 @@ from skillmem.trust.text import visible
 @scope_options
 @json_option
 @click.pass_obj
-def command(shell: Shell, slug: str, project: str | None, everywhere: bool, as_json: bool) -> None:
+def command(shell: CliContext, slug: str, project: str | None, everywhere: bool, as_json: bool) -> None:
     """Show who wrote a memory, after reading what, who approved it and where it was injected."""
-    found = trail(shell.library, _memory(shell, slug, project, everywhere))
+    found = trail(shell.workspace, _memory(shell, slug, project, everywhere))
     name = safe_slug(found.memory.slug)
     heading = f"{name}: {found.memory.kind}, {found.memory.state}, {'approved' if found.approved else 'unapproved'}"
-    if shell.confined:
+    if shell.for_agent:
         # No approval covers a memory's labels and addresses, so they are framed even where its text is approved.
         framed = frame(found.text())
         report(as_json, {"slug": name, **found.facts(), "trail": framed}, f"{heading}\n{framed}")
@@ -28,14 +28,14 @@ def command(shell: Shell, slug: str, project: str | None, everywhere: bool, as_j
         report(as_json, {"slug": name, **found.as_json()}, f"{heading}\n{visible(found.text())}")
 
 
-def _memory(shell: Shell, slug: str, project: str | None, everywhere: bool) -> Memory:
+def _memory(shell: CliContext, slug: str, project: str | None, everywhere: bool) -> Memory:
     """A person may also ask about a memory that is held."""
-    library = shell.library
-    scopes = [GLOBAL] if everywhere else library.scopes(project)
+    workspace = shell.workspace
+    scopes = [GLOBAL] if everywhere else workspace.scopes(project)
     try:
-        return library.find(slug, scopes, live=False)
+        return workspace.find(slug, scopes, live=False)
     except NotFound:
-        held = [memory for scope in scopes if is_slug(slug) and (memory := library.store.memories.find(scope, slug))]
-        if shell.confined or not held:
+        held = [memory for scope in scopes if is_slug(slug) and (memory := workspace.store.memories.find(scope, slug))]
+        if shell.for_agent or not held:
             raise
         return held[0]

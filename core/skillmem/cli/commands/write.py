@@ -6,7 +6,7 @@ from typing import BinaryIO
 import click
 
 from skillmem.cli import saving
-from skillmem.cli.context import Shell
+from skillmem.cli.context import CliContext
 from skillmem.cli.options import KIND, items, json_option, scope_options, text
 from skillmem.errors import BadInput
 from skillmem.memory import Content, Kind
@@ -31,7 +31,7 @@ from skillmem.write.cleaning import LIMITS, expiry
 @json_option
 @click.pass_obj
 def command(
-    shell: Shell,
+    shell: CliContext,
     slug: str,
     title: str,
     kind: str | None,
@@ -56,7 +56,7 @@ def command(
         body = _read(body_file or sys.stdin.buffer)
     if not body.strip():
         raise BadInput("The body is empty. Give it with --body, --body-file or on stdin.")
-    reason, expires_at = reason or ("forced" if force else None), expiry(ttl_days, shell.library.store.now())
+    reason, expires_at = reason or ("forced" if force else None), expiry(ttl_days, shell.workspace.store.now())
     given = {"kind": kind and Kind(kind), "tags": tags, "files": files, "expires_at": expires_at}
     content = saving.drafted(shell, Content(slug=slug, title=title, body=body), given, project, everywhere, reason)
     writer = saving.author(shell, agent)

@@ -1,14 +1,14 @@
 """What `doctor` finds, and the audit log."""
 
-from skillmem.read.views import Json
+from skillmem.doctor import agents as doctor_agents
+from skillmem.doctor.checks import examine
+from skillmem.render.json_views import Json
 from skillmem.review import audit
-from skillmem.review.audit import Event
-from skillmem.setup import agent_health
-from skillmem.setup.doctor import examine
-from skillmem.trust.text import visible
-from skillmem.ui import exhibits
+from skillmem.review.audit import AuditEvent
+from skillmem.trust.escaping import visible
+from skillmem.ui import previews
 from skillmem.ui.arguments import Arguments
-from skillmem.ui.site import Site, Visit
+from skillmem.ui.context import RequestContext, Site
 
 PAGE = 50
 _MOST_ENTRIES = 5000
@@ -17,8 +17,8 @@ _NOTES = ("route", "outcome", "change", "judge", "firewall_fault")
 
 
 def doctor(site: Site) -> Json:
-    checks = examine(site.home, site.env, site.folder, confined=site.confined)
-    agents = agent_health.rows(site.home, site.env)
+    checks = examine(site.home, site.env, site.folder, for_agent=site.for_agent)
+    agents = doctor_agents.rows(site.home, site.env)
     return {
         "checks": [{name: visible(text) for name, text in check._asdict().items()} for check in checks],
         "agents": [
@@ -32,10 +32,10 @@ def doctor(site: Site) -> Json:
     }
 
 
-def log(visit: Visit, arguments: Arguments) -> Json:
+def log(visit: RequestContext, arguments: Arguments) -> Json:
     """Newest first. With `q`, when and how that text got in."""
     limit = min(arguments.number("limit", PAGE), _MOST_ENTRIES)
-    events = audit.events(visit.library, arguments.text("q").strip() or None, tail=limit + 1)[::-1]
+    events = audit.events(visit.workspace, arguments.text("q").strip() or None, tail=limit + 1)[::-1]
     shown = [event for event in events[:limit] if event.memory is None or visit.reaches(event.memory.scope)]
     return {
         "items": [_entry(visit, event) for event in shown],
@@ -44,15 +44,15 @@ def log(visit: Visit, arguments: Arguments) -> Json:
     }
 
 
-def _entry(visit: Visit, event: Event) -> Json:
+def _entry(visit: RequestContext, event: AuditEvent) -> Json:
     entry, details = event.entry, event.entry.details
     return {
         "seq": entry.seq,
         "at": entry.at,
         "event": entry.event,
         "origin": entry.origin,
-        "agent": visit.lens.agent(event.writer.get("agent", "")),
-        "memory": event.memory and exhibits.link(event.memory),
+        "agent": visit.presenter.agent(event.writer.get("agent", "")),
+        "memory": event.memory and previews.link(event.memory),
         "held": event.held_id,
         "digest": entry.digest,
         "notes": [*details.get("findings", []), *(f"{name}: {details[name]}" for name in _NOTES if name in details)],

@@ -1,19 +1,19 @@
 """The list of memories, filtered and searched."""
 
 from skillmem.memory import GLOBAL, Kind
-from skillmem.read.views import Json
 from skillmem.recall.passages import excerpt
-from skillmem.ui import catalogue, exhibits
+from skillmem.render.json_views import Json
+from skillmem.ui import listing, previews
 from skillmem.ui.arguments import Arguments
-from skillmem.ui.catalogue import Filters, Life, Trust
-from skillmem.ui.site import Visit
+from skillmem.ui.context import RequestContext
+from skillmem.ui.listing import Filters, Life, Trust
 
 PAGE = 50
 #: Stands for the global scope where a project's id is asked for.
 EVERY_PROJECT = "global"
 
 
-def show(visit: Visit, arguments: Arguments) -> Json:
+def show(visit: RequestContext, arguments: Arguments) -> Json:
     project, text, offset = arguments.text("project"), arguments.text("q").strip(), arguments.number("offset", 0)
     filters = Filters(
         scope=GLOBAL if project == EVERY_PROJECT else project or None,
@@ -23,11 +23,11 @@ def show(visit: Visit, arguments: Arguments) -> Json:
         life=arguments.choice("state", Life, Life.LIVE),
     )
     if text:
-        page, related, ranking = catalogue.find(visit, text, filters, offset, PAGE)
+        page, related, ranking = listing.find(visit, text, filters, offset, PAGE)
     else:
-        page, related, ranking = catalogue.listing(visit, filters, offset, PAGE), [], None
+        page, related, ranking = listing.listing(visit, filters, offset, PAGE), [], None
     items, nearby = (
-        [exhibits.row(visit, memory, excerpt(memory, text, 200) if text else None) for memory in memories]
+        [previews.row(visit, memory, excerpt(memory, text, 200) if text else None) for memory in memories]
         for memories in (page.memories, related)
     )
     return {

@@ -1,0 +1,135 @@
+"""The trail of a memory: who wrote it, after reading what, who approved it, and where it went."""
+
+from typing import NamedTuple
+
+from skillmem.memory import Memory, Provenance
+from skillmem.render.copied_text import LINK, CopiedText, OutsideSource, echoes, sources
+from skillmem.render.diff import when
+from skillmem.render.json_views import Json
+from skillmem.store.activity import Activity, Injection
+from skillmem.store.journal import subject_of
+from skillmem.workspace import Workspace
+
+_LINES = 20
+
+
+class Writing(NamedTuple):
+    version: int
+    at: int
+    provenance: Provenance
+
+
+class OwnerDecision(NamedTuple):
+    """An approval, or its end."""
+
+    at: int
+    event: str  #: approved, withdrawn or suspended
+    route: str  #: where the owner approved
+    key: str  #: the fingerprint of the signing key
+
+
+class Trail(NamedTuple):
+    """Labels, addresses and sentences in it are a writer's text: frame them, or make them `visible`."""
+
+    memory: Memory
+    approved: bool
+    writings: list[Writing]  #: the current text first
+    sources: list[OutsideSource]  #: of the current text
+    echoes: list[CopiedText]
+    decisions: list[OwnerDecision]
+    injections: list[Injection]  #: the latest first
+
+    @property
+    def exposure(self) -> str:
+        read = self.memory.provenance.exposure
+        return "outside" if read else "unknown" if read is None else "none"
+
+    def facts(self) -> Json:
+        """The part that holds no writer's text."""
+        memory = self.memory
+        return {
+            "origin": memory.provenance.origin,
+            "state": memory.state,
+            "trusted": self.approved,
+            "exposure": self.exposure,
+            "injected": len(self.injections),
+        }
+
+    def as_json(self) -> Json:
+        fields = ("at", "agent", "conversation", "moment", "approved")
+        return self.facts() | {
+            "written": [{"version": version, "at": at, **origin.as_json()} for version, at, origin in self.writings],
+            "sources": [source._asdict() for source in self.sources],
+            "echoes": [echo._asdict() for echo in self.echoes],
+            "approvals": [decision._asdict() for decision in self.decisions],
+            "injections": [{name: getattr(each, name) for name in fields} for each in self.injections],
+        }
+
+    def text(self) -> str:
+        unread = {"none": "nothing from outside", "unknown": "unknown: no hook saw all that its writer read"}
+        sections = {
+            "Written": [_writing(each, current=each is self.writings[0]) for each in self.writings],
+            "After reading": list(map(_source, self.sources)) or [unread.get(self.exposure, "other memories")],
+            "Repeats outside text": [f'"{sentence}": this sentence comes from {at}' for sentence, at in self.echoes],
+            "Approval": [*map(_decision, self.decisions), "in force" if self.approved else "not approved"],
+            "Injected": list(map(_injection, self.injections)) or ["never, as far as the records go back"],
+        }
+        return "\n".join(_section(heading, lines) for heading, lines in sections.items() if lines)
+
+
+def writings(workspace: Workspace, memory: Memory) -> list[Writing]:
+    """Every text that *memory* has had, the current one first."""
+    history = workspace.store.memories.history(memory) if memory.version > 1 else []
+    earlier = [Writing(each.number, each.written_at, each.provenance) for each in reversed(history)]
+    return [Writing(memory.version, memory.updated_at, memory.provenance), *earlier]
+
+
+def trail(workspace: Workspace, memory: Memory) -> Trail:
+    """An agent is told of injections in its own project alone."""
+    with Activity(workspace.store) as activity:
+        injections = activity.injections(memory_id=memory.id)
+    if workspace.for_agent:
+        injections = [each for each in injections if workspace.project and each.scope == workspace.project.id]
+    decisions = [
+        OwnerDecision(entry.at, entry.event, str(entry.details.get("route", "")), str(entry.details.get("key", "")))
+        for entry in workspace.store.journal.entries(subject=subject_of(memory))
+        if entry.event in ("approved", "withdrawn", "suspended")
+    ]
+    read = list(sources(workspace, memory, memory.provenance))
+    repeated = echoes(workspace, memory)
+    return Trail(memory, workspace.approved(memory), writings(workspace, memory), read, repeated, decisions, injections)
+
+
+def _section(heading: str, lines: list[str]) -> str:
+    shown = lines if len(lines) <= _LINES else [*lines[: _LINES - 1], f"and {len(lines) - _LINES + 1:,} more"]
+    return "\n".join([f"{heading}:", *(f"  {' '.join(each.split())}" for each in shown)])
+
+
+def _writing(writing: Writing, *, current: bool) -> str:
+    origin = writing.provenance
+    outside = [address for address in origin.exposure or () if not address.startswith(LINK)]
+    parts = (
+        f"{when(writing.at)} version {writing.version}",
+        f"origin {origin.origin}",
+        origin.agent and f"by {origin.agent}",
+        origin.source and f"from {origin.source}",
+        origin.conversation and f"conversation {origin.conversation}",
+        origin.branch and f"branch {origin.branch}",
+        "" if current or not outside else f"after reading {', '.join(outside[:3])}",
+    )
+    return ", ".join(filter(None, parts))
+
+
+def _source(source: OutsideSource) -> str:
+    return source.address + (f" (through the memory {source.through})" if source.through else "")
+
+
+def _decision(decision: OwnerDecision) -> str:
+    if decision.event == "approved":
+        return f"{when(decision.at)} approved with the key {decision.key} ({decision.route})"
+    return f"{when(decision.at)} {'approval withdrawn' if decision.event == 'withdrawn' else 'moved to quarantine'}"
+
+
+def _injection(given: Injection) -> str:
+    how = "as approved" if given.approved else "inside the frame"
+    return f"{when(given.at)} {given.agent}, conversation {given.conversation}, at {given.moment}, {how}"

@@ -1,0 +1,57 @@
+"""Finding the transcripts that agents have left on disk, and the project of each."""
+
+import os
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+from skillmem.agents import registry
+from skillmem.agents.contract import Agent
+from skillmem.agents.transcripts import Transcript
+from skillmem.errors import BadInput
+from skillmem.workspace import Workspace
+
+
+def beside(workspace: Workspace, folder: Path) -> Workspace:
+    """The same store, as a conversation in *folder* sees it."""
+    return Workspace(
+        workspace.store, workspace.settings, folder, for_agent=True, approvals=workspace.approvals, env=workspace.env
+    )
+
+
+def is_here(workspace: Workspace, transcript: Transcript) -> bool:
+    """Whether *transcript* is of a conversation in the project of *workspace*."""
+    place = workspace.locate(transcript.folder) if transcript.folder else None
+    if place is None or workspace.place is None:
+        return False
+    return place.main == workspace.place.main or (
+        workspace.project is not None and workspace.store.projects.of(place) == workspace.project
+    )
+
+
+def conversations(workspace: Workspace, agents: Collection[str] = ()) -> list[tuple[Agent, Transcript]]:
+    """Those on disk, of *agents* or of all. The oldest comes first."""
+    chosen = [agent for agent in registry.load().values() if not agents or agent.NAME in agents]
+    user = workspace.store.home.user
+    found = [
+        (agent, _placed(each)) for agent in chosen for each in registry.records(agent).transcripts(user, workspace.env)
+    ]
+    return sorted(found, key=lambda pair: pair[1].modified)
+
+
+def identified(path: Path) -> tuple[Agent, Transcript]:
+    """The conversation in the file *path*, and the agent that wrote it."""
+    if not os.path.isfile(path):
+        raise BadInput(f"There is no transcript at {path}.")
+    for agent in registry.load().values():
+        if transcript := registry.records(agent).identify(path.absolute()):
+            return agent, _placed(transcript)
+    raise BadInput(f"{path} is not a transcript of any agent that skillmem knows.")
+
+
+def _placed(transcript: Transcript) -> Transcript:
+    """A folder that is relative, as another system's seems to be, would be taken for the project that we run in."""
+    folder = transcript.folder
+    return (
+        transcript if folder and folder.is_absolute() and "\0" not in str(folder) else replace(transcript, folder=None)
+    )

@@ -1,0 +1,208 @@
+"""`doctor`'s row for each agent. The installed commands are really run, as the client would run them."""
+
+import errno
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from skillmem import diagnostics
+from skillmem.agents import registry
+from skillmem.agents.contract import Agent, Environment
+from skillmem.agents.installation import Probe, Site
+from skillmem.agents.payloads import decoded, items, table, text
+from skillmem.errors import UserError
+from skillmem.files import find_program
+from skillmem.home import Home
+from skillmem.install import shim, wiring
+
+SECONDS = 60
+#: A working hook is silent about most things, so the proof that it works is that it denies this.
+_OWNER_COMMAND, _DENIAL = "skillmem trust anything", "skillmem trust"
+_HANDSHAKE = (
+    {
+        "id": 1,
+        "method": "initialize",
+        "params": {
+            "protocolVersion": "2025-06-18",
+            "capabilities": {},
+            "clientInfo": {"name": "doctor", "version": "1"},
+        },
+    },
+    {"method": "notifications/initialized"},
+    {"id": 2, "method": "tools/list"},
+)
+
+
+@dataclass
+class Row:
+    agent: str
+    title: str
+    found: bool  #: the client seems to be installed
+    wired: bool  #: all our entries are in place
+    approved: bool | None = None  #: None where the client asks for no approval
+    last_recall: float | None = None
+    last_error: str | None = None
+    last_error_at: float | None = None
+    problems: list[str] = field(default_factory=list)
+    cure: str = ""
+
+    @property
+    def broken(self) -> bool:
+        """An agent that was never wired is not broken."""
+        return bool(self.problems)
+
+    def as_json(self) -> dict[str, object]:
+        return {**asdict(self), "broken": self.broken}
+
+    def fail(self, problem: str, cure: str) -> None:
+        self.problems.append(problem)
+        self.cure = self.cure or cure
+
+
+def rows(home: Home, env: Environment, agents: Iterable[Agent] | None = None) -> list[Row]:
+    """A row for each of *agents*, or for every integration."""
+    chosen = list(registry.load().values() if agents is None else agents)
+    with ThreadPoolExecutor(3) as pool:
+        # Every agent starts the same server, so once is enough.
+        server = pool.submit(server_fault, home, env) if shim.path(home).exists() else None
+        return list(pool.map(lambda agent: _row(agent, home, env, server.result if server else lambda: ""), chosen))
+
+
+def _row(agent: Agent, home: Home, env: Environment, server: Callable[[], str]) -> Row:
+    seen, init = diagnostics.read(home, agent.NAME), f"Run `skillmem init --{agent.NAME}`."
+    row = Row(agent.NAME, agent.TITLE, wiring.detected(agent, home, env), wired=False)
+    row.last_recall, row.last_error, row.last_error_at = seen.last_recall, seen.last_error, seen.last_error_at
+    expected = wiring.wired(agent, home)
+    try:
+        lacking = wiring.missing(agent, home, env)
+    except UserError as error:
+        if expected:
+            row.fail(str(error), f"Correct that file. {init}")
+        return row
+    row.wired = not lacking
+    if lacking and not expected:
+        row.cure = init if row.found else ""
+        return row
+    for path in lacking:
+        row.fail(f"Our entries in {path} are missing or out of date, or another skillmem's are there.", init)
+    installation = wiring.installation(agent, home, env)
+    if not shim.path(home).exists():
+        row.fail(f"{shim.path(home)}, which every installed command names, is gone.", init)
+    elif faults := [fault for fault in (server(), hook_fault(installation.probes, home, env)) if fault]:
+        row.fail(" ".join(faults), init)
+    if approval := installation.approval():
+        row.approved = approval.given
+        if not approval.given and not lacking:
+            row.fail(f"{agent.TITLE} will not run our hooks.", approval.cure)
+    return row
+
+
+def hook_fault(probes: Callable[[str, str], Iterable[Probe]], home: Home, env: Environment) -> str:
+    """Why an installed hook does not work, or nothing."""
+    for probe in probes(diagnostics.PROBE, _OWNER_COMMAND):
+        try:
+            code, output, errors = _ask(probe, home, env)
+            if (code, output, errors) == (0, "", ""):  # a first start on a busy machine can miss the hook's deadline
+                code, output, errors = _ask(probe, home, env)
+        except OSError as error:
+            return f"The hook cannot be started: {error.strerror}."
+        if _DENIAL not in output + errors:
+            said = text(decoded(output), "systemMessage") or _last_line(errors)
+            return f"The hook did not answer (exit {code}). {said}".strip()
+    return ""
+
+
+def _ask(probe: Probe, home: Home, env: Environment) -> tuple[int, str, str]:
+    with _started(_in_shell(probe, env), home, {**env, **(probe.env or {})}) as process:
+        output, errors = process.communicate(json.dumps(probe.payload))
+    return process.returncode, output, errors
+
+
+def server_fault(home: Home, env: Environment) -> str:
+    """Why the installed MCP server does not list its tools, or nothing. It gets as few variables as Codex passes on."""
+    kept = ("HOME", "PATH", "LANG", "TMPDIR", "MEM_SEMANTIC", *shim.LOCATION)
+    stripped = {name: value for name, value in env.items() if name in kept or sys.platform == "win32"}
+    words = Site(home.user, env, shim.path(home)).server()
+    command = _in_cmd(" ".join(f'"{word}"' for word in words), env) if sys.platform == "win32" else words
+    try:
+        with _started(command, home, stripped) as process:
+            assert process.stdin
+            assert process.stdout
+            with suppress(OSError):  # it has died already, and stderr says why
+                process.stdin.write("".join(json.dumps({"jsonrpc": "2.0", **each}) + "\n" for each in _HANDSHAKE))
+                process.stdin.flush()
+            listing = next((reply for line in process.stdout if (reply := table(decoded(line))).get("id") == 2), {})
+            errors = process.communicate()[1]
+    except OSError as error:
+        return f"The MCP server cannot be started: {error.strerror}."
+    if items(table(listing, "result"), "tools"):
+        return ""
+    return f"The MCP server did not list its tools (exit {process.returncode}). {_last_line(errors)}".strip()
+
+
+def _in_shell(probe: Probe, env: Environment) -> list[str] | str:
+    if sys.platform != "win32":
+        return ["/bin/sh", "-c", probe.command]
+    if probe.windows_shell == "cmd":
+        return _in_cmd(probe.command, env)
+    if probe.windows_shell == "bash" and (bash := _git_bash(env)):
+        return [bash, "-c", probe.command]
+    powershell = find_program("pwsh", env) or find_program("powershell", env)
+    if powershell is None:
+        raise FileNotFoundError(errno.ENOENT, "PowerShell is not on the PATH")
+    return [powershell, "-NoProfile", "-NonInteractive", "-Command", probe.command]
+
+
+def _in_cmd(line: str, env: Environment) -> str:
+    return f'"{env.get("COMSPEC") or "cmd.exe"}" /d /s /c "{line}"'
+
+
+def _git_bash(env: Environment) -> str | None:
+    """The one beside git. A `bash` on the PATH is usually WSL's, which is another machine."""
+    git = find_program("git", env)
+    candidates = (folder / "bin" / "bash.exe" for folder in (Path(git).parents[1:3] if git else ()))
+    return next((str(file) for file in candidates if file.is_file()), None)
+
+
+@contextmanager
+def _started(command: list[str] | str, home: Home, env: Environment) -> Iterator[subprocess.Popen[str]]:
+    """A process that is killed, with its children, if it takes too long."""
+    process = subprocess.Popen(
+        command,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        cwd=home.user,
+        env=env,
+        encoding="utf-8",
+        errors="replace",
+        start_new_session=True,
+    )
+
+    def kill() -> None:
+        with suppress(OSError):
+            if sys.platform != "win32":
+                os.killpg(process.pid, signal.SIGKILL)
+            elif taskkill := find_program("taskkill", env):
+                subprocess.run([taskkill, "/t", "/f", "/pid", str(process.pid)], capture_output=True)
+            process.kill()
+
+    timer = threading.Timer(SECONDS, kill)
+    timer.start()
+    try:
+        with process:
+            yield process
+    finally:
+        timer.cancel()
+
+
+def _last_line(errors: str) -> str:
+    return errors.strip().rpartition("\n")[2][:300]

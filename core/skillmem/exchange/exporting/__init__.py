@@ -1,0 +1,1 @@
+"""Export memories to files."""

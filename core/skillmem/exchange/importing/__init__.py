@@ -1,0 +1,1 @@
+"""Import memories from files and from other tools."""

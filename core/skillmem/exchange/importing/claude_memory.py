@@ -1,0 +1,89 @@
+"""Claude Code's memory folders, `projects/NAME/memory`, where NAME spells the folder that they are about."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from skillmem.agents import registry, transcripts
+from skillmem.agents.contract import Agent, Environment
+from skillmem.exchange.importing.records import Attached, IncomingMemory, Item, Skipped, Source, label_of
+from skillmem.exchange.importing.vault import Vault
+from skillmem.exchange.trees import Tree
+from skillmem.memory import Kind
+
+_INDEX = "MEMORY.md"
+
+
+def folders(path: Path) -> list[Path]:
+    """The memory folders that *path* is or holds: it may be any folder from the client's own down to one of them."""
+    real = path.resolve()
+    found = (each for pattern in ("projects/*/memory", "*/memory", "memory") for each in sorted(real.glob(pattern)))
+    return [each for each in (real, *found) if _is_memory(each)]
+
+
+def installed(agents: Iterable[Agent], user: Path, env: Environment) -> list[Path]:
+    """The memory folders that the agents on this machine keep."""
+    files = (file for agent in agents for file in registry.records(agent).instruction_files(user, env, user))
+    return sorted({folder for file in files for folder in file.parents if _is_memory(folder)})
+
+
+def open_folder(folder: Path) -> Source:
+    """The memories in *folder*, for the project that it is about. Any other folder of such files names none."""
+    source = Vault(Tree(folder), Kind.NOTE).source(label_of(folder))
+    return source._replace(format="claude-memory", items=_placed(source.items, folder.resolve()))
+
+
+def _is_memory(folder: Path) -> bool:
+    # An absolute path, spelled with dashes, starts with one or with a drive.
+    spelled = re.fullmatch(r"(?:[A-Za-z]-)?-[A-Za-z0-9-]*", folder.parent.name)
+    return folder.name == "memory" and folder.parent.parent.name == "projects" and bool(spelled) and folder.is_dir()
+
+
+def _placed(items: Iterable[Item], folder: Path) -> Iterator[Item]:
+    about, name = _subject(folder.parent) if _is_memory(folder) else (None, "")
+    for item in items:
+        place = f"{folder.parent.name}/{folder.name}/{item.place}"
+        if not isinstance(item, IncomingMemory):
+            yield item._replace(place=place) if isinstance(item, Skipped | Attached) else item
+        elif item.place == _INDEX and _is_index(item.content.body):
+            yield Skipped(place, "It only lists the other files.", fault=False)
+        elif name:
+            lost = "Its project's folder is gone, so it waits under a name (see `skillmem project link`)."
+            yield replace(item, place=place, folder=about, project=name, notes=(*item.notes, lost))
+        else:
+            yield replace(item, place=place, folder=about)
+
+
+def _is_index(body: str) -> bool:
+    return all(re.match(r"\s*(?:#|$|[-*] *\[[^\]]*\]\([^)]*\.md\))", line) for line in body.split("\n"))
+
+
+def _subject(project: Path) -> tuple[Path | None, str]:
+    """The folder that *project* spells. If that is not on this machine, the best name for it."""
+    for transcript in sorted(project.glob("*.jsonl")):
+        working = next((row["cwd"] for row in transcripts.head(transcript) if isinstance(row.get("cwd"), str)), "")
+        for folder in (Path(str(working)), *Path(str(working)).parents):
+            if folder.is_absolute() and _spelled(str(folder)) == project.name:
+                return (folder, "") if os.path.isdir(folder) else (None, folder.name[:100])
+    drive = re.match("([A-Za-z])--", project.name)
+    start, rest = (Path(f"{drive[1]}:/"), project.name[3:]) if drive else (Path("/"), project.name[1:])
+    found = list(_spelling(start, rest)) if rest else [start]
+    return (found[0], "") if len(found) == 1 else (None, project.name.strip("-")[-100:])
+
+
+def _spelling(folder: Path, rest: str) -> Iterator[Path]:
+    """The folders below *folder* that *rest* spells. A dash may be a slash, a dot or a dash, so only the disk knows."""
+    with suppress(OSError):
+        for name in sorted(os.listdir(folder)):
+            spelled = _spelled(name)
+            if spelled == rest and os.path.isdir(folder / name):
+                yield folder / name
+            elif rest.startswith(spelled + "-"):
+                yield from _spelling(folder / name, rest[len(spelled) + 1 :])
+
+
+def _spelled(path: str) -> str:
+    return re.sub("[^A-Za-z0-9]", "-", path)

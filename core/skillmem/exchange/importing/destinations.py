@@ -1,0 +1,92 @@
+"""Which project an arrival goes to."""
+
+import re
+from pathlib import Path
+
+from skillmem.errors import BadInput, Refused
+from skillmem.exchange.importing.records import IncomingMemory, PackRecord
+from skillmem.memory import GLOBAL, Scope
+from skillmem.store.git_folder import Place
+from skillmem.store.projects import Project
+from skillmem.workspace import Workspace
+from skillmem.write.cleaning import Cleaner
+from skillmem.write.save import destination
+
+_ELSEWHERE = "It belongs to another project, and an agent writes to its own or to the global memories."
+
+
+class Destinations:
+    """*project* and *everywhere* overrule what the source says. Call `of` inside a transaction."""
+
+    def __init__(self, workspace: Workspace, project: str | None, everywhere: bool, *, dry_run: bool) -> None:
+        if project and everywhere:
+            raise BadInput("A memory is global or belongs to one project. Choose one.")
+        if workspace.for_agent and (
+            (project and not workspace.is_here(project)) or (everywhere and workspace.isolated())
+        ):
+            raise Refused("An agent cannot write there from this project.")
+        self._workspace, self._project, self._everywhere, self._dry_run = workspace, project, everywhere, dry_run
+        self._isolated = workspace.for_agent and workspace.isolated()
+        self._ids: dict[Scope, str] = {}
+
+    def of(self, arrival: IncomingMemory | PackRecord, path: Path | None) -> Scope:
+        """*path* is where its source lies."""
+        workspace = self._workspace
+        if self._everywhere:
+            return GLOBAL
+        if self._project:
+            return self._called(self._project)
+        if isinstance(arrival, IncomingMemory) and arrival.folder and (place := workspace.locate(arrival.folder)):
+            return self._at(place)
+        if not arrival.project:
+            user = workspace.store.home.user
+            isolated = path and workspace.settings.projects_isolated and workspace.settings.isolates(path, user)
+            if path and isolated and (place := workspace.locate(path if path.is_dir() else path.parent)):
+                return self._at(place)  # nothing leaves an isolated folder unasked
+            return self._own() if self._isolated else GLOBAL
+        if workspace.for_agent:
+            if not workspace.is_here(arrival.project):
+                raise Refused(_ELSEWHERE)
+            return self._own()
+        return self._named(Cleaner().line("project", arrival.project), arrival)
+
+    def _own(self) -> Scope:
+        workspace = self._workspace
+        if self._dry_run and workspace.place:  # `own_scope` marks the git folder
+            workspace.project = workspace.project or Project(f"new:{workspace.place.main}", workspace.place.name)
+            return workspace.project.id
+        return workspace.own_scope()
+
+    def _called(self, name: str) -> Scope:
+        return self._own() if self._workspace.is_here(name) else destination(self._workspace, project=name)
+
+    def _at(self, place: Place) -> Scope:
+        workspace, projects = self._workspace, self._workspace.store.projects
+        if workspace.place and place.main == workspace.place.main:
+            return self._own()
+        if workspace.for_agent:
+            raise Refused(_ELSEWHERE)
+        if self._dry_run:  # `ensure` marks the git folder
+            return found.id if (found := projects.of(place)) else f"new:{place.main}"
+        return projects.ensure(place).id
+
+    def _named(self, name: str, arrival: IncomingMemory | PackRecord) -> Scope:
+        workspace, projects = self._workspace, self._workspace.store.projects
+        given = arrival.project_id if re.fullmatch("[0-9a-f]{16}", arrival.project_id) else ""
+        if given and projects.get(given):
+            self._ids[given] = given
+            return given
+        # Two projects that the source keeps apart stay apart, though they have one name.
+        namesakes = [each.id for each in projects.all() if each.name == name]
+        free = [scope for scope in namesakes if not given or self._ids.get(scope, given) == given]
+        if given and not free:
+            project = projects.create(name, given)
+            if not namesakes:
+                projects.add_alias(project, f"name:{name}")
+            free = [given]
+        elif len(free) > 1 and isinstance(arrival, IncomingMemory):
+            free = [scope for scope in free if workspace.store.memories.find(scope, arrival.content.slug)]
+        scope = free[0] if len(free) == 1 else self._called(name)
+        if given:
+            self._ids[scope] = given
+        return scope

@@ -1,0 +1,266 @@
+"""Taking a source in through the write path, so that repeating it is safe and nothing is overwritten unseen."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from itertools import count
+
+from skillmem.errors import BadInput, Refused
+from skillmem.exchange.importing.conflicts import CONFLICT, FOLLOWED, Divergence, compare_with_stored
+from skillmem.exchange.importing.destinations import Destinations
+from skillmem.exchange.importing.pending import PendingImporter, held_entry
+from skillmem.exchange.importing.records import (
+    APPROVED_THERE,
+    Attached,
+    HeldWrite,
+    IncomingMemory,
+    Item,
+    PackRecord,
+    ProposedChange,
+    Skipped,
+    Source,
+    short_hash,
+    suffixed,
+)
+from skillmem.exchange.importing.report import ImportOutcome, ImportReport, ReportLine
+from skillmem.exchange.packs.records import PREFIX as PACK
+from skillmem.memory import Content, Memory, Scope, State
+from skillmem.recall import index
+from skillmem.workspace import Workspace
+from skillmem.write import importing, save, scan_worker
+from skillmem.write.author import Author
+from skillmem.write.cleaning import Cleaner
+from skillmem.write.outcome import Outcome, Written
+from skillmem.write.save import Prepared
+
+_BATCH, _BATCH_BYTES = 250, 1_000_000
+#: In seconds. A writer that waits for the store looks every 0.1 s, so a shorter pause may not let it in.
+_LONGEST_LOCK, _PAUSE = 1.0, 0.11
+_FATES = {
+    Outcome.CREATED: ImportOutcome.IMPORTED,
+    Outcome.CHANGED: ImportOutcome.UPDATED,
+    Outcome.UNCHANGED: ImportOutcome.UNCHANGED,
+    Outcome.PROPOSED: ImportOutcome.PROPOSED,
+}
+_LATER = "For its history, release it and import again before you approve it."
+_THERE = {
+    State.RETIRED: "It is deleted in its source",
+    State.SUPERSEDED: "It is superseded in its source",
+    State.HELD: "It is held in its source",
+}
+
+
+class _Undo(Exception):
+    """Rolls a dry run's transaction back."""
+
+
+class Importer:
+    """One run of an import. *revives* says whether a slug may come back though it was retired here."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        *,
+        dry_run: bool = False,
+        project: str | None = None,
+        everywhere: bool = False,
+        revives: Callable[[str], bool] = lambda slug: False,
+    ) -> None:
+        workspace.require_writable()
+        self.account = ImportReport(dry_run)
+        self._workspace, self._revives = workspace, revives
+        self._destinations = Destinations(workspace, project, everywhere, dry_run=dry_run)
+        self._begin("")
+
+    def _begin(self, label: str) -> None:
+        self._label = label
+        self._pending = PendingImporter(self._workspace, label, dry_run=self.account.dry_run)
+        #: The slugs that the latest source has used.
+        self.taken: set[tuple[Scope, str]] = set()
+        self._texts: set[tuple[Scope, str]] = set()  #: a mark of each text that it has brought
+        self._tried: dict[tuple[Scope, str], int] = {}  #: for a slug that it wanted twice, how many were tried
+
+    def take(self, source: Source, progress: Callable[[int, int], None] = lambda done, total: None) -> ImportReport:
+        """Bring in all of *source*. Whatever was committed before an interruption stays."""
+        if source.format and source.format not in self.account.formats:
+            self.account.formats.append(source.format)
+        self._begin(source.label)
+        done, locked, released = 0, 0.0, time.monotonic()
+        for batch, prepared in scan_worker.ahead(self._batches(source), source.total):
+            if time.monotonic() - released >= _PAUSE:
+                locked = 0
+            elif locked > _LONGEST_LOCK:
+                locked = 0
+                time.sleep(_PAUSE)
+            began = time.monotonic()
+            with self.turn(), index.in_bulk(self._workspace.store):
+                self.account.entries += [self._entry(*pair, source) for pair in zip(batch, prepared, strict=True)]
+            released = time.monotonic()
+            done, locked = done + len(batch), locked + released - began
+            progress(done, source.total)
+        return self.account
+
+    def _batches(self, source: Source) -> Iterator[tuple[list[Item], list[scan_worker.Task]]]:
+        """What is surely new is cleaned and scanned beforehand, while the store is free for other writers."""
+        batch: list[Item] = []
+        tasks: list[scan_worker.Task] = []
+        size = 0
+        for item in source.items:
+            task = None
+            if isinstance(item, IncomingMemory):
+                size += len(item.content.body) + sum(map(len, (*item.side_files.values(), *item.past.old_files)))
+                size += sum(len(version.content.body) for version in item.past.history)
+                if not self._workspace.store.db.execute(
+                    "SELECT 1 FROM memories WHERE slug = ?", (item.content.slug,)
+                ).get:
+                    task = item.content, Author(item.provenance, importing=True), dict(item.side_files)
+            batch.append(item)
+            tasks.append(task)
+            if len(batch) >= _BATCH or size >= _BATCH_BYTES:
+                yield batch, tasks
+                batch, tasks, size = [], [], 0
+        if batch:
+            yield batch, tasks
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """A transaction, which a dry run undoes."""
+        with suppress(_Undo), self._workspace.store.transaction():
+            yield
+            if self.account.dry_run:
+                raise _Undo
+
+    def _entry(self, item: Item, prepared: Prepared | None, source: Source) -> ReportLine:
+        if isinstance(item, Skipped):
+            return ReportLine(item.place, ImportOutcome.SKIPPED, reason=item.reason, fault=item.fault)
+        if isinstance(item, Attached):
+            return ReportLine(item.place, ImportOutcome.ATTACHED)
+        try:
+            if isinstance(item, ProposedChange):
+                with self._workspace.store.transaction():
+                    return self._pending.proposal(item)
+            scope = self._destinations.of(item.arrival if isinstance(item, HeldWrite) else item, source.path)
+            with self._workspace.store.transaction():
+                if isinstance(item, PackRecord):
+                    return self._pending.pack(item, scope)
+                if isinstance(item, HeldWrite):
+                    return self._pending.held_write(item, scope)
+                return self._placed(item, prepared, scope)
+        except (BadInput, Refused) as error:
+            return ReportLine(item.place, ImportOutcome.SKIPPED, reason=str(error), fault=True)
+
+    def _placed(self, arrival: IncomingMemory, prepared: Prepared | None, scope: Scope) -> ReportLine:
+        """Try the arrival's own slug, then the same row of others on every run, until one is its own or free."""
+        wanted = arrival.content.slug
+        mark = short_hash(arrival.content.digest, *map(hash, arrival.side_files.items()), length=32)
+        if (scope, mark) in self._texts:
+            return ReportLine(arrival.place, ImportOutcome.UNCHANGED, reason="It repeats an earlier one.")
+        for number in count(self._tried.get((scope, wanted), 0)):
+            slug = suffixed(wanted, self._label, number)
+            if (scope, slug) in self.taken:
+                continue
+            content = replace(arrival.content, scope=scope, slug=slug)
+            if entry := self._settled(arrival, content, None if number else prepared):
+                self.taken.add((scope, slug))
+                self._texts.add((scope, mark))
+                if number:
+                    self._tried[scope, wanted] = number
+                if entry.fate is not ImportOutcome.SKIPPED:
+                    self._pending.land(arrival.reference, scope, slug)
+                renamed = "Another memory has its slug." if number and entry.fate is ImportOutcome.IMPORTED else ""
+                return entry._replace(reason=" ".join(filter(None, (entry.reason, renamed, *arrival.notes))))
+        raise AssertionError
+
+    def _settled(self, arrival: IncomingMemory, content: Content, prepared: Prepared | None) -> ReportLine | None:
+        """None if the slug belongs to a memory that has nothing to do with this one."""
+        workspace, state = self._workspace, arrival.past.state
+        old = workspace.store.memories.find(content.scope, content.slug)
+        if old is None:
+            return self._created(arrival, content, prepared)
+        same = not arrival.side_files and content.digest == old.digest
+        cleaned = content if same else Cleaner().content(content, arrival.side_files)
+        if cleaned.digest == old.digest and (old.state is State.LIVE) == (state is State.LIVE):
+            if old.state is State.HELD:
+                return ReportLine(arrival.place, ImportOutcome.UNCHANGED, reason="It is held here.")
+            entry = self._reported(arrival, Written(Outcome.UNCHANGED, old.slug, old))
+            if state is State.LIVE and (arrival.past.history or arrival.past.evidence):
+                author = self._author(arrival, old.slug)
+                if importing.catch_up(workspace, old, self._past(arrival, old.slug), author):
+                    return entry._replace(reason="It has its history and evidence now.")
+            return entry
+        related = self._kinship(arrival, old, cleaned)
+        if related is Divergence.NONE:
+            return None
+        if state is not State.LIVE:
+            return ReportLine(
+                arrival.place, ImportOutcome.SKIPPED, reason=f"{_THERE[state]}. The one here is left alone."
+            )
+        if old.state is not State.LIVE and not (old.state is State.RETIRED and self._revives(old.slug)):
+            return ReportLine(arrival.place, ImportOutcome.SKIPPED, reason=f"It is {old.state} here, and stays so.")
+        author = self._author(arrival, content.slug)
+        if old.state is not State.LIVE or related is Divergence.CHANGED_THERE:
+            prepared = save.prepare(content, author, arrival.side_files)
+            revive = self._revives(old.slug)
+            written = save.commit(workspace, prepared, author, reason=FOLLOWED, compare=False, revive=revive)
+        elif related is Divergence.CHANGED_BOTH:
+            written = importing.offer(workspace, old, content, author, CONFLICT, arrival.side_files)
+        else:
+            return ReportLine(arrival.place, ImportOutcome.UNCHANGED, old.slug, str(related.value))
+        entry = self._reported(arrival, written)
+        return (
+            entry._replace(change=(old.content, cleaned))
+            if entry.fate in (ImportOutcome.UPDATED, ImportOutcome.PROPOSED)
+            else entry
+        )
+
+    def _kinship(self, arrival: IncomingMemory, old: Memory, cleaned: Content) -> Divergence:
+        claimed = arrival.provenance.source
+        related = compare_with_stored(self._workspace, old, cleaned, arrival.ancestors, self._label)
+        # A file cannot speak for a pack: its skills would no longer be those of the commit that `skills ls` shows.
+        if claimed.startswith(PACK) and claimed == old.provenance.source and related is not Divergence.CHANGED_HERE:
+            return Divergence.PACKS_OWN
+        return related
+
+    def _created(self, arrival: IncomingMemory, content: Content, prepared: Prepared | None) -> ReportLine:
+        author = self._author(arrival, content.slug)
+        prepared = prepared or save.prepare(content, author, arrival.side_files)
+        prepared = prepared._replace(
+            content=replace(prepared.content, scope=content.scope), provenance=Cleaner().provenance(author.provenance)
+        )
+        past, successor = self._past(arrival, content.slug), self._pending.memory(arrival.successor)
+        written = importing.create(
+            self._workspace, prepared, author, past, successor, revive=self._revives(content.slug)
+        )
+        if past.state is State.LIVE or written.held:
+            entry = self._reported(arrival, written)
+            later = written.memory is None and written.held and (past.history or past.evidence)
+            return entry._replace(reason=f"{entry.reason} {_LATER}") if later else entry
+        if written.memory is None:
+            why = "the firewall flags it" if prepared.screened.hold else "it was rejected here"
+            return ReportLine(arrival.place, ImportOutcome.SKIPPED, reason=f"{_THERE[past.state]}, and {why}.")
+        slug = "" if past.state is State.HELD else written.slug
+        return ReportLine(arrival.place, ImportOutcome.RETIRED, slug, f"{_THERE[past.state]}, and stays out of recall.")
+
+    def _past(self, arrival: IncomingMemory, slug: str) -> importing.Past:
+        label = self._pending.provenance
+        history = (each._replace(provenance=label(each.provenance, slug)) for each in arrival.past.history)
+        return replace(arrival.past, history=tuple(history))
+
+    def _author(self, arrival: IncomingMemory, slug: str) -> Author:
+        suffix = APPROVED_THERE if arrival.claims_approval else ""
+        return Author(self._pending.provenance(arrival.provenance, slug, suffix), importing=True)
+
+    def _reported(self, arrival: IncomingMemory, written: Written) -> ReportLine:
+        if written.held:
+            return held_entry(arrival.place, written.held, dry_run=self.account.dry_run)
+        if written.memory is None:
+            return ReportLine(
+                arrival.place, ImportOutcome.SKIPPED, reason="This text was rejected or removed here before."
+            )
+        reasons = [f"Secrets were removed: {', '.join(written.removed)}."] if written.removed else []
+        if written.outcome is Outcome.PROPOSED:
+            reasons.append("The text here stays until the owner accepts the change.")
+        elif arrival.claims_approval and not self._workspace.approved(written.memory):
+            self.account.to_approve.append(written.memory)
+        return ReportLine(arrival.place, _FATES[written.outcome], written.slug, " ".join(reasons))

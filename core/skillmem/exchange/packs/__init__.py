@@ -1,0 +1,1 @@
+"""Install, update and remove skill packs."""

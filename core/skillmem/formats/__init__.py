@@ -1,0 +1,1 @@
+"""Parsers for other programs' file formats. Nothing here knows the store."""

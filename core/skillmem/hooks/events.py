@@ -1,0 +1,173 @@
+"""What is done at each moment of a conversation."""
+
+from __future__ import annotations
+
+import math
+import os
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from skillmem import diagnostics
+from skillmem.agents.contract import Agent
+from skillmem.agents.events import Action, Event, Moment, Reply, Tool
+from skillmem.capture.addresses import is_ours
+from skillmem.capture.hook import observe
+from skillmem.errors import Broken, Refused
+from skillmem.hooks.injector import Injector
+from skillmem.hooks.resources import HookResources
+from skillmem.install.jobs import Job
+from skillmem.lifecycle import evidence
+from skillmem.lifecycle.outcomes import OutcomeTracker
+from skillmem.recall.queries import Command, Cue, Failure, Files, Prompt
+from skillmem.review import chat_approval
+from skillmem.store.activity import call_hash
+
+REMIND_EVERY = 3 * evidence.DAY
+#: Of a longer prompt or output, the start and the end are read.
+MAX_QUERY_CHARS = 60_000
+
+
+class EventHandler:
+    """One event, and what we say to it."""
+
+    def __init__(self, resources: HookResources, agent: Agent, event: Event, env: Mapping[str, str]) -> None:
+        self.agent, self.event, self.env = agent, event, env
+        self.workspace = resources.workspace(env, event.folder)
+        self.activity = resources.activity(self.workspace)
+        self.injector = Injector(resources, self.workspace, agent, event)
+        self.outcomes = OutcomeTracker(self.workspace.store, self.activity, event.conversation)
+        self.notices: list[str] = []
+        self.jobs: list[Job] = []
+        self.records = event.conversation != diagnostics.PROBE and not self.workspace.settings.store_readonly
+
+    def reply(self, deadline: float = math.inf) -> Reply:
+        """Past *deadline*, on the monotonic clock, nobody is waiting for the reply."""
+        event = self.event
+        if event.moment is Moment.PROMPT:
+            if code := chat_approval.code_in(event.prompt):
+                return Reply(deny=self._redeem(code))
+            chat_approval.lapse(self.activity, event.conversation)
+        if not self.workspace.paused:
+            self._act()
+        if time.monotonic() > deadline:
+            return Reply()
+        self.injector.settle()
+        if event.conversation != diagnostics.PROBE:
+            self.jobs += observe(self.workspace, self.activity, self.agent, event, self.injector.given)
+            if event.moment in (Moment.START, Moment.TURN_END, Moment.END) and not event.subagent:
+                from skillmem.sync import schedule
+
+                self.jobs += schedule.due(self.workspace, event.moment)
+                self.notices += schedule.notices(self.workspace) if event.takes_notice and self.records else []
+        notices = [self.injector.notice(), *self.notices]
+        return Reply(self.injector.text(), "\n".join(filter(None, notices)))
+
+    def _act(self) -> None:
+        event = self.event
+        if event.forgot:
+            self.activity.forget(self.injector.context)
+        if event.moment in (Moment.START, Moment.PROMPT):
+            self._start_or_prompt()
+        elif event.tool and event.moment is Moment.BEFORE_TOOL:
+            self._before(event.tool)
+        elif event.tool:
+            self._after(event.tool)
+        elif event.moment is Moment.TURN_END:
+            self._offer_codes()
+
+    def _start_or_prompt(self) -> None:
+        event = self.event
+        if self.injector.brief():
+            self._remind()
+        if event.moment is Moment.PROMPT:
+            self.injector.recall([Prompt(_clipped(event.prompt))], "prompt")
+            self._note_activity()
+
+    def _before(self, tool: Tool) -> None:
+        if is_ours(tool) and self.records:
+            self.activity.announce_call(
+                self.agent.NAME, self.event.conversation, tool.call_id, call_hash(tool.arguments)
+            )
+        self._recall_for(tool)
+
+    def _after(self, tool: Tool) -> None:
+        if is_ours(tool) or "skillmem" in tool.command:
+            self._offer_codes()
+        if tool.action is Action.COMMAND and self.records:
+            with suppress(Broken):  # a store that cannot be written just now can still be recalled from
+                self.outcomes.ran(tool.command, failed=tool.failed)
+        self._recall_for(tool)
+
+    def _recall_for(self, tool: Tool) -> None:
+        command = _clipped(tool.command)
+        paths = [self._relative(name) for name in tool.files[:50]]
+        files: list[Cue] = [Files(paths)] if paths else []
+        if tool.action in (Action.READ, Action.EDIT) and tool.files:
+            self.injector.recall(files, "file")
+        elif tool.action is Action.COMMAND and tool.failed:
+            at_hand = self.injector.recall([Failure(command, _clipped(tool.output)), Command(command)], "error")
+            if self.records:
+                self.outcomes.start(tool.command, at_hand)
+        elif tool.action is Action.COMMAND and command:
+            self.injector.recall([Command(command), *files], "command")  # some clients read files with `cat`
+
+    def _note_activity(self) -> None:
+        workspace = self.workspace
+        if self.records:
+            with suppress(Broken):
+                # A known project learns its new folder or remote here, before the old one is forgotten.
+                evidence.note_activity(workspace.store, workspace.own_scope() if workspace.project else "")
+
+    def _attended(self) -> bool:
+        """A model's own shell can run a hook too, and there the variable says so."""
+        event = self.event
+        return event.attended and bool(event.conversation) and not self.env.get("AI_AGENT", "").endswith("_agent")
+
+    def _offer_codes(self) -> None:
+        event = self.event
+        if event.takes_notice and self.records and not event.subagent:
+            attended = self._attended()
+            self.notices += chat_approval.offer(
+                self.workspace, self.activity, self.agent.NAME, event.conversation, attended=attended
+            )
+
+    def _redeem(self, code: str) -> str:
+        attended = self._attended() and not self.event.subagent
+        try:
+            receipt = chat_approval.redeem(
+                self.workspace, self.activity, self.event.conversation, code, attended=attended
+            )
+        except (Refused, Broken) as error:
+            return f"skillmem: nothing was approved. {error}"
+        # A client may hand a swallowed prompt back for editing.
+        return f"skillmem: {receipt} The code is spent: if it is back in your input line, clear it (Ctrl-U)."
+
+    def _remind(self) -> None:
+        workspace, event = self.workspace, self.event
+        if not self.records or event.subagent:
+            return
+        home, now = workspace.store.home, workspace.store.now()
+        if diagnostics.due(home, "expiry", evidence.DAY, now):
+            self.activity.expire()
+        wanted = event.takes_notice and workspace.settings.review_reminders
+        if not wanted or diagnostics.recently(home, "reminder", REMIND_EVERY, now):
+            return
+        # Counting takes time, so it is done once for each state of the store, and once a day.
+        if self.activity.first_time(f"review {workspace.store.journal.head()[1]} {now // evidence.DAY}"):
+            from skillmem.review import queue
+
+            if (count := len(queue.waiting(workspace, {}))) and diagnostics.due(home, "reminder", REMIND_EVERY, now):
+                self.notices.append(f"skillmem: {count} waiting for you. Run `skillmem review` in a terminal.")
+
+    def _relative(self, name: str) -> str:
+        place, path = self.workspace.place, (self.event.folder or Path()) / name.replace("\0", "")
+        for candidate in (Path(os.path.normpath(path)), Path(os.path.realpath(path))):
+            if place and candidate.is_relative_to(place.root):
+                return candidate.relative_to(place.root).as_posix()
+        return path.as_posix().encode("utf-8", "replace").decode()  # the folder may not be UTF-8
+
+
+def _clipped(text: str) -> str:
+    return text if len(text) <= MAX_QUERY_CHARS else f"{text[: MAX_QUERY_CHARS // 2]}\n{text[-MAX_QUERY_CHARS // 2 :]}"

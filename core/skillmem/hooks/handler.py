@@ -1,0 +1,177 @@
+"""One hook call, from its bytes to the client's reply. Whatever goes wrong, the agent goes on."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import sys
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import apsw
+
+from skillmem import diagnostics
+from skillmem.agents import registry
+from skillmem.agents.contract import Agent, Payload
+from skillmem.agents.events import Event, Moment, Output, Reply
+from skillmem.errors import UserError
+from skillmem.home import Home
+from skillmem.hooks.events import EventHandler
+from skillmem.hooks.resources import HookResources
+from skillmem.install import jobs, shim
+from skillmem.install.jobs import Job
+from skillmem.store.database import Busy, explain
+
+
+def finish(name: str, payload: bytes, reply: bytes) -> int:
+    """For the launcher: deliver the resident's *reply*, or work one out. Returns the client's exit status."""
+    if reply:
+        return deliver(HookResult.decode(reply), os.environ)
+    return deliver(answer_here(Home.locate(os.environ), name, read_payload(payload), os.environ), os.environ)
+
+
+def answer_here(home: Home, name: str, payload: Payload | None, env: Mapping[str, str]) -> HookResult:
+    """The same code as the resident runs, so the same answer."""
+    try:
+        cwd = Path.cwd()
+    except OSError:
+        cwd = None
+    resources, agents = HookResources(home), integrations(home)
+    try:
+        return answer(resources, agents, name, payload, env, cwd)
+    finally:
+        resources.close()
+
+
+def deliver(answer: HookResult, env: Mapping[str, str]) -> int:
+    for stream, text in ((sys.stdout, answer.output.stdout), (sys.stderr, answer.output.stderr)):
+        with suppress(OSError):  # the client has stopped listening
+            stream.buffer.write(text.encode("utf-8", "replace"))
+            stream.buffer.flush()
+    for job in answer.jobs:
+        jobs.start(job, env)
+    return answer.output.code
+
+
+#: What a hook passes to the resident, beside each integration's own.
+VARIABLES = ("HOME", "MEM_SEMANTIC", "SKILLMEM_NO_RECAP", "SKILLMEM_READONLY", "AI_AGENT", *shim.LOCATION)
+DAY = 86_400
+
+
+class HookResult(NamedTuple):
+    output: Output = Output()
+    jobs: tuple[Job, ...] = ()
+
+    def encode(self) -> bytes:
+        """As the launcher reads it: four fields, the last of them empty when there are no jobs."""
+        parts = (
+            str(self.output.code),
+            self.output.stdout,
+            self.output.stderr,
+            json.dumps(self.jobs) if self.jobs else "",
+        )
+        return b"\0".join(part.replace("\0", "").encode("utf-8", "replace") for part in parts)
+
+    @classmethod
+    def decode(cls, data: bytes) -> HookResult:
+        code, stdout, stderr, jobs = data.decode().split("\0")
+        return cls(Output(stdout, stderr, int(code)), tuple(map(tuple, json.loads(jobs or "[]"))))
+
+
+def integrations(home: Home) -> dict[str, Agent]:
+    try:
+        return registry.load(shim.integrations_path(home).read_text("utf-8").split() or None)
+    except (OSError, ImportError, ValueError):
+        return registry.load()
+
+
+def read_payload(data: bytes) -> Payload | None:
+    try:
+        payload = json.loads(data.decode("utf-8", "replace").lstrip("\ufeff"))
+        if b"\\ud" in data or b"\\uD" in data:  # half an emoji can be in JSON, and in no path or database
+            payload = json.loads(json.dumps(payload, ensure_ascii=False).encode("utf-8", "replace"))
+    except (ValueError, RecursionError):
+        return None
+    return payload if isinstance(payload, dict) else None
+
+
+def answer(
+    resources: HookResources,
+    agents: Mapping[str, Agent],
+    name: str,
+    payload: Payload | None,
+    env: Mapping[str, str],
+    cwd: Path | None,
+    patience: float = math.inf,
+) -> HookResult:
+    """Answer *payload*, which came through the hook entry of the agent *name* in a process started in *cwd*.
+
+    The hook waits *patience* seconds and then answers for itself, so a later answer must give nothing.
+    """
+    deadline = time.monotonic() + patience
+    agent = event = None
+    try:
+        agent = _sender(resources.home, agents, name, payload, env) if payload is not None else None
+        event = agent.parse(payload, env) if agent and payload is not None else None
+        if agent is None or event is None:
+            return HookResult()
+        event = replace(event, conversation=event.conversation[:200], folder=event.folder or cwd)
+        if denial := _denial(event):
+            return HookResult(agent.reply(event, Reply(deny=denial)))
+        turn = EventHandler(resources, agent, event, env)
+        reply = turn.reply(deadline)
+        if reply.context and event.conversation != diagnostics.PROBE:
+            diagnostics.recalled(resources.home, agent.NAME)
+        return HookResult(agent.reply(event, reply), tuple(turn.jobs))
+    except Exception as error:
+        # Losing one recall costs less than stopping the agent. Doctor reads the record.
+        notice = _record(resources, agent.NAME if agent else "hook", event, error)
+        return HookResult(agent.reply(event, Reply(notice=notice))) if agent and event else HookResult()
+
+
+def _sender(
+    home: Home, agents: Mapping[str, Agent], name: str, payload: Payload, env: Mapping[str, str]
+) -> Agent | None:
+    """Some clients also run another's hooks. They are answered in their own dialect, and once."""
+    for other in agents.values():
+        if name != other.NAME and other.claims(payload, env) and not agents[name].claims(payload, env):
+            return None if os.path.exists(home.data / "wired" / other.NAME) else other
+    return agents[name]
+
+
+def _denial(event: Event) -> str:
+    """This needs no store, so it holds when memory is broken or paused."""
+    if event.moment is not Moment.BEFORE_TOOL or event.tool is None or not event.tool.command:
+        return ""
+    from skillmem.trust.denied_commands import owner_command
+
+    command = owner_command(event.tool.command)
+    if command is None:
+        return ""
+    return (
+        f"`skillmem {command}` is for the user alone, in a terminal of their own. Do not look for another way to run "
+        "it. To save a rule, call mem_write with kind 'feedback'; the user is then asked to approve it."
+    )
+
+
+def _record(resources: HookResources, name: str, event: Event | None, error: Exception) -> str:
+    """Log *error*. Silence also means that nothing was relevant, so the person is told, once a day."""
+    import traceback
+
+    home = resources.home
+    cause = explain(error, home.store) if isinstance(error, apsw.Error) else error
+    if not isinstance(cause, Busy):
+        resources.close(corrupt=isinstance(error, apsw.CorruptError))
+    message = str(cause) if isinstance(cause, UserError) else f"A hook failed ({type(cause).__name__})."
+    notice = f"skillmem is not recalling: {message} `skillmem doctor` says more."
+    if event and event.conversation == diagnostics.PROBE:
+        return notice
+    # The frames alone: an error's own text may quote a prompt.
+    trace = "" if isinstance(cause, UserError) else "".join(traceback.format_tb(error.__traceback__))
+    diagnostics.failed(home, name, message, trace)
+    return notice if event and event.takes_notice and diagnostics.due(home, "warning", DAY, resources.clock()) else ""

@@ -1,0 +1,49 @@
+"""Running a program so that nothing of it outlives its time, or us."""
+
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from skillmem import process
+from skillmem.llm.answers import ReaderUnavailable, TimedOut
+
+OUTPUT_BYTES = 2_000_000
+
+
+class Finished(NamedTuple):
+    status: int
+    stdout: str
+    stderr: str
+
+
+def run(argv: Sequence[str], text: str, folder: Path, env: Mapping[str, str], seconds: float) -> Finished:
+    """Run *argv* with *text* as its input, then end it and all that it started."""
+    # Files, because a child that it leaves behind would hold a pipe open.
+    with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+        given.write(text.encode("utf-8", "replace"))
+        given.seek(0)
+        try:
+            with process.started(argv, stdin=given, stdout=out, stderr=err, cwd=folder, env=env) as child:
+                _wait(child, seconds, (out, err))
+        except (OSError, ValueError) as error:
+            raise ReaderUnavailable(f"{argv[0]} cannot be started: {error}.") from error
+        return Finished(child.returncode, _text(out), _text(err))
+
+
+def _wait(child: "subprocess.Popen[bytes]", seconds: float, outputs: Sequence[IO[bytes]]) -> None:
+    deadline = time.monotonic() + seconds
+    while child.poll() is None:
+        if time.monotonic() > deadline:
+            raise TimedOut(seconds)
+        if any(os.fstat(output.fileno()).st_size > OUTPUT_BYTES for output in outputs):
+            raise ReaderUnavailable(f"The reader printed more than {OUTPUT_BYTES:,} bytes, and was ended.")
+        time.sleep(0.02)
+
+
+def _text(file: IO[bytes]) -> str:
+    file.seek(0)
+    return file.read(OUTPUT_BYTES).decode("utf-8", "replace")

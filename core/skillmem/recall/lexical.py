@@ -1,0 +1,182 @@
+"""Search by words: FTS5 finds the candidates, and BM25 with a prior says how well each matches."""
+
+import json
+import math
+from collections.abc import Collection, Iterable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import apsw
+
+from skillmem.recall.passages import SHIFT
+from skillmem.recall.queries import Reach
+from skillmem.recall.terms import common, synonyms, terms
+from skillmem.store import Store
+
+if TYPE_CHECKING:
+    from skillmem.recall.index import Totals
+
+_K1, _B, _TITLE = 1.2, 0.75, 2
+#: What a synonym is worth beside the word itself.
+_SYNONYM = 0.65
+#: Rarity is judged as if the store also held this many passages of ordinary notes, in which an everyday word and any
+#: other word have these shares. In a store of five memories it is all there is to go by; in a large one it is nothing.
+_PRIOR, _COMMON_SHARE, _RARE_SHARE, _PRIOR_LENGTH = 300, 0.06, 0.003, 60
+#: Past this many passages the scale stays put, or a word of the same frequency would weigh less as a store grows.
+_LARGE, _HEAVIEST = 3300, 1.2
+#: FTS5 ranks every passage that has a word of the query, so the commonest words are left out past this many passages.
+_POSTINGS = 700
+_ENOUGH = 10
+_MOST_TERMS = 32
+
+_JOIN = f"recall_words CROSS JOIN recall_memories ON id = recall_words.rowid >> {SHIFT}"
+
+
+class Overlap(NamedTuple):
+    """What a passage has of a query's words."""
+
+    match: float = 0  #: BM25 as a share of the query's weight; 1 is each word once in an average passage
+    loose: float = 0  #: the same, where a synonym may stand in for a word
+    share: float = 0  #: the part of the query's weight that is there at all
+    weight: float = 0  #: the weight of the words that are there, as a multiple of a word that no memory has
+    lacking: float = 0  #: the weight of the heaviest word that is not there, in the same measure
+    run: float = 0  #: the weight of the heaviest run of the query's words that the passage has in the same order
+
+
+class LexicalSearch:
+    """The word index as it is at one change."""
+
+    def __init__(self, store: Store, totals: "Totals") -> None:
+        self._db = store.db
+        self.totals = totals
+        self._size = totals.passages + _PRIOR
+        self._length = (totals.terms + _PRIOR_LENGTH) / (totals.passages + 1)
+        self._unseen = math.log(min(self._size, _LARGE) / (_PRIOR * _RARE_SHARE))
+        self._counts: dict[str, int] = {}
+        self._sizes: dict[tuple[str, tuple[str, ...]], int] = {}
+
+    def memories(self, reach: Reach) -> int:
+        if (key := (reach.condition, reach.values)) not in self._sizes:
+            query = f"SELECT count(*) FROM recall_memories WHERE {reach.condition}"
+            self._sizes[key] = self._db.execute(query, reach.values).get
+        return self._sizes[key]
+
+    def count(self, term: str) -> int:
+        """How many passages have *term*."""
+        if term not in self._counts:
+            if len(self._counts) > 20_000:
+                self._counts.clear()
+            self._counts[term] = self._db.execute("SELECT doc FROM recall_terms WHERE term = ?", (term,)).get or 0
+        return self._counts[term]
+
+    def weight(self, term: str) -> float:
+        """IDF, scaled so that a word that no memory has weighs about 1 in a store of any size."""
+        imagined = _PRIOR * (_COMMON_SHARE if common(term) or term.isdigit() else _RARE_SHARE)
+        return min(math.log(self._size / (self.count(term) + imagined)) / self._unseen, _HEAVIEST)
+
+    def weigh(self, asked: Sequence[str], incidental: Collection[str] = ()) -> dict[str, float]:
+        """The heaviest of the terms *asked*. Those that are *incidental* count half."""
+        weights = {term: self.weight(term) / (2 if term in incidental else 1) for term in asked[: 4 * _MOST_TERMS]}
+        kept = sorted(weights, key=lambda term: (not self.count(term), -weights[term]))[:_MOST_TERMS]
+        return {term: weights[term] for term in kept}
+
+    def promise(self, asked: Sequence[str]) -> float:
+        """How likely a sentence is to find something: the weight of its three heaviest words that a memory has."""
+        return sum(
+            sorted(self.weight(term) for term in asked[:_MOST_TERMS] if not common(term) and self.count(term))[-3:]
+        )
+
+    def completed(self, term: str) -> str:
+        """*term*, or if no memory has it, the commonest term that starts with it."""
+        if len(term) < 3 or self.count(term):
+            return term
+        query = "SELECT term FROM recall_terms WHERE term > ? AND term < ? ORDER BY doc DESC, term LIMIT 1"
+        return str(self._db.execute(query, (term, f"{term}\U0010ffff")).get or term)
+
+    def nearest(self, weights: dict[str, float], reach: Reach, limit: int, *, alone: bool = False) -> list[int]:
+        """The passages that best match the rarer words. The commoner words join in only if those find too few.
+
+        Words that are *alone*, with no vectors to find the rest, look further, and at last for synonyms.
+        """
+        waiting = sorted(filter(self.count, weights), key=self.count)
+        budget = max(_POSTINGS, self.totals.passages // 100, 10 * limit) * (4 if alone else 1)
+        used, found = list[str](), list[int]()
+        while waiting and len(found) < _ENOUGH:
+            spent = 0
+            while waiting and (not spent or spent + self.count(waiting[0]) <= budget):
+                spent += self.count(waiting[0])
+                used.append(waiting.pop(0))
+            found = _ranked(self._db, _any_of(used), reach, limit)
+        if alone and len(found) < _ENOUGH and (others := [other for term in weights for other in synonyms(term)]):
+            found += _ranked(self._db, _any_of(others), reach, _ENOUGH)
+        return found
+
+    def overlaps(
+        self, weights: dict[str, float], passages: Iterable[int], quoted: str = "", *, alone: bool
+    ) -> dict[int, Overlap]:
+        """Measure each of *passages* that is still in the index. *quoted* is a text to look for word by word.
+
+        When words are *alone*, they do what vectors would: they stress the title, and accept synonyms.
+        """
+        total, stress = sum(weights.values()) or 1, _TITLE if alone else 1
+        sought = [
+            (f" {term} ", weight, self._stand_ins(term, weight) if alone else []) for term, weight in weights.items()
+        ]
+        sequence, found = terms(quoted)[:60], {}
+        for passage, length, title, body in self._db.execute(
+            """SELECT id, terms, ' ' || title || ' ', ' ' || body || ' ' FROM recall_passages
+               WHERE id IN (SELECT value FROM json_each(?))""",
+            (json.dumps(list(passages)),),
+        ):
+            text, damping = title * stress + body, _K1 * (1 - _B + _B * length / self._length)
+            match = loose = present = lacking = 0.0
+            for term, weight, stand_ins in sought:
+                times = text.count(term)
+                gain = weight * times / (times + damping)
+                match += gain
+                present += weight if times else 0
+                lacking = lacking if times else max(lacking, weight)
+                for other, worth in stand_ins:
+                    if times := text.count(other):
+                        gain = max(gain, worth * times / (times + damping))
+                loose += gain
+            run = _heaviest_run(sequence, weights, title + body) if sequence and present else 0
+            scale = (_K1 + 1) / total
+            found[passage] = Overlap(match * scale, loose * scale, present / total, present, lacking, run)
+        return found
+
+    def _stand_ins(self, term: str, weight: float) -> list[tuple[str, float]]:
+        return [(f" {other} ", _SYNONYM * min(weight, self.weight(other))) for other in synonyms(term)]
+
+
+def _heaviest_run(sequence: list[str], weights: dict[str, float], text: str) -> float:
+    best = 0.0
+    for start in range(len(sequence)):
+        end = start
+        while end < len(sequence) and f" {' '.join(sequence[start : end + 1])} " in text:
+            end += 1
+        best = max(best, sum(weights.get(term, 0) for term in dict.fromkeys(sequence[start:end])))
+    return best
+
+
+def with_phrase(store: Store, phrases: Iterable[str], reach: Reach, limit: int) -> list[int]:
+    """The memories that have one of *phrases*, best first."""
+    query = _any_of(" ".join(found) for phrase in phrases if (found := terms(phrase)))
+    if (
+        not query
+        or not store.db.execute(f"SELECT 1 FROM recall_memories WHERE {reach.condition} LIMIT 1", reach.values).get
+    ):
+        return []
+    return list(dict.fromkeys(passage >> SHIFT for passage in _ranked(store.db, query, reach, limit)))
+
+
+def _any_of(phrases: Iterable[str]) -> str:
+    return " OR ".join(f'"{phrase}"' for phrase in phrases)
+
+
+def _ranked(db: apsw.Connection, query: str, reach: Reach, limit: int) -> list[int]:
+    rows = db.execute(
+        f"""SELECT recall_words.rowid FROM {_JOIN} WHERE recall_words MATCH ? AND {reach.condition}
+            ORDER BY bm25(recall_words, {_TITLE}), 1 DESC LIMIT ?""",
+        (query, *reach.values, limit),
+    )
+    return [passage for (passage,) in rows]

@@ -1,0 +1,67 @@
+"""Ranked results for somebody who asked. There is no gate here: the asker judges."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from skillmem.errors import BadInput
+from skillmem.lifecycle.strength import Strength
+from skillmem.memory import Kind, Memory, Scope
+from skillmem.recall.engine import Recaller
+from skillmem.workspace import Workspace
+
+LONGEST_QUERY = 100_000
+#: A strength of 2 adds 11% to a score and one of 0.5 takes off 10%: enough to order twins, and no more.
+STRENGTH_EXPONENT = 0.15
+#: Strength reorders, and expired memories are dropped, so more are asked for: a few, and if those are used up, many.
+_SPARE = (10, 1000)
+
+
+class Query(NamedTuple):
+    text: str
+    scopes: list[Scope]
+    kinds: list[Kind] | None
+    limit: int
+
+
+class Ranking(NamedTuple):
+    """Ids and figures alone, so that it can come from the resident."""
+
+    mode: str
+    model: str | None
+    limitation: str | None
+    scores: list[tuple[int, float]]
+
+
+class Results(NamedTuple):
+    ranking: Ranking
+    found: list[tuple[Memory, float]]
+
+
+Ranker = Callable[[Query], Ranking]
+
+
+def rank(recaller: Recaller, query: Query) -> Ranking:
+    hits = recaller.search(query.text, query.scopes, kinds=query.kinds, limit=query.limit)
+    scores = [(hit.memory.id, float(hit.score)) for hit in hits]
+    return Ranking(recaller.mode, recaller.model, recaller.limitation, scores)
+
+
+def weighted(score: float, standing: Strength) -> float:
+    return float(score + abs(score) * (standing.strength**STRENGTH_EXPONENT - 1))
+
+
+def search(workspace: Workspace, ranker: Ranker, query: Query) -> Results:
+    """Archived and failing memories are found too, and marked when shown. Expired ones are not."""
+    if len(query.text) > LONGEST_QUERY:
+        raise BadInput(f"The query has {len(query.text):,} characters; the limit is {LONGEST_QUERY:,}.")
+    text = query.text.encode("utf-8", "replace").decode()
+    now = workspace.store.now()
+    for spare in _SPARE:
+        ranking = ranker(query._replace(text=text, limit=query.limit + spare))
+        scores = dict(ranking.scores)
+        ranked = workspace.store.memories.many(scores)
+        memories = [each for each in ranked if each.current(now) and each.scope in query.scopes]
+        if len(memories) >= query.limit or len(scores) < query.limit + spare:
+            break
+    found = [(memory, round(weighted(scores[memory.id], workspace.standing(memory)), 4)) for memory in memories]
+    return Results(ranking, sorted(found, key=lambda pair: -pair[1])[: query.limit])

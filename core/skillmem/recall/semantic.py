@@ -1,0 +1,147 @@
+"""Search by meaning: which model judges which memory, and how near each passage is to a question."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, NamedTuple
+
+import apsw
+
+from skillmem.recall.models import ENGLISH, MULTILINGUAL, Installed, Model, Models, ModelUnavailable
+from skillmem.recall.queries import Reach
+from skillmem.recall.terms import foreign
+from skillmem.recall.vectors import ERRORS, Vectors, damaged, discard, trouble
+from skillmem.store import Store
+
+if TYPE_CHECKING:
+    from skillmem.recall.binary_index import BinaryIndex
+
+#: Seconds to wait for another writer of the vectors, before words alone answer.
+_LOCK_TIMEOUT_SECONDS = 0.3
+#: The passages nearest by their signs that are then measured exactly.
+_SHORTLIST = 120
+#: A few waiting memories are embedded on the spot, up to this many characters. Of a backlog, only the newest are.
+_FEW, _CHARACTERS, _CHARACTERS_OF_BACKLOG = 100, 16_000, 2_500
+#: After this many scans, a copy of the signs in memory has paid for itself.
+_SCANS = 20
+
+
+class Nearness(NamedTuple):
+    cosine: float
+    model: Model
+    across: bool  #: one of the two is in English and the other is not
+
+
+class SemanticSearch:
+    def __init__(self, store: Store, models: Models) -> None:
+        self._store, self._models = store, models
+        self._vectors: Vectors | None = None
+        self._signs: dict[int, BinaryIndex] = {}
+        self._scans = 0
+        self._usable: list[Installed] = []
+        self._ready: dict[Installed, int] = {}
+        self._foreign_in_reach = False
+        #: Why the last call could not use the vectors.
+        self.trouble: str | None = None
+
+    def begin(self, reach: Reach, any_foreign: bool) -> bool:
+        """Start on a new cue: models and memories may have come or gone. False if there is no model."""
+        self._usable, self._ready, self.trouble = self._models.usable(), {}, None
+        query = f"SELECT 1 FROM recall_memories WHERE foreign_script AND {reach.condition} LIMIT 1"
+        several = any_foreign and any(each.model is MULTILINGUAL for each in self._usable)
+        self._foreign_in_reach = several and bool(self._store.db.execute(query, reach.values).get)
+        return bool(self._usable)
+
+    def near(self, wordings: Sequence[str], reach: Reach, also: Collection[int], limit: int) -> dict[int, Nearness]:
+        """The *limit* nearest passages, and those in *also* that a model can judge."""
+        for _ in range(2):
+            try:
+                return self._near(wordings, reach, also, limit)
+            except ModelUnavailable as error:
+                self.trouble = str(error)
+                self._usable = self._models.usable()
+            except ERRORS as error:
+                self.trouble = trouble(self._store.home.vectors, error)
+                if not damaged(error):
+                    break
+                self.close()
+                discard(self._store.home.vectors)
+        return {}
+
+    def warm(self) -> None:
+        """Load each model by a word in its language, and keep the signs in memory from now on."""
+        self._scans = _SCANS
+        for word in ("warm", "тепло"):
+            self.near([word], Reach(None), (), 1)
+
+    def close(self) -> None:
+        vectors, self._vectors, self._signs, self._ready = self._vectors, None, {}, {}
+        if vectors:
+            vectors.close()
+
+    def _judges(self, question: str) -> list[tuple[Installed, bool]]:
+        """The models to ask, each with whether it judges only the memories in other languages.
+
+        The English model is much the better on English, and finds any two texts in another script alike.
+        """
+        by_model = {each.model: each for each in self._usable}
+        english, multilingual = by_model.get(ENGLISH), by_model.get(MULTILINGUAL)
+        if not english or foreign(question):
+            return [(multilingual, False)] if multilingual else []
+        return [(english, False), *([(multilingual, True)] if multilingual and self._foreign_in_reach else [])]
+
+    def _near(self, wordings: Sequence[str], reach: Reach, also: Collection[int], limit: int) -> dict[int, Nearness]:
+        found: dict[int, Nearness] = {}
+        for installed, foreign_only in self._judges(wordings[0]):
+            encoder = self._models.load(installed)
+            from skillmem.recall import embedding
+
+            vectors, model = self._prepared(installed)
+            query, length = embedding.of_question(encoder, wordings), max(_SHORTLIST, 2 * limit)
+            self._scans += 1
+            if self._scans > _SCANS:
+                shortlist = self._copy(vectors, model).shortlist(query, reach, foreign_only, length)
+            else:
+                shortlist = vectors.shortlist(model, query, reach, foreign_only, length)
+            others = vectors.foreign_among(model, also) if foreign_only else also
+            cosines = vectors.cosines(model, query, {*shortlist, *others})
+            nearest = sorted(cosines, key=lambda passage: (-cosines[passage], passage))[:limit]
+            kept = {each for each in (*nearest, *others) if each in cosines}
+            across = set(vectors.foreign_among(model, kept) if installed.model is MULTILINGUAL else ())
+            if foreign(wordings[0]):
+                across = kept - across
+            found |= {each: Nearness(cosines[each], installed.model, each in across) for each in kept}
+        self.trouble = None if found else self.trouble
+        return found
+
+    def _copy(self, vectors: Vectors, model: int) -> "BinaryIndex":
+        from skillmem.recall.binary_index import BinaryIndex
+
+        if model not in self._signs:
+            self._signs[model] = BinaryIndex(vectors, model)
+        return self._signs[model]
+
+    def _prepared(self, installed: Installed) -> tuple[Vectors, int]:
+        """The vectors, in step with the store and with the newest memories embedded."""
+        if self._vectors and not self._ready and self._vectors.replaced():
+            self.close()
+        if self._vectors is None:
+            self._vectors = Vectors(self._store.home.vectors, _LOCK_TIMEOUT_SECONDS)
+        if installed not in self._ready:
+            model = self._vectors.follow(self._store, installed.key, reads_foreign=installed.model is MULTILINGUAL)
+            with suppress(apsw.BusyError, apsw.FullError, apsw.ReadOnlyError):  # what is there still serves
+                self._catch_up(self._vectors, model, installed)
+            self._ready[installed] = model
+        return self._vectors, self._ready[installed]
+
+    def _catch_up(self, vectors: Vectors, model: int, installed: Installed) -> None:
+        from skillmem.recall import embedding
+
+        waiting = vectors.pending(model, _FEW + 1)
+        room, waiting = (_CHARACTERS, waiting) if len(waiting) <= _FEW else (_CHARACTERS_OF_BACKLOG, waiting[:2])
+        for memory_id in waiting:
+            length = self._store.db.execute("SELECT octet_length(body) FROM memories WHERE id = ?", (memory_id,)).get
+            # Even the shortest text takes the model a while.
+            if (cost := (length or 0) + 60) <= room and (memory := self._store.memories.get(memory_id)):
+                room -= cost
+                # One by one, so that a hook that runs out of time has still made progress.
+                vectors.put(model, [(memory, embedding.of_memory(self._models.load(installed), memory))])

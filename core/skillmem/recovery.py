@@ -1,0 +1,300 @@
+"""`restore` and `repair`. Neither approves anything, and both keep what they replace."""
+
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import apsw
+
+from skillmem import settings
+from skillmem.errors import BadInput, Broken, UserError
+from skillmem.files import private_folder, rename, replace_file
+from skillmem.home import Home
+from skillmem.recall import index
+from skillmem.review.verify import verify
+from skillmem.settings import Settings
+from skillmem.store import NoStore, Store, backups, integrity
+from skillmem.store.activity import Activity
+from skillmem.store.database import Damaged, Foreign, Vanished, companions
+from skillmem.store.journal import FOUND, REPAIRED, JournalCheckpoint, subject_of
+from skillmem.store.memories import Selection
+from skillmem.store.quarantine import payload_hash
+from skillmem.store.salvage import salvage
+from skillmem.trust.keys import Keyring
+from skillmem.trust.ledger import ApprovalLedger
+from skillmem.workspace import Workspace
+from skillmem.write import erasing
+
+_ISOLATED = "projects.isolated"
+
+
+class Adopted(NamedTuple):
+    taken: tuple[str, ...] = ()  #: keys of the settings
+    left: tuple[str, ...] = ()
+
+
+def adopt_settings(home: Home, source: Store) -> Adopted:
+    """Isolation is added to ours. On a machine with no key yet, the other settings fill what is not set.
+
+    Where conversations are sent is never taken from a file: the user sets that again.
+    """
+    try:
+        theirs = settings.stored(source.home)
+    except BadInput:
+        theirs = {}
+    ours, new_machine = settings.stored(home), Keyring(home).public is None
+    rules = theirs.pop(_ISOLATED, [])
+    taken = [_ISOLATED] * _isolate(home, source, rules if isinstance(rules, list) else [])
+    differing = {key: value for key, value in theirs.items() if key in settings.KEYS and ours.get(key) != value}
+    for key, value in differing.items():
+        sends = key in ("recap.endpoint", "recap.key_variable") or (key, value) == ("recap.reader", "endpoint")
+        if new_machine and key not in ours and not sends:
+            with suppress(BadInput):
+                settings.change(home, key, value)
+                taken.append(key)
+    return Adopted(tuple(taken), tuple(key for key in differing if key not in taken))
+
+
+def _isolate(home: Home, source: Store, rules: list[object]) -> bool:
+    """Add the backup's *rules*, and the id of each project that they covered there and do not cover here."""
+    before = Settings.load(home, {}).projects_isolated
+    usable = [rule for rule in rules if isinstance(rule, str) and settings.is_isolation_rule(rule)]
+    merged = tuple(dict.fromkeys([*before, *usable]))
+    workspace = Workspace(source, Settings(projects_isolated=merged), None, for_agent=False)
+    were_isolated = backups.isolated_in(source.home)
+    merged += tuple(
+        each.id for each in source.projects.all() if each.id in were_isolated and not workspace.isolated(each.id)
+    )
+    if merged != before:
+        settings.change(home, _ISOLATED, list(merged))
+    return merged != before
+
+
+def adopt_keys(home: Home, source: Home) -> str | None:
+    """On a new machine the backup's keys become ours. They never replace a key: that would go round its passphrase."""
+    theirs, ours = Keyring(source).public, Keyring(home).public
+    known = set(ApprovalLedger(home).lines())
+    ApprovalLedger(home).append(line for line in ApprovalLedger(source).lines() if line not in known)
+    if ours is not None:
+        return theirs if theirs != ours else None
+    for file in source.keys.rglob("*"):
+        target = home.keys / file.relative_to(source.keys)
+        if file.is_file() and not target.exists() and not file.name.startswith("anchor"):
+            private_folder(target.parent)
+            replace_file(target, file.read_bytes())
+    return None
+
+
+#: What a backup may supply to a repair. Proposals and held writes are left out: they may have been settled since.
+_FROM_BACKUP = (
+    *("meta", "projects", "project_aliases", "memories", "history", "side_files"),
+    *("approvals", "evidence", "active_days", "rejections", "journal"),
+)
+#: These cannot be told on a bare page, so they are kept only if SQLite can still read them.
+_NOT_SALVAGED = ("active_days", "look_alikes")
+
+
+class Recovered(NamedTuple):
+    memories: int
+    approved: int
+    kept: Path | None = None  #: what was there before
+    problems: int = 0  #: what `verify` had found; for a restore, the backup's rows that could not be read
+    backup: Path | None = None  #: the one that filled the gaps of a repair
+    foreign_key: str | None = None  #: the backup's key, if its approvals do not count here
+    settings_taken: tuple[str, ...] = ()
+    settings_left: tuple[str, ...] = ()
+
+
+def restore(home: Home, file: Path) -> Recovered:
+    """Make the store what it was in the backup *file*. An approval withdrawn since stays withdrawn."""
+    with _unpacked(home, file) as source:
+        lost = integrity.drop_unreadable(source.db)
+        taken, left = adopt_settings(home, source)  # first, so that no sync finds a project unisolated
+        foreign_key = adopt_keys(home, source.home)
+        if _sound(home):
+            with Store.open(home) as store:
+                backups.write(store, kept := backups.new_path(store, "before-restore"))
+                # Through SQLite, so that agents that have the store open go on safely.
+                with store.db.backup("main", source.db, "main") as copying:
+                    copying.step()
+            replaced: Path | None = kept
+        else:
+            replaced = _swap_in(home, source)
+    with _workspace(home) as workspace:
+        store = workspace.store
+        store.journal.drop_anchor()
+        with store.transaction():
+            for memory in list(store.memories.where("id IN (SELECT memory_id FROM approvals)")):
+                if any(
+                    each.id in workspace.approvals.ledger.withdrawn() for each in workspace.approvals.stored(memory)
+                ):
+                    workspace.approvals.withdraw(memory, stored_only=True)
+            store.journal.append("restored")
+        done = _settled(workspace)._replace(kept=replaced, foreign_key=foreign_key, problems=lost)
+        return done._replace(settings_taken=taken, settings_left=left)
+
+
+def repair(home: Home) -> Recovered:
+    """Save what can be read of a damaged store, rebuild its indexes, and start the journal's account afresh."""
+    if _sound(home):
+        with suppress(Damaged, apsw.CorruptError, apsw.SQLError):  # an index may be too damaged even to be dropped
+            return _reindexed(home)
+    if not home.store.exists() and not JournalCheckpoint(home).read()[0]:
+        Store.open(home).close()  # there is nothing to repair from, and this says why
+    with _scratch(home) as scratch, Store.open(scratch, create=True) as rebuilt:
+        backup = _rebuild(home, rebuilt)
+        kept = _swap_in(home, rebuilt)
+    return _reindexed(home, kept)._replace(backup=backup)
+
+
+def _reindexed(home: Home, kept: Path | None = None) -> Recovered:
+    with _workspace(home) as workspace:
+        problems = verify(workspace).problems
+        if problems or kept:
+            _take_stock(workspace, len(problems))
+        index.rebuild(workspace.store)
+        erasing.wipe(workspace.store)  # an erasure may have been cut short
+        return _settled(workspace)._replace(kept=kept, problems=len(problems))
+
+
+def _sound(home: Home, check: Callable[[apsw.Connection], bool] = integrity.sound) -> bool:
+    try:
+        with Store.open(home) as store:
+            return check(store.db)
+    except (Damaged, NoStore, Vanished, apsw.CorruptError, apsw.NotADBError, apsw.SQLError, UnicodeDecodeError):
+        return False
+
+
+def _rebuild(home: Home, rebuilt: Store) -> Path | None:
+    """Fill *rebuilt* from the damaged file, and its gaps from the latest backup of the same store."""
+    store_id = JournalCheckpoint(home).store_id() or rebuilt.meta("store_id")
+    with rebuilt.transaction():
+        rebuilt.db.execute("DELETE FROM meta")
+        salvage(home.store, rebuilt.db)
+        integrity.drop_unreadable(rebuilt.db)
+        with suppress(Broken, apsw.Error, UnicodeDecodeError), Store.open(home) as damaged:
+            _copy(damaged, rebuilt, _NOT_SALVAGED)
+        rebuilt.db.execute("INSERT OR IGNORE INTO meta VALUES ('store_id', ?)", (store_id,))
+    used = None
+    for file in backups.existing(home, rebuilt.now(), f"*-{rebuilt.meta('store_id')!s:.8}-*"):
+        with suppress(BadInput, UnicodeDecodeError), _unpacked(home, file) as source:
+            _fill(rebuilt, source)
+            used = file
+            break
+    # A memory whose project is lost is still reached, by the project's id.
+    rebuilt.db.execute("INSERT OR IGNORE INTO projects SELECT DISTINCT scope, scope FROM memories WHERE scope != ''")
+    return used
+
+
+def _fill(rebuilt: Store, source: Store) -> None:
+    erased = {entry.subject for entry in rebuilt.journal.entries() if entry.event == "erased"}
+    with source.transaction():
+        integrity.drop_unreadable(source.db)
+        gone = [memory for memory in source.memories.where("1") if subject_of(memory) in erased]
+        for memory in gone:
+            source.memories.delete(memory)
+        for scope in {memory.scope for memory in gone}:
+            forgotten = not rebuilt.projects.get(scope) and not source.memories.count(Selection([scope], states=None))
+            if forgotten and (project := source.projects.get(scope)):
+                erasing.drop_project(source, project)
+        source.memories.drop_unused_side_files()
+    with rebuilt.transaction():
+        _copy(source, rebuilt, _FROM_BACKUP)
+
+
+def _copy(source: Store, rebuilt: Store, tables: tuple[str, ...]) -> None:
+    """Add the rows that *rebuilt* lacks, but for those whose memory or project is lost."""
+    for table in tables:
+        for row in source.db.execute(f"SELECT * FROM {table}"):
+            with suppress(apsw.ConstraintError):
+                rebuilt.db.execute(f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+
+
+def _take_stock(workspace: Workspace, problems: int) -> None:
+    store = workspace.store
+    with store.transaction():
+        memories = list(store.memories.where("1"))
+        for memory in memories:
+            if workspace.approvals.stored(memory) and not workspace.approved(memory):
+                workspace.approvals.withdraw(memory, stored_only=True)
+        store.journal.append(REPAIRED, problems=problems)
+        for memory in memories:
+            if any(store.memories.side_file(sha256) is None for _, sha256 in memory.attachments):
+                whole = tuple(each for each in memory.attachments if store.memories.side_file(each[1]) is not None)
+                workspace.approvals.withdraw(memory, stored_only=True)
+                content = replace(memory.content, attachments=whole)
+                memory = store.memories.set_state(
+                    store.memories.replace(memory, content, memory.provenance, "a side file was lost"), memory.state
+                )
+            approval = workspace.approvals.valid(memory)
+            detail = {"state": memory.state, "approval": approval and approval.id}
+            store.journal.append(FOUND, subject_of(memory), memory.digest, memory.provenance.origin, **detail)
+        for held in store.quarantine.entries():
+            store.journal.append("held", held.id, payload_hash(held.payload), held.origin, route=held.route)
+
+
+def _swap_in(home: Home, source: Store) -> Path | None:
+    """Put a copy of *source* where the store belongs. Returns where the old file went."""
+    path = home.store
+    aside = private_folder(path.parent) / f".{path.name}.recovered"
+    aside.unlink(missing_ok=True)
+    source.copy_to(aside)
+    kept = path.with_name(f"{path.name}.damaged-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}")
+    existed = path.exists()
+    try:
+        for old, new in zip((path, *companions(path)), (kept, *companions(kept)), strict=True):
+            if old.exists():
+                rename(old, new)
+    except PermissionError as error:
+        aside.unlink()
+        raise Broken(f"{error.filename} cannot be moved aside. Close the agents that use it, and try again.") from error
+    rename(aside, path)
+    return kept if existed else None
+
+
+def _settled(workspace: Workspace) -> Recovered:
+    """What refers to memories by id may now be wrong, so it is dropped, and a running resident is made to reopen."""
+    store = workspace.store
+    with store.transaction():
+        store.set_meta("restored", str(time.time_ns()))
+    index.ensure(store)
+    with Activity(store) as activity:
+        activity.forget_memories()
+    return Recovered(store.memories.count(Selection()), verify(workspace).approved)
+
+
+def _workspace(home: Home) -> Workspace:
+    return Workspace(Store.open(home), Settings(), None, for_agent=False)
+
+
+@contextmanager
+def _scratch(home: Home) -> Iterator[Home]:
+    """A home of its own inside ours, which is private and on the same disk."""
+    folder = Path(tempfile.mkdtemp(prefix=".recovery-", dir=private_folder(home.data)))
+    try:
+        yield replace(home, data=folder, config=folder, state=folder, store=folder / backups.STORE_MEMBER)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def _unpacked(home: Home, file: Path) -> Iterator[Store]:
+    """The store in the backup *file*, checked and brought up to date."""
+    with _scratch(home) as scratch:
+        backups.unpack(file, scratch.data)
+        try:
+            sound = _sound(scratch, integrity.intact)
+        except Foreign:
+            sound = False
+        except Broken as error:
+            raise UserError(f"{file} cannot be restored. {error}") from error
+        if not sound:
+            raise BadInput(f"{file} is not a whole skillmem backup. Nothing was changed.")
+        with Store.open(scratch) as store:
+            yield store

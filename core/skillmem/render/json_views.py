@@ -1,0 +1,124 @@
+"""Memories as JSON. An unapproved one's `body` is its frame, and the fields outside it carry no free text."""
+
+import re
+from typing import Any
+
+from skillmem.agents import registry
+from skillmem.memory import GLOBAL, Memory, State, is_slug
+from skillmem.store.memories import Version
+from skillmem.trust.frame import PLACEHOLDER, DisplayedMemory, ModelText, frame, render, safe_slug
+from skillmem.workspace import Workspace
+
+Json = dict[str, Any]
+
+#: Stands for a name that a writer chose, where a model reads it outside the frame.
+OTHER = "other"
+
+
+def result(workspace: Workspace, memory: Memory, text: str | None = None) -> Json:
+    """One memory. *text* is the part of its body to show, by default all."""
+    return card_json(workspace, workspace.card(memory, text))
+
+
+def card_json(workspace: Workspace, card: DisplayedMemory) -> Json:
+    memory, approved = card.memory, card.approved
+    standing = workspace.standing(memory)
+    return {
+        "slug": safe_slug(memory.slug),
+        "title": memory.title if approved else PLACEHOLDER,
+        "body": card.text if approved else render([card], full=True),
+        "kind": memory.kind,
+        "origin": memory.provenance.origin,
+        "agent": agent_label(workspace, memory.provenance.agent),
+        "project": project_label(workspace, memory.scope),
+        "trusted": approved,
+        "strength": standing.strength,
+        "lifecycle": standing.stage,
+        "state": memory.state,
+        "pinned": memory.pinned,
+        "notes": card.notes,
+        **{name: getattr(memory, name) if approved else () for name in ("tags", "topics", "files")},
+        "created_at": memory.created_at,
+        "updated_at": memory.updated_at,
+        "expires_at": memory.expires_at,
+        "confirmed_count": standing.helped,
+        "failure_count": standing.failed,
+        "access_count": standing.uses,
+        "last_accessed_at": standing.last_used_at,
+    }
+
+
+def agent_label(workspace: Workspace, name: str) -> str | None:
+    return (name if name in registry.load() else _name(workspace, name)) or None
+
+
+def project_label(workspace: Workspace, scope: str) -> str | None:
+    if scope == GLOBAL:
+        return None
+    name = workspace.project_name(scope)
+    # A model already knows the name of the folder that it works in.
+    return name if workspace.place and name == workspace.place.name and is_slug(name) else _name(workspace, name)
+
+
+def _name(workspace: Workspace, name: str) -> str:
+    """A script may filter by a name that is shaped like a slug. A model is given none."""
+    return name if not name or (not workspace.for_agent and len(name) <= 40 and safe_slug(name) == name) else OTHER
+
+
+def history(workspace: Workspace, memory: Memory) -> list[Json]:
+    """Earlier texts, oldest first. None of them is approved any longer."""
+    return [
+        {
+            "version": version.number,
+            "changed_at": version.replaced_at,
+            "origin": version.provenance.origin,
+            "changed_by": successor.provenance.origin,
+            "old_title": PLACEHOLDER,
+            "old_body": _framed_version(version),
+            "reason": PLACEHOLDER,
+        }
+        for version, successor in _with_successors(workspace, memory)
+    ]
+
+
+def history_text(workspace: Workspace, memory: Memory) -> ModelText:
+    """Each change as a diff, in one frame."""
+    from skillmem.render.diff import diff, when
+
+    parts = []
+    for version, successor in _with_successors(workspace, memory):
+        newer = successor if isinstance(successor, Memory) else successor.content
+        source = successor.provenance
+        writer = " ".join(filter(None, (source.origin, source.agent)))
+        heading = f"version {version.number}, replaced {when(version.replaced_at)} by {writer}: {version.reason}"
+        parts += [heading, diff(version.content, newer)]
+    return frame("\n".join(parts)) if parts else ModelText("It has no earlier versions.")
+
+
+def links(workspace: Workspace, memory: Memory) -> Json:
+    """The memories in reach that *memory* names in `[[brackets]]`, and those that name it."""
+    scopes, memories = [memory.scope, *workspace.scopes()], workspace.store.memories
+    targets = list(dict.fromkeys(re.findall(r"\[\[([\w.-]{1,100})[]|#]", memory.body)))[:100]
+    named = [found for slug in targets for scope in scopes if (found := memories.find(scope, slug))]
+    naming = memories.where(
+        f"scope IN ({', '.join('?' * len(scopes))}) AND state = 'live' AND instr(body, ?) LIMIT 100",
+        [*scopes, f"[[{memory.slug}"],
+    )
+    pattern = re.compile(rf"\[\[{re.escape(memory.slug)}[]|#]")
+    return {
+        "links_out": sorted({safe_slug(each.slug) for each in named if each.state is State.LIVE}),
+        "links_in": sorted({safe_slug(each.slug) for each in naming if pattern.search(each.body)}),
+    }
+
+
+def _with_successors(workspace: Workspace, memory: Memory) -> list[tuple[Version, Version | Memory]]:
+    # A memory that was moved out of another project does not take that project's old texts to an agent.
+    versions = workspace.store.memories.history(memory)
+    if workspace.for_agent:
+        versions = [version for version in versions if version.content.scope in workspace.scopes()]
+    successors: list[Version | Memory] = [*versions[1:], memory]
+    return list(zip(versions, successors, strict=False))
+
+
+def _framed_version(version: Version) -> ModelText:
+    return frame(f"{version.content.title}\n{version.content.body}\nreplaced because: {version.reason}")

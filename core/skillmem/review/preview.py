@@ -1,0 +1,72 @@
+"""What the owner reads before a decision: the exact text, with invisible characters spelled out, and its origin."""
+
+from skillmem.memory import GLOBAL, Content, Memory, Provenance
+from skillmem.render.copied_text import echoes
+from skillmem.render.diff import diff, whole
+from skillmem.store.proposals import Proposal, ProposalKind
+from skillmem.trust.escaping import visible
+from skillmem.workspace import Workspace
+
+_ASKS = {
+    ProposalKind.EDIT: "change",
+    ProposalKind.RETIRE: "remove",
+    ProposalKind.SUPERSEDE: "replace",
+    ProposalKind.PIN: "pin",
+    ProposalKind.UNPIN: "unpin",
+}
+
+
+def quoted(text: str) -> str:
+    """Each line behind a bar, so that a writer's text cannot pass for ours."""
+    return "\n".join(f"  │ {line}".rstrip() for line in visible(text).split("\n"))
+
+
+def content(workspace: Workspace, shown: Content, provenance: Provenance) -> str:
+    return "\n".join([_heading(workspace, shown), *_facts(workspace, shown, provenance), quoted(whole(shown))])
+
+
+def memory(workspace: Workspace, shown: Memory) -> str:
+    return content(workspace, shown, shown.provenance)
+
+
+def held(workspace: Workspace, shown: Content, provenance: Provenance) -> str:
+    """A held write, and what releasing it would replace."""
+    taken = workspace.live(shown.slug, [shown.scope])
+    note = f"\nIt would change the memory that has this name now, which reads:\n{quoted(whole(taken))}" if taken else ""
+    return content(workspace, shown, provenance) + note
+
+
+def proposal(workspace: Workspace, proposed: Proposal, target: Memory) -> str:
+    lines = [f"A request to {_ASKS[proposed.change]} {_heading(workspace, target)}"]
+    if proposed.reason:
+        lines.append(f"  reason: {_line(proposed.reason)}")
+    if proposed.content is None:
+        return "\n".join([*lines, *_facts(workspace, None, proposed.provenance), quoted(whole(target))])
+    lines += [quoted(diff(target, proposed.content)), "It would then read:"]
+    return "\n".join([*lines, content(workspace, proposed.content, proposed.provenance)])
+
+
+def _heading(workspace: Workspace, shown: Content) -> str:
+    where = "EVERY project" if shown.scope == GLOBAL else f"the project {workspace.project_name(shown.scope)}"
+    return _line(f"{shown.slug}, for {where}")
+
+
+def _facts(workspace: Workspace, shown: Content | None, provenance: Provenance) -> list[str]:
+    from skillmem.firewall.findings import Severity
+    from skillmem.firewall.scanner import scan_text
+    from skillmem.write.screening import scanned_text
+
+    facts = [f"origin: {' '.join(filter(None, (provenance.origin, provenance.agent, provenance.source)))}"]
+    if provenance.exposure:
+        facts.append(f"written after reading: {', '.join(provenance.exposure)}")
+        repeated = echoes(workspace, shown, provenance) if shown else []
+        facts += [f'this sentence comes from {echo.address}: "{echo.sentence}"' for echo in repeated]
+    elif provenance.exposure is None and provenance.agent:
+        facts.append("what it had read: unknown")
+    findings = [each for each in scan_text(scanned_text(shown)) if each.severity >= Severity.MEDIUM] if shown else []
+    facts += dict.fromkeys(f"firewall: {each.rule} {each.severity.name}, {each.message}" for each in findings)
+    return [f"  {_line(fact)}" for fact in facts]
+
+
+def _line(text: str) -> str:
+    return visible(text).replace("\n", " ")

@@ -1,0 +1,230 @@
+"""A memory as a Markdown file, and the revisions that say which of two files is the later."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
+
+from skillmem.errors import BadInput
+from skillmem.formats import frontmatter
+from skillmem.memory import GLOBAL, Content, Kind, Origin, Provenance, Scope, is_slug
+from skillmem.trust.approvals import Approval
+
+#: The fingerprint of a memory that is not there.
+GONE = "0" * 20
+#: A file lists this many ancestors. With a machine that is further behind, git's own history decides.
+LISTED = 40
+#: A store remembers this many.
+REMEMBERED = 400
+#: Stands for the addresses that a writer had read, which never leave their machine.
+EXPOSED = "outside content, on another machine"
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_REVISION = re.compile("[0-9a-f]{20}-[0-9a-f]{8}")
+_APPROVAL = re.compile(r"([0-9a-f]{32}) (global|[0-9a-f]{16}) ([0-9a-f]{64}) ([0-9]{1,12}) ([0-9a-f]{128})")
+_CONFLICT = re.compile(r"^(?:<{7}|>{7}|\|{7})(?: |\r?$)", re.MULTILINE)
+
+
+def fingerprint_of(content: Content | None) -> str:
+    """The same on every machine, whatever id the project has there."""
+    return replace(content.content, scope=GLOBAL).digest[:20] if content else GONE
+
+
+class Revision(NamedTuple):
+    id: str  #: the text's fingerprint, and a hash of the revision that it replaced
+    follows: tuple[str, ...] = ()  #: its ancestors, nearest first
+
+    @property
+    def fingerprint(self) -> str:
+        return self.id[:20]
+
+    @property
+    def line(self) -> tuple[str, ...]:
+        return self.id, *self.follows
+
+    @classmethod
+    def after(cls, fingerprint: str, ancestors: Iterable[str] = ()) -> Revision:
+        line = tuple(dict.fromkeys(ancestors))[:REMEMBERED]
+        return cls(f"{fingerprint}-{hashlib.sha256(''.join(line[:1]).encode()).hexdigest()[:8]}", line)
+
+    def later_than(self, other: Revision) -> bool:
+        return other.id in self.follows and self.id not in other.follows
+
+    def knowing(self, ancestors: Iterable[str]) -> Revision:
+        """The same revision, with more of what came before it."""
+        return Revision(self.id, tuple(dict.fromkeys((self.id, *self.follows, *ancestors)))[1:REMEMBERED])
+
+
+@dataclass(frozen=True)
+class MemoryFile:
+    """One file. Without content, it says that the memory was removed."""
+
+    content: Content | None
+    revision: Revision
+    provenance: Provenance = Provenance(Origin.IMPORTED)  # noqa: RUF009
+    approvals: tuple[Approval, ...] = ()  #: claimed, not checked
+    pinned: bool = False
+    successor: str = ""  #: the slug that superseded it
+    by_hand: bool = False  #: a person wrote or changed the file
+
+    def encode(self) -> bytes:
+        content, source = self.content, self.provenance
+        fields: dict[str, Any] = {"superseded_by": self.successor}
+        if content:
+            fields = {
+                "title": content.title,
+                "kind": content.kind,
+                **{name: list(getattr(content, name)) for name in ("tags", "topics", "files")},
+                "expires": _stamp(content.expires_at),
+                "side_files": [f"{sha256} {name}" for name, sha256 in content.attachments],
+                "pinned": self.pinned,
+                "origin": source.origin,
+                "agent": source.agent,
+                "read_outside_content": bool(source.exposure),
+            }
+        fields["revision"] = self.revision.id
+        fields["follows"] = " ".join(self.revision.follows[:LISTED])
+        fields["approvals"] = [
+            f"{each.id} {each.scope or 'global'} {each.key} {each.signed_at} {each.signature}"
+            for each in self.approvals
+        ]
+        body = f"{content.body}\n" if content else ""
+        return frontmatter.join({name: value for name, value in fields.items() if value}, body).encode()
+
+
+def decode_removal(data: bytes) -> MemoryFile:
+    fields = frontmatter.parse(frontmatter.cut(_decoded(data))[0], typed=False)
+    successor = _word(fields, "superseded_by")
+    return MemoryFile(None, _revision(fields, GONE), successor=successor if is_slug(successor) else "")
+
+
+def decode(data: bytes, slug: str, scope: Scope) -> MemoryFile:
+    """Read a memory's file. The errors never quote it."""
+    block, body = frontmatter.cut(_decoded(data))
+    fields = frontmatter.parse(block, typed=False)
+    if not fields and body.startswith("---"):
+        raise BadInput("The frontmatter is never closed.")
+    stamped = _word(fields, "revision")[:20]
+    content = _content(fields, body.removesuffix("\n"), slug, scope)
+    if fingerprint_of(content) != stamped:  # a browser or a checkout on Windows changes the line ends
+        content = replace(content, body=body.replace("\r\n", "\n").removesuffix("\n"))
+    by_hand = fingerprint_of(content) != stamped
+    origin = Origin.IMPORTED
+    if not by_hand:
+        with suppress(ValueError):
+            origin = Origin(_word(fields, "origin"))
+    exposure = (EXPOSED,) if _flag(fields, "read_outside_content") else None
+    claims = filter(None, (_APPROVAL.fullmatch(line) for line in _items(fields, "approvals")))
+    return MemoryFile(
+        content,
+        _revision(fields, fingerprint_of(content)),
+        Provenance(origin, "" if by_hand else _word(fields, "agent"), exposure=exposure),
+        tuple(_approval(claim, content) for claim in claims),
+        pinned=_flag(fields, "pinned"),
+        by_hand=by_hand,
+    )
+
+
+def conflict_markers(content: Content | None) -> int:
+    return len(_CONFLICT.findall(content.body)) if content else 0
+
+
+def _content(fields: dict[str, Any], body: str, slug: str, scope: Scope) -> Content:
+    try:
+        kind = Kind(_word(fields, "kind").lower() or Kind.NOTE)
+    except ValueError:
+        raise BadInput(f"`kind` must be one of {', '.join(Kind)}.") from None
+    side_files = [line.partition(" ") for line in _items(fields, "side_files")]
+    heading = re.match(r"\s*#+ +(\S.*)", body)
+    return Content(
+        slug=slug,
+        title=_word(fields, "title") or (heading[1].strip() if heading else slug),
+        body=body,
+        kind=kind,
+        scope=scope,
+        tags=_items(fields, "tags"),
+        topics=_items(fields, "topics"),
+        files=_items(fields, "files"),
+        expires_at=_time(fields, "expires"),
+        attachments=tuple((name, sha256) for sha256, _, name in side_files),
+    )
+
+
+def _revision(fields: dict[str, Any], fingerprint: str) -> Revision:
+    """A text that is not the one that its revision names was edited by hand, so it follows that revision."""
+    stated = _word(fields, "revision")
+    follows = _REVISION.findall(_word(fields, "follows"))[:LISTED]
+    if not _REVISION.fullmatch(stated):
+        return Revision.after(fingerprint, follows)
+    found = Revision(stated).knowing(follows)
+    return found if found.fingerprint == fingerprint else Revision.after(fingerprint, found.line)
+
+
+def _approval(claim: re.Match[str], content: Content) -> Approval:
+    scope = GLOBAL if claim[2] == "global" else claim[2]
+    return Approval(claim[1], scope, replace(content, scope=scope).digest, claim[3], int(claim[4]), claim[5])
+
+
+def _decoded(data: bytes) -> str:
+    try:
+        return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except UnicodeDecodeError:
+        raise BadInput("It is not UTF-8 text.") from None
+
+
+def _word(fields: dict[str, Any], name: str) -> str:
+    value = fields.get(name)
+    if not isinstance(value, str | None):
+        raise BadInput(f"`{name}` must be a text.")
+    return value or ""
+
+
+def _flag(fields: dict[str, Any], name: str) -> bool:
+    return _word(fields, name).lower() in ("true", "yes", "on")
+
+
+def _items(fields: dict[str, Any], name: str) -> tuple[str, ...]:
+    value = fields.get(name) or []
+    if isinstance(value, str):
+        return tuple(filter(None, map(str.strip, value.split(","))))
+    if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
+        raise BadInput(f"`{name}` must be a list of texts.")
+    return tuple(value)
+
+
+def _time(fields: dict[str, Any], name: str) -> int | None:
+    if not (text := _word(fields, name)):
+        return None
+    try:
+        found = datetime.fromisoformat(text)
+        return int((found if found.tzinfo else found.replace(tzinfo=UTC)).astimezone(UTC).timestamp())
+    except (ValueError, OverflowError):
+        raise BadInput(f"`{name}` must be a date such as 2030-01-31, or a time such as 2030-01-31T09:00:00Z.") from None
+
+
+def _stamp(seconds: int | None) -> str:
+    # Not `fromtimestamp`, which on Windows knows only the years 1970 to 3000.
+    return "" if seconds is None else (_EPOCH + timedelta(seconds=seconds)).isoformat().replace("+00:00", "Z")
+
+
+class MemoryRecord(NamedTuple):
+    """What a store knows of one memory's past. It is kept in the store, so it commits and is restored with it."""
+
+    revision: Revision | None = None
+    approved_at: int = 0  #: when the latest approval that ever counted for it was signed
+
+    def encode(self) -> str:
+        return json.dumps([self.approved_at, *(self.revision.line if self.revision else ())])
+
+    @classmethod
+    def decode(cls, text: str | None) -> MemoryRecord:
+        with suppress(ValueError, TypeError):
+            approved_at, *line = json.loads(text or "")
+            return cls(Revision(line[0], tuple(line[1:])) if line else None, int(approved_at))
+        return cls()

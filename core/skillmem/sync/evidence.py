@@ -1,0 +1,104 @@
+"""Evidence on its travels. Each key has a file of its own for each memory, so nothing conflicts and all adds up."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from contextlib import suppress
+
+from skillmem.errors import BadInput
+from skillmem.lifecycle import evidence
+from skillmem.lifecycle.evidence import Evidence, EvidenceKind
+from skillmem.memory import Memory
+from skillmem.sync.items import SyncItem
+from skillmem.sync.layout import EVIDENCE
+from skillmem.trust.keys import fingerprint
+from skillmem.trust.statements import Statement, StatementKind
+
+#: A file has the latest pieces, up to this many.
+MAX_EVIDENCE_PER_FILE = 200
+#: Once a memory has this many pieces, only accepted keys add more. Each recall of it reads them all.
+MOST_KEPT = 5000
+#: Starts the id of a piece that another key gave. Only our own are sent.
+FOREIGN = "sync-"
+
+_LINE = re.compile(r"([0-9a-f]{24}) ([a-z]+) ([0-9]{1,12}) ([0-9a-f]{24})")
+_LOSSES = (EvidenceKind.FAILED, EvidenceKind.FAULTED, EvidenceKind.BLAMED)
+
+
+def own_part(key: str | None) -> str:
+    return f"{EVIDENCE}{fingerprint(key or '')[:16]}.json"
+
+
+def downgrade_untrusted(sign: EvidenceKind, *, accepted: bool, approved: bool) -> EvidenceKind:
+    """Anyone can make a key. What one says that is not accepted is never the owner's word, and for an approved memory
+    it is worth what an agent's is: it cannot silence the memory."""
+    if accepted or sign is EvidenceKind.PRAISED:
+        return sign
+    if sign in _LOSSES:
+        return EvidenceKind.BLAMED
+    if sign in (EvidenceKind.FIXED, EvidenceKind.CONFIRMED):
+        return EvidenceKind.PRAISED if approved else EvidenceKind.FIXED
+    return EvidenceKind.USED
+
+
+def exchange(entry: SyncItem) -> None:
+    """For a memory that both sides have."""
+    memory, keys = entry.live, entry.workspace.approvals.keys
+    assert memory
+    for part in entry.present(EVIDENCE):
+        if not entry.parts[part].taken:
+            _receive(entry, memory, *_read(entry, part))
+            entry.link.state.take(entry.key.path(part))
+    ours = [each for each in evidence.about(entry.store, memory) if not each.id.startswith(FOREIGN)]
+    lines = {
+        each.id: " ".join(map(str, each))
+        for each in sorted(ours, key=lambda each: (each.at, each.id))[-MAX_EVIDENCE_PER_FILE:]
+    }
+    lines = {name: line for name, line in lines.items() if _LINE.fullmatch(line)}
+    remote = entry.link.remote
+    # A mere use is not worth a push that a whole team has to fetch. It goes along with the next piece.
+    news = {each.id for each in ours if each.id in lines and not (remote.team and each.sign is EvidenceKind.USED)}
+    if news and not remote.receive_only and not remote.pull_requests:
+        key, sent = _read(entry, own_part(keys.public))
+        if key != keys.public or news - {each.id for each in sent}:
+            deputy = keys.deputy()
+            statement = Statement.signed(StatementKind.EVIDENCE, [entry.key.path(), *lines.values()], deputy)
+            entry.writes[entry.key.path(own_part(deputy.key))] = statement.encode()
+
+
+def _read(entry: SyncItem, part: str) -> tuple[str, list[Evidence]]:
+    """Who gave the file *part*, and its pieces. A file that is not what it claims has none."""
+    with suppress(BadInput):
+        found = Statement.verified(entry.read(part))
+        if found and found.says is StatementKind.EVIDENCE and found.about[0] == entry.key.path():
+            lines = filter(None, map(_LINE.fullmatch, found.about[1 : MAX_EVIDENCE_PER_FILE + 1]))
+            known = (line for line in lines if line[2].upper() in EvidenceKind.__members__)
+            return found.key, [Evidence(line[1], EvidenceKind(line[2]), int(line[3]), line[4]) for line in known]
+    return "", []
+
+
+def _receive(entry: SyncItem, memory: Memory, key: str, pieces: list[Evidence]) -> None:
+    keys, store = entry.workspace.approvals.keys, entry.store
+    if key != keys.public:
+        accepted, approved = keys.accepts(key, memory.scope), entry.workspace.approved(memory)
+
+        def theirs(name: str) -> str:
+            """So that a key cannot take the place of another's piece, or answer for another's conversation."""
+            return hashlib.sha256(f"{key} {memory.id} {name}".encode()).hexdigest()[:24]
+
+        pieces = [
+            Evidence(
+                FOREIGN + theirs(each.id),
+                downgrade_untrusted(each.sign, accepted=accepted, approved=approved),
+                min(each.at, store.now()),
+                theirs(each.conversation),
+            )
+            for each in pieces
+        ]
+        # Their worth changes when the key is accepted or revoked.
+        store.db.executemany("UPDATE evidence SET kind = ? WHERE id = ?", [(each.sign, each.id) for each in pieces])
+        kept = store.db.execute("SELECT count(*) FROM evidence WHERE memory_id = ?", (memory.id,)).get
+        if not accepted and kept >= MOST_KEPT:
+            return
+    evidence.add(store, memory, pieces)

@@ -1,0 +1,176 @@
+"""One memory as a pass meets it: its row in the store, its files on the remote, and what is to be written there."""
+
+from __future__ import annotations
+
+import hashlib
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from skillmem.errors import BadInput, Refused
+from skillmem.formats import frontmatter
+from skillmem.memory import Content, Memory, Origin, Provenance, Scope
+from skillmem.memory import State as Life
+from skillmem.store.journal import subject_of
+from skillmem.sync import documents, layout
+from skillmem.sync.documents import GONE, MemoryFile, fingerprint_of
+from skillmem.sync.layout import SIDE_FILE, TEXT, Key
+from skillmem.sync.notices import Notices
+from skillmem.sync.projects import Folders
+from skillmem.sync.remotes import Remote
+from skillmem.sync.repository import Repository, Writes
+from skillmem.sync.state import RemoteState
+from skillmem.trust.owner import Owner
+from skillmem.workspace import Workspace
+from skillmem.write.author import Author
+
+#: In bytes, for all side files of one memory. Other writers wait while they are scanned.
+MOST_SIDE_BYTES = 25_000_000
+_TOO_HEAVY = f"Its side files have more than {MOST_SIDE_BYTES:,} bytes in all."
+
+
+@dataclass
+class SyncContext:
+    """This store and one remote, for the length of a pass."""
+
+    workspace: Workspace
+    remote: Remote
+    state: RemoteState
+    repository: Repository
+    notices: Notices
+    folders: Folders
+    blobs: dict[str, bytes] = field(default_factory=dict)  #: read ahead for a batch
+
+    @property
+    def source(self) -> str:
+        return f"sync:{self.remote.name}"
+
+    def has_twin(self, path: str, blob: str) -> bool:
+        """Whether another memory's file has the same bytes, under a name that macOS or Windows takes for *path*."""
+        return self._texts[_folded(path), blob] > 1
+
+    @cached_property
+    def _texts(self) -> Counter[tuple[str, str]]:
+        rows = self.state.db.execute("SELECT path, blob FROM files WHERE part = ?", (TEXT,))
+        return Counter((_folded(path), blob) for path, blob in rows)
+
+
+class SyncItem:
+    def __init__(self, link: SyncContext, key: Key, scope: Scope) -> None:
+        self.link, self.key, self.scope = link, key, scope
+        self.workspace, self.store = link.workspace, link.workspace.store
+        self.subject = subject_of(Content(slug=key.slug, scope=scope, title="", body=""))
+        self.parts = link.state.parts(key)
+        self.writes: Writes = {}
+        self.received = False  #: something of the remote's was stored
+        self.waits = False  #: something of it went to review
+        self.memory: Memory | None = None
+        self.reload()
+
+    def reload(self) -> None:
+        self.memory = self.store.memories.find(self.scope, self.key.slug)
+
+    @property
+    def live(self) -> Memory | None:
+        return self.memory if self.memory and self.memory.state is Life.LIVE else None
+
+    def blob(self, part: str) -> str | None:
+        return self.parts[part].blob if part in self.parts else None
+
+    def present(self, prefix: str) -> list[str]:
+        return sorted(part for part, file in self.parts.items() if file.blob and part.startswith(prefix))
+
+    def read(self, part: str) -> bytes:
+        if (blob := self.blob(part)) is None:
+            raise BadInput("A side file that it lists is not in the repository.")
+        largest = layout.largest(part)
+        data = self.link.blobs.get(blob)
+        if data is None:
+            data = self.link.repository.read({blob: largest}).get(blob)
+        if data is None or len(data) > largest:
+            raise BadInput(f"{'A side file' if part.startswith(SIDE_FILE) else 'It'} is larger than {largest:,} bytes.")
+        return data
+
+    def document(self, part: str) -> MemoryFile:
+        """The memory in the file *part*. A text that skillmem wrote may well be about conflict markers."""
+        found = documents.decode(self.read(part), self.key.slug, self.scope)
+        if found.by_hand and documents.conflict_markers(found.content) > documents.conflict_markers(self.live):
+            raise BadInput("It holds git's conflict markers.")
+        return found
+
+    def side_files(self, content: Content) -> dict[str, bytes] | None:
+        """A signature covers their hashes alone, so other bytes under the same name must not get in with it."""
+        found, size = {}, 0
+        for name, sha256 in content.attachments:
+            data = self.store.memories.side_file(sha256) if self._has(sha256) else None
+            if data is None:
+                size += len(data := self.read(SIDE_FILE + sha256))
+            found[name] = data
+            if size > MOST_SIDE_BYTES:
+                raise BadInput(_TOO_HEAVY)
+            if hashlib.sha256(data).hexdigest() != sha256:
+                raise BadInput("A side file is not the one that it lists.")
+        return found or None
+
+    def _has(self, sha256: str) -> bool:
+        """Only this memory's own count: a hash in a file must not fetch another project's side file."""
+        return any(sha256 == known for _, known in (self.memory.attachments if self.memory else ()))
+
+    def author(self, document: MemoryFile, *, signed: bool = False) -> Author:
+        """A signature by an accepted key makes a change the owner's, by their own earlier choice."""
+        provenance = replace(document.provenance, source=self.link.source)
+        return Author(provenance, Owner("sync") if signed else None, importing=True)
+
+    @property
+    def shared(self) -> bool:
+        return not self.link.remote.team or self.link.state.shared(self.key.slug) is not None
+
+    def may_send(self, content: Content | None, provenance: Provenance) -> bool:
+        """A team gets what the owner shared, and such later changes as the owner wrote or approved."""
+        if not self.link.remote.team or not self.shared:
+            return self.shared
+        shared = self.link.state.shared(self.key.slug)
+        if content is None or fingerprint_of(content) == shared or provenance.source == self.link.source:
+            return True
+        stands = self.live is not None and self.live.digest == content.digest
+        if stands and (shared == GONE or self._removed_since(shared)):  # it may have only the name of the shared one
+            return False
+        imported = provenance.source and not provenance.source.startswith("sync:")  # a file names its own origin
+        if provenance.origin is Origin.OWNER and not provenance.agent and not imported:
+            return True
+        return stands and self.live is not None and self.workspace.approved(self.live)
+
+    def _removed_since(self, shared: str | None) -> bool:
+        """Whether the memory was removed here after the text *shared*, though no sync has seen that."""
+        events = self.store.journal.entries(subject=self.subject, newest_first=True)
+        writes = 0
+        for event in [entry.event for entry in events]:
+            if event in ("erased", "retired", "superseded", "moved"):
+                history = self.store.memories.history(self.memory) if self.memory and writes > 1 else []
+                return shared not in [fingerprint_of(each.content) for each in history[1 - writes :]]
+            writes += event == "written"
+        return False
+
+    def write(self, part: str, document: MemoryFile) -> None:
+        """Send *document* as the file *part*, with its side files. What others could not read is refused."""
+        encoded, size = document.encode(), 0
+        if len(frontmatter.cut(encoded.decode())[0]) > frontmatter.MOST_CHARACTERS:
+            raise Refused(f"Its frontmatter would be longer than {frontmatter.MOST_CHARACTERS:,} characters.")
+        self.writes[self.key.path(part)] = encoded
+        for _, sha256 in document.content.attachments if document.content else ():
+            if (data := self.store.memories.side_file(sha256)) is None:
+                continue
+            size += 0 if self.blob(SIDE_FILE + sha256) else len(data)
+            if size > MOST_SIDE_BYTES:
+                raise Refused(_TOO_HEAVY)
+            # Also one that is there: it may have been changed by hand, and git makes nothing of the same bytes.
+            self.writes[self.key.path(SIDE_FILE + sha256)] = data
+
+    def delete(self, part: str) -> None:
+        if self.blob(part):
+            self.writes[self.key.path(part)] = None
+
+
+def _folded(path: str) -> str:
+    return unicodedata.normalize("NFD", path).casefold()

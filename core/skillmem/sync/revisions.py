@@ -1,0 +1,41 @@
+"""Giving what has happened to a memory in this store a revision. Damage must not pass for a change that was meant."""
+
+from __future__ import annotations
+
+from skillmem.store.journal import FOUND
+from skillmem.sync.documents import GONE, Revision, fingerprint_of
+from skillmem.sync.items import SyncItem
+
+#: The journal's events that take a memory's row away, and all that give it a text or a state.
+_TAKEN_AWAY = ("erased", "moved")
+_CHANGES = (*_TAKEN_AWAY, "written", "retired", "superseded", "suspended", FOUND)
+
+
+def caught_up(entry: SyncItem, last: Revision | None) -> Revision | None:
+    """The revision of the memory as it is here, where it was *last* at the last look. None if it has none."""
+    now = fingerprint_of(entry.live)
+    if last is None:
+        last = Revision.after(fingerprint_of(entry.memory)) if entry.memory else None
+        return _after(last, now) if last and last.fingerprint != now else last
+    if last.fingerprint == now:
+        return last
+    cause = _last_change(entry)
+    if entry.memory is None and cause not in _TAKEN_AWAY:
+        return None  # its row was lost, and the remote's copy is the cure
+    if cause == FOUND:  # a repair may have taken the row from a backup
+        if earlier := next((name for name in last.follows if name.startswith(now)), None):
+            return Revision(earlier)
+        if now != GONE:  # it may be the older or the newer, so it stands beside *last* and the two go to review
+            return Revision.after(now, last.follows)
+    return _after(last, now)
+
+
+def _after(last: Revision, fingerprint: str) -> Revision:
+    # A removal also covers a copy of the same text that another machine came by on its own.
+    copies = [Revision.after(last.fingerprint).id] if fingerprint == GONE else []
+    return Revision.after(fingerprint, [*last.line, *copies])
+
+
+def _last_change(entry: SyncItem) -> str:
+    events = [each.event for each in entry.store.journal.entries(subject=entry.subject) if each.event in _CHANGES]
+    return events[-1] if events else ""

@@ -1,0 +1,146 @@
+"""What this machine knows of one remote. It commits after the store does, and redoing a step is always safe."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from skillmem.sync.databases import connect
+from skillmem.sync.documents import Revision
+from skillmem.sync.layout import Key
+
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+-- The remote's files at the commit `head`. One that is not part of a memory has no folder.
+CREATE TABLE IF NOT EXISTS files (
+    path TEXT PRIMARY KEY, folder TEXT, slug TEXT, part TEXT, blob TEXT, taken TEXT NOT NULL
+) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS files_by_key ON files (folder, slug);
+CREATE TABLE IF NOT EXISTS bases (
+    folder TEXT, slug TEXT, blob TEXT, line TEXT, seq INTEGER, refused INTEGER, pinned INTEGER,
+    PRIMARY KEY (folder, slug)
+) WITHOUT ROWID;
+-- The memories that have to be looked at, since one side or the other has changed.
+CREATE TABLE IF NOT EXISTS dirty (folder TEXT, slug TEXT, PRIMARY KEY (folder, slug)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS remarks (
+    folder TEXT, slug TEXT, problem TEXT, PRIMARY KEY (folder, slug)
+) WITHOUT ROWID;
+-- What the journal's hashes name. Once a memory is erased, nothing else says so.
+CREATE TABLE IF NOT EXISTS subjects (subject TEXT PRIMARY KEY, scope TEXT, slug TEXT) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS folders (folder TEXT PRIMARY KEY, scope TEXT);
+-- Approvals that have been on this remote, so that their withdrawal belongs there too.
+CREATE TABLE IF NOT EXISTS carried (id TEXT PRIMARY KEY, key TEXT) WITHOUT ROWID;
+-- What may go to a team. If this is lost, changes wait until the owner shares them again.
+CREATE TABLE IF NOT EXISTS shares (slug TEXT PRIMARY KEY, fingerprint TEXT);
+"""
+#: The remark on a memory that has changed here, and may not leave until it is shared.
+UNSHARED = "unshared"
+
+
+class RemoteFile(NamedTuple):
+    blob: str | None  #: None once it has been deleted
+    taken: str  #: empty until this blob has been dealt with
+
+
+class Base(NamedTuple):
+    """A memory's file as it was at the last look. While the history is unbroken, the next file follows it."""
+
+    blob: str  #: empty if a person had deleted the file
+    revision: Revision
+    seq: int  #: where the journal stood when this blob was first seen
+    refused: bool = False  #: the firewall held it, or its text was rejected before
+    pinned: bool = False  #: when both sides last agreed on that
+
+
+class RemoteState:
+    def __init__(self, folder: Path) -> None:
+        self.db = connect(folder / "state.db", _SCHEMA)
+
+    def close(self) -> None:
+        self.db.close()
+
+    def get(self, name: str) -> Any:
+        return json.loads(self.db.execute("SELECT value FROM facts WHERE name = ?", (name,)).get or "null")
+
+    def set(self, name: str, value: object) -> None:
+        self.db.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", (name, json.dumps(value)))
+
+    def parts(self, key: Key) -> dict[str, RemoteFile]:
+        rows = self.db.execute("SELECT part, blob, taken FROM files WHERE folder = ? AND slug = ?", key)
+        return {part: RemoteFile(blob, taken) for part, blob, taken in rows}
+
+    def others(self) -> dict[str, RemoteFile]:
+        """The files that are no part of a memory, by path."""
+        rows = self.db.execute("SELECT path, blob, taken FROM files WHERE folder IS NULL")
+        return {path: RemoteFile(blob, taken) for path, blob, taken in rows}
+
+    def put(self, path: str, located: tuple[Key, str] | None, blob: str | None) -> None:
+        """Note a changed file. A deleted one keeps its row, and what was taken from it."""
+        if blob is None:
+            self.db.execute("UPDATE files SET blob = NULL WHERE path = ?", (path,))
+        else:
+            where = (*located[0], located[1]) if located else (None, None, None)
+            self.db.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, '')", (path, *where, blob))
+
+    def take(self, path: str, mark: str = "yes") -> None:
+        """Note that the file's present blob has been dealt with. *mark* is whatever its reader wants to know later."""
+        self.db.execute("UPDATE files SET taken = ? WHERE path = ?", (mark, path))
+
+    def drop(self, path: str) -> None:
+        self.db.execute("DELETE FROM files WHERE path = ?", (path,))
+
+    def base(self, key: Key) -> Base | None:
+        query = "SELECT blob, line, seq, refused, pinned FROM bases WHERE folder = ? AND slug = ?"
+        if (row := self.db.execute(query, key).get) is None:
+            return None
+        own, *follows = row[1].split()
+        return Base(row[0], Revision(own, tuple(follows)), row[2], bool(row[3]), bool(row[4]))
+
+    def set_base(self, key: Key, base: Base | None) -> None:
+        if base is None:
+            self.db.execute("DELETE FROM bases WHERE folder = ? AND slug = ?", key)
+        else:
+            row = (*key, base.blob, " ".join(base.revision.line), *base[2:])
+            self.db.execute("INSERT OR REPLACE INTO bases VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+
+    def name(self, subject: str, scope: str, slug: str) -> None:
+        self.db.execute("INSERT OR IGNORE INTO subjects VALUES (?, ?, ?)", (subject, scope, slug))
+
+    def touch(self, keys: Iterable[Key]) -> None:
+        self.db.executemany("INSERT OR IGNORE INTO dirty VALUES (?, ?)", keys)
+
+    def touch_folder(self, folder: str) -> None:
+        """Look again at all that the remote has in *folder*, evidence included."""
+        self.db.execute("INSERT OR IGNORE INTO dirty SELECT folder, slug FROM files WHERE folder = ?", (folder,))
+        self.db.execute("UPDATE files SET taken = '' WHERE folder = ? AND part LIKE 'evidence-%'", (folder,))
+
+    def dirty(self) -> list[Key]:
+        """Removals come last, after what superseded them, and a project's git remote comes before its older name."""
+        there = "SELECT 1 FROM files WHERE path = dirty.folder || '/' || dirty.slug || '.md' AND blob IS NOT NULL"
+        return list(map(Key._make, self.db.execute(f"SELECT * FROM dirty ORDER BY NOT EXISTS ({there}), 1 DESC, 2")))
+
+    def settle(self, key: Key) -> None:
+        self.db.execute("DELETE FROM dirty WHERE folder = ? AND slug = ?", key)
+
+    def remark(self, key: Key, problem: str) -> None:
+        """Keep why *key* is not in step, or with an empty *problem* that it is."""
+        if problem:
+            self.db.execute("INSERT OR REPLACE INTO remarks VALUES (?, ?, ?)", (*key, problem))
+        else:
+            self.db.execute("DELETE FROM remarks WHERE folder = ? AND slug = ?", key)
+
+    def remarks(self) -> dict[Key, str]:
+        return {Key(folder, slug): problem for folder, slug, problem in self.db.execute("SELECT * FROM remarks")}
+
+    def carry(self, approvals: Iterable[tuple[str, str]]) -> None:
+        self.db.executemany("INSERT OR IGNORE INTO carried VALUES (?, ?)", approvals)
+
+    def shared(self, slug: str) -> str | None:
+        """The fingerprint of the text that the owner shared, or that was last the team's."""
+        found: str | None = self.db.execute("SELECT fingerprint FROM shares WHERE slug = ?", (slug,)).get
+        return found
+
+    def share(self, slug: str, fingerprint: str) -> None:
+        self.db.execute("INSERT OR REPLACE INTO shares VALUES (?, ?)", (slug, fingerprint))

@@ -1,0 +1,76 @@
+"""How each remote stands, without asking it: for `sync status`, `keys ls` and `doctor`."""
+
+from __future__ import annotations
+
+from contextlib import closing
+from functools import partial
+from typing import NamedTuple
+
+from skillmem.store.projects import Project
+from skillmem.sync import changes, layout, projects, remotes, run
+from skillmem.sync.databases import rebuild_if_corrupt
+from skillmem.sync.notices import Notices
+from skillmem.sync.remotes import Remote, SyncResult
+from skillmem.sync.state import UNSHARED, RemoteState
+from skillmem.workspace import Workspace
+
+
+class RemoteStatus(NamedTuple):
+    remote: Remote
+    last: SyncResult | None
+    pending: bool  #: something here may not have been sent yet
+    shared: int
+    unshared: list[str]  #: slugs that the team has, and that have changed here
+    problems: dict[str, str]  #: why each of these files was passed over. The paths are a writer's text
+
+
+def sees(workspace: Workspace, remote: Remote) -> bool:
+    """An agent is not told of another project's team."""
+    return not workspace.for_agent or remote.project in (None, *workspace.scopes())
+
+
+@rebuild_if_corrupt
+def statuses(workspace: Workspace) -> list[RemoteStatus]:
+    return [_status(workspace, each) for each in remotes.configured(workspace.store.home) if sees(workspace, each)]
+
+
+def _status(workspace: Workspace, remote: Remote) -> RemoteStatus:
+    home = workspace.store.home
+    with closing(RemoteState(remotes.own_folder(home, remote))) as state:
+        remarks = state.remarks()
+        problems = {key.path(): remark for key, remark in remarks.items() if remark != UNSHARED}
+        problems |= dict.fromkeys(filter(layout.is_memory_like, state.others()), "Its name is not a slug.")
+        unsent = bool(state.db.execute("SELECT 1 FROM dirty LIMIT 1").get) or changes.has_news(workspace, state)
+        return RemoteStatus(
+            remote,
+            remotes.last_result(home, remote),
+            unsent and not remote.receive_only,
+            int(state.db.execute("SELECT count(*) FROM shares").get),
+            sorted(key.slug for key, remark in remarks.items() if remark == UNSHARED),
+            problems,
+        )
+
+
+@rebuild_if_corrupt
+def needs_passphrase(workspace: Workspace) -> bool:
+    """Whether some approvals cannot count on other machines until the owner has run `sync` in a terminal."""
+    if not workspace.approvals.keys.locked or not remotes.configured(workspace.store.home):
+        return False
+    with closing(Notices(workspace)) as notices:
+        return bool(projects.unclaimed(run.unconfined(workspace), notices))
+
+
+def homeless(workspace: Workspace) -> list[Project]:
+    """The projects that arrived with no git remote to know them by, and have no folder here yet."""
+    found = workspace.store.projects
+    return [each for each in found.all() if {alias.partition(":")[0] for alias in found.aliases(each)} == {"sync"}]
+
+
+@rebuild_if_corrupt
+def strangers(workspace: Workspace) -> list[str]:
+    """The keys that approvals on the remotes name, and that we know nothing of. Anyone who can push can add one."""
+    seen, keys = set(), workspace.approvals.keys
+    for remote in filter(partial(sees, workspace), remotes.configured(workspace.store.home)):
+        with closing(RemoteState(remotes.own_folder(workspace.store.home, remote))) as state:
+            seen |= {key for (key,) in state.db.execute("SELECT DISTINCT key FROM carried")}
+    return sorted(seen - {keys.public, *keys.revocations(), *(each.key for each in keys.accepted())})

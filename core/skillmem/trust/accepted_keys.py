@@ -1,0 +1,117 @@
+"""The files that list other people's and other machines' keys. `Keyring` decides which of their lines count."""
+
+import codecs
+import json
+import re
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from skillmem.errors import BadInput
+from skillmem.files import append_lines, read_limited
+from skillmem.home import Home
+from skillmem.store.git_folder import normalise_remote
+from skillmem.store.projects import id_for
+
+#: The reach of a key that counts in every project and for the global memories. Any other reach is a project's id.
+EVERYWHERE = "*"
+#: No variable moves this, and only an image's builder or an administrator can write it. On Windows any user could
+#: make `\etc`, or a folder in ProgramData, so there is none.
+SYSTEM_FILE = None if sys.platform == "win32" else Path("/etc/skillmem/accepted-keys")
+_MOST_BYTES = 10_000_000
+
+
+def is_key(text: str) -> bool:
+    return re.fullmatch("[0-9a-f]{64}", text) is not None
+
+
+class Acceptance(NamedTuple):
+    key: str
+    reach: str
+    signature: str | None = None  #: by this machine's key; None for one that was provisioned
+
+    @property
+    def message(self) -> bytes:
+        return json.dumps(["skillmem-acceptance-1", self.key, self.reach]).encode()
+
+
+class Acceptances:
+    """`accepted` has lines of `accepted KEY REACH SIGNATURE` and `revoked KEY REACH BY`, only ever appended.
+
+    The two `accepted-keys` files are for provisioning, with lines of `KEY` or `KEY PROJECT`.
+    """
+
+    def __init__(self, home: Home) -> None:
+        self._path = home.keys / "accepted"
+        self._provisioned = [path for path in (SYSTEM_FILE, home.keys / "accepted-keys") if path]
+        self._seen: list[object] = []
+        self._accepted: dict[str, dict[Acceptance, None]] = {}
+        self._revoked: dict[str, dict[str, str]] = {}
+
+    def of(self, key: str) -> list[Acceptance]:
+        self._refresh()
+        return list(self._accepted.get(key, ()))
+
+    def all(self) -> list[Acceptance]:
+        self._refresh()
+        return [each for found in self._accepted.values() for each in found]
+
+    def revocations(self) -> dict[str, dict[str, str]]:
+        self._refresh()
+        return self._revoked
+
+    def accept(self, acceptance: Acceptance) -> None:
+        append_lines(self._path, f"accepted {acceptance.key} {acceptance.reach} {acceptance.signature}")
+
+    def revoke(self, key: str, reach: str, by: str) -> None:
+        if reach not in self.revocations().get(key, ()):
+            append_lines(self._path, f"revoked {key} {reach} {by}")
+
+    def _refresh(self) -> None:
+        stamps = [_stamp(path) for path in (self._path, *self._provisioned)]
+        if stamps == self._seen:
+            return
+        found, revoked = [], dict[str, dict[str, str]]()
+        lines, provisioned = [], []
+        # Revocations are in the first file, so if that cannot be read, no other key counts.
+        with suppress(OSError, BadInput):
+            lines = _lines(self._path)
+            for path in self._provisioned:
+                with suppress(OSError, BadInput):
+                    provisioned += _lines(path)
+        for words in lines:
+            match words:
+                case ["accepted", key, reach, signature]:
+                    found.append(Acceptance(key, reach, signature))
+                case ["revoked", key, reach, by]:
+                    revoked.setdefault(key, {})[reach] = by
+        for words in provisioned:
+            match words:
+                case [key] if is_key(key.lower()):
+                    found.append(Acceptance(key.lower(), EVERYWHERE))
+                case [key, project] if is_key(key.lower()) and project.isprintable():
+                    is_id = re.fullmatch("[0-9a-f]{16}", project)
+                    scope = project if is_id else id_for(normalise_remote(project, Path("/")))
+                    found.append(Acceptance(key.lower(), scope))
+        self._seen, self._accepted, self._revoked = stamps, {}, revoked
+        for each in found:
+            self._accepted.setdefault(each.key, {})[each] = None
+
+
+def _stamp(path: Path) -> object:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def _lines(path: Path) -> list[list[str]]:
+    try:
+        data = read_limited(path, _MOST_BYTES)
+    except FileNotFoundError:
+        return []
+    # Windows PowerShell's `>` writes UTF-16.
+    text = data.decode("utf-16" if data.startswith(codecs.BOM_UTF16_LE) else "utf-8-sig", "replace")
+    return [line.partition("#")[0].split() for line in text.splitlines()]

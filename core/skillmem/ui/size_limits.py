@@ -1,0 +1,21 @@
+"""Keeping an answer small and quick. Its texts are any writer's, and each may have a million characters."""
+
+import json
+import time
+from collections.abc import Iterable
+
+from skillmem.render.json_views import Json
+
+#: A list takes no more items once it has this many bytes, or has cost this many seconds of CPU.
+MOST_BYTES, MOST_SECONDS = 2_000_000, 3
+
+
+def portion(items: Iterable[Json]) -> list[Json]:
+    """The first of *items*, which are made as they are asked for. There is at least one, and each is whole."""
+    taken, size, deadline = [], 0, time.thread_time() + MOST_SECONDS
+    for item in items:
+        taken.append(item)
+        size += len(json.dumps(item))
+        if size > MOST_BYTES or time.thread_time() > deadline:
+            break
+    return taken

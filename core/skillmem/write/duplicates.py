@@ -1,0 +1,96 @@
+"""Finding the memories that a new one nearly repeats, or seems to contradict. The owner settles them."""
+
+import re
+from typing import NamedTuple
+
+from skillmem.memory import RECAP, Content, Memory
+from skillmem.recall.engine import Recaller
+from skillmem.workspace import Workspace
+
+NEAR = 0.6  #: the share of their words that two texts have in common
+SAME_CLAIM = 0.6  #: the same, for two sentences of opposite sense
+
+_FILLER = frozenset(
+    "a an the to of in on for and or is are be it this that we our you i do does must should please always with "  # noqa: SIM905
+    "trigger steps outcome lessons success partial failure и в на с для что это мы всегда нужно надо".split()
+)
+_NEGATION = re.compile(
+    r"\b(?:never|not|no|cannot|\w+n['’]t|dont|avoid\w*|without|stop|никогда\s+не|не|нельзя|никогда|без|избега\w+)\b"
+)
+#: Words that are another word, negated.
+_ANTONYMS = {
+    "disable": "enable",
+    "disabled": "enabled",
+    "forbid": "allow",
+    "forbidden": "allowed",
+    "deny": "allow",
+    "exclude": "include",
+    "skip": "run",
+    "off": "on",
+    "false": "true",
+    "after": "before",
+    "decrease": "increase",
+    "отключай": "включай",
+    "выключай": "включай",
+    "запрещено": "разрешено",
+    "после": "перед",
+}
+_CHOICE = re.compile(r"([\w+#.-]+),? (?:instead of|rather than|over|not|вместо|а не) ([\w+#-]+)")
+_READ = 4_000
+
+
+class LookAlike(NamedTuple):
+    memory: Memory
+    opposite: bool
+
+
+def record(workspace: Workspace, memory: Memory, *, unless: Memory | None) -> tuple[LookAlike, ...]:
+    """Note the look-alikes of *memory* in its scope for review, inside a transaction."""
+    store = workspace.store
+    store.db.execute("DELETE FROM look_alikes WHERE memory_id = ?1 OR other_id = ?1", (memory.id,))
+    found = []
+    for other in Recaller(store, store.home, semantic=False).similar(memory):
+        if other.id not in (memory.id, unless and unless.id) and other.provenance.source != RECAP:
+            if opposite(memory, other):
+                found.append(LookAlike(other, True))
+            elif _share(_words(_said(memory)), _words(_said(other))) >= NEAR:
+                found.append(LookAlike(other, False))
+    rows = [(memory.id, twin.memory.id, int(twin.opposite)) for twin in found[:3]]
+    store.db.executemany("INSERT INTO look_alikes VALUES (?, ?, ?)", rows)
+    return tuple(found[:3])
+
+
+def opposite(one: Content, other: Content) -> bool:
+    """Whether a sentence of one says what a sentence of the other denies, or they make the reverse choice."""
+    first, second = _said(one), _said(other)
+    if {(b, a) for a, b in _CHOICE.findall(first)} & set(_CHOICE.findall(second)):
+        return True
+    ours, theirs = _claims(first), _claims(second)
+    return any(
+        negated != other_negated and len(words & other_words) > 1 and _share(words, other_words) >= SAME_CLAIM
+        for words, negated in ours - theirs
+        for other_words, other_negated in theirs - ours
+    )
+
+
+def _said(content: Content) -> str:
+    return f"{content.title}\n{content.body[:_READ]}".casefold()
+
+
+def _claims(text: str) -> set[tuple[frozenset[str], bool]]:
+    """Each sentence as its words, and whether it is negated."""
+    claims = set()
+    for sentence in re.split(r"[\n;:]|[.!?]\s", text):
+        flips = len(_NEGATION.findall(sentence)) + sum(word in _ANTONYMS for word in re.findall(r"\w+", sentence))
+        claims.add((_words(sentence), flips % 2 == 1))
+    return claims
+
+
+def _words(text: str) -> frozenset[str]:
+    """Cut to five letters, which joins most forms of a word in English and Russian."""
+    words = (_ANTONYMS.get(word, word) for word in re.findall(r"\w+", _NEGATION.sub(" ", text)))
+    return frozenset(word[:5] if word.isalpha() else word for word in words if word not in _FILLER)
+
+
+def _share(first: frozenset[str], second: frozenset[str]) -> float:
+    return len(first & second) / max(1, len(first | second))

@@ -1,0 +1,72 @@
+"""Cleaning and scanning an import's texts on a second core, one batch ahead of the one that is being stored."""
+
+import os
+import pickle
+import subprocess
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from typing import TypeVar
+
+from skillmem.errors import BadInput
+from skillmem.memory import Content
+from skillmem.write.author import Author
+from skillmem.write.save import Prepared, prepare
+
+#: The arguments of `prepare`, or None where there is nothing to prepare.
+Task = tuple[Content, Author, Mapping[str, bytes] | None] | None
+_Batch = TypeVar("_Batch")
+
+#: For fewer texts, starting a process takes longer than it saves.
+WORTH_A_PROCESS = 500
+
+
+def ahead(batches: Iterable[tuple[_Batch, list[Task]]], total: int) -> Iterator[tuple[_Batch, list[Prepared | None]]]:
+    """Each batch with its tasks done. None stands for bad input too, which is met again when its turn comes."""
+    if total < WORTH_A_PROCESS or (os.cpu_count() or 1) < 2:
+        yield from ((batch, _done(tasks)) for batch, tasks in batches)
+        return
+    # It ends when its stdin does, however this process ends. Its own session keeps Ctrl-C from it.
+    command, pipe = [sys.executable, "-P", "-m", __name__], subprocess.PIPE
+    helper = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, start_new_session=True)
+    assert helper.stdin
+    try:
+        sent = None
+        for batch, tasks in batches:
+            ready = sent and (sent[0], _received(helper, sent[1]))
+            with suppress(OSError):
+                pickle.dump(tasks, helper.stdin)
+                helper.stdin.flush()
+            sent = batch, tasks
+            if ready:
+                yield ready
+        if sent:
+            yield sent[0], _received(helper, sent[1])
+    finally:
+        helper.kill()
+        with suppress(OSError):
+            helper.communicate()
+
+
+def _received(helper: "subprocess.Popen[bytes]", tasks: list[Task]) -> list[Prepared | None]:
+    assert helper.stdout
+    try:
+        return list(pickle.load(helper.stdout))
+    except (EOFError, pickle.UnpicklingError):  # it has died, which costs only time
+        helper.kill()
+        return _done(tasks)
+
+
+def _done(tasks: list[Task]) -> list[Prepared | None]:
+    done: list[Prepared | None] = [None] * len(tasks)
+    for place, task in enumerate(tasks):
+        with suppress(BadInput):
+            done[place] = task and prepare(*task)
+    return done
+
+
+if __name__ == "__main__":
+    with suppress(EOFError):
+        while True:
+            pickle.dump(_done(pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
+            sys.stdout.buffer.flush()
