@@ -3,6 +3,7 @@
 import json
 import re
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import apsw
@@ -32,6 +33,13 @@ def test_the_digest_that_approvals_sign_never_changes():
     lists = {"tags": ("a",), "topics": ("b",), "files": ("*.py",), "attachments": (("c.txt", "00"),)}
     content = Content(slug="é", title="T", body="B\n", kind=Kind.SKILL, scope="s", expires_at=1, **lists)
     assert content.digest == "44371fd8d4c084dda132ebe3f9cee3c715414270985a1cb769b13ec9eeb2eafe"
+
+
+def test_deny_patterns_are_signed():
+    plain = Content(slug="a", title="T", body="B")
+    variants = [plain, replace(plain, deny=("x",)), replace(plain, deny_edit=("x",)), replace(plain, deny=("y",))]
+    assert len({each.digest for each in variants}) == len(variants)
+    assert [Content.from_json(json.loads(json.dumps(each.as_json()))) for each in variants] == variants
 
 
 def test_every_format_has_a_fixture():

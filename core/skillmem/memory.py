@@ -41,6 +41,11 @@ class Kind(StrEnum):
 #: The kinds that, once approved, open every conversation.
 RULES: Final = (Kind.FEEDBACK, Kind.USER)
 
+#: The fields of `Content` that hold the patterns of what an approved rule blocks.
+DENY_FIELDS: Final = ("deny", "deny_edit")
+#: The fields of `Content` that are lists of text.
+LIST_FIELDS: Final = ("tags", "topics", "files", *DENY_FIELDS)
+
 
 class State(StrEnum):
     """Only a live memory is recalled; the others keep their text and history."""
@@ -65,17 +70,21 @@ class Content:
     files: tuple[str, ...] = ()  #: globs, relative to the project
     expires_at: int | None = None
     attachments: tuple[tuple[str, str], ...] = ()  #: side files: relative name and SHA-256
+    deny: tuple[str, ...] = ()  #: patterns of commands that agents may not run, once this is approved
+    deny_edit: tuple[str, ...] = ()  #: globs of files that agents may not edit, once this is approved
 
     @property
     def content(self) -> Content:
         return Content(**self.as_json())
 
     def as_json(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(Content)}
+        """Return the fields by name. Empty deny lists are left out, because hashes of this form are stored."""
+        values = {field.name: getattr(self, field.name) for field in fields(Content)}
+        return {name: value for name, value in values.items() if value or name not in DENY_FIELDS}
 
     @staticmethod
     def from_json(values: dict[str, Any]) -> Content:
-        lists = {name: tuple(values[name]) for name in ("tags", "topics", "files")}
+        lists = {name: tuple(values.get(name, ())) for name in LIST_FIELDS}
         attachments = tuple((name, sha256) for name, sha256 in values["attachments"])
         return Content(**{**values, **lists, "kind": Kind(values["kind"]), "attachments": attachments})
 
@@ -87,13 +96,16 @@ class Content:
             *(self.scope, self.slug, self.kind, self.title, self.body),
             *(self.tags, self.topics, self.files, self.expires_at, self.attachments),
         ]
+        if self.deny or self.deny_edit:
+            signed += [self.deny, self.deny_edit]
         return hashlib.sha256(json.dumps(signed, separators=(",", ":")).encode("ascii")).hexdigest()
 
     @property
     def text(self) -> str:
         """Every field that its writer worded, each a paragraph, so that no two read as one sentence."""
         names = (name for name, _ in self.attachments)
-        return "\n\n".join((self.slug, self.title, self.body, *self.tags, *self.topics, *self.files, *names))
+        items = (item for name in LIST_FIELDS for item in getattr(self, name))
+        return "\n\n".join((self.slug, self.title, self.body, *items, *names))
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,14 @@ import click
 
 from skillmem.cli.context import CliContext
 from skillmem.errors import BadInput
-from skillmem.memory import Content, Kind
+from skillmem.memory import LIST_FIELDS, Content, Kind
 from skillmem.write.cleaning import Cleaner
 
 _RULE = "+++"
 
 
 def as_document(content: Content) -> str:
-    fields = {name: getattr(content, name) for name in ("title", "kind", "tags", "topics", "files")}
+    fields = {name: getattr(content, name) for name in ("title", "kind", *LIST_FIELDS)}
     lines = (
         f"{name} = {json.dumps(value, ensure_ascii=False)}".replace("\x7f", "\\u007f") for name, value in fields.items()
     )
@@ -28,14 +28,14 @@ def from_document(document: str, content: Content) -> Content:
         if not found:
             raise ValueError(f"the two {_RULE} lines around the fields are missing")
         fields = tomllib.loads(head)
-        lists = {name: fields.get(name, []) for name in ("tags", "topics", "files")}
+        lists = {name: fields.get(name, []) for name in LIST_FIELDS}
         if not all(isinstance(value, list) for value in lists.values()):
-            raise ValueError("tags, topics and files must be lists")
+            raise ValueError(f"each of {', '.join(LIST_FIELDS)} must be a list")
         title, kind = str(fields.get("title", "")), Kind(fields.get("kind", content.kind))
     except ValueError as error:
         raise BadInput(f"That cannot be read: {error}.") from error
-    tags, topics, files = (tuple(map(str, value)) for value in lists.values())
-    return replace(content, title=title, kind=kind, body=body.removesuffix("\n"), tags=tags, topics=topics, files=files)
+    lists = {name: tuple(map(str, value)) for name, value in lists.items()}
+    return replace(content, title=title, kind=kind, body=body.removesuffix("\n"), **lists)
 
 
 def edited(shell: CliContext, content: Content) -> Content | None:

@@ -1,6 +1,7 @@
 """A memory's whole text, and the difference between two. Both are raw: frame them, or make them `visible`."""
 
 import difflib
+import json
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -27,10 +28,17 @@ def whole(content: Content) -> str:
         "tags": ", ".join(content.tags),
         "topics": ", ".join(content.topics),
         "files": ", ".join(content.files),
+        "blocks the commands": _patterns(content.deny),
+        "blocks edits to": _patterns(content.deny_edit),
         "expires": "" if content.expires_at is None else when(content.expires_at),
         "side files": ", ".join(f"{name} ({sha256[:12]})" for name, sha256 in content.attachments),
     }
     return "".join(f"{name}: {value}\n" for name, value in fields.items() if value) + f"\n{content.body}"
+
+
+def _patterns(patterns: tuple[str, ...]) -> str:
+    """Quote each pattern, because one may hold a comma."""
+    return ", ".join(json.dumps(pattern, ensure_ascii=False) for pattern in patterns)
 
 
 def diff(old: Content, new: Content) -> str:

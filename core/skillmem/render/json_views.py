@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from skillmem.agents import registry
-from skillmem.memory import GLOBAL, Memory, State, is_slug
+from skillmem.memory import GLOBAL, LIST_FIELDS, Memory, State, is_slug
 from skillmem.store.memories import Version
 from skillmem.trust.frame import PLACEHOLDER, DisplayedMemory, ModelText, frame, render, safe_slug
 from skillmem.workspace import Workspace
@@ -37,7 +37,7 @@ def card_json(workspace: Workspace, card: DisplayedMemory) -> Json:
         "state": memory.state,
         "pinned": memory.pinned,
         "notes": card.notes,
-        **{name: getattr(memory, name) if approved else () for name in ("tags", "topics", "files")},
+        **{name: getattr(memory, name) if approved else () for name in LIST_FIELDS},
         "created_at": memory.created_at,
         "updated_at": memory.updated_at,
         "expires_at": memory.expires_at,

@@ -117,6 +117,8 @@ def merged(kept: Memory, other: Memory) -> Content:
         tags=kept.tags + other.tags,
         topics=kept.topics + other.topics,
         files=kept.files + other.files,
+        deny=kept.deny + other.deny,
+        deny_edit=kept.deny_edit + other.deny_edit,
         attachments=tuple(sorted(dict(other.attachments + kept.attachments).items())),
     )
 

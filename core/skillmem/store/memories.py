@@ -10,12 +10,13 @@ from typing import Any, NamedTuple, TypeVar
 
 import apsw
 
-from skillmem.memory import GLOBAL, Content, Kind, Memory, Origin, Provenance, Scope, State
+from skillmem.memory import DENY_FIELDS, GLOBAL, Content, Kind, Memory, Origin, Provenance, Scope, State
 from skillmem.store.rows import decoding
 
 _COLUMNS = (
     "id, scope, slug, kind, state, pinned, version, created_at, updated_at, expires_at, superseded_by, "
-    "origin, agent, source, conversation, branch, exposure, tags, topics, files, attachments, title, body"
+    "origin, agent, source, conversation, branch, exposure, tags, topics, files, attachments, title, body, "
+    "deny, deny_edit"
 )
 _Choice = TypeVar("_Choice", bound=StrEnum)
 
@@ -170,7 +171,7 @@ class Memories:
 
 
 def _encode(content: Content, provenance: Provenance) -> dict[str, Any]:
-    row = content.as_json() | provenance.as_json()
+    row = dict.fromkeys(DENY_FIELDS, ()) | content.as_json() | provenance.as_json()
     row |= {"digest": content.digest, "wording": wording_of(content), "state": State.LIVE}
     for column, value in row.items():
         if isinstance(value, tuple):
@@ -180,7 +181,7 @@ def _encode(content: Content, provenance: Provenance) -> dict[str, Any]:
 
 def _decode(row: tuple[Any, ...]) -> Memory:
     """A field that was tampered with decodes to something, which no signature then matches."""
-    origin, agent, source, conversation, branch, exposure, tags, topics, files, attachments, title, body = row[11:]
+    origin, agent, source, conversation, branch, exposure, tags, topics, files, attachments, title, body = row[11:23]
     read = None if exposure is None else _strings(exposure)
     return Memory(
         id=row[0],
@@ -201,6 +202,8 @@ def _decode(row: tuple[Any, ...]) -> Memory:
         attachments=_pairs(attachments),
         title=title,
         body=body,
+        deny=_strings(row[23]),
+        deny_edit=_strings(row[24]),
     )
 
 

@@ -130,7 +130,13 @@ CREATE TABLE journal (
 CREATE INDEX journal_by_subject ON journal (subject);
 """
 
-STEPS = [_1_FIRST_RELEASE]
+_2_DENY_PATTERNS = """
+ALTER TABLE memories ADD COLUMN deny TEXT NOT NULL DEFAULT '[]';
+ALTER TABLE memories ADD COLUMN deny_edit TEXT NOT NULL DEFAULT '[]';
+CREATE INDEX memories_that_deny ON memories (scope) WHERE deny != '[]' OR deny_edit != '[]';
+"""
+
+STEPS = [_1_FIRST_RELEASE, _2_DENY_PATTERNS]
 
 
 def version(db: apsw.Connection) -> int:

@@ -235,6 +235,11 @@ def _skip_reason(workspace: Workspace, draft: Draft, author: Author, *, compare:
             return Written(Outcome.DECLINED, content.slug)
     if compare and not draft.supersedes and not (old and old.state is State.LIVE):
         for twin in list(store.memories.where("wording = ? AND +scope = ?", [wording, content.scope])):
-            if twin.current(store.now()) and (twin.kind, twin.files) == (content.kind, content.files):
+            if twin.current(store.now()) and _effect(twin) == _effect(content):
                 return Written(Outcome.REPEAT, content.slug, twin)
     return None
+
+
+def _effect(content: Content) -> tuple[object, ...]:
+    """Return the fields that make two memories with the same words act differently."""
+    return content.kind, content.files, content.deny, content.deny_edit
