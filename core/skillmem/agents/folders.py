@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from skillmem.agents.contract import Environment
@@ -21,12 +22,23 @@ def program(name: str, env: Environment) -> str | None:
 def matching(folder: Path, *patterns: str) -> Iterator[Path]:
     """The regular files under *folder* that match."""
     for pattern in patterns:
-        yield from sorted(file for file in folder.glob(pattern) if os.path.isfile(file))
+        files = folder.glob(pattern) if "*" in pattern else [folder / pattern]
+        yield from sorted(filter(os.path.isfile, files))
+
+
+def up_to_repository(folder: Path) -> list[Path]:
+    """*folder* and its parents, as far as its repository's root. Outside a repository, *folder* alone."""
+    lineage = [folder, *folder.parents]
+    root = next((index for index, parent in enumerate(lineage) if os.path.exists(parent / ".git")), 0)
+    return lineage[: root + 1]
 
 
 def upwards(folder: Path, *patterns: str) -> Iterator[Path]:
     """The files that match in *folder* and in its parents, as far as its repository's root."""
-    lineage = [folder, *folder.parents]
-    root = next((index for index, parent in enumerate(lineage) if os.path.exists(parent / ".git")), 0)
-    for parent in lineage[: root + 1]:
+    for parent in up_to_repository(folder):
         yield from matching(parent, *patterns)
+
+
+def first_match(folder: Path, *patterns: str) -> list[Path]:
+    """The first file that matches, or none. For a client that reads one file in place of another."""
+    return list(islice(matching(folder, *patterns), 1))

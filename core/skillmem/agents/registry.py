@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from functools import cache
 from importlib import import_module
+from importlib.util import find_spec
+from types import ModuleType
 from typing import TYPE_CHECKING, cast
 
 from skillmem.agents.contract import Agent
@@ -36,3 +38,9 @@ def records(agent: Agent) -> "Records":
 def installer(agent: Agent) -> "Installer":
     """The integration's `install` module."""
     return cast("Installer", import_module(f"{agent.__name__}.install"))
+
+
+def optional(agent: Agent, module: str) -> ModuleType | None:
+    """A module that an integration may leave out, or None if it has."""
+    name = f"{agent.__name__}.{module}"
+    return import_module(name) if find_spec(name) else None

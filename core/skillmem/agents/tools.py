@@ -14,6 +14,11 @@ _PATCH_KEYS = ("patchText", "patch", "command", "input")
 _PATCHED_FILE = r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$"
 
 
+def deniable(actions: Mapping[str, Action]) -> list[str]:
+    """The tools that a deny rule can stop, and so a before-tool hook must see: commands and edits."""
+    return [name for name, action in actions.items() if action in (Action.COMMAND, Action.EDIT)]
+
+
 def patched_files(patch: str) -> tuple[str, ...]:
     """The files that a patch in the `apply_patch` format touches."""
     return tuple(dict.fromkeys(name.strip() for name in re.findall(_PATCHED_FILE, patch)))

@@ -151,11 +151,12 @@ def wired(agent: Agent, home: Home) -> bool:
 
 
 def missing(agent: Agent, home: Home, env: Environment) -> list[Path]:
-    """The files that lack an entry of ours, or still hold one that we replace."""
-    lacking = []
+    """The files that lack an entry of ours, hold an earlier release's, or still hold one that we replace."""
+    lacking, record = [], read(home, agent.NAME)
     for file, changes in _by_file(installation(agent, home, env)).items():
         document = ConfigFile(file.path, file.syntax).document
-        if not all(edits.present(document, change) for change in changes):
+        written = record[file.path].ledger if file.path in record else UndoLog()
+        if not all(edits.present(document, change) and not written.outdated(change) for change in changes):
             lacking.append(file.path)
     return lacking
 

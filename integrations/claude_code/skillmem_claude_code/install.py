@@ -15,16 +15,16 @@ from skillmem.agents.installation import (
     before_shell,
     hook_groups,
 )
-from skillmem.agents.tools import SERVER
+from skillmem.agents.tools import SERVER, deniable
 from skillmem_claude_code import ACTIONS, NAME
-from skillmem_claude_code.records import config_folder
+from skillmem_claude_code.instructions import config_folder
 
 _WATCHED = f"^({'|'.join(ACTIONS)}|mcp__.*)$"
 _MATCHERS = {
     "SessionStart": "",
     "SubagentStart": "",
     "UserPromptSubmit": "",
-    "PreToolUse": f"^(Bash|PowerShell|Monitor|mcp__{SERVER}__.*)$",
+    "PreToolUse": f"^({'|'.join(deniable(ACTIONS))}|mcp__{SERVER}__.*)$",
     "PostToolUse": _WATCHED,
     "PostToolUseFailure": _WATCHED,
     "Stop": "",

@@ -16,14 +16,14 @@ from skillmem.agents.installation import (
 )
 from skillmem.agents.tools import SERVER
 from skillmem_codex import NAME, approval
-from skillmem_codex.records import config_folder
+from skillmem_codex.instructions import config_folder
 
 # Any change to a hook's definition voids the user's approval of it, so these must stay as they are.
 _MATCHERS = {
     "SessionStart": "",
     "SubagentStart": "",
     "UserPromptSubmit": "",
-    "PreToolUse": f"^(Bash|mcp__{SERVER}__.*)$",
+    "PreToolUse": f"^(Bash|apply_patch|mcp__{SERVER}__.*)$",
     "PostToolUse": "^(Bash|apply_patch|mcp__.*)$",
     "Stop": "",
 }

@@ -11,15 +11,15 @@ from skillmem.agents.installation import (
     Syntax,
     before_shell,
 )
-from skillmem.agents.tools import SERVER
+from skillmem.agents.tools import SERVER, deniable
 from skillmem_cursor import ACTIONS, NAME
-from skillmem_cursor.records import config_folders
+from skillmem_cursor.instructions import config_folders
 
 # One event name that Cursor does not know switches off the whole file, the user's hooks too.
 _MATCHERS = {
     "sessionStart": "",
     "beforeSubmitPrompt": "",
-    "preToolUse": "Shell|MCP:.*mem_.*",
+    "preToolUse": "|".join([*deniable(ACTIONS), "MCP:.*mem_.*"]),
     "postToolUse": "|".join([*ACTIONS, "MCP:.*"]),
     "postToolUseFailure": "Shell",
     "preCompact": "",

@@ -14,15 +14,15 @@ from skillmem.agents.installation import (
     before_shell,
     hook_groups,
 )
-from skillmem.agents.tools import SERVER
+from skillmem.agents.tools import SERVER, deniable
 from skillmem_gemini import ACTIONS, NAME
-from skillmem_gemini.records import config_folder
+from skillmem_gemini.instructions import config_folder
 
 _SHELL = "run_shell_command"
 _MATCHERS = {
     "SessionStart": "",
     "BeforeAgent": "",
-    "BeforeTool": f"^({_SHELL}|mcp_{SERVER}_.*)$",
+    "BeforeTool": f"^({'|'.join(deniable(ACTIONS))}|mcp_{SERVER}_.*)$",
     "AfterTool": f"^({'|'.join(ACTIONS)}|mcp_.*)$",
     "AfterAgent": "",
     "PreCompress": "manual",

@@ -8,7 +8,7 @@ from skillmem.agents.config.file import peek
 from skillmem.agents.installation import Change, File, Installation, Kind, Probe, Site, Syntax
 from skillmem.agents.tools import SERVER
 from skillmem_opencode import NAME
-from skillmem_opencode.records import config_folder
+from skillmem_opencode.instructions import config_folder
 
 _PLACEHOLDER = '"SHIM_PATH"'
 

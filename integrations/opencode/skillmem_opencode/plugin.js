@@ -9,7 +9,8 @@ const WINDOWS = process.platform === "win32";
 const HEADLESS = process.argv[2] === "run";
 // Version 2's service may run for weeks. When it stops, each session that is told so costs a process.
 const LAST_SESSIONS = 8;
-const SHELLS = new Set(["bash", "shell"]);
+// Commands and edits: what a deny rule can stop.
+const DENIABLE = new Set(["bash", "shell", "edit", "multiedit", "write", "patch", "apply_patch"]);
 // Tools that nothing is recalled or learned from; each hook costs a process.
 const UNWATCHED = new Set(["glob", "grep", "list", "todowrite", "todoread", "question", "skill", "task", "subagent"]);
 
@@ -84,7 +85,7 @@ function connect(directory, toast) {
       return (await tell("prompt", session, { prompt })).context;
     },
     async before(session, call, tool, args) {
-      if (!SHELLS.has(tool) && !tool?.startsWith("skillmem_")) return;
+      if (!DENIABLE.has(tool) && !tool?.startsWith("skillmem_")) return;
       const { deny } = await tell("before-tool", session, { call, tool, args });
       if (deny) throw new Error(deny);
     },

@@ -13,15 +13,15 @@ from skillmem.agents.installation import (
     before_shell,
     hook_groups,
 )
-from skillmem.agents.tools import SERVER
+from skillmem.agents.tools import SERVER, deniable
 from skillmem_windsurf import ACTIONS, NAME, cascade
-from skillmem_windsurf.records import cascade_folder, devin_folder
+from skillmem_windsurf.instructions import cascade_folder, devin_folder
 
 # One event name that Devin does not know makes it load no hooks at all.
 _MATCHERS = {
     "SessionStart": "",
     "UserPromptSubmit": "",
-    "PreToolUse": f"^(exec|mcp__{SERVER}__.*)$",
+    "PreToolUse": f"^({'|'.join(deniable(ACTIONS))}|mcp__{SERVER}__.*)$",
     "PostToolUse": f"^({'|'.join(ACTIONS)}|mcp__.*)$",
     "PostCompaction": "",
     "Stop": "",

@@ -40,6 +40,11 @@ class UndoLog:
     def entry(self, kind: str, keys: Keys) -> list[Any] | None:
         return next((entry for entry in self.ours if entry[:2] == [kind, list(keys)]), None)
 
+    def outdated(self, change: Change) -> bool:
+        """Whether the hook that we wrote differs from the one that this release wants."""
+        known = self.entry(change.kind, change.keys)
+        return change.kind is Kind.HOOK and known is not None and known[2] != change.value
+
 
 def apply(document: ConfigDocument, change: Change, ledger: UndoLog) -> None:
     """Make *change*. If it is made already, nothing moves."""
