@@ -13,15 +13,13 @@ from pathlib import Path
 import pytest
 
 import skillmem
-from skillmem import resident
+from skillmem import suspended
 from skillmem.hooks import launcher
 from skillmem.install import shim
-from skillmem.resident import Resident
+from skillmem.resident import Resident, client
 from tests.support.installed import Installed, eventually
 from tests.support.mcp import Server
 from tests.support.sandbox import Sandbox
-
-pytestmark = pytest.mark.posix  # Windows has no resident
 
 ASKED = "the dev server fails with EADDRINUSE, address already in use"
 
@@ -30,13 +28,14 @@ def ask(sandbox, env=None, folder=None, conversation=""):
     """The resident's answer to a prompt, or None if it leaves the work to the hook."""
     payload = {"hook_event_name": "UserPromptSubmit", "prompt": ASKED, "session_id": conversation}
     fields = [b"hook", b"claude-code", os.fsencode(folder or sandbox.folder), json.dumps(payload).encode()]
-    reply = resident._ask(sandbox.home, {**sandbox.env, **(env or {})}, fields, 20, 20)
+    reply = client.ask(sandbox.home, {**sandbox.env, **(env or {})}, fields, 20, 20)
     return reply.decode() if reply else None
 
 
 def serving(sandbox):
     """The id of the process that listens."""
     with socket.socket(socket.AF_UNIX) as link:
+        link.settimeout(1)
         try:
             launcher.reach(link.connect, str(shim.socket_path(sandbox.home)))
         except OSError:
@@ -44,18 +43,55 @@ def serving(sandbox):
         return struct.unpack("3i", link.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
 
 
-@pytest.fixture
-def running(world, sandbox):
+def connect(sandbox):
+    address = shim.socket_path(sandbox.home)
+    if launcher.LOOPBACK:
+        return socket.create_connection(("127.0.0.1", int(address.read_bytes().split()[0])), 20)
+    link = socket.socket(socket.AF_UNIX)
+    launcher.reach(link.connect, str(address))
+    return link
+
+
+@pytest.fixture(params=[pytest.param("socket", marks=pytest.mark.posix), "loopback"])
+def running(request, world, sandbox, monkeypatch):
+    monkeypatch.setattr(launcher, "LOOPBACK", request.param == "loopback")
     world.add("port", ASKED)
     with Resident(world.home, sandbox.env):
         eventually(lambda: ask(sandbox))
         yield
 
 
-def test_only_the_user_can_open_the_socket(running, sandbox):
+@pytest.mark.posix
+def test_only_the_user_can_open_the_address(running, sandbox):
     address = shim.socket_path(sandbox.home)
     assert address.is_relative_to(sandbox.home.state)
     assert [stat.S_IMODE(path.stat().st_mode) for path in (address, address.parent)] == [0o600, 0o700]
+
+
+@pytest.mark.parametrize("running", ["loopback"], indirect=True)
+def test_a_caller_without_the_password_is_told_nothing(running, sandbox):
+    _, password, proof = shim.socket_path(sandbox.home).read_bytes().split()
+
+    def greeting(sent):
+        with connect(sandbox) as link:
+            link.sendall(sent)
+            return link.recv(4096)
+
+    assert [greeting(sent) for sent in (b"", password[:-1], b"0" * len(password))] == [b""] * 3
+    assert eventually(lambda: greeting(password)).startswith(proof)
+
+
+@pytest.mark.parametrize("knows_the_proof", [False, True], ids=["impostor", "control"])
+def test_a_program_that_took_the_port_gets_no_prompt_and_gives_no_answer(tmp_path, monkeypatch, knows_the_proof):
+    monkeypatch.setattr(launcher, "LOOPBACK", True)
+    with socket.create_server(("127.0.0.1", 0)) as server, ThreadPoolExecutor() as pool:
+        (address := tmp_path / "left.sock").write_text(f"{server.getsockname()[1]} password proof")
+        reply = pool.submit(launcher.ask, str(address), [b"private prompt"], {}, 20, 20)
+        with server.accept()[0] as link, link.makefile("rb") as stream:
+            link.sendall(b"proof HOME" if knows_the_proof else b"password HOME")
+            heard = stream.read()
+            link.sendall(b"planted" + launcher.END_OF_REPLY)
+        assert (b"private prompt" in heard, reply.result() == b"planted") == (knows_the_proof, knows_the_proof)
 
 
 def test_it_uses_the_folder_and_the_variables_of_each_request(running, world, sandbox):
@@ -72,15 +108,16 @@ def test_it_leaves_another_store_or_another_build_to_the_hook(running, sandbox, 
     eventually(lambda: not shim.socket_path(sandbox.home).exists())
 
 
+@pytest.mark.posix  # Windows deletes no open file
 def test_it_outlives_garbage_and_a_cleared_state_folder(running, sandbox):
     for data in (b"", b"\0" * 9, os.urandom(1000)):
-        with socket.socket(socket.AF_UNIX) as link:
-            launcher.reach(link.connect, str(shim.socket_path(sandbox.home)))
+        with connect(sandbox) as link:
             link.sendall(data)
     shutil.rmtree(sandbox.home.state)
     assert "[port]" in eventually(lambda: ask(sandbox))
 
 
+@pytest.mark.posix
 def test_threads_that_reach_a_long_address_leave_the_working_folder_as_it_was(tmp_path):
     (folder := tmp_path / ("long-" * 30)).mkdir()
     before = os.getcwd()
@@ -89,13 +126,15 @@ def test_threads_that_reach_a_long_address_leave_the_working_folder_as_it_was(tm
     assert os.getcwd() == before
 
 
+@pytest.mark.posix
 def test_it_notices_a_store_that_was_taken_away(running, sandbox):
     sandbox.home.store.unlink()
     assert "is missing" in ask(sandbox)
 
 
 @pytest.mark.slow
-def test_one_server_is_elected_another_takes_over_and_a_stuck_one_changes_no_answer(tmp_path):
+@pytest.mark.posix
+def test_another_server_takes_over_from_a_suspended_or_ended_one_and_no_answer_changes(tmp_path):
     sandbox = Sandbox(tmp_path / ("a-long-home-path-" * 8))
     installed = Installed(sandbox)
     with installed.server() as first:
@@ -109,16 +148,24 @@ def test_one_server_is_elected_another_takes_over_and_a_stuck_one_changes_no_ans
 
             os.kill(leader, signal.SIGSTOP)
             assert installed.prompt(ASKED) == by_resident
-            os.kill(leader, signal.SIGKILL)
-
-            eventually(lambda: serving(sandbox) not in (None, leader))
+            assert f"Process {leader} " in suspended.describe_holders(sandbox.home.store)
+            eventually(lambda: serving(sandbox) == second.process.pid)
             assert "[port]" in ask(sandbox)
-            assert second.close() == 0
+
+            os.kill(leader, signal.SIGCONT)
+            assert first.call("mem_recall", query=ASKED)["count"] == 1
+            assert (serving(sandbox), suspended.describe_holders(sandbox.home.store)) == (second.process.pid, "")
+
+            second.process.kill()
+            eventually(lambda: serving(sandbox) == leader)
+            assert "[port]" in ask(sandbox)
+        assert first.close() == 0
     assert not shim.socket_path(sandbox.home).exists()
     assert installed.prompt(ASKED) == by_resident
 
 
 @pytest.mark.slow
+@pytest.mark.posix
 def test_the_launcher_takes_its_answer_from_the_resident_and_imports_nothing_of_ours(sandbox):
     installed = Installed(sandbox)
     payload = json.dumps({"hook_event_name": "UserPromptSubmit", "cwd": str(sandbox.folder), "prompt": ASKED})
@@ -134,6 +181,7 @@ def test_the_launcher_takes_its_answer_from_the_resident_and_imports_nothing_of_
 
 
 @pytest.mark.slow
+@pytest.mark.posix
 def test_after_an_upgrade_the_old_resident_steps_down_and_recall_goes_on(sandbox):
     installed = Installed(sandbox)
     copy = sandbox.root / "site" / "skillmem"
@@ -153,6 +201,7 @@ def test_after_an_upgrade_the_old_resident_steps_down_and_recall_goes_on(sandbox
 
 
 @pytest.mark.slow
+@pytest.mark.posix
 @pytest.mark.semantic
 def test_vectors_follow_a_write_and_the_fallback_gives_the_same_answer(sandbox):
     installed = Installed(sandbox.with_vectors())

@@ -11,7 +11,7 @@ LONG = "x" * 5000
 @pytest.fixture(autouse=True)
 def _small_limits(monkeypatch):
     monkeypatch.setattr(stdin, "MAX_LINE_BYTES", 1000)
-    monkeypatch.setattr(stdin, "MOST_CONTAINERS", 50)
+    monkeypatch.setattr(stdin, "MAX_CONTAINERS", 50)
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,31 @@ NOTE = {"slug": "note", "title": "Staging", "body": "The staging host is rebuilt
 
 
 def test_the_first_250_characters_say_when_to_save():
-    assert all(
-        words in INSTRUCTIONS[:250] for words in ("hard work", "mem_learn", '"remember"', "mem_write", "mem_recall")
-    )
+    saving = ("corrects you", "standing instruction", '"remember"', "propose a rule", "mem_write", "mem_learn")
+    assert all(words in INSTRUCTIONS[:250] for words in (*saving, "- [slug] title", "mem_get", "mem_recall"))
+
+
+@pytest.mark.parametrize(
+    ("name", "sent", "meant"),
+    [
+        ("tags", '["redis"]', ("redis",)),
+        ("tags", "redis, cache", ("redis", "cache")),
+        ("tags", "2026", ("2026",)),
+        ("tags", [404, "http"], ("404", "http")),
+        ("tags", "null", ()),
+        ("files", "[id]/page.tsx", ("[id]/page.tsx",)),
+        ("deny", "git push * main", ("git push * main",)),
+        ("ttl_days", " 3 ", 3),
+        ("ttl_days", "3.0", 3),
+        ("check_conflicts", "False", False),
+        ("check_conflicts", 0, False),
+        ("kind", "Feedback", "feedback"),
+        ("title", 404, "404"),
+        ("body", '["as", "typed"]', '["as", "typed"]'),
+    ],
+)
+def test_a_value_of_the_wrong_type_is_taken_if_it_has_one_meaning(name, sent, meant):
+    assert arguments.checked(TOOLS["mem_write"], NOTE | {name: sent})[name] == meant
 
 
 CLAIMS = [
@@ -42,7 +64,10 @@ def test_control_the_same_checks_see_an_owners_origin_and_an_approval(world, mon
 @pytest.mark.parametrize(
     ("changed", "cause"),
     [
-        ({"tags": "trusted"}, "tags must be a list of strings"),
+        ({"files": "a.py, b.py"}, "files must be a list of strings"),
+        ({"tags": '["redis"'}, "tags must be a list of strings"),
+        ({"ttl_days": "2.5"}, "whole number"),
+        ({"check_conflicts": "maybe"}, "true or false"),
         ({"tags": [{"trusted": True}]}, "tags must be a list of strings"),
         ({"tags": [None]}, "tags must be a list of strings"),
         ({"kind": "law"}, "kind must be one of"),

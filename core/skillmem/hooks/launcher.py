@@ -17,28 +17,40 @@ else:
 #: Seconds: for the resident to greet, for its reply, and for the whole hook.
 GREETING_TIMEOUT_SECONDS, REPLY_TIMEOUT_SECONDS, DEADLINE_SECONDS = 0.25, 1.5, 4.0
 MAX_PAYLOAD_BYTES = 32_000_000
+#: Python has no Unix sockets on Windows. There the resident listens on a loopback port: see `resident.transport`.
+LOOPBACK = sys.platform == "win32"
+END_OF_REPLY = b"\x04"
 #: Held while the working folder is changed, or one thread of a server would go back to another's.
-AWAY = _thread.allocate_lock()
+CHDIR_LOCK = _thread.allocate_lock()
 
 
-def ask(address: str, fields: list[bytes], environ: dict[bytes, bytes], greeting: float, patience: float) -> bytes:
-    """The resident's reply. Empty if none greets within *greeting* seconds, or if it leaves the request to us."""
-    if sys.platform == "win32":
-        return b""
-    link = _socket.socket(_socket.AF_UNIX)
+def ask(
+    address: str, fields: list[bytes], environ: dict[bytes, bytes], greeting_timeout: float, reply_timeout: float
+) -> bytes:
+    """Send a request to the resident and return its reply. Empty if none answers in time, or it declines."""
+    link = _socket.socket(_socket.AF_INET if LOOPBACK else _socket.AF_UNIX)
     try:
-        link.settimeout(greeting)
-        reach(link.connect, address)
-        wanted = link.recv(4096).split()
-        variables = b"\x01".join(name + b"=" + environ[name] for name in wanted if name in environ)
-        link.settimeout(patience)
+        link.settimeout(greeting_timeout)
+        proof = b""
+        if LOOPBACK:
+            with open(address, "rb") as file:
+                port, password, proof = file.read().split()
+            link.connect(("127.0.0.1", int(port)))
+            link.sendall(password)
+        else:
+            reach(link.connect, address)
+        greeting = link.recv(4096)
+        if not greeting.startswith(proof):  # another program has taken the port of a resident that ended
+            return b""
+        variables = b"\x01".join(name + b"=" + environ[name] for name in greeting.split() if name in environ)
+        link.settimeout(reply_timeout)
         link.sendall(b"\0".join([build().encode("utf-8", "replace"), variables, *fields]))
         link.shutdown(_socket.SHUT_WR)
         reply = b""
         while part := link.recv(1 << 16):
             reply += part
-        return reply[:-1] if reply.endswith(b"\x04") else b""
-    except OSError:
+        return reply[:-1] if reply.endswith(END_OF_REPLY) else b""
+    except (OSError, ValueError):
         return b""
     finally:
         link.close()
@@ -49,7 +61,7 @@ def reach(action: "Callable[[str], None]", address: str) -> None:
     if len(address.encode("utf-8", "replace")) < 100:
         return action(address)
     folder, _, name = address.rpartition("/")
-    with AWAY:
+    with CHDIR_LOCK:
         before = system.open(".", system.O_RDONLY)
         try:
             system.chdir(folder)
@@ -60,12 +72,13 @@ def reach(action: "Callable[[str], None]", address: str) -> None:
 
 
 def build() -> str:
-    """Tells this install from any other, and from itself after an upgrade."""
-    return f"{__file__} {system.stat(__file__.removesuffix('launcher.py') + '../__init__.py').st_mtime_ns}"
+    """Identify this install. The value changes with an upgrade."""
+    path = __file__.replace("\\", "/").lower() if sys.platform == "win32" else __file__  # cmd and Git Bash differ
+    return f"{path} {system.stat(__file__.removesuffix('launcher.py') + '../__init__.py').st_mtime_ns}"
 
 
 def give_up(address: str) -> None:
-    """End the hook at its deadline, and leave word for `doctor` beside the socket's folder."""
+    """End the hook at its deadline, and record that for `doctor`."""
     time.sleep(DEADLINE_SECONDS)
     try:
         folder = address.replace("\\", "/").rsplit("/", 2)[0] + "/health"
@@ -78,7 +91,7 @@ def give_up(address: str) -> None:
 
 
 def read_input() -> bytes:
-    """The payload, or nothing if it is too large. That is read to its end too, lest the client's write fail."""
+    """The payload, or nothing if it is too large. It is read to its end, or the client's write would fail."""
     payload = sys.stdin.buffer.read(MAX_PAYLOAD_BYTES + 1) if sys.stdin else b""
     if len(payload) <= MAX_PAYLOAD_BYTES:
         return payload
@@ -94,7 +107,12 @@ def main(address: str, *command: str) -> None:
         payload = read_input()
         try:
             fields = [b"hook", command[1].encode(), system.getcwdb(), payload]
-            reply = ask(address, fields, system.environ, GREETING_TIMEOUT_SECONDS, REPLY_TIMEOUT_SECONDS)
+            environ = system.environ
+            if sys.platform == "win32":
+                environ = {
+                    name.upper().encode(errors="replace"): environ[name].encode(errors="replace") for name in environ
+                }
+            reply = ask(address, fields, environ, GREETING_TIMEOUT_SECONDS, REPLY_TIMEOUT_SECONDS)
         except OSError:
             reply = b""
     if reply.endswith(b"\0"):  # it has no job for us to start

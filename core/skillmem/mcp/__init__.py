@@ -1,1 +1,1 @@
-"""The door for MCP clients."""
+"""The MCP server."""

@@ -28,7 +28,8 @@ def listing() -> list[types.Tool]:
             name=name,
             title=spec.title,
             description=spec.description,
-            input_schema={"type": "object", "properties": spec.arguments, "required": list(spec.required)},
+            input_schema=spec.input_schema,
+            _meta={"anthropic/alwaysLoad": spec.eager},
             annotations=types.ToolAnnotations(
                 read_only_hint=spec.read_only,
                 destructive_hint=False,

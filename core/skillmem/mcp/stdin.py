@@ -12,16 +12,16 @@ import anyio
 #: Bytes. The longest body fits even with each of its characters escaped.
 MAX_LINE_BYTES = 16_000_000
 #: Lists and objects in one message. Each costs far more memory than its two bytes.
-MOST_CONTAINERS = 1_100_000
+MAX_CONTAINERS = 1_100_000
 #: Clients put a request's id before its parameters, or last.
 _ID = rb'"id"\s*:\s*(-?\d{1,18}|"[\w.:-]{1,100}")'
 _FIRST_ID, _LAST_ID = re.compile(rb"\s*\{[^{\[]*?" + _ID), re.compile(_ID + rb"[^{}\[\]]*\}\s*\Z")
-_EDGE = 400
+_EDGE_BYTES = 400
 
 
 class TooLarge(NamedTuple):
     request_id: int | str | None
-    message: str = f"The message passes the limit of {MAX_LINE_BYTES:,} bytes or {MOST_CONTAINERS:,} opening brackets."
+    message: str = f"The message passes the limit of {MAX_LINE_BYTES:,} bytes or {MAX_CONTAINERS:,} opening brackets."
 
 
 def claim_stdin() -> BinaryIO:
@@ -43,18 +43,18 @@ async def lines(wire: BinaryIO, refuse: Callable[[TooLarge], Awaitable[None]]) -
 def read(wire: BinaryIO) -> str | TooLarge:
     """The next line; empty at the end."""
     line = wire.readline(MAX_LINE_BYTES + 1)
-    if len(line) <= MAX_LINE_BYTES and line.count(b"[") + line.count(b"{") <= MOST_CONTAINERS:
-        return _mended(line.decode("utf-8", "replace"))
-    start, end = line[:_EDGE], line[-_EDGE:]
+    if len(line) <= MAX_LINE_BYTES and line.count(b"[") + line.count(b"{") <= MAX_CONTAINERS:
+        return _without_lone_surrogates(line.decode("utf-8", "replace"))
+    start, end = line[:_EDGE_BYTES], line[-_EDGE_BYTES:]
     while not end.endswith(b"\n") and (line := wire.readline(1 << 20)):
-        end = (end + line)[-_EDGE:]
+        end = (end + line)[-_EDGE_BYTES:]
     found = _FIRST_ID.match(start) or _LAST_ID.search(end)
     with suppress(ValueError):
         return TooLarge(json.loads(found[1]) if found else None)
     return TooLarge(None)
 
 
-def _mended(line: str) -> str:
+def _without_lone_surrogates(line: str) -> str:
     """JavaScript can send half an emoji, for which the SDK would refuse the whole call."""
     if re.search(r"\\u[dD][89a-fA-F]", line):
         with suppress(ValueError, RecursionError):

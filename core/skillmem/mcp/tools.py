@@ -7,7 +7,7 @@ from typing import Any
 
 from skillmem.errors import BadInput, Broken, Refused
 from skillmem.lifecycle import evidence
-from skillmem.memory import GLOBAL, RULES, Content, Kind, Memory, Scope
+from skillmem.memory import GLOBAL, LIST_FIELDS, RULES, Content, Kind, Memory, Scope
 from skillmem.recall.passages import excerpt
 from skillmem.recall.search import Query, Ranker, Results, search
 from skillmem.render import json_views
@@ -71,7 +71,7 @@ def mem_update(call: Call, arguments: Arguments) -> Json:
         message = f"Retracted {memory.slug}." if done else f"The request to remove {memory.slug} waits for the owner."
         return {"ok": True, "slug": memory.slug, "history_entries": memory.version - 1, "message": message}
     _require_text(arguments, "body", "reason")
-    given = {name: arguments.get(name) for name in ("title", "tags", "topics", "files")}
+    given = {name: arguments.get(name) for name in ("title", *LIST_FIELDS)}
     given |= {
         "kind": Kind(arguments.get("kind", memory.kind)),
         "expires_at": expiry(arguments.get("ttl_days"), workspace.store.now()),
@@ -154,7 +154,7 @@ def _save(call: Call, arguments: Arguments, body: str, kind: Kind) -> Json:
         kind=kind,
         scope=save.destination(workspace, everywhere=arguments["scope"] == "global"),
         expires_at=expiry(arguments.get("ttl_days"), workspace.store.now()),
-        **{name: arguments.get(name, ()) for name in ("tags", "topics", "files")},
+        **{name: arguments.get(name, ()) for name in LIST_FIELDS},
     )
     outdated = workspace.find(arguments["supersedes"], live=False) if "supersedes" in arguments else None
     written = save.save(workspace, content, call.author, supersedes=outdated, compare=arguments["check_conflicts"])
