@@ -10,7 +10,7 @@ from benchmarks.stores import HYBRID, MULTILINGUAL, WORDS, Scratch, available
 
 LABELS = {
     WORDS: "skillmem, words",
-    HYBRID: "skillmem, all-MiniLM-L6-v2",
+    HYBRID: "skillmem, with the English model",
     MULTILINGUAL: "skillmem, with the multilingual model",
 }
 

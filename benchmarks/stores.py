@@ -13,7 +13,7 @@ from benchmarks.corpus import BUILD, WORK, Row
 from benchmarks.systems import Ours, download_variables, scratch_user
 from skillmem.home import Home
 from skillmem.memory import GLOBAL, Content, Kind, Origin, Provenance
-from skillmem.recall import index, models
+from skillmem.recall import index, model_files, models
 from skillmem.recall.engine import Recaller
 from skillmem.recall.queries import Cue
 from skillmem.recall.vector_updates import embed_pending
@@ -64,12 +64,9 @@ def models_for(mode: str) -> RememberingModels | None:
     home = Home.locate({**scratch_user(WORK / f"models-{mode}"), "HF_HUB_CACHE": str(BUILD / "models")})
     try:
         if mode != WORDS:
-            models.fetch(home, download_variables())
-        if mode == MULTILINGUAL and not models.locate(home, models.MULTILINGUAL):
-            if (WORK / "multilingual").is_dir():
-                models.add(home, models.MULTILINGUAL, WORK / "multilingual")
-            else:
-                models.fetch(home, download_variables(), model=models.MULTILINGUAL)
+            model_files.fetch(home, download_variables())
+        if mode == MULTILINGUAL:
+            model_files.fetch(home, download_variables(), model=models.MULTILINGUAL)
     except models.ModelUnavailable as error:
         print(f"The mode {mode} is left out: {error}")
         return None

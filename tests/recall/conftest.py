@@ -1,6 +1,6 @@
 import pytest
 
-from skillmem.recall import models
+from skillmem.recall import model_files, models
 from tests.support.recall import Shelf
 
 
@@ -15,6 +15,5 @@ def shelf(sandbox):
 def english(sandbox):
     """The real English model, for a test marked `semantic`."""
     sandbox.with_vectors()
-    if not models.locate(sandbox.home, models.ENGLISH):
-        models.fetch(sandbox.home, sandbox.env)
+    model_files.fetch(sandbox.home, sandbox.env)
     return models.locate(sandbox.home, models.ENGLISH)

@@ -5,14 +5,16 @@ import shutil
 import socket
 import sys
 import threading
+from contextlib import closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
 from skillmem.errors import BadInput
-from skillmem.recall import models
+from skillmem.recall import model_files, models
 from skillmem.recall.engine import Recaller
 from skillmem.recall.vector_updates import status
+from skillmem.recall.vectors import Vectors
 from tests.support.caps import capped, sparse
 from tests.support.world import IN_AGENT_SHELL
 
@@ -28,14 +30,14 @@ def copy(english, tmp_path):
 
 @pytest.fixture
 def hub(english, world, tmp_path):
-    """A model hub on loopback and an empty cache. It serves what a test puts in the dict, by repository and name."""
+    """A model hub on loopback and an empty cache. It serves what a test puts in the dict, by path."""
     files = {}
 
     class Handler(BaseHTTPRequestHandler):
         def do_HEAD(self):
-            data = files.get(tuple(self.path[1:].split("/resolve/main/")))
+            data = files.get(self.path)
             self.send_response(404 if data is None else 200)
-            self.send_header("X-Repo-Commit", hashlib.sha1(b"".join(files.values())).hexdigest())
+            self.send_header("X-Repo-Commit", self.path.split("/")[-2])
             self.send_header("ETag", hashlib.sha256(data or b"").hexdigest())
             self.send_header("Content-Length", str(len(data or b"")))
             self.end_headers()
@@ -54,18 +56,38 @@ def hub(english, world, tmp_path):
         server.shutdown()
 
 
-def publish(hub, model, weights, tokenizer):
-    hub |= {(model.repository, model.weights): weights, (model.repository, "tokenizer.json"): tokenizer}
+def published(english):
+    """The folder of the publisher's own files in the hub's cache."""
+    return english.weights.parents[1] / "snapshots" / models.ENGLISH.revision
 
 
-@pytest.mark.parametrize(("extra", "cure"), [(True, "skillmem models add english"), (False, "[semantic]")])
-def test_with_no_model_words_work_and_the_cure_is_named(shelf, monkeypatch, extra, cure):
-    monkeypatch.setattr(models, "has_extra", lambda: extra)
+def publish(hub, name, data):
+    hub[f"/{models.ENGLISH.repository}/resolve/{models.ENGLISH.revision}/{name}"] = data
+
+
+@pytest.fixture
+def packages(monkeypatch):
+    """Call it with the names of the packages that are to seem missing."""
+    models.missing_runtime.cache_clear()
+    yield lambda *missing: monkeypatch.setattr(models, "find_spec", lambda name: name not in missing)
+    models.missing_runtime.cache_clear()
+
+
+@pytest.mark.parametrize(
+    ("missing", "fix"),
+    [
+        ((), "skillmem models add english"),
+        (("numpy", "onnxruntime", "tokenizers", "huggingface_hub"), "[semantic]"),
+        (("onnxruntime",), "without onnxruntime: it has no build of that for Python 3."),
+    ],
+)
+def test_with_no_model_words_work_and_the_cause_is_named(shelf, packages, missing, fix):
+    packages(*missing)
     shelf.add("a", "Fire the kiln")
     shelf.use(None)
     assert shelf.given("fire the kiln") == ["a"]
     assert (shelf.recaller.mode, shelf.recaller.model) == ("words", None)
-    assert cure in shelf.recaller.limitation
+    assert fix in shelf.recaller.limitation
     assert status(shelf.store, shelf.home, True).limitation == shelf.recaller.limitation
     assert not shelf.home.models.exists()
 
@@ -73,23 +95,23 @@ def test_with_no_model_words_work_and_the_cure_is_named(shelf, monkeypatch, extr
 @pytest.mark.semantic
 def test_fetching_offline_names_the_cause(sandbox):
     with pytest.raises(models.ModelUnavailable, match="HF_HUB_OFFLINE"):
-        models.fetch(sandbox.home, {"HF_HUB_OFFLINE": "1"})
+        model_files.fetch(sandbox.home, {"HF_HUB_OFFLINE": "1"})
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         with pytest.raises(models.ModelUnavailable, match=r"could not be fetched .*--from DIR"):
-            models.fetch(sandbox.home, {"HF_ENDPOINT": f"http://127.0.0.1:{deaf.getsockname()[1]}"})
+            model_files.fetch(sandbox.home, {"HF_ENDPOINT": f"http://127.0.0.1:{deaf.getsockname()[1]}"})
 
 
 @pytest.mark.semantic
 def test_a_damaged_model_leaves_words_until_it_is_mended(shelf, copy):
     shelf.add("a", "Fire the kiln")
-    models.add(shelf.home, models.ENGLISH, copy)
+    model_files.add(shelf.home, models.ENGLISH, copy)
     models.locate(shelf.home, models.ENGLISH).weights.write_bytes(b"cut short")
     recaller = Recaller(shelf.store, shelf.home, True)
     assert [hit.memory.slug for hit in recaller.search("kiln", None, limit=5)] == ["a"]
     assert "cannot be loaded" in recaller.limitation
-    models.add(shelf.home, models.ENGLISH, copy)
-    assert "cosine" in recaller.search("kiln", None, limit=5)[0].why
+    model_files.add(shelf.home, models.ENGLISH, copy)
+    assert [hit.memory.slug for hit in recaller.search("pottery oven", None, limit=5)] == ["a"]
     assert recaller.mode == "hybrid"
     recaller.close()
 
@@ -103,11 +125,11 @@ def test_the_multilingual_model_is_suggested_added_used_and_removed(copy, world)
     assert world.json("models", "add", "multilingual", "--from", copy)["embedded"] == 2
     assert [each["installed"] for each in world.json("models", "ls")["items"]] == [True, True]
     assert world.json("reindex").items() >= {"suggestion": None, "pending": 0, "embedded": 0}.items()
-    found = world.json("recall", "свёкла", "--explain")
+    found = world.json("search", "свекольный")
     assert "multilingual" in found["model"]
-    assert "cosine" in found["explain"][0]["reason"]
+    assert found["results"][0]["slug"] == "borscht"
     world.cli("models", "rm", "multilingual")
-    assert world.json("recall", "свёкла")["model"] == "all-MiniLM-L6-v2"
+    assert world.json("recall", "свёкла")["model"] == models.ENGLISH.name
 
 
 @pytest.mark.semantic
@@ -119,30 +141,69 @@ def test_a_folder_without_a_working_model_changes_nothing(copy, world):
     assert models.locate(world.home, models.MULTILINGUAL) is None
 
 
+#: The signs of the vector that PyTorch and transformers give for a long text, from the published weights.
+REFERENCE_SIGNS = {
+    "english": "9d37cd543f16103cd198a57b8d3e55fa43fad5e79980358f35e89d82d2fe27f63d3c36bfd61d95b2d75671fe73ccbaa3",
+    "multilingual": "f0584ab9755e16edaf149ffb8eaf2d192860c6a306091ebd88505a58d8c2f9b0aa82677a89cecfee9db741b677b46f04",
+}
+
+
+@pytest.mark.semantic
+@pytest.mark.parametrize(
+    ("model", "repeats"), [(models.ENGLISH, 2), pytest.param(models.MULTILINGUAL, 1, marks=pytest.mark.slow)]
+)
+def test_a_model_fetched_from_its_publisher_gives_the_publishers_vectors(sandbox, model, repeats):
+    import numpy as np
+
+    model_files.fetch(sandbox.with_vectors().home, sandbox.env, model=model)
+    text = " ".join(f"Step {n}: fire the kiln slowly." for n in range(14)) * repeats
+    vector = models.open_encoder(models.locate(sandbox.home, model)).encode(text)
+    expected = np.unpackbits(np.frombuffer(bytes.fromhex(REFERENCE_SIGNS[model.alias]), np.uint8))
+    assert np.mean((vector > 0) == expected) > 0.95
+
+
 @pytest.mark.slow
 @pytest.mark.semantic
-@pytest.mark.parametrize("model", models.MODELS, ids=lambda model: model.alias)
-def test_a_download_is_tried_before_it_counts_and_a_damaged_cache_is_fetched_again(english, hub, world, model):
-    add, tokenizer = ("models", "add", model.alias), english.tokenizer.read_bytes()
-    assert f"404 for {model.repository}/{model.weights}" in world.cli(*add, code=1)
-    publish(hub, model, b"<html>Please sign in</html>", tokenizer)
-    assert "no working copy" in world.cli(*add, code=1)
-    publish(hub, model, english.weights.read_bytes(), tokenizer)
+def test_a_download_is_checked_by_hash_and_a_damaged_cache_is_fetched_again(english, hub, world):
+    add, weights = ("models", "add", "english"), (published(english) / "model.safetensors").read_bytes()
+    assert "the hub answered 404" in world.cli(*add, code=1)
+    publish(hub, "tokenizer.json", english.tokenizer.read_bytes())
+    publish(hub, "model.safetensors", weights[:-1] + bytes([weights[-1] ^ 1]))  # it would still load
+    assert "model.safetensors that is not the published one" in world.cli(*add, code=1)
+    assert models.locate(world.sandbox.home, models.ENGLISH) is None
+    publish(hub, "model.safetensors", weights)
     world.cli(*add)
-    for blob in world.sandbox.home.models.glob("models--*/*/**/*"):
-        if blob.is_file() and blob.stat().st_size > 1_000_000:
-            blob.write_bytes(b"cut short")
-    if model is models.MULTILINGUAL:
-        models.remove(world.sandbox.home, model)
-    world.cli(*add)
-    assert status(world.store, world.sandbox.home, True).model == model.name
+    assert status(world.store, world.sandbox.home, True).model == models.ENGLISH.name
+
+
+@pytest.mark.slow
+@pytest.mark.semantic
+def test_the_publishers_files_are_taken_from_a_folder_and_checked_by_hash(english, world):
+    assert "SHA-256 differs" in world.cli("models", "add", "multilingual", "--from", published(english), code=2)
+    world.cli("models", "add", "english", "--from", published(english))
+    added = models.locate(world.sandbox.home, models.ENGLISH)
+    assert (added.key, added.weights.is_relative_to(world.home.data)) == (english.key, True)
+
+
+@pytest.mark.semantic
+def test_an_upgraded_install_uses_its_earlier_model_until_the_new_one_is_added(copy, world):
+    world.add("kiln", "Fire the kiln slowly.")
+    shutil.copytree(copy, earlier := world.home.data / "models" / "english")
+    (earlier / "version").write_text("0123abcd")
+    found = world.json("reindex")
+    assert (found["model"], found["embedded"]) == ("all-MiniLM-L6-v2", 1)
+    assert "models add english" in found["suggestion"]
+    assert world.json("models", "add", "english", "--from", copy)["embedded"] == 1
+    assert world.json("reindex").items() >= {"model": models.ENGLISH.name, "suggestion": None}.items()
+    with closing(Vectors(world.home.vectors, 0)) as vectors:
+        assert len(vectors.models()) == 1
 
 
 @pytest.mark.slow
 @pytest.mark.semantic
 def test_one_damaged_model_of_two_is_named_and_the_other_serves(copy, world):
     world.add("borscht", "Свёклу для борща запекают отдельно.")
-    models.add(world.sandbox.home, models.MULTILINGUAL, copy)
+    model_files.add(world.sandbox.home, models.MULTILINGUAL, copy)
     models.locate(world.home, models.MULTILINGUAL).tokenizer.write_text("{")
     assert world.json("recall", "свёкла для борща")["count"] == 1
     found = status(world.store, world.sandbox.home, True)
@@ -156,16 +217,16 @@ def test_one_damaged_model_of_two_is_named_and_the_other_serves(copy, world):
 @pytest.mark.semantic
 @pytest.mark.parametrize("fault", ["another model's tokenizer", "a tokenizer that panics"])
 def test_files_that_would_fail_in_a_hook_are_refused_and_the_old_copy_stays(copy, sandbox, fault):
-    models.add(sandbox.home, models.ENGLISH, copy)
+    model_files.add(sandbox.home, models.ENGLISH, copy)
     before = models.locate(sandbox.home, models.ENGLISH)
     tokenizer = json.loads((copy / "tokenizer.json").read_bytes())
     if "panics" in fault:
         tokenizer["normalizer"] = {"type": "Precompiled", "precompiled_charsmap": None}
     else:
-        tokenizer["model"]["vocab"]["т"] = 200_000
+        tokenizer["model"]["vocab"]["a"] = 200_000
     (copy / "tokenizer.json").write_text(json.dumps(tokenizer))
     with pytest.raises(BadInput, match="no working copy"):
-        models.add(sandbox.home, models.ENGLISH, copy)
+        model_files.add(sandbox.home, models.ENGLISH, copy)
     assert models.locate(sandbox.home, models.ENGLISH) == before
     assert not (before.weights.parent / "new").exists()
 

@@ -52,8 +52,7 @@ def test_of_a_backlog_a_prompt_embeds_only_the_newest_and_words_find_the_rest(sh
     assert set(shelf.given(SYNONYMS)) == {"car", "new"}
 
 
-def test_the_residents_copy_gives_the_answers_of_a_lone_hook(shelf, model, monkeypatch):
-    monkeypatch.setattr(semantic, "_SHORTLIST", 0)
+def test_the_residents_copy_gives_the_answers_of_a_lone_hook(shelf, model):
     dice, words = random.Random(1), [f"word{number}" for number in range(30)]
     shelf.recaller.warm()
     for _ in range(3):
@@ -85,7 +84,7 @@ def spoil(path, damage):
 @pytest.mark.parametrize(
     "damage",
     [
-        *("garbage", "deleted", "half", "empty", "DROP TABLE signs", "PRAGMA user_version = 7"),
+        *("garbage", "deleted", "half", "empty", "DROP TABLE vectors", "PRAGMA user_version = 7"),
         *("UPDATE models SET change = 'text'", "UPDATE models SET build = CAST(x'ff' AS TEXT)"),
     ],
 )
@@ -108,11 +107,9 @@ def test_vectors_deleted_under_a_resident_are_made_again(shelf, model):
     assert set(shelf.given(SYNONYMS)) == {"car", "new"}
 
 
-def test_doctor_finds_damage_that_only_makes_a_search_miss(shelf, model, monkeypatch):
-    monkeypatch.setattr(vector_updates, "Models", lambda home: model)
+def test_a_vector_of_the_wrong_length_is_made_again(shelf, model):
     embed_pending(shelf.store, model)
-    spoil(shelf.home.vectors, "DELETE FROM signs")
-    assert vector_updates.status(shelf.store, shelf.home, True).pending == 1
+    spoil(shelf.home.vectors, "UPDATE vectors SET vector = x'00'")
     assert shelf.given(SYNONYMS) == ["car"]
 
 
@@ -183,8 +180,7 @@ def test_erasing_takes_the_vector_out_of_the_file_even_without_the_extra(shelf, 
     with closing(apsw.Connection(str(shelf.home.vectors))) as db:
         vector = db.execute("SELECT vector FROM vectors").get
     shelf.retire(shelf.store.memories.find("", "car"))
-    monkeypatch.setattr(models, "has_extra", lambda: False)
-    monkeypatch.setattr(vector_updates, "has_extra", lambda: False)
+    monkeypatch.setattr(models, "missing_runtime", lambda: "no extra")
     if erased:
         erase_vectors(shelf.store)
     assert (vector not in b"".join(each.read_bytes() for each in shelf.home.data.glob("vectors.db*"))) is erased

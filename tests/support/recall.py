@@ -59,7 +59,7 @@ class Thesaurus(models.Models):
 
     def usable(self):
         key = f"{models.ENGLISH.name}@{self.version}"
-        return [models.Installed(models.ENGLISH, self.home.data, self.home.data, key)]
+        return [models.Installed(models.ENGLISH._replace(floor=0), self.home.data, self.home.data, key)]
 
     def load(self, installed):
         return self

@@ -22,15 +22,16 @@ _CHARACTERS_A_TOKEN = 12
 class Encoder:
     """Threads may share one."""
 
-    def __init__(self, weights: Path, tokenizer: Path, tokens: int) -> None:
-        self._tokens = tokens
+    def __init__(self, weights: Path, tokenizer: Path, tokens: int, first_token: bool) -> None:
+        """*first_token* says how to pool, where the graph does not: by the first token, or by the mean."""
+        self._tokens, self._first_token = tokens, first_token
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # a prompt is too short to gain from more, and idle workers spin
         options.log_severity_level = 4
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
         onnxruntime.disable_telemetry_events()
         with ThreadPoolExecutor(1) as aside:  # the two take as long as each other, and a hook may be waiting
-            reading = aside.submit(_tokenizer, tokenizer)
+            reading = aside.submit(_load_tokenizer, tokenizer)
             self._session = onnxruntime.InferenceSession(str(weights), options, providers=["CPUExecutionProvider"])
             self._tokenizer = reading.result()
         self._inputs = [each.name for each in self._session.get_inputs()]
@@ -44,15 +45,17 @@ class Encoder:
         row = np.array([ids], dtype=np.int64)
         given = {"input_ids": row, "attention_mask": np.ones_like(row), "token_type_ids": np.zeros_like(row)}
         states = self._session.run(None, {name: given[name] for name in self._inputs})[0][0]
-        return unit(states.mean(axis=0) if states.ndim == 2 else states)
+        if states.ndim == 2:
+            states = states[0] if self._first_token else states.mean(axis=0)
+        return unit(states)
 
 
 def unit(vector: Vector) -> Vector:
     return (vector / (float(np.linalg.norm(vector)) or 1.0)).astype(np.float32)
 
 
-def _tokenizer(path: Path) -> Any:
-    """Without the padding and the cut that the file may ask for. tokenizers 1.0 changed how that is said."""
+def _load_tokenizer(path: Path) -> Any:
+    """Load it without the padding and the cut that the file may ask for. tokenizers 1.0 changed how that is said."""
     tokenizer: Any = Tokenizer.from_file(str(path))
     if hasattr(tokenizer, "compile"):
         tokenizer.padding = tokenizer.truncation = None

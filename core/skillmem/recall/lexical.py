@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import apsw
 
 from skillmem.recall.passages import SHIFT
-from skillmem.recall.queries import Reach
+from skillmem.recall.reach import Reach
 from skillmem.recall.terms import common, synonyms, terms
 from skillmem.store import Store
 

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from skillmem.recall.lexical import LexicalSearch, Overlap
 from skillmem.recall.models import Model
 from skillmem.recall.passages import SHIFT
-from skillmem.recall.queries import Question, Reach
+from skillmem.recall.queries import Question
+from skillmem.recall.reach import Reach
 from skillmem.recall.terms import query_terms, terms
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ def rank(
         asked = [words.completed(term) for term in asked or terms(text)]
     weights = words.weigh(asked, incidental)
     by_words = words.nearest(weights, reach, wanted if meaning else 3 * wanted, alone=not meaning)
-    near = meaning.near([general, text], reach, by_words, wanted) if meaning else {}
+    near = meaning.near([general, text], reach, {each >> SHIFT for each in by_words}, wanted) if meaning else {}
     best: dict[int, Match] = {}
     overlaps = words.overlaps(weights, {*by_words, *near}, text if question.error else "", alone=not near)
     for passage, overlap in overlaps.items():

@@ -7,26 +7,24 @@ from typing import TYPE_CHECKING, NamedTuple
 import apsw
 
 from skillmem.recall.models import ENGLISH, MULTILINGUAL, Installed, Model, Models, ModelUnavailable
-from skillmem.recall.queries import Reach
+from skillmem.recall.reach import Reach
 from skillmem.recall.terms import foreign
-from skillmem.recall.vectors import ERRORS, Vectors, damaged, discard, trouble
+from skillmem.recall.vectors import ERRORS, Vectors, damaged, discard, explain
 from skillmem.store import Store
 
 if TYPE_CHECKING:
-    from skillmem.recall.binary_index import BinaryIndex
+    from skillmem.recall.vector_matrix import VectorMatrix
 
 #: Seconds to wait for another writer of the vectors, before words alone answer.
 _LOCK_TIMEOUT_SECONDS = 0.3
-#: The passages nearest by their signs that are then measured exactly.
-_SHORTLIST = 120
-#: A few waiting memories are embedded on the spot, up to this many characters. Of a backlog, only the newest are.
-_FEW, _CHARACTERS, _CHARACTERS_OF_BACKLOG = 100, 16_000, 2_500
-#: After this many scans, a copy of the signs in memory has paid for itself.
-_SCANS = 20
+#: A search first embeds up to this many characters of waiting memories. Of a backlog it takes only the newest two.
+_CATCH_UP_CHARS, _BACKLOG_CHARS = 4000, 1000
+#: More waiting memories than this are a backlog.
+_BACKLOG_MEMORIES = 50
 
 
 class Nearness(NamedTuple):
-    cosine: float
+    cosine: float  #: rescaled, so that unrelated texts have about 0 with any model
     model: Model
     across: bool  #: one of the two is in English and the other is not
 
@@ -35,8 +33,7 @@ class SemanticSearch:
     def __init__(self, store: Store, models: Models) -> None:
         self._store, self._models = store, models
         self._vectors: Vectors | None = None
-        self._signs: dict[int, BinaryIndex] = {}
-        self._scans = 0
+        self._matrices: dict[int, VectorMatrix] = {}
         self._usable: list[Installed] = []
         self._ready: dict[Installed, int] = {}
         self._foreign_in_reach = False
@@ -52,7 +49,7 @@ class SemanticSearch:
         return bool(self._usable)
 
     def near(self, wordings: Sequence[str], reach: Reach, also: Collection[int], limit: int) -> dict[int, Nearness]:
-        """The *limit* nearest passages, and those in *also* that a model can judge."""
+        """The *limit* nearest passages, and those of the memories *also* that have vectors."""
         for _ in range(2):
             try:
                 return self._near(wordings, reach, also, limit)
@@ -60,7 +57,7 @@ class SemanticSearch:
                 self.trouble = str(error)
                 self._usable = self._models.usable()
             except ERRORS as error:
-                self.trouble = trouble(self._store.home.vectors, error)
+                self.trouble = explain(self._store.home.vectors, error)
                 if not damaged(error):
                     break
                 self.close()
@@ -68,13 +65,12 @@ class SemanticSearch:
         return {}
 
     def warm(self) -> None:
-        """Load each model by a word in its language, and keep the signs in memory from now on."""
-        self._scans = _SCANS
+        """Load each model and its vectors, by a word in its language."""
         for word in ("warm", "тепло"):
             self.near([word], Reach(None), (), 1)
 
     def close(self) -> None:
-        vectors, self._vectors, self._signs, self._ready = self._vectors, None, {}, {}
+        vectors, self._vectors, self._matrices, self._ready = self._vectors, None, {}, {}
         if vectors:
             vectors.close()
 
@@ -83,8 +79,8 @@ class SemanticSearch:
 
         The English model is much the better on English, and finds any two texts in another script alike.
         """
-        by_model = {each.model: each for each in self._usable}
-        english, multilingual = by_model.get(ENGLISH), by_model.get(MULTILINGUAL)
+        by_model = {each.model.alias: each for each in self._usable}
+        english, multilingual = by_model.get(ENGLISH.alias), by_model.get(MULTILINGUAL.alias)
         if not english or foreign(question):
             return [(multilingual, False)] if multilingual else []
         return [(english, False), *([(multilingual, True)] if multilingual and self._foreign_in_reach else [])]
@@ -93,32 +89,18 @@ class SemanticSearch:
         found: dict[int, Nearness] = {}
         for installed, foreign_only in self._judges(wordings[0]):
             encoder = self._models.load(installed)
-            from skillmem.recall import embedding
+            from skillmem.recall import embedding, vector_matrix
 
             vectors, model = self._prepared(installed)
-            query, length = embedding.of_question(encoder, wordings), max(_SHORTLIST, 2 * limit)
-            self._scans += 1
-            if self._scans > _SCANS:
-                shortlist = self._copy(vectors, model).shortlist(query, reach, foreign_only, length)
-            else:
-                shortlist = vectors.shortlist(model, query, reach, foreign_only, length)
-            others = vectors.foreign_among(model, also) if foreign_only else also
-            cosines = vectors.cosines(model, query, {*shortlist, *others})
-            nearest = sorted(cosines, key=lambda passage: (-cosines[passage], passage))[:limit]
-            kept = {each for each in (*nearest, *others) if each in cosines}
-            across = set(vectors.foreign_among(model, kept) if installed.model is MULTILINGUAL else ())
-            if foreign(wordings[0]):
-                across = kept - across
-            found |= {each: Nearness(cosines[each], installed.model, each in across) for each in kept}
+            if model not in self._matrices:
+                self._matrices = {key: each for key, each in self._matrices.items() if vectors.writes(key)}
+                self._matrices[model] = vector_matrix.VectorMatrix(vectors, model)
+            question, floor = embedding.embed_question(encoder, wordings), installed.model.floor
+            role, asked_foreign = MULTILINGUAL if installed.model is MULTILINGUAL else ENGLISH, foreign(wordings[0])
+            for passage, cosine, is_foreign in self._matrices[model].nearest(question, reach, foreign_only, limit, also):
+                found[passage] = Nearness((cosine - floor) / (1 - floor), role, is_foreign != asked_foreign)
         self.trouble = None if found else self.trouble
         return found
-
-    def _copy(self, vectors: Vectors, model: int) -> "BinaryIndex":
-        from skillmem.recall.binary_index import BinaryIndex
-
-        if model not in self._signs:
-            self._signs[model] = BinaryIndex(vectors, model)
-        return self._signs[model]
 
     def _prepared(self, installed: Installed) -> tuple[Vectors, int]:
         """The vectors, in step with the store and with the newest memories embedded."""
@@ -136,12 +118,12 @@ class SemanticSearch:
     def _catch_up(self, vectors: Vectors, model: int, installed: Installed) -> None:
         from skillmem.recall import embedding
 
-        waiting = vectors.pending(model, _FEW + 1)
-        room, waiting = (_CHARACTERS, waiting) if len(waiting) <= _FEW else (_CHARACTERS_OF_BACKLOG, waiting[:2])
+        waiting = vectors.pending(model, _BACKLOG_MEMORIES + 1)
+        room, waiting = (_CATCH_UP_CHARS, waiting) if len(waiting) <= _BACKLOG_MEMORIES else (_BACKLOG_CHARS, waiting[:2])
         for memory_id in waiting:
             length = self._store.db.execute("SELECT octet_length(body) FROM memories WHERE id = ?", (memory_id,)).get
             # Even the shortest text takes the model a while.
             if (cost := (length or 0) + 60) <= room and (memory := self._store.memories.get(memory_id)):
                 room -= cost
                 # One by one, so that a hook that runs out of time has still made progress.
-                vectors.put(model, [(memory, embedding.of_memory(self._models.load(installed), memory))])
+                vectors.put(model, [(memory, embedding.embed_memory(self._models.load(installed), memory))])

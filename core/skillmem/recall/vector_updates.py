@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import sys
+import threading
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing, suppress
 from functools import partial
@@ -12,21 +14,24 @@ from skillmem.errors import Broken
 from skillmem.home import Home
 from skillmem.recall import index
 from skillmem.recall.models import (
+    ENGLISH,
+    MINILM,
     MULTILINGUAL,
     TURNED_OFF,
     Installed,
     Models,
     ModelUnavailable,
     Progress,
-    has_extra,
     locate,
+    missing_runtime,
     names,
 )
-from skillmem.recall.vectors import ERRORS, Vectors, damaged, discard, trouble
+from skillmem.recall.vectors import ERRORS, Vectors, damaged, discard, explain
 from skillmem.store import Store
 
 _LOCK_TIMEOUT_SECONDS = 10
 _BATCH = 32
+_BACKGROUND_NICE = 10
 _Result = TypeVar("_Result")
 
 
@@ -49,6 +54,13 @@ def embed_pending(
     if not models.usable():
         return 0
     return _with_vectors(store, partial(_embed, store, models, limit, progress))
+
+
+def lower_priority() -> None:
+    """Let other work go before the calling thread's. Only Linux gives a thread a nice value of its own."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), _BACKGROUND_NICE)
 
 
 def forget_vectors(store: Store) -> None:
@@ -81,9 +93,11 @@ def status(store: Store, home: Home, semantic: bool) -> VectorStatus:
             models.load(installed)
     usable, pending = models.usable(), 0
     suggestion = models.damage() if usable else None
-    if totals.foreign and has_extra() and not locate(home, MULTILINGUAL):
+    if totals.foreign and not missing_runtime() and not locate(home, MULTILINGUAL):
         held = "1 memory is" if totals.foreign == 1 else f"{totals.foreign:,} memories are"
         suggestion = f"{held} not in English, and found by words alone. Run `skillmem models add multilingual`."
+    if any(each.model is MINILM for each in usable):
+        suggestion = f"{ENGLISH.name} finds more than {MINILM.name}. Run `skillmem models add english` to get it."
     if usable:
         try:
             pending = _with_vectors(store, partial(_count_pending, store, usable))
@@ -108,6 +122,7 @@ def _embed(store: Store, models: Models, limit: int | None, progress: Progress |
         numbers = _follow(store, vectors, usable)
         # A model that is missing here may only be missing from this process's cache: its vectors stay.
         names_here, keys = {each.model.name for each in usable}, {each.key for each in usable}
+        names_here |= {MINILM.name} if ENGLISH.name in names_here else set()
         vectors.keep_only([key for key in vectors.models() if key in keys or key.split("@")[0] not in names_here])
         work = [vectors.pending(model, -1 if limit is None else limit) for model in numbers]
         spread: Callable[..., Iterable[Any]] = map
@@ -125,7 +140,7 @@ def _embed(store: Store, models: Models, limit: int | None, progress: Progress |
 
                 batch = waiting[start : start + _BATCH]
                 memories = store.memories.many(batch)
-                made = list(spread(partial(embedding.of_memory, encoder), memories))
+                made = list(spread(partial(embedding.embed_memory, encoder), memories))
                 vectors.put(model, zip(memories, made, strict=True))
                 vectors.give_up(model, batch, seen)
                 done += len(batch)
@@ -143,6 +158,6 @@ def _with_vectors(store: Store, work: Callable[[Vectors], _Result], *, again: bo
             return work(vectors)
     except ERRORS as error:
         if not (again and damaged(error)):
-            raise Broken(f"{trouble(path, error)} Words still work.") from error
+            raise Broken(f"{explain(path, error)} Words still work.") from error
     discard(path)
     return _with_vectors(store, work, again=False)

@@ -1,16 +1,15 @@
 """`vectors.db`: a vector for each passage, by model and digest, and the list of what is still to be embedded.
 
-It is disposable: when it is damaged or old it is made again. Its tables are ordinary ones that sqlite-vec's functions
-search, so an install without that extension can still erase from them.
+It is disposable: when it is damaged or old it is made again. This module needs no numpy, so that an install without
+the `semantic` extra can still erase from it.
 """
 
 import json
 import os
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from importlib.util import find_spec
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import apsw
 
@@ -18,12 +17,11 @@ from skillmem.files import Lock
 from skillmem.memory import Memory
 from skillmem.recall import index
 from skillmem.recall.passages import SHIFT
-from skillmem.recall.queries import Reach
 from skillmem.store import Store
 from skillmem.store.database import companions, network_mount
 
 #: Raise it whenever the tables, or the text that stands behind a vector, change.
-_FORMAT = 1 + 100 * index.VERSION
+_FORMAT = 2 + 100 * index.VERSION
 _TABLES = """
 CREATE TABLE models (
     id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT NOT NULL UNIQUE, writes INTEGER NOT NULL DEFAULT 0,
@@ -35,22 +33,18 @@ CREATE TABLE memories (
 ) WITHOUT ROWID;
 CREATE INDEX pending ON memories (model, change) WHERE pending;
 CREATE TABLE vectors (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, model INTEGER NOT NULL, passage INTEGER NOT NULL, vector BLOB NOT NULL,
+    id INTEGER PRIMARY KEY AUTOINCREMENT, model INTEGER NOT NULL, passage INTEGER NOT NULL, scope TEXT NOT NULL,
+    kind TEXT NOT NULL, foreign_script INTEGER NOT NULL, scale REAL NOT NULL, vector BLOB NOT NULL,
     UNIQUE (model, passage)
-);
--- One bit for each number of a vector, in rows narrow enough to scan.
-CREATE TABLE signs (
-    id INTEGER PRIMARY KEY, model INTEGER NOT NULL, passage INTEGER NOT NULL, scope TEXT NOT NULL, kind TEXT NOT NULL,
-    foreign_script INTEGER NOT NULL, bits BLOB NOT NULL
 );
 """
 
 
 #: What reading or writing the file can raise. Damaged pages also give text that is no text, and values of any type.
 ERRORS = (apsw.Error, ValueError, TypeError)
-#: These say nothing against the file.
-_PASSING = (
-    *(apsw.BusyError, apsw.LockedError, apsw.ProtocolError, apsw.NoMemError, apsw.ExtensionLoadingError),
+#: These can happen to a sound file.
+_NOT_DAMAGE = (
+    *(apsw.BusyError, apsw.LockedError, apsw.ProtocolError, apsw.NoMemError),
     *(apsw.CantOpenError, apsw.PermissionsError, apsw.ReadOnlyError, apsw.FullError, apsw.IOError),
 )
 
@@ -59,22 +53,21 @@ class Packed(NamedTuple):
     """A vector as it is stored."""
 
     numbers: bytes  #: int8
-    signs: bytes
+    scale: float  #: times the numbers, it gives a vector of length 1
 
 
 class Vectors:
     """One connection. Its methods raise ERRORS; after one that shows it `damaged`, call `discard`."""
 
-    def __init__(self, path: Path, patience: float) -> None:
+    def __init__(self, path: Path, timeout: float) -> None:
         self._path = path
-        self._searchable = False
         try:
-            self.db = _connect(path, patience)
+            self.db = _connect(path, timeout)
         except ERRORS as error:
             if not damaged(error):
                 raise
             discard(path)
-            self.db = _connect(path, patience)
+            self.db = _connect(path, timeout)
         self._identity = _identity(path)
 
     def replaced(self) -> bool:
@@ -122,7 +115,7 @@ class Vectors:
         for key in set(self.models()).difference(keys):
             with _immediate(self.db):
                 model = self.db.execute("DELETE FROM models WHERE key = ? RETURNING id", (key,)).get
-                for table in ("memories", "vectors", "signs"):
+                for table in ("memories", "vectors"):
                     self.db.execute(f"DELETE FROM {table} WHERE model = ?", (model,))
 
     def pending(self, model: int, limit: int = -1) -> list[int]:
@@ -130,8 +123,8 @@ class Vectors:
         query = "SELECT id FROM memories INDEXED BY pending WHERE model = ? AND pending ORDER BY change DESC LIMIT ?"
         return [memory_id for (memory_id,) in self.db.execute(query, (model, limit))]
 
-    def put(self, model: int, embedded: Iterable[tuple[Memory, Sequence[Packed]]]) -> None:
-        """Store the vectors of each memory's passages, unless it changed or another process was quicker."""
+    def put(self, model: int, embedded: Iterable[tuple[Memory, Mapping[int, Packed]]]) -> None:
+        """Store the vectors of each memory by passage number, unless it changed or another process was quicker."""
         with _immediate(self.db):
             for memory, vectors in embedded:
                 script = self.db.execute(
@@ -139,12 +132,10 @@ class Vectors:
                        RETURNING foreign_script""",
                     (model, memory.id, memory.digest),
                 ).get
-                for passage, vector in enumerate(vectors if script is not None else (), memory.id << SHIFT):
-                    self.db.execute("INSERT INTO vectors VALUES (NULL, ?, ?, ?)", (model, passage, vector.numbers))
-                    self.db.execute(
-                        "INSERT INTO signs VALUES (last_insert_rowid(), ?, ?, ?, ?, ?, ?)",
-                        (model, passage, memory.scope, str(memory.kind), script, vector.signs),
-                    )
+                for number, vector in vectors.items() if script is not None else ():
+                    passage, group = (memory.id << SHIFT) + number, (memory.scope, str(memory.kind), script)
+                    row = model, passage, *group, vector.scale, vector.numbers
+                    self.db.execute("INSERT INTO vectors VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row)
             self.db.execute("UPDATE models SET writes = writes + 1 WHERE id = ?", (model,))
 
     def give_up(self, model: int, ids: Iterable[int], change: int) -> None:
@@ -155,55 +146,30 @@ class Vectors:
             (model, json.dumps(list(ids)), change),
         )
 
-    def shortlist(self, model: int, query: Packed, reach: Reach, foreign_only: bool, limit: int) -> list[int]:
-        """The passages whose signs differ least from *query*'s; among equals, the first in the store."""
-        rows = self._search(
-            f"""SELECT passage FROM signs WHERE model = ? AND foreign_script >= ? AND {reach.condition}
-                ORDER BY vec_distance_hamming(vec_bit(bits), vec_bit(?)), passage LIMIT ?""",
-            (model, foreign_only, *reach.values, query.signs, limit),
-        )
-        return [passage for (passage,) in rows]
+    def writes(self, model: int) -> int:
+        """A number that changes whenever the model's vectors do."""
+        return int(self.db.execute("SELECT writes FROM models WHERE id = ?", (model,)).get or 0)
 
-    def cosines(self, model: int, query: Packed, passages: Iterable[int]) -> dict[int, float]:
-        """The similarity to *query* of those of *passages* that have a vector."""
-        return dict(
-            self._search(
-                """SELECT passage, coalesce(1 - vec_distance_cosine(vec_int8(vector), vec_int8(?)), 0) FROM vectors
-                   WHERE model = ? AND passage IN (SELECT value FROM json_each(?))""",
-                (query.numbers, model, json.dumps(list(passages))),
-            )
-        )
+    def after(self, model: int, row_id: int) -> Iterator[Any]:
+        """The rows written after *row_id*."""
+        columns = "id, passage, scope, kind, foreign_script, scale, vector"
+        return self.db.execute(f"SELECT {columns} FROM vectors WHERE id > ? AND +model = ?", (row_id, model))
 
-    def foreign_among(self, model: int, passages: Iterable[int]) -> list[int]:
-        query = f"""SELECT value FROM json_each(?) CROSS JOIN memories m
-                    ON model = ? AND m.id = value >> {SHIFT} AND foreign_script"""
-        return [passage for (passage,) in self.db.execute(query, (json.dumps(list(passages)), model))]
+    def count(self, model: int) -> int:
+        return int(self.db.execute("SELECT count(*) FROM vectors WHERE model = ?", (model,)).get)
+
+    def ids(self, model: int) -> list[int]:
+        query = "SELECT json_group_array(id) FROM vectors WHERE model = ?"
+        return list(json.loads(self.db.execute(query, (model,)).get))
 
     def check(self) -> None:
-        """Raise for damage that a search would meet only later, or that would only make it miss."""
-        self.load_search()
-        with self.db:  # one snapshot
-            whole = self.db.execute("PRAGMA quick_check(1)").get == "ok"
-            paired = self.db.execute("SELECT (SELECT count(*) FROM vectors) = (SELECT count(*) FROM signs)").get
-        if not (whole and paired):
-            raise apsw.CorruptError("the vectors are incomplete")
+        """Raise for damage that a search would meet only later."""
+        if self.db.execute("PRAGMA quick_check(1)").get != "ok":
+            raise apsw.CorruptError("the vectors are damaged")
 
     def wipe(self) -> None:
         """Rewrite the file, so that nothing deleted stays in it."""
         self.db.execute("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
-
-    def load_search(self) -> None:
-        """Load sqlite-vec, by its path: importing its module would import numpy."""
-        if not self._searchable:
-            spec = find_spec("sqlite_vec")
-            self.db.enable_load_extension(True)
-            self.db.load_extension(str(Path((spec and spec.origin) or "").with_name("vec0")))
-            self.db.enable_load_extension(False)
-            self._searchable = True
-
-    def _search(self, query: str, values: "tuple[apsw.SQLiteValue, ...]") -> apsw.Cursor:
-        self.load_search()
-        return self.db.execute(query, values)
 
     def _followed(self, store: Store, key: str, totals: index.Totals) -> tuple[int, int]:
         """The model's number, and the last change that it has seen: -1 if the store was rebuilt or restored since."""
@@ -219,31 +185,26 @@ class Vectors:
         return digest
 
     def _drop(self, model: int, memory_id: int) -> None:
-        rows = self.db.execute(
-            "DELETE FROM vectors WHERE model = ? AND passage >= ? AND passage < ? RETURNING id",
-            (model, memory_id << SHIFT, (memory_id + 1) << SHIFT),
-        ).fetchall()
-        self.db.executemany("DELETE FROM signs WHERE id = ?", rows)
+        span = memory_id << SHIFT, (memory_id + 1) << SHIFT
+        self.db.execute("DELETE FROM vectors WHERE model = ? AND passage >= ? AND passage < ?", (model, *span))
         self.db.execute("DELETE FROM memories WHERE model = ? AND id = ?", (model, memory_id))
 
 
 def damaged(error: Exception) -> bool:
     """Whether *error* is the file's fault. A full disk is no reason to throw away an hour of embedding."""
-    return not isinstance(error, _PASSING) or getattr(error, "extendedresult", 0) == apsw.SQLITE_IOERR_SHORT_READ
+    return not isinstance(error, _NOT_DAMAGE) or getattr(error, "extendedresult", 0) == apsw.SQLITE_IOERR_SHORT_READ
 
 
-def trouble(path: Path, error: Exception) -> str:
-    """What *error* means for the person."""
-    if isinstance(error, apsw.ExtensionLoadingError):
-        return "sqlite-vec is installed, but does not load. Install skillmem again."
+def explain(path: Path, error: Exception) -> str:
+    """Say what *error* means for the user, and the fix."""
     if isinstance(error, apsw.BusyError | apsw.LockedError):
         return "Another program is writing the vectors. Try again in a moment."
-    cure = "Run `skillmem reindex --all`." if damaged(error) else "Check its permissions and disk, or delete it."
-    return f"The vectors in {path} cannot be used ({type(error).__name__}). {cure}"
+    fix = "Run `skillmem reindex --all`." if damaged(error) else "Check its permissions and disk, or delete it."
+    return f"The vectors in {path} cannot be used ({type(error).__name__}). {fix}"
 
 
 def discard(path: Path) -> None:
-    """Windows keeps a file that another process has open. The next to meet its damage then tries again."""
+    """Delete the file. On Windows that fails while another process has it open; the next reader tries again."""
     for each in (*companions(path), path):
         with suppress(OSError):
             each.unlink()
@@ -261,7 +222,7 @@ def _immediate(db: apsw.Connection) -> Iterator[None]:
 
 
 def _create(path: Path) -> None:
-    """Under a lock, or a second process could delete the WAL that the first has just begun."""
+    """Create the file under a lock, or a second process could delete the WAL that the first has just begun."""
     with suppress(OSError), Lock(path.with_name(f"{path.name}.new.lock")):
         if path.exists():
             return
@@ -273,13 +234,13 @@ def _create(path: Path) -> None:
         os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
 
 
-def _connect(path: Path, patience: float) -> apsw.Connection:
+def _connect(path: Path, timeout: float) -> apsw.Connection:
     if not path.exists():
         _create(path)
     db = apsw.Connection(str(path))
     try:
-        db.set_busy_timeout(int(patience * 1000))
-        db.execute("PRAGMA trusted_schema = OFF; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON").fetchall()
+        db.set_busy_timeout(int(timeout * 1000))
+        db.execute("PRAGMA trusted_schema = OFF; PRAGMA synchronous = NORMAL; PRAGMA sefix_delete = ON").fetchall()
         if not db.pragma("user_version"):
             if not network_mount(path):
                 with suppress(apsw.BusyError):  # another process is doing the same

@@ -6,7 +6,7 @@ from skillmem.cli.context import CliContext
 from skillmem.cli.options import Location, json_option
 from skillmem.cli.output import counted, progress, report, table
 from skillmem.errors import NotFound
-from skillmem.recall import models
+from skillmem.recall import model_files, models
 from skillmem.recall.models import TURNED_OFF
 from skillmem.recall.vector_updates import embed_pending
 from skillmem.settings import Settings
@@ -25,7 +25,8 @@ def command() -> None:
 @click.pass_obj
 def list_models(shell: CliContext, as_json: bool) -> None:
     """Show which models are on this machine."""
-    found = {model: models.locate(shell.home, model) for model in models.MODELS}
+    located = ((model, models.locate(shell.home, model)) for model in models.MODELS)
+    found = {copy.model if copy else model: copy for model, copy in located}
     items = [
         {"alias": model.alias, "name": model.name, "installed": bool(copy), "path": copy and copy.weights}
         for model, copy in found.items()
@@ -44,7 +45,7 @@ def list_models(shell: CliContext, as_json: bool) -> None:
     "folder",
     type=Location(exists=True, file_okay=False),
     metavar="DIR",
-    help="Take model.onnx and tokenizer.json from here, and download nothing.",
+    help="Download nothing: take tokenizer.json, and model.safetensors or model.onnx, from here.",
 )
 @json_option
 @click.pass_obj
@@ -53,16 +54,16 @@ def add(shell: CliContext, alias: str, folder: Path | None, as_json: bool) -> No
     model = _BY_ALIAS[alias]
     if folder:
         shell.refuse_agent()  # a model of its own making would choose what every project recalls
-        models.add(shell.home, model, folder)
+        name = model_files.add(shell.home, model, folder)
     else:
         with progress(f"Fetching {model.name}") as advance:
-            models.fetch(shell.home, shell.env, advance, model)
+            name = model_files.fetch(shell.home, shell.env, advance, model)
     embedded, outcome = 0, TURNED_OFF
     if shell.workspace.settings.recall_semantic:
         with progress("Embedding") as advance:
             embedded = embed_pending(shell.workspace.store, progress=advance)
         outcome = f"Embedded {counted(embedded, 'memory', 'memories')}."
-    report(as_json, {"alias": alias, "name": model.name, "embedded": embedded}, f"{model.name} is installed. {outcome}")
+    report(as_json, {"alias": alias, "name": name, "embedded": embedded}, f"{name} is installed. {outcome}")
 
 
 @command.command()
@@ -73,6 +74,6 @@ def rm(shell: CliContext, alias: str, as_json: bool) -> None:
     """Remove a model that `models add` copied. The Hugging Face cache is left alone."""
     shell.refuse_agent()
     model = _BY_ALIAS[alias]
-    if not models.remove(shell.home, model):
+    if not model_files.remove(shell.home, model):
         raise NotFound(f"skillmem has no copy of its own of {model.name}.")
     report(as_json, {"alias": alias, "name": model.name, "removed": True}, f"{model.name} is removed.")

@@ -1,0 +1,72 @@
+"""One model's vectors in memory, compared with a question all at once."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from skillmem.recall.models import DIMENSIONS
+from skillmem.recall.passages import SHIFT
+from skillmem.recall.reach import Reach
+from skillmem.recall.vectors import Vectors
+
+#: Rows that are turned into floats together. They fit the processor's cache, and BLAS starts no threads for so few.
+_BLOCK_ROWS = 512
+_ROW = np.dtype([("id", np.int64), ("passage", np.int64), ("group", np.int32), ("foreign", bool), ("scale", "f4")])
+
+
+class VectorMatrix:
+    def __init__(self, vectors: Vectors, model: int) -> None:
+        self._vectors, self._model = vectors, model
+        self._writes: int | None = None
+        self._groups: dict[tuple[str, str], int] = {}  #: a number for each scope and kind
+        self._rows: Any = np.empty(0, _ROW)
+        self._numbers = bytearray()  #: grows in place, where an array would be copied at each write
+
+    def nearest(
+        self, question: Any, reach: Reach, foreign_only: bool, limit: int, also: Collection[int]
+    ) -> list[tuple[int, float, bool]]:
+        """The *limit* nearest passages and all those of the memories *also*: id, cosine, and whether it is foreign."""
+        self._refresh()
+        allowed = np.array([reach.holds(*group) for group in self._groups], bool)[self._rows["group"]]
+        if foreign_only:
+            allowed &= self._rows["foreign"]
+        if reach.only is not None:
+            allowed &= np.isin(self._rows["passage"] >> SHIFT, reach.only)
+        places, numbers = np.flatnonzero(allowed), self._matrix()
+        cosines = self._rows["scale"][places]
+        for start in range(0, len(places), _BLOCK_ROWS):
+            block = slice(start, start + _BLOCK_ROWS)
+            cosines[block] *= numbers.take(places[block], axis=0).astype(np.float32) @ question
+        passages, cosines = self._rows["passage"][places], cosines.round(5)  # a row's place changes the last bits
+        threshold = np.partition(cosines, -limit)[-limit] if len(cosines) > limit else -2
+        best = np.flatnonzero(cosines >= threshold)
+        best = best[np.lexsort((-passages[best], -cosines[best]))[:limit]]
+        kept = np.union1d(best, np.flatnonzero(np.isin(passages >> SHIFT, list(also))))
+        columns = passages[kept], cosines[kept], self._rows["foreign"][places[kept]]
+        return list(zip(*(column.tolist() for column in columns), strict=True))
+
+    def _matrix(self) -> Any:
+        return np.frombuffer(self._numbers, np.int8).reshape(-1, DIMENSIONS)
+
+    def _refresh(self) -> None:
+        with self._vectors.db:  # one snapshot
+            if (writes := self._vectors.writes(self._model)) == self._writes:
+                return
+            rows, numbers = [], bytearray()
+            # Ids are never used again, so the new rows are those after our last.
+            for row_id, passage, scope, kind, foreign, scale, vector in self._vectors.after(
+                self._model, int(self._rows["id"].max(initial=0))
+            ):
+                if len(vector) != DIMENSIONS:
+                    raise ValueError("a vector is damaged")
+                rows.append((row_id, passage, self._groups.setdefault((scope, kind), len(self._groups)), foreign, scale))
+                numbers += vector
+            self._rows = np.concatenate([self._rows, np.array(rows, _ROW)])
+            self._numbers += numbers
+            if self._vectors.count(self._model) != len(self._rows):
+                kept = np.isin(self._rows["id"], self._vectors.ids(self._model))
+                self._rows, self._numbers = self._rows[kept], bytearray(self._matrix()[kept].tobytes())
+        self._writes = writes
