@@ -97,7 +97,9 @@ class SemanticSearch:
                 self._matrices[model] = vector_matrix.VectorMatrix(vectors, model)
             question, floor = embedding.embed_question(encoder, wordings), installed.model.floor
             role, asked_foreign = MULTILINGUAL if installed.model is MULTILINGUAL else ENGLISH, foreign(wordings[0])
-            for passage, cosine, is_foreign in self._matrices[model].nearest(question, reach, foreign_only, limit, also):
+            for passage, cosine, is_foreign in self._matrices[model].nearest(
+                question, reach, foreign_only, limit, also
+            ):
                 found[passage] = Nearness((cosine - floor) / (1 - floor), role, is_foreign != asked_foreign)
         self.trouble = None if found else self.trouble
         return found
@@ -119,7 +121,9 @@ class SemanticSearch:
         from skillmem.recall import embedding
 
         waiting = vectors.pending(model, _BACKLOG_MEMORIES + 1)
-        room, waiting = (_CATCH_UP_CHARS, waiting) if len(waiting) <= _BACKLOG_MEMORIES else (_BACKLOG_CHARS, waiting[:2])
+        room, waiting = (
+            (_CATCH_UP_CHARS, waiting) if len(waiting) <= _BACKLOG_MEMORIES else (_BACKLOG_CHARS, waiting[:2])
+        )
         for memory_id in waiting:
             length = self._store.db.execute("SELECT octet_length(body) FROM memories WHERE id = ?", (memory_id,)).get
             # Even the shortest text takes the model a while.

@@ -33,8 +33,8 @@ class VectorMatrix:
         allowed = np.array([reach.holds(*group) for group in self._groups], bool)[self._rows["group"]]
         if foreign_only:
             allowed &= self._rows["foreign"]
-        if reach.only is not None:
-            allowed &= np.isin(self._rows["passage"] >> SHIFT, reach.only)
+        if getattr(reach, "only", None) is not None:
+            allowed &= np.isin(self._rows["passage"] >> SHIFT, reach.only or [])
         places, numbers = np.flatnonzero(allowed), self._matrix()
         cosines = self._rows["scale"][places]
         for start in range(0, len(places), _BLOCK_ROWS):
@@ -62,7 +62,9 @@ class VectorMatrix:
             ):
                 if len(vector) != DIMENSIONS:
                     raise ValueError("a vector is damaged")
-                rows.append((row_id, passage, self._groups.setdefault((scope, kind), len(self._groups)), foreign, scale))
+                rows.append(
+                    (row_id, passage, self._groups.setdefault((scope, kind), len(self._groups)), foreign, scale)
+                )
                 numbers += vector
             self._rows = np.concatenate([self._rows, np.array(rows, _ROW)])
             self._numbers += numbers
