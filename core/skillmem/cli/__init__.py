@@ -1,4 +1,4 @@
-"""The door for the shell."""
+"""The command line."""
 
 
 def main() -> None:

@@ -1,23 +1,18 @@
-"""The one exit of a command: an expected failure is a sentence, and a bug goes to the log."""
+"""Run a command and exit. An expected failure is printed as a sentence, and a bug goes to the log."""
 
 import io
 import os
 import re
 import sys
-import traceback
 from typing import NoReturn
 
-import apsw
 import click
 
-from skillmem import diagnostics
 from skillmem.cli.output import print_json
 from skillmem.errors import UserError
-from skillmem.home import Home
-from skillmem.store.database import explain
 from skillmem.trust.escaping import visible
 
-BUG, INTERRUPTED = 3, 130
+EXIT_BUG, EXIT_INTERRUPTED = 3, 130
 
 
 def run(command: click.Command, name: str) -> NoReturn:
@@ -32,32 +27,46 @@ def run(command: click.Command, name: str) -> NoReturn:
         status = command.main(prog_name=name, standalone_mode=False, windows_expand_args=False)
         sys.stdout.flush()
     except click.ClickException as error:
-        _print_error(error.format_message())
+        _print_json_error(error.format_message())
         error.show()
         sys.exit(error.exit_code)
     except (click.Abort, KeyboardInterrupt):
         click.echo("Stopped.", err=True)
-        sys.exit(INTERRUPTED)
+        sys.exit(EXIT_INTERRUPTED)
     except BrokenPipeError:
         _silence_stdout()
         sys.exit(0)
-    except UserError as error:
-        _fail(name, str(error), error.exit_code)
-    except apsw.Error as error:
-        _fail(name, str(explain(error, Home.locate(os.environ).store)), 1)
-    except OverflowError:
-        _fail(name, "A number is too large.", 2)
-    except OSError as error:
-        _fail(name, _cause(error), 1)
     except Exception as error:
-        # Its text may quote a memory, and an agent may be reading.
-        home, message = Home.locate(os.environ), f"A command failed ({type(error).__name__})."
-        diagnostics.failed(home, "cli", message, traceback.format_exc())
-        _fail(name, f"{message} This is a fault in skillmem; the details are in {diagnostics.log_path(home)}.", BUG)
+        _fail(name, *_explain(error))
     sys.exit(status if isinstance(status, int) else 0)
 
 
-def _cause(error: OSError) -> str:
+def _explain(error: Exception) -> tuple[str, int]:
+    """Return the message and the exit status for *error*. The imports are here to keep `--help` fast."""
+    import traceback
+
+    import apsw
+
+    from skillmem import diagnostics
+    from skillmem.home import Home
+    from skillmem.store.database import explain
+
+    match error:
+        case UserError():
+            return str(error), error.exit_code
+        case apsw.Error():
+            return str(explain(error, Home.locate(os.environ).store)), 1
+        case OverflowError():
+            return "A number is too large.", 2
+        case OSError():
+            return _describe_os_error(error), 1
+    # Its text may quote a memory, and an agent may be reading.
+    home, message = Home.locate(os.environ), f"A command failed ({type(error).__name__})."
+    diagnostics.failed(home, "cli", message, traceback.format_exc())
+    return f"{message} This is a fault in skillmem; the details are in {diagnostics.log_path(home)}.", EXIT_BUG
+
+
+def _describe_os_error(error: OSError) -> str:
     if isinstance(error, FileNotFoundError):
         try:
             os.getcwd()
@@ -67,12 +76,12 @@ def _cause(error: OSError) -> str:
 
 
 def _silence_stdout() -> None:
-    """Or Python would try to flush it again as it exits, and complain."""
+    """Point stdout at the null device, or Python would flush it again at exit and print an error."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def _print_error(message: str) -> None:
-    """A script that asked for JSON gets it for a failure too."""
+def _print_json_error(message: str) -> None:
+    """Print the failure as JSON too, if JSON was asked for."""
     try:
         if re.search(r"\0--json\0|\0--format[\0=]json\0", "\0".join([*sys.argv, ""])):
             print_json({"error": message})
@@ -82,6 +91,6 @@ def _print_error(message: str) -> None:
 
 
 def _fail(name: str, message: str, status: int) -> NoReturn:
-    _print_error(message)
+    _print_json_error(message)
     click.echo(f"{name}: {visible(message)}", err=True)
     sys.exit(status)
