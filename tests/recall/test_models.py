@@ -125,7 +125,7 @@ def test_the_multilingual_model_is_suggested_added_used_and_removed(copy, world)
     assert world.json("models", "add", "multilingual", "--from", copy)["embedded"] == 2
     assert [each["installed"] for each in world.json("models", "ls")["items"]] == [True, True]
     assert world.json("reindex").items() >= {"suggestion": None, "pending": 0, "embedded": 0}.items()
-    found = world.json("search", "свекольный")
+    found = world.json("search", "свёкла")
     assert "multilingual" in found["model"]
     assert found["results"][0]["slug"] == "borscht"
     world.cli("models", "rm", "multilingual")

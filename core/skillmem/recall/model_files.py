@@ -36,20 +36,22 @@ def fetch(home: Home, env: Mapping[str, str], progress: Progress | None = None, 
         return model.name
     if env.get("HF_HUB_OFFLINE", "").upper() in ("1", "ON", "YES", "TRUE"):
         raise ModelUnavailable(f"HF_HUB_OFFLINE is set, so {model.name} was not fetched. {_other_ways(model)}")
-    # The hub's client does not check a file in its cache, so a damaged one must be asked for again.
-    for afresh in (False, True):
+    # The hub's client does not check a file in its cache, so a damaged one is deleted and asked for again.
+    for last_try in (False, True):
         try:
-            weights, tokenizer = _download(home, env, model, progress, afresh=afresh)
+            weights, tokenizer = _download(home, env, model, progress)
         except Exception as error:  # each HTTP library behind the hub's client has errors of its own
             status = getattr(getattr(error, "response", None), "status_code", None)
             cause = f"the hub answered {status}" if status else getattr(error, "strerror", None) or type(error).__name__
             raise ModelUnavailable(f"{model.name} could not be fetched ({cause}). {_other_ways(model)}") from error
         if not (wrong := _wrong_file(model, weights, tokenizer)):
             break
-    else:
-        raise ModelUnavailable(
-            f"The hub sent a {wrong.name} that is not the published one: its SHA-256 differs. {_other_ways(model)}"
-        )
+        for path in (wrong.resolve(), wrong):  # the blob, and the link to it
+            path.unlink(missing_ok=True)
+        if last_try:
+            raise ModelUnavailable(
+                f"The hub sent a {wrong.name} that is not the published one: its SHA-256 differs. {_other_ways(model)}"
+            )
     try:
         _install(models.download_folder(home, model), model, weights, tokenizer)
     except (BrokenModel, OSError) as error:
@@ -157,9 +159,7 @@ def _delete(folder: Path) -> bool:
     return bool(present)
 
 
-def _download(
-    home: Home, env: Mapping[str, str], model: Model, progress: Progress | None, *, afresh: bool
-) -> tuple[Path, Path]:
+def _download(home: Home, env: Mapping[str, str], model: Model, progress: Progress | None) -> tuple[Path, Path]:
     import huggingface_hub as hub
     from tqdm import tqdm
 
@@ -179,8 +179,7 @@ def _download(
 
     options: dict[str, Any] = {**source, "cache_dir": home.models, "token": False, "tqdm_class": Bar}
     tokenizer, weights = (
-        Path(hub.hf_hub_download(model.repository, name, force_download=afresh, **options))
-        for name in (TOKENIZER, PUBLISHED_WEIGHTS)
+        Path(hub.hf_hub_download(model.repository, name, **options)) for name in (TOKENIZER, PUBLISHED_WEIGHTS)
     )
     return weights, tokenizer
 

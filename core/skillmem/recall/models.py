@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import cache, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from skillmem.errors import BadInput, UserError
 from skillmem.files import read_limited
@@ -232,7 +232,7 @@ def _changed_at(installed: Installed) -> float:
         return 0
 
 
-def fetch(*args, **options):  # type: ignore[no-untyped-def]
+def fetch(*args: Any, **options: Any) -> str:
     """Moved to `model_files`."""
     from skillmem.recall import model_files
 

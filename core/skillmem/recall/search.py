@@ -21,6 +21,8 @@ class Query(NamedTuple):
     scopes: list[Scope]
     kinds: list[Kind] | None
     limit: int
+    since: int | None = None  #: as in `periods.Period`
+    until: int | None = None
 
 
 class Ranking(NamedTuple):

@@ -121,9 +121,8 @@ class SemanticSearch:
         from skillmem.recall import embedding
 
         waiting = vectors.pending(model, _BACKLOG_MEMORIES + 1)
-        room, waiting = (
-            (_CATCH_UP_CHARS, waiting) if len(waiting) <= _BACKLOG_MEMORIES else (_BACKLOG_CHARS, waiting[:2])
-        )
+        backlog = len(waiting) > _BACKLOG_MEMORIES
+        room, waiting = (_BACKLOG_CHARS, waiting[:2]) if backlog else (_CATCH_UP_CHARS, waiting)
         for memory_id in waiting:
             length = self._store.db.execute("SELECT octet_length(body) FROM memories WHERE id = ?", (memory_id,)).get
             # Even the shortest text takes the model a while.
