@@ -11,17 +11,11 @@ from skillmem.recall.encoder import Encoder, Vector, unit
 from skillmem.recall.passages import passages
 from skillmem.recall.vectors import Packed
 
-#: The title's share in each passage's vector. In the passage's text alone, the code drowns it.
-_TITLE_SHARE = 0.3
-
 
 def embed_memory(encoder: Encoder, memory: Memory) -> dict[int, Packed]:
     """The vectors of *memory*, by passage number."""
-    title = encoder.encode(memory.title)
-    return {
-        number: _pack(_TITLE_SHARE * title + (1 - _TITLE_SHARE) * encoder.encode(f"{memory.title}\n{text.strip()}"))
-        for number, text in enumerate(passages(memory.body))
-    }
+    texts = enumerate(passages(memory.body))
+    return {number: _pack(encoder.encode(f"{memory.title}\n{text.strip()}")) for number, text in texts}
 
 
 def embed_question(encoder: Encoder, wordings: Sequence[str]) -> Vector:

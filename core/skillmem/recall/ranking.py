@@ -20,7 +20,7 @@ _CANDIDATES = 20
 #: In a search for so few words, one may be a stop word that is a keyword (`having`), or only begun (`kube`).
 _KEYWORDS = 2
 #: What full agreement in words adds to a cosine.
-_WORDS = 0.25
+_WORDS = 0.12
 #: Texts in two languages cannot agree in words, so they are given what a fair match has from them.
 _ACROSS = 0.05
 

@@ -21,7 +21,7 @@ from skillmem.store import Store
 from skillmem.store.database import companions, network_mount
 
 #: Raise it whenever the tables, or the text that stands behind a vector, change.
-_FORMAT = 2 + 100 * index.VERSION
+_FORMAT = 3 + 100 * index.VERSION
 _TABLES = """
 CREATE TABLE models (
     id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT NOT NULL UNIQUE, writes INTEGER NOT NULL DEFAULT 0,
