@@ -4,6 +4,7 @@ import os
 import re
 import sys
 import tarfile
+import tomllib
 import zipfile
 
 import pytest
@@ -85,6 +86,38 @@ def test_uv_and_pipx_install_it_from_a_git_url(user, source):
 def test_init_warns_when_it_runs_from_uvx(user, source):
     done = install(user, BIN / "uvx", "--python", PYTHON, "--from", source, "skillmem", "init", "--no-agents")
     assert "throwaway environment" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("target", "wheels", "python", "vectors"),
+    [
+        ("x86_64-manylinux_2_28", "manylinux_2_28_x86_64", "3.14", True),
+        ("x86_64-manylinux_2_28", "manylinux_2_28_x86_64", "3.15", False),
+        ("aarch64-manylinux_2_28", "manylinux_2_28_aarch64", "3.11", True),
+        ("x86_64-unknown-linux-musl", "musllinux_1_2_x86_64", "3.13", False),
+        ("x86_64-pc-windows-msvc", "win_amd64", "3.14", True),
+        ("aarch64-pc-windows-msvc", "win_arm64", "3.13", True),
+        ("aarch64-apple-darwin", "macosx_14_0_arm64", "3.14", True),
+        ("aarch64-apple-darwin", "macosx_13_0_arm64", "3.13", True),
+        ("aarch64-apple-darwin", "macosx_13_0_arm64", "3.14", False),
+        ("x86_64-apple-darwin", "macosx_13_0_x86_64", "3.13", True),
+        ("x86_64-apple-darwin", "macosx_13_0_x86_64", "3.14", False),
+    ],
+)
+def test_what_an_installer_picks_on_each_platform_has_wheels(user, target, wheels, python, vectors):
+    from hatch_build import semantic_extra
+
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
+    extra = semantic_extra(project["tool"]["hatch"]["metadata"]["hooks"]["custom"]["semantic"], {wheels})
+    user.installer["MACOSX_DEPLOYMENT_TARGET"] = "14.0" if "macosx_14" in wheels else "13.0"
+
+    def resolve(requirements, *options):
+        (user.root / "requirements.in").write_text(requirements)
+        command = ("pip", "compile", "--python", PYTHON, "--python-platform", target, "--python-version", python)
+        return install(user, BIN / "uv", *command, *options, user.root / "requirements.in").stdout
+
+    picked = resolve("\n".join(project["project"]["dependencies"] + extra))
+    assert ("onnxruntime==" in resolve(picked, "--only-binary", ":all:")) == vectors
 
 
 def test_the_readmes_first_line_installs_it_and_shows_it_working(user, source):

@@ -11,13 +11,13 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 40
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: |
-            3.13
+            3.14
             3.11
-      - uses: actions/setup-node@v4
+      - uses: actions/setup-node@v6
         with:
           node-version: 20
       - run: bash .ci/run
@@ -30,21 +30,24 @@ jobs:
       fail-fast: false
       matrix:
         os: [macos-latest, windows-latest]
-        python: ["3.11", "3.13"]
+        python: ["3.11", "3.15"]
+        include:
+          - { os: macos-latest, python: "3.14" }
+          - { os: ubuntu-latest, python: "3.15" }
     runs-on: ${{ matrix.os }}
     timeout-minutes: 30
     defaults:
       run:
         shell: bash
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: ${{ matrix.python }}
       - run: python -m pip install --upgrade pip
       - run: python -m pip install ".[semantic]" --group test
       - run: python -m pytest -q -n auto -m "not (slow or clients or browser or packaging)"
-      - run: skillmem init --claude-code --cursor --gemini --opencode --windsurf
+      - run: skillmem init --claude-code --copilot --cursor --gemini --opencode --windsurf
       - run: skillmem demo
       - run: |
           skillmem write --slug note --title "Tiếng Việt" --body "数据库迁移"
