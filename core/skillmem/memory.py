@@ -47,6 +47,24 @@ DENY_FIELDS: Final = ("deny", "deny_edit")
 LIST_FIELDS: Final = ("tags", "topics", "files", *DENY_FIELDS)
 
 
+class FixedReason(StrEnum):
+    """Reasons for a change that are stored and later compared, so their wording can never change."""
+
+    AT_ONCE = "Two machines changed it at once, and this is the other text."
+    ELSEWHERE = "It was changed on another machine."
+    FOLLOWED = "changed in its source"
+    CONFLICT = "changed both here and in its source"
+
+
+class SourceKind(StrEnum):
+    """The part of `Provenance.source` before its first colon. The values are stored."""
+
+    RECAP = "recap"
+    IMPORT = "import"
+    PACK = "pack"
+    SYNC = "sync"
+
+
 class State(StrEnum):
     """Only a live memory is recalled; the others keep their text and history."""
 
@@ -120,6 +138,11 @@ class Provenance:
     #: Outside addresses that the conversation had read before writing. None: not known.
     exposure: tuple[str, ...] | None = None
 
+    @property
+    def source_kind(self) -> SourceKind | None:
+        """None for a text that was written here, and for any other label."""
+        return next((kind for kind in SourceKind if kind == self.source.partition(":")[0]), None)
+
     def as_json(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
@@ -130,7 +153,7 @@ class Provenance:
 
 
 #: The source of a conversation's recap.
-RECAP: Final = "recap"
+RECAP: Final = SourceKind.RECAP.value
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -161,6 +184,18 @@ def slugify(text: str, length: int = 60) -> str:
     if len(slug) > length:
         slug = slug[: length + 1].rsplit("-", 1)[0][:length]
     return slug or hashlib.sha256(text.encode("utf-8", "replace")).hexdigest()[:12]
+
+
+def slug_for(text: str, *details: tuple[str, ...]) -> str:
+    """Return a slug for a rule that no other rule gets, on any machine.
+
+    It ends in a hash unless it spells the whole *text*. *details* are the rule's globs and patterns.
+    """
+    words, slug = text.lower().strip().rstrip(".!").split(), slugify(text, 40)
+    if slug.split("-") == words and not any(details):
+        return slug
+    whole = json.dumps([words, *details] if any(details) else [words])
+    return f"{slugify(text, 33)}-{hashlib.sha256(whole.encode()).hexdigest()[:6]}"
 
 
 def skill_body(trigger: str, steps: str, outcome: str, lessons: str = "") -> str:

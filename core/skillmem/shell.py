@@ -164,6 +164,7 @@ SHELLS = _WINDOWS_SHELLS | {"bash", "dash", "fish", "ksh", "sh", "zsh"}
 _INTERPRETERS = frozenset(("node", "perl", "php", "py", "python", "ruby", "source", ".", "ts-node", "tsx"))
 #: The option after which a shell is given commands, and the one after which an interpreter is given code.
 _COMMAND_OPTION, _CODE_OPTION = r"-[a-z]{0,3}c[a-z]{0,2}|(?i:/[ck]|-command)", r"-[a-z]{0,3}[ce]|-p?|--eval"
+_SHELL_OPTIONS = "-o -eo -euo -ExecutionPolicy -executionpolicy"
 _MAX_NESTING = 5
 _MAX_WRAPPERS = 10
 
@@ -252,9 +253,7 @@ def _unwrap(found: Invocation) -> tuple[Invocation, str]:
             at = next((at for at, word in enumerate(words[:8]) if re.fullmatch(_COMMAND_OPTION, word)), 0)
             if at:  # cmd and PowerShell need no quotes around the commands
                 return found, " ".join(words[at + 1 :] if program in _WINDOWS_SHELLS else words[at + 1 : at + 2])
-            inner = (
-                _after_options(words[1:], "-o -eo -euo -ExecutionPolicy -executionpolicy") if program in SHELLS else []
-            )
+            inner = _after_options(words[1:], _SHELL_OPTIONS) if program in SHELLS else []
         elif program in _INTERPRETERS:
             inner = _after_options(words[1:], "-W -X -r --require")
             if any(re.fullmatch(_CODE_OPTION, word) for word in words[1 : len(words) - len(inner)]):

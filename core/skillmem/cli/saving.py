@@ -1,6 +1,6 @@
 """What the commands that change a memory share."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,12 +9,13 @@ import click
 from skillmem.cli.context import CliContext
 from skillmem.cli.output import report, warn
 from skillmem.errors import Refused
-from skillmem.memory import GLOBAL, Content, Memory
+from skillmem.memory import Content, Memory, Scope
 from skillmem.review import decisions, preview
 from skillmem.trust.escaping import visible
 from skillmem.write import save as write_save
 from skillmem.write.author import Author
 from skillmem.write.outcome import Written
+from skillmem.write.typed_globs import from_top
 
 supersedes_option = click.option("--supersedes", metavar="SLUG", help="Outdated advice that this replaces.")
 
@@ -25,51 +26,56 @@ def author(shell: CliContext, agent: str | None = None) -> Author:
     return Author(provenance, shell.owner if shell.is_owner else None)
 
 
-def drafted(
+def upsert(
     shell: CliContext,
-    content: Content,
-    given: Mapping[str, Any],
+    slug: str,
+    fields: Mapping[str, Any],
+    as_json: bool,
+    *,
     project: str | None,
     everywhere: bool,
     reason: str | None,
-) -> Content:
-    """*content* in the scope asked for, with the *given* fields. With a *reason*, as a change to what is there."""
+    supersedes: str | None,
+    compare: bool = True,
+    agent: str | None = None,
+) -> None:
+    """Create or change a memory in the scope that the options name, and report."""
     workspace = shell.workspace
     known = not project or workspace.is_here(project) or workspace.for_agent or workspace.store.projects.named(project)
     scope = write_save.destination(workspace, project=project, everywhere=everywhere)
     if not known:
         warn(visible(f"There was no project called {project}, so it is new. `skillmem project ls` shows them all."))
-    scopes = list(dict.fromkeys([scope] if project else [scope, GLOBAL]))
-    old = None if reason is None else workspace.live(content.slug, scopes, strict=shell.is_owner)
-    return write_save.revised(workspace, old, replace(content, scope=scope), given)
-
-
-def save(
-    shell: CliContext,
-    content: Content,
-    as_json: bool,
-    *,
-    reason: str | None = None,
-    supersedes: str | None = None,
-    compare: bool = True,
-    writer: Author | None = None,
-) -> None:
-    """Save and report. An owner who changes an approved text is offered a new approval."""
-    workspace = shell.workspace
-    old = workspace.live(content.slug, [content.scope])
-    outdated = outdated_memory(shell, content, supersedes) if supersedes else None
-    was_approved = any(each and workspace.approved(each) for each in (old, outdated))
-    written = write_save.save(
-        workspace, content, writer or author(shell), reason=reason, supersedes=outdated, compare=compare
+    outdated = outdated_memory(shell, scope, supersedes) if supersedes else None
+    written = write_save.upsert(
+        workspace,
+        slug,
+        {**fields, "files": fields["files"] and globs_from_here(shell, scope, fields["files"])},
+        author(shell, agent),
+        scope=scope,
+        or_global=not project,
+        reason=reason,
+        supersedes=outdated,
+        compare=compare,
     )
     announce(shell, written, as_json)
-    if shell.is_owner and was_approved and written.memory and not workspace.approved(written.memory):
-        offer_approval(shell, written.memory)
 
 
-def outdated_memory(shell: CliContext, content: Content, slug: str) -> Memory:
+def globs_from_here(shell: CliContext, scope: Scope, globs: Iterable[str]) -> tuple[str, ...]:
+    """Rewrite *globs* that were typed in the working folder so that they start at the top of its project."""
+    place = shell.workspace.place
+    if place is None or shell.folder is None or not shell.workspace.is_own(scope):
+        return tuple(globs)
+    return tuple(from_top(glob, shell.folder, place.root) for glob in globs)
+
+
+def save(shell: CliContext, content: Content, as_json: bool, *, reason: str) -> None:
+    """Save a changed text, and report."""
+    announce(shell, write_save.save(shell.workspace, content, author(shell), reason=reason), as_json)
+
+
+def outdated_memory(shell: CliContext, scope: Scope, slug: str) -> Memory:
     workspace = shell.workspace
-    outdated = workspace.find(slug, list(dict.fromkeys([content.scope, *workspace.scopes()])), strict=shell.is_owner)
+    outdated = workspace.find(slug, list(dict.fromkeys([scope, *workspace.scopes()])), strict=shell.is_owner)
     if shell.is_owner and workspace.approved(outdated):
         shell.show(preview.memory(workspace, outdated))
         shell.insist(f"Replace the approved {outdated.slug}?")
@@ -77,10 +83,13 @@ def outdated_memory(shell: CliContext, content: Content, slug: str) -> Memory:
 
 
 def announce(shell: CliContext, written: Written, as_json: bool) -> None:
+    """Report a write. An owner whose change ended an approval is offered a new one."""
     if written.refused:
         raise Refused(written.message)
     document = {"ok": True, "slug": written.saved_as, "outcome": written.outcome, "secrets_removed": written.removed}
     report(as_json, document | {"message": written.message}, written.message)
+    if shell.is_owner and written.ended_approval and written.memory and not shell.workspace.approved(written.memory):
+        offer_approval(shell, written.memory)
 
 
 def offer_approval(shell: CliContext, memory: Memory) -> bool:

@@ -1,10 +1,12 @@
 """Memories as JSON. An unapproved one's `body` is its frame, and the fields outside it carry no free text."""
 
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 from skillmem.agents import registry
 from skillmem.memory import GLOBAL, LIST_FIELDS, Memory, State, is_slug
+from skillmem.store.events import MemoryEvent
+from skillmem.store.journal import subject_of
 from skillmem.store.memories import Version
 from skillmem.trust.frame import PLACEHOLDER, DisplayedMemory, ModelText, frame, render, safe_slug
 from skillmem.workspace import Workspace
@@ -72,7 +74,7 @@ def history(workspace: Workspace, memory: Memory) -> list[Json]:
             "version": version.number,
             "changed_at": version.replaced_at,
             "origin": version.provenance.origin,
-            "changed_by": successor.provenance.origin,
+            "changed_by": version.replaced_by or successor.provenance.origin,
             "old_title": PLACEHOLDER,
             "old_body": _framed_version(version),
             "reason": PLACEHOLDER,
@@ -85,14 +87,37 @@ def history_text(workspace: Workspace, memory: Memory) -> ModelText:
     """Each change as a diff, in one frame."""
     from skillmem.render.diff import diff, when
 
-    parts = []
+    steps = [(each.at, 0, f"{each.event} {when(each.at)} by {each.by}") for each in removals(workspace, memory)]
     for version, successor in _with_successors(workspace, memory):
         newer = successor if isinstance(successor, Memory) else successor.content
         source = successor.provenance
-        writer = " ".join(filter(None, (source.origin, source.agent)))
+        writer = version.replaced_by or " ".join(filter(None, (source.origin, source.agent)))
         heading = f"version {version.number}, replaced {when(version.replaced_at)} by {writer}: {version.reason}"
-        parts += [heading, diff(version.content, newer)]
-    return frame("\n".join(parts)) if parts else ModelText("It has no earlier versions.")
+        steps.append((version.replaced_at, version.number, f"{heading}\n{diff(version.content, newer)}"))
+    return frame("\n".join(text for *_, text in sorted(steps))) if steps else ModelText("It has no earlier versions.")
+
+
+class Removal(NamedTuple):
+    at: int
+    event: MemoryEvent  #: retired or superseded
+    by: str  #: an origin
+
+
+def removals(workspace: Workspace, memory: Memory) -> list[Removal]:
+    """Return each time that *memory* was retired or superseded, oldest first, also before it was moved."""
+    texts = [version.content for version, _ in _with_successors(workspace, memory)]
+    found: list[Removal] = []
+    for subject in dict.fromkeys(map(subject_of, [*texts, memory])):
+        here: list[Removal] = []
+        for entry in workspace.store.journal.entries(subject=subject):
+            if entry.event in (MemoryEvent.RETIRED, MemoryEvent.SUPERSEDED):
+                here.append(Removal(entry.at, MemoryEvent(entry.event), entry.origin))
+            elif entry.event == MemoryEvent.MOVED:  # a move is journalled as a retirement first
+                del here[-1:]
+            elif entry.event == MemoryEvent.ERASED:  # what came before was another memory with this name
+                here.clear()
+        found += here
+    return sorted(found)
 
 
 def links(workspace: Workspace, memory: Memory) -> Json:
@@ -100,10 +125,7 @@ def links(workspace: Workspace, memory: Memory) -> Json:
     scopes, memories = [memory.scope, *workspace.scopes()], workspace.store.memories
     targets = list(dict.fromkeys(re.findall(r"\[\[([\w.-]{1,100})[]|#]", memory.body)))[:100]
     named = [found for slug in targets for scope in scopes if (found := memories.find(scope, slug))]
-    naming = memories.where(
-        f"scope IN ({', '.join('?' * len(scopes))}) AND state = 'live' AND instr(body, ?) LIMIT 100",
-        [*scopes, f"[[{memory.slug}"],
-    )
+    naming = memories.containing(f"[[{memory.slug}", scopes, 100)
     pattern = re.compile(rf"\[\[{re.escape(memory.slug)}[]|#]")
     return {
         "links_out": sorted({safe_slug(each.slug) for each in named if each.state is State.LIVE}),

@@ -30,6 +30,8 @@ class Version(NamedTuple):
     written_at: int
     replaced_at: int
     reason: str
+    #: Who replaced it, if they reused a text that another wrote: a move, a revert, a change of tags. Else None.
+    replaced_by: Origin | None = None
 
 
 class Selection(NamedTuple):
@@ -97,16 +99,103 @@ class Memories:
         condition, bindings = selection.where()
         return int(self._db.execute(f"SELECT count(*) FROM memories WHERE {condition}", bindings).get)
 
+    def each(self, *, live_only: bool = False) -> Iterator[Memory]:
+        """Iterate over all memories, oldest first."""
+        return self.where("+state = 'live' ORDER BY id" if live_only else "1 ORDER BY id")
+
+    def named(self, slug: str) -> list[Memory]:
+        """Return the memories called *slug*, in any project and state."""
+        return list(self.where("slug = ?", [slug]))
+
+    def has_slug(self, slug: str) -> bool:
+        """Return whether any project has a memory called *slug*, in any state."""
+        return bool(self._db.execute("SELECT 1 FROM memories WHERE slug = ? LIMIT 1", (slug,)).get)
+
+    def sources(self, prefix: str) -> list[str]:
+        """Return the distinct sources that start with *prefix*."""
+        query = "SELECT DISTINCT source FROM memories WHERE source >= ? AND source < ?"
+        return [source for (source,) in self._db.execute(query, (prefix, prefix + "\U0010ffff"))]
+
+    def with_approvals(self, scopes: Collection[Scope] | None = None, *, key: str | None = None) -> list[Memory]:
+        """Return the memories that have an approval row, or one by *key*. The signatures are not checked."""
+        return list(
+            self.where(
+                """id IN (SELECT memory_id FROM approvals WHERE ?1 IS NULL OR key = ?1)
+                   AND (?2 IS NULL OR +scope IN (SELECT value FROM json_each(?2)))""",
+                [key, None if scopes is None else json.dumps(list(scopes))],
+            )
+        )
+
+    def with_approval_id(self, approval_id: str) -> Memory | None:
+        return next(iter(list(self.where("id = (SELECT memory_id FROM approvals WHERE id = ?)", [approval_id]))), None)
+
+    def with_evidence(self, kind: str) -> list[Memory]:
+        return list(self.where("id IN (SELECT memory_id FROM evidence WHERE kind = ?)", [str(kind)]))
+
+    def with_wording(self, content: Content) -> list[Memory]:
+        """Return the memories that say what *content* says, in any project and state."""
+        return list(self.where("wording = ?", [wording_of(content)]))
+
+    def containing(self, text: str, scopes: Collection[Scope], limit: int) -> list[Memory]:
+        """Return live memories whose body holds *text*."""
+        condition, bindings = Selection(scopes).where()
+        return list(self.where(f"{condition} AND instr(body, ?) LIMIT ?", [*bindings, text, limit]))
+
+    def traceable(self, source: str) -> list[Memory]:
+        """Return the memories with a conversation, an exposure, an earlier text, or a source that starts so."""
+        traced = "conversation != '' OR exposure != '[]' OR version > 1 OR (?1 != '' AND instr(source, ?1) = 1)"
+        return list(self.where(traced, [source]))
+
+    def in_journal(self, subjects: Collection[str], scopes: Collection[Scope] | None) -> list[Memory]:
+        """Return the memories whose digest the journal has under one of *subjects*."""
+        condition, bindings = Selection(scopes, states=None).where()
+        digests = "SELECT digest FROM journal WHERE subject IN (SELECT value FROM json_each(?))"
+        return list(self.where(f"{condition} AND digest IN ({digests})", [*bindings, json.dumps(list(subjects))]))
+
+    def deny_patterns(self, scopes: Collection[Scope]) -> list[tuple[int, tuple[str, ...], tuple[str, ...]]]:
+        """Return the id, `deny` and `deny_edit` of each live memory that has any, approved or not."""
+        rows = self._db.execute(
+            """SELECT id, deny, deny_edit FROM memories INDEXED BY memories_that_deny
+               WHERE (deny != '[]' OR deny_edit != '[]') AND scope IN (SELECT value FROM json_each(?))
+               AND state = 'live' ORDER BY id DESC""",
+            [json.dumps(list(scopes))],
+        )
+        return [(memory_id, _strings(deny), _strings(deny_edit)) for memory_id, deny, deny_edit in rows]
+
+    def look_alikes(self) -> list[tuple[int, int, bool]]:
+        """Return the pairs that wait for review: the newer id, the older id, and whether they contradict."""
+        return [(newer, older, bool(flag)) for newer, older, flag in self._db.execute("SELECT * FROM look_alikes")]
+
+    def set_look_alikes(self, memory: Memory, others: Iterable[tuple[Memory, bool]] = ()) -> None:
+        """Replace the pairs that *memory* is in. Each of *others* comes with whether it contradicts."""
+        self._db.execute("DELETE FROM look_alikes WHERE memory_id = ?1 OR other_id = ?1", (memory.id,))
+        rows = [(memory.id, other.id, int(opposite)) for other, opposite in others]
+        self._db.executemany("INSERT INTO look_alikes VALUES (?, ?, ?)", rows)
+
+    def drop_look_alike(self, one: Memory, other: Memory) -> None:
+        pair = "DELETE FROM look_alikes WHERE memory_id IN (?1, ?2) AND other_id IN (?1, ?2)"
+        self._db.execute(pair, (one.id, other.id))
+
     def insert(self, content: Content, provenance: Provenance, *, created_at: int | None = None) -> Memory:
         at = self._now() if created_at is None else created_at
         row = _encode(content, provenance) | {"created_at": at, "updated_at": at, "pinned": 0, "version": 1}
         self._db.execute(f"INSERT INTO memories ({', '.join(row)}) VALUES (:{', :'.join(row)})", row)
         return self._written(self._db.last_insert_rowid())
 
-    def replace(self, old: Memory, content: Content, provenance: Provenance, reason: str) -> Memory:
+    def replace(
+        self,
+        old: Memory,
+        content: Content,
+        provenance: Provenance,
+        reason: str,
+        by: Origin | None = None,
+        *,
+        keep_history: bool = True,
+    ) -> Memory:
         """Give *old* a new text and make it live. The old text goes to its history."""
         now = self._now()
-        self.add_version(old, Version(old.version, old.content, old.provenance, old.updated_at, now, reason))
+        if keep_history:
+            self.add_version(old, Version(old.version, old.content, old.provenance, old.updated_at, now, reason, by))
         row = _encode(content, provenance) | {"updated_at": now, "version": old.version + 1, "superseded_by": None}
         return self._update(old, row)
 
@@ -115,6 +204,9 @@ class Memories:
 
     def set_pinned(self, memory: Memory, pinned: bool) -> Memory:
         return self._update(memory, {"pinned": int(pinned)})
+
+    def set_times(self, memory: Memory, created_at: int, updated_at: int) -> Memory:
+        return self._update(memory, {"created_at": created_at, "updated_at": updated_at})
 
     def delete(self, memory: Memory) -> None:
         self._db.execute("DELETE FROM memories WHERE id = ?", (memory.id,))
@@ -126,9 +218,10 @@ class Memories:
 
     def add_version(self, memory: Memory, version: Version) -> None:
         """Record an earlier text. The memory's own version number stays above it."""
-        texts = json.dumps(version.content.as_json(), ensure_ascii=False), json.dumps(version.provenance.as_json())
+        people = version.provenance.as_json() | ({"replaced_by": version.replaced_by} if version.replaced_by else {})
+        texts = json.dumps(version.content.as_json(), ensure_ascii=False), json.dumps(people)
         self._db.execute(
-            "INSERT INTO history VALUES (?, ?, ?, ?, ?, ?, ?)", (memory.id, version.number, *texts, *version[3:])
+            "INSERT INTO history VALUES (?, ?, ?, ?, ?, ?, ?)", (memory.id, version.number, *texts, *version[3:6])
         )
         self._db.execute("UPDATE memories SET version = max(version, ?) WHERE id = ?", (version.number + 1, memory.id))
 
@@ -208,11 +301,12 @@ def _decode(row: tuple[Any, ...]) -> Memory:
 
 
 def decode_version(row: tuple[Any, ...]) -> Version:
-    _, number, content, provenance, *rest = row
+    _, number, content, provenance, written_at, replaced_at, reason = row
     with decoding("an earlier text"):
-        return Version(
-            number, Content.from_json(json.loads(content)), Provenance.from_json(json.loads(provenance)), *rest
-        )
+        people = dict(json.loads(provenance))
+        by = Origin(people.pop("replaced_by")) if "replaced_by" in people else None
+        text, writer = Content.from_json(json.loads(content)), Provenance.from_json(people)
+        return Version(number, text, writer, written_at, replaced_at, reason, by)
 
 
 def _choice(value: str, otherwise: _Choice) -> _Choice:

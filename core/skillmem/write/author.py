@@ -1,8 +1,8 @@
-"""Who is writing, as the door that they came through declares it."""
+"""Who is writing, as declared by the interface that they use."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from skillmem.firewall.findings import Severity
 from skillmem.memory import Origin, Provenance
@@ -14,6 +14,7 @@ class Author:
     provenance: Provenance
     owner: Owner | None = None  #: set when the owner check has passed
     importing: bool = False  #: an import or a sync. Its origin is a label that it brought along
+    actor: Origin | None = None  #: who makes the change, if `provenance` is that of an earlier writer
 
     def __post_init__(self) -> None:
         if self.provenance.origin is Origin.OWNER and not (self.owner or self.importing):
@@ -22,6 +23,12 @@ class Author:
     @classmethod
     def of(cls, owner: Owner) -> Author:
         return cls(Provenance(Origin.OWNER, exposure=()), owner)
+
+    def reusing(self, provenance: Provenance) -> Author:
+        """Return this author, saving again a text with that *provenance*. Only the owner can reuse the owner's."""
+        if provenance.origin is Origin.OWNER and not self.owner:
+            return self
+        return replace(self, provenance=provenance, actor=self.actor or self.provenance.origin)
 
     @property
     def threshold(self) -> Severity:

@@ -6,8 +6,11 @@ from skillmem.errors import BadInput, Refused
 from skillmem.lifecycle import evidence
 from skillmem.memory import GLOBAL, Content, Memory, Origin, Provenance, Scope, State
 from skillmem.recall import index
+from skillmem.store.events import MemoryEvent
 from skillmem.store.journal import subject_of
-from skillmem.store.proposals import ProposalKind
+from skillmem.store.memories import wording_of
+from skillmem.store.proposals import Proposal, ProposalKind
+from skillmem.trust.owner import Owner
 from skillmem.workspace import Workspace
 from skillmem.write.author import Author
 from skillmem.write.cleaning import Cleaner
@@ -47,7 +50,33 @@ def propose(
     if len(waiting) >= MOST_PROPOSALS:
         raise Refused(f"{MOST_PROPOSALS} changes to {memory.slug} already wait for the owner. Add no more.")
     store.proposals.add(memory, change, content, provenance, reason)
-    store.journal.append("proposed", subject_of(memory), (content or memory).digest, provenance.origin, change=change)
+    store.journal.append(
+        MemoryEvent.PROPOSED, subject_of(memory), (content or memory).digest, provenance.origin, change=change
+    )
+
+
+def drop_proposal(workspace: Workspace, proposal: Proposal) -> None:
+    """Remove a proposal that was carried out or is out of date, inside a transaction."""
+    workspace.store.proposals.remove(proposal)
+
+
+def decline(workspace: Workspace, proposal: Proposal, owner: Owner) -> None:
+    """Drop *proposal*. A new wording that it asked for is refused from now on."""
+    workspace.require_writable()
+    store, content = workspace.store, proposal.content
+    with store.transaction():
+        store.proposals.remove(proposal)
+        if memory := store.memories.get(proposal.memory_id):
+            store.journal.append(MemoryEvent.DECLINED, subject_of(memory), (content or memory).digest, Origin.OWNER)
+            if content and proposal.change is ProposalKind.EDIT and wording_of(content) != wording_of(memory):
+                store.memories.reject(content)
+
+
+def reject(workspace: Workspace, memory: Memory, owner: Owner) -> None:
+    """Retire *memory*, and refuse its text from now on."""
+    with workspace.store.transaction():
+        retire(workspace, memory, Author.of(owner))
+        workspace.store.memories.reject(memory)
 
 
 def retire(
@@ -87,8 +116,8 @@ def deactivate(
     for proposal in store.proposals.waiting(memory):
         store.proposals.remove(proposal)
     store.proposals.follow(memory, None)
-    store.db.execute("DELETE FROM look_alikes WHERE memory_id = ?1 OR other_id = ?1", (memory.id,))
-    event = "suspended" if state is State.HELD else state
+    store.memories.set_look_alikes(memory)
+    event = MemoryEvent.SUSPENDED if state is State.HELD else MemoryEvent(state)
     store.journal.append(event, subject_of(memory), memory.digest, by.origin, by=successor and subject_of(successor))
 
 
@@ -102,7 +131,7 @@ def pin(workspace: Workspace, memory: Memory, author: Author, pinned: bool = Tru
         if _proposed(workspace, memory, author, ProposalKind.PIN if pinned else ProposalKind.UNPIN, None, ""):
             return False
         workspace.store.memories.set_pinned(memory, pinned)
-        event = "pinned" if pinned else "unpinned"
+        event = MemoryEvent.PINNED if pinned else MemoryEvent.UNPINNED
         workspace.store.journal.append(event, subject_of(memory), memory.digest, author.provenance.origin)
     return True
 
@@ -122,11 +151,12 @@ def move(workspace: Workspace, memory: Memory, scope: Scope, author: Author) -> 
         if store.proposals.exists(memory):
             raise Refused(f"A change to {memory.slug} waits. Settle it first, with `skillmem review`.")
         deactivate(workspace, memory, State.RETIRED, author.provenance)
-        store.journal.append("moved", subject_of(memory), memory.digest, author.provenance.origin)
-        moved = store.memories.replace(memory, replace(memory.content, scope=scope), memory.provenance, "moved")
+        store.journal.append(MemoryEvent.MOVED, subject_of(memory), memory.digest, author.provenance.origin)
+        actor = author.provenance.origin
+        moved = store.memories.replace(memory, replace(memory.content, scope=scope), memory.provenance, "moved", actor)
         index.update(store, moved)
         evidence.note_clock(store, scope)
-        store.journal.append("written", subject_of(moved), moved.digest, moved.provenance.origin)
+        store.journal.append(MemoryEvent.WRITTEN, subject_of(moved), moved.digest, actor, reused=True)
     return moved
 
 
@@ -137,6 +167,17 @@ def reinforce(workspace: Workspace, memory: Memory, author: Author, report: str,
     workspace.require_writable()
     sign = evidence.reported(report, by_owner=author.owner is not None)
     return evidence.record(workspace.store, memory, sign, conversation)
+
+
+def keep(workspace: Workspace, memory: Memory, owner: Owner) -> None:
+    """Take *memory* out of the archive, and forgive its failures."""
+    workspace.require_writable()
+    evidence.record(workspace.store, memory, evidence.EvidenceKind.KEPT, owner.route)
+
+
+def record_use(workspace: Workspace, memory: Memory, conversation: str) -> None:
+    """Record that an agent asked for *memory* by name."""
+    evidence.record(workspace.store, memory, evidence.EvidenceKind.USED, conversation)
 
 
 def _proposed(

@@ -9,11 +9,22 @@ from pathlib import PurePosixPath
 from skillmem.errors import BadInput
 from skillmem.firewall.secrets import scrub
 from skillmem.memory import OUTCOMES, Content, Provenance, is_slug, skill_body
+from skillmem.trust import command_patterns
 from skillmem.trust.frame import safe_slug
 from skillmem.write.side_files import encoding_of
+from skillmem.write.unframe import unframed
 
 #: In characters; for the lists, of one item.
-LIMITS = {"title": 500, "body": 1_000_000, "reason": 1_000, "tag": 100, "topic": 100, "file": 300, "project": 100}
+LIMITS = {
+    "title": 500,
+    "body": 1_000_000,
+    "reason": 1_000,
+    "tag": 100,
+    "topic": 100,
+    "file": 300,
+    "project": 100,
+    "pattern": 300,
+}
 MOST_ITEMS = 100
 MOST_SIDE_FILES = 500
 SIDE_FILE_BYTES = 20_000_000
@@ -47,6 +58,7 @@ class Cleaner:
         self.side_files: dict[str, bytes] = {}
 
     def content(self, content: Content, side_files: Mapping[str, bytes] | None = None) -> Content:
+        content = unframed(content)
         if not is_slug(content.slug) or not content.slug.strip("."):
             raise BadInput("A slug is 1 to 100 letters, digits, '-', '_' or '.', such as fix-flaky-login-test.")
         if scrub(content.slug).removed or safe_slug(content.slug) != content.slug:
@@ -55,6 +67,9 @@ class Cleaner:
             raise BadInput("The title is empty. Give the memory one.")
         if content.expires_at is not None and not 0 <= content.expires_at < 2**37:
             raise BadInput("The expiry is not a time in seconds since 1970.")
+        deny = self._items("pattern", content.deny)
+        for pattern in deny:
+            command_patterns.parse(pattern)
         return replace(
             content.content,
             title=title,
@@ -62,6 +77,8 @@ class Cleaner:
             tags=self._items("tag", content.tags),
             topics=self._items("topic", content.topics),
             files=self._items("file", content.files),
+            deny=deny,
+            deny_edit=self._items("file", content.deny_edit),
             attachments=self._attachments(content, side_files),
         )
 

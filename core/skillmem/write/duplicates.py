@@ -47,7 +47,6 @@ class LookAlike(NamedTuple):
 def record(workspace: Workspace, memory: Memory, *, unless: Memory | None) -> tuple[LookAlike, ...]:
     """Note the look-alikes of *memory* in its scope for review, inside a transaction."""
     store = workspace.store
-    store.db.execute("DELETE FROM look_alikes WHERE memory_id = ?1 OR other_id = ?1", (memory.id,))
     found = []
     for other in Recaller(store, store.home, semantic=False).similar(memory):
         if other.id not in (memory.id, unless and unless.id) and other.provenance.source != RECAP:
@@ -55,9 +54,15 @@ def record(workspace: Workspace, memory: Memory, *, unless: Memory | None) -> tu
                 found.append(LookAlike(other, True))
             elif _share(_words(_said(memory)), _words(_said(other))) >= NEAR:
                 found.append(LookAlike(other, False))
-    rows = [(memory.id, twin.memory.id, int(twin.opposite)) for twin in found[:3]]
-    store.db.executemany("INSERT INTO look_alikes VALUES (?, ?, ?)", rows)
+    store.memories.set_look_alikes(memory, found[:3])
     return tuple(found[:3])
+
+
+def dismiss(workspace: Workspace, one: Memory, other: Memory) -> None:
+    """Keep both memories, and take the pair out of review."""
+    workspace.require_writable()
+    with workspace.store.transaction():
+        workspace.store.memories.drop_look_alike(one, other)
 
 
 def opposite(one: Content, other: Content) -> bool:

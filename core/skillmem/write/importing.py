@@ -7,7 +7,6 @@ from skillmem.lifecycle import evidence
 from skillmem.lifecycle.evidence import Evidence
 from skillmem.memory import Content, Memory, State
 from skillmem.store.memories import Version
-from skillmem.store.proposals import ProposalKind
 from skillmem.store.quarantine import Held
 from skillmem.workspace import Workspace
 from skillmem.write import changes, save
@@ -15,7 +14,6 @@ from skillmem.write.author import Author
 from skillmem.write.cleaning import LIMITS, Cleaner
 from skillmem.write.outcome import Outcome, Written
 from skillmem.write.save import Prepared
-from skillmem.write.screening import screen
 
 #: Of one memory's past, an import keeps this much: the latest.
 MOST_VERSIONS, MOST_EVIDENCE = 10_000, 100_000
@@ -65,8 +63,7 @@ def catch_up(workspace: Workspace, memory: Memory, past: Past, author: Author) -
     if memory.provenance != Cleaner().provenance(author.provenance) or evidence.about(store, memory):
         return False
     created_at = min(past.created_at or memory.created_at, memory.created_at)
-    store.db.execute("UPDATE memories SET created_at = ? WHERE id = ?", (created_at, memory.id))
-    _record_past(workspace, replace(memory, created_at=created_at), past, author)
+    _record_past(workspace, store.memories.set_times(memory, created_at, memory.updated_at), past, author)
     return True
 
 
@@ -78,8 +75,7 @@ def hold(
     supersedes: Memory | None = None,
 ) -> Held:
     """Quarantine what was held in its source for *findings*, inside a transaction."""
-    for data in prepared.cleaner.side_files.values():
-        workspace.store.memories.add_side_file(data)
+    save.store_side_files(workspace, prepared.cleaner)
     reason = None if reason is None else Cleaner().line("reason", reason[: LIMITS["reason"]])
     draft = save.Draft(prepared.content, prepared.provenance, reason, supersedes.id if supersedes else None)
     held = save.hold(workspace, draft, [*findings, *prepared.screened.labels]).held
@@ -94,8 +90,7 @@ def _shelved(workspace: Workspace, prepared: Prepared, author: Author, state: St
     # A retired text can be read and brought back, and in quarantine it would be one release away from life.
     if workspace.store.memories.was_rejected(content) or (screened.hold and state is not State.HELD):
         return Written(Outcome.DECLINED, content.slug)
-    for data in cleaner.side_files.values():
-        workspace.store.memories.add_side_file(data)
+    save.store_side_files(workspace, cleaner)
     written = save.admit(workspace, save.Draft(content, provenance), author, screened, created_at=created_at)
     return written._replace(removed=cleaner.removed)
 
@@ -107,9 +102,8 @@ def _record_past(workspace: Workspace, memory: Memory, past: Past, author: Autho
         content = cleaner.content(replace(version.content, slug=memory.slug, scope=memory.scope))
         times = min(version.written_at, now), min(version.replaced_at, now)
         reason = cleaner.line("reason", version.reason[: LIMITS["reason"]])
-        store.memories.add_version(
-            memory, Version(number, content, cleaner.provenance(version.provenance), *times, reason)
-        )
+        provenance = cleaner.provenance(version.provenance)
+        store.memories.add_version(memory, Version(number, content, provenance, *times, reason, version.replaced_by))
     for data in past.old_files:
         cleaner.content(Content(slug="file", title="file", body=""), {"file": data})
         store.memories.add_side_file(cleaner.side_files["file"])
@@ -117,7 +111,7 @@ def _record_past(workspace: Workspace, memory: Memory, past: Past, author: Autho
     if evidence.active_days(store, memory.scope, updated_at, now):
         updated_at = now  # days of work before it arrived must not count as days that it lay unused
     if updated_at != memory.updated_at:
-        store.db.execute("UPDATE memories SET updated_at = ? WHERE id = ?", (updated_at, memory.id))
+        store.memories.set_times(memory, memory.created_at, updated_at)
     if not workspace.for_agent:  # an agent cannot write itself a good record
         named = (
             each._replace(id=f"import:{memory.id}:{n}", at=min(each.at, now)) for n, each in enumerate(past.evidence)
@@ -132,19 +126,15 @@ def offer(
     workspace: Workspace, old: Memory, content: Content, author: Author, reason: str, side_files: Mapping[str, bytes]
 ) -> Written:
     """Propose *content* in place of *old*, approved or not, because `save` would overwrite an edit made here."""
-    workspace.require_writable()
-    store, cleaner = workspace.store, Cleaner()
-    draft = save.Draft(cleaner.content(content, side_files), cleaner.provenance(author.provenance), reason)
-    screened = screen(draft.content, cleaner.side_files, author)
-    with store.transaction():
-        old = changes.reload_unchanged(workspace, old)
-        if store.memories.was_rejected(draft.content):
-            return Written(Outcome.DECLINED, content.slug)
-        for data in cleaner.side_files.values():
-            store.memories.add_side_file(data)
-        if screened.hold:
-            written = save.hold(workspace, draft, screened.labels)
-        else:
-            changes.propose(workspace, old, ProposalKind.EDIT, draft.content, draft.provenance, reason)
-            written = Written(Outcome.PROPOSED, content.slug, old)
-    return written._replace(removed=cleaner.removed)
+    return save.propose_text(workspace, old, save.prepare(content, author, side_files), reason)
+
+
+def add_evidence(workspace: Workspace, memory: Memory, pieces: Sequence[Evidence]) -> None:
+    """Add evidence from another store, inside a transaction."""
+    evidence.add(workspace.store, memory, pieces)
+
+
+def revalue_evidence(workspace: Workspace, pieces: Sequence[Evidence]) -> None:
+    """Give stored evidence the kinds in *pieces*, after its key was accepted or revoked."""
+    rows = [(each.sign, each.id) for each in pieces]
+    workspace.store.db.executemany("UPDATE evidence SET kind = ? WHERE id = ?", rows)

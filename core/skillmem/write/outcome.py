@@ -28,6 +28,7 @@ class Written(NamedTuple):
     look_alikes: tuple[LookAlike, ...] = ()
     notes: tuple[str, ...] = ()
     here: bool = True  #: its project, if it has one, is that of the writer's folder
+    ended_approval: bool = False  #: the text that it changed or superseded was approved
 
     @property
     def saved_as(self) -> str:

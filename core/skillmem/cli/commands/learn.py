@@ -3,7 +3,7 @@ import click
 from skillmem.cli import saving
 from skillmem.cli.context import CliContext
 from skillmem.cli.options import items, json_option, scope_options, text
-from skillmem.memory import OUTCOMES, Content, Kind
+from skillmem.memory import OUTCOMES, Kind
 from skillmem.write.cleaning import checked_skill, expiry
 
 
@@ -40,8 +40,9 @@ def command(
     as_json: bool,
 ) -> None:
     """Save a skill: how something was solved."""
-    skill = Content(slug=slug, title=title, body=checked_skill(trigger, steps, outcome, lessons))
+    body = checked_skill(trigger, steps, outcome, lessons)
     expires_at = expiry(ttl_days, shell.workspace.store.now())
-    given = {"kind": Kind.SKILL, "tags": tags, "files": files, "expires_at": expires_at}
-    content = saving.drafted(shell, skill, given, project, everywhere, reason)
-    saving.save(shell, content, as_json, reason=reason, supersedes=supersedes)
+    fields = {"title": title, "body": body, "kind": Kind.SKILL, "tags": tags, "files": files, "expires_at": expires_at}
+    saving.upsert(
+        shell, slug, fields, as_json, project=project, everywhere=everywhere, reason=reason, supersedes=supersedes
+    )

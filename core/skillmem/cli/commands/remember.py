@@ -51,7 +51,7 @@ def command(
         files=files,
     )
     rule = _with_free_slug(workspace, cleaner.content(rule))
-    outdated = saving.outdated_memory(shell, rule, supersedes) if supersedes else None
+    outdated = saving.outdated_memory(shell, scope, supersedes) if supersedes else None
     shell.show(preview.content(workspace, rule, shell.provenance))
     if cleaner.removed:
         shell.show(f"Secrets were removed: {', '.join(cleaner.removed)}.")

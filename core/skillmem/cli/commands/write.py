@@ -1,5 +1,3 @@
-import codecs
-import io
 import sys
 from typing import BinaryIO
 
@@ -9,7 +7,8 @@ from skillmem.cli import saving
 from skillmem.cli.context import CliContext
 from skillmem.cli.options import KIND, items, json_option, scope_options, text
 from skillmem.errors import BadInput
-from skillmem.memory import Content, Kind
+from skillmem.memory import Kind
+from skillmem.text import decode
 from skillmem.write.cleaning import LIMITS, expiry
 
 
@@ -57,19 +56,31 @@ def command(
     if not body.strip():
         raise BadInput("The body is empty. Give it with --body, --body-file or on stdin.")
     reason, expires_at = reason or ("forced" if force else None), expiry(ttl_days, shell.workspace.store.now())
-    given = {"kind": kind and Kind(kind), "tags": tags, "files": files, "expires_at": expires_at}
-    content = saving.drafted(shell, Content(slug=slug, title=title, body=body), given, project, everywhere, reason)
-    writer = saving.author(shell, agent)
-    saving.save(shell, content, as_json, reason=reason, supersedes=supersedes, compare=check_conflicts, writer=writer)
+    fields = {
+        "title": title,
+        "body": body,
+        "kind": kind and Kind(kind),
+        "tags": tags,
+        "files": files,
+        "expires_at": expires_at,
+    }
+    saving.upsert(
+        shell,
+        slug,
+        fields,
+        as_json,
+        project=project,
+        everywhere=everywhere,
+        reason=reason,
+        supersedes=supersedes,
+        compare=check_conflicts,
+        agent=agent,
+    )
 
 
 def _read(file: BinaryIO) -> str:
-    most = 4 * LIMITS["body"]
-    data = file.read(most + 1)
-    if len(data) > most:
+    max_bytes = 4 * LIMITS["body"]
+    data = file.read(max_bytes + 1)
+    if len(data) > max_bytes:
         raise BadInput(f"The body is too long; the limit is {LIMITS['body']:,} characters.")
-    try:
-        encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-        return io.TextIOWrapper(io.BytesIO(data), encoding).read().rstrip()
-    except UnicodeDecodeError as error:
-        raise BadInput(f"The body is not UTF-8 (byte {error.start}). Save it as UTF-8.") from error
+    return decode(data).replace("\r\n", "\n").replace("\r", "\n").rstrip()
