@@ -15,6 +15,7 @@ Json = dict[str, Any]
 
 #: Stands for a name that a writer chose, where a model reads it outside the frame.
 OTHER = "other"
+MAX_BOUNDED_VERSIONS = 10
 
 
 def result(workspace: Workspace, memory: Memory, text: str | None = None) -> Json:
@@ -67,8 +68,11 @@ def _name(workspace: Workspace, name: str) -> str:
     return name if not name or (not workspace.for_agent and len(name) <= 40 and safe_slug(name) == name) else OTHER
 
 
-def history(workspace: Workspace, memory: Memory) -> list[Json]:
-    """Earlier texts, oldest first. None of them is approved any longer."""
+def history(workspace: Workspace, memory: Memory, max_characters: int | None = None) -> list[Json]:
+    """Return the earlier texts, oldest first and framed. With *max_characters*, the latest few share that room."""
+    versions = _with_successors(workspace, memory)
+    if max_characters is not None:
+        versions = versions[-MAX_BOUNDED_VERSIONS:]
     return [
         {
             "version": version.number,
@@ -76,10 +80,10 @@ def history(workspace: Workspace, memory: Memory) -> list[Json]:
             "origin": version.provenance.origin,
             "changed_by": version.replaced_by or successor.provenance.origin,
             "old_title": PLACEHOLDER,
-            "old_body": _framed_version(version),
+            "old_body": _framed_version(version, max_characters and max_characters // len(versions)),
             "reason": PLACEHOLDER,
         }
-        for version, successor in _with_successors(workspace, memory)
+        for version, successor in versions
     ]
 
 
@@ -142,5 +146,8 @@ def _with_successors(workspace: Workspace, memory: Memory) -> list[tuple[Version
     return list(zip(versions, successors, strict=False))
 
 
-def _framed_version(version: Version) -> ModelText:
-    return frame(f"{version.content.title}\n{version.content.body}\nreplaced because: {version.reason}")
+def _framed_version(version: Version, max_characters: int | None) -> ModelText:
+    body = version.content.body
+    if max_characters is not None and len(body) > max_characters:
+        body = f"{body[:max_characters]}…"
+    return frame(f"{version.content.title}\n{body}\nreplaced because: {version.reason}")

@@ -42,6 +42,8 @@ class Selection(NamedTuple):
     states: Collection[State] | None = (State.LIVE,)
     source: str | None = None
     unexpired_at: int | None = None
+    since: int | None = None  #: with `until`: only what was written or changed in this period
+    until: int | None = None
 
     def where(self) -> tuple[str, list[Any]]:
         sources = None if self.source is None else [self.source]
@@ -52,6 +54,9 @@ class Selection(NamedTuple):
         if self.unexpired_at is not None:
             clauses.append("(expires_at IS NULL OR expires_at > ?)")
             bindings.append(self.unexpired_at)
+        if self.since is not None or self.until is not None:
+            clauses.append("(created_at BETWEEN ? AND ? OR updated_at BETWEEN ? AND ?)")
+            bindings += [self.since or 0, 2**62 if self.until is None else self.until - 1] * 2
         return " AND ".join(clauses) or "1", bindings
 
 
@@ -99,9 +104,13 @@ class Memories:
         condition, bindings = selection.where()
         return int(self._db.execute(f"SELECT count(*) FROM memories WHERE {condition}", bindings).get)
 
-    def each(self, *, live_only: bool = False) -> Iterator[Memory]:
-        """Iterate over all memories, oldest first."""
-        return self.where("+state = 'live' ORDER BY id" if live_only else "1 ORDER BY id")
+    def ids(self, selection: Selection) -> list[int]:
+        condition, bindings = selection.where()
+        return [memory_id for (memory_id,) in self._db.execute(f"SELECT id FROM memories WHERE {condition}", bindings)]
+
+    def all(self) -> list[Memory]:
+        """Return every memory in any state, oldest first."""
+        return list(self.where("1 ORDER BY id"))
 
     def named(self, slug: str) -> list[Memory]:
         """Return the memories called *slug*, in any project and state."""
