@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from skillmem import home
 from skillmem.home import Home
 from skillmem.settings import Settings
 
@@ -53,3 +54,37 @@ def test_each_system_has_its_usual_folder(monkeypatch, platform, data):
     monkeypatch.setattr(sys, "platform", platform)
     assert Home.locate({"HOME": "/me"}).store == Path("/me", data, "store.db")
     assert Home.locate({"HOME": "/me", "USERPROFILE": "/you"}).user.name == ("you" if platform == "win32" else "me")
+
+
+@pytest.mark.parametrize("start", ["[project]\nisolated", "[projects]\nisolate", "isolated", "[Recall]\nIsolated"])
+def test_a_misspelt_isolation_rule_stops_memory_and_names_the_fix(world, start):
+    world.home.config.mkdir(parents=True, exist_ok=True)
+    world.home.settings.write_text(f'{start} = ["~/clients/*"]\n', "utf-8")
+    assert "`isolated` under `[projects]`" in world.cli("ls", code=2)
+    assert "`isolated` under `[projects]`" in world.hook("SessionStart")["systemMessage"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_settings_are_read_however_they_were_saved_and_a_later_key_is_ignored(world, encoding):
+    world.home.config.mkdir(parents=True, exist_ok=True)
+    world.home.settings.write_text('[projects]\nisolated = ["~/soci\u00e9t\u00e9"]\n[later]\nkey = 1\n', encoding)
+    assert Settings.load(world.home, {}).projects_isolated == ("~/soci\u00e9t\u00e9",)
+
+
+@pytest.mark.parametrize("command", [("ls",), ("write", "--slug", "a", "--title", "A", "--body", "Text")])
+def test_a_mistyped_store_path_makes_no_store(world, tmp_path, command):
+    path = tmp_path / "stroe.db"
+    assert "no store at" in world.cli("--db", path, *command, code=2)
+    assert "no store at" in world.cli(*command, env={"SKILLMEM_DB": str(path)}, code=2)
+    assert not path.exists()
+
+
+@pytest.mark.posix
+def test_the_folders_follow_the_callers_variables_and_not_ours(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "linux")
+    monkeypatch.setenv("XDG_STATE_HOME", "/ours")
+    home._ask_platformdirs.cache_clear()
+    env = {"HOME": "/me", "XDG_CONFIG_HOME": "/etc/me"}
+    found = Home.locate(env)
+    assert (found.config, found.state) == (Path("/etc/me/skillmem"), Path("/me/.local/state/skillmem"))
+    assert Home.locate(env | {home.DEFAULTS_VARIABLE: ":".join(home.default_folders())}) == found

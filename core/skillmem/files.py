@@ -16,7 +16,7 @@ else:
     import fcntl
 
 #: Seconds to wait on Windows for a reader, an indexer or a virus scanner to let go of a file.
-SHARING_PATIENCE = 2.0
+SHARING_TIMEOUT_SECONDS = 2.0
 
 
 def private_folder(path: Path) -> Path:
@@ -49,7 +49,7 @@ def find_program(name: str, env: Mapping[str, str]) -> str | None:
 
 def rename(source: Path, target: Path, *, durable: bool = True) -> None:
     """Put *source* in the place of *target*. Windows refuses while either is open, which is mostly brief."""
-    deadline = time.monotonic() + SHARING_PATIENCE
+    deadline = time.monotonic() + SHARING_TIMEOUT_SECONDS
     while True:
         try:
             os.replace(source, target)
@@ -83,6 +83,9 @@ def replace_file(path: Path, data: bytes, *, mode: int = 0o600, durable: bool = 
                 os.fsync(file.fileno())
         aside.chmod(mode)
         rename(aside, path, durable=durable)
+    except OSError as error:
+        error.filename = str(path)  # a failed write names no file, and a failed open names the temporary one
+        raise
     finally:
         aside.unlink(missing_ok=True)
 

@@ -2,23 +2,22 @@
 
 import os
 import re
-import signal
 import subprocess
-import sys
 import threading
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from skillmem.errors import BadInput, UserError
 from skillmem.files import find_program
 from skillmem.firewall.secrets import scrub
+from skillmem.process import started
 
 #: In bytes. A repository of 1 KB whose folders repeat each other lists gigabytes of names.
-MOST_OUTPUT = 250_000_000
+MAX_OUTPUT_BYTES = 250_000_000
 _KEPT_ERRORS = 65_536
 _SETTINGS = (
     f"core.hooksPath={os.devnull}",
@@ -66,7 +65,7 @@ class Git:
     timeout: float = 120
 
     def run(
-        self, *words: str, operands: Sequence[str | Path] = (), stdin: bytes = b"", most: int = MOST_OUTPUT
+        self, *words: str, operands: Sequence[str | Path] = (), stdin: bytes = b"", most: int = MAX_OUTPUT_BYTES
     ) -> bytes:
         """The output of a command that must succeed. *words* are ours; *operands* are checked and follow `--`."""
         done = self.attempt(*words, operands=operands, stdin=stdin, most=most)
@@ -79,7 +78,7 @@ class Git:
         return self.run(*words, operands=operands).decode("utf-8", "replace").strip()
 
     def attempt(
-        self, *words: str, operands: Sequence[str | Path] = (), stdin: bytes = b"", most: int = MOST_OUTPUT
+        self, *words: str, operands: Sequence[str | Path] = (), stdin: bytes = b"", most: int = MAX_OUTPUT_BYTES
     ) -> subprocess.CompletedProcess[bytes]:
         """`run`, for a caller that reads the status itself. Of stderr, only the end is kept."""
         settings = [part for setting in _SETTINGS for part in ("-c", setting)]
@@ -88,39 +87,27 @@ class Git:
             raise GitFailed("git cannot be started (it is not on the PATH). Is it installed?")
         argv = [program, *settings, *words, *(["--", *map(operand, operands)] if operands else [])]
         env = {name: value for name, value in self.env.items() if not _LOCATING.fullmatch(name)}
-        try:
-            # A session of its own has no terminal for ssh to ask on, and can be ended as a whole.
-            process = subprocess.Popen(
-                argv,
-                bufsize=0,
-                cwd=self.folder,
-                env=env | _SILENT | {"LC_ALL": "C"},
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                start_new_session=True,
-            )
-        except OSError as error:
-            raise GitFailed(f"git cannot be started ({error.strerror}). Is it installed?") from error
+        options: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        options |= {"bufsize": 0, "cwd": self.folder, "env": env | _SILENT | {"LC_ALL": "C"}}
         deadline = time.monotonic() + self.timeout
         try:
-            assert process.stdin
-            assert process.stdout
-            assert process.stderr
-            threading.Thread(target=_feed, args=(process.stdin, stdin), daemon=True).start()
-            output, errors = _Drain(process.stdout, most), _Drain(process.stderr, _KEPT_ERRORS, tail=True)
-            output.join(self.timeout)
-            if len(output.data) > most:
-                raise TooMuchOutput(f"{_named(words)} printed more than {most:,} bytes and was stopped.")
-            if output.is_alive():
-                raise subprocess.TimeoutExpired(argv, self.timeout)
-            errors.join(1)  # no longer: an ssh that stays behind to share its connection keeps this pipe open
-            process.wait(deadline - time.monotonic())
-        except BaseException as error:
-            _end(process)
-            if isinstance(error, subprocess.TimeoutExpired):
-                raise GitFailed(f"{_named(words)} took more than {self.timeout:g} s and was stopped.") from None
-            raise
+            with started(argv, **options) as process:  # in a session of its own, so ssh has no terminal to ask on
+                assert process.stdin
+                assert process.stdout
+                assert process.stderr
+                threading.Thread(target=_feed, args=(process.stdin, stdin), daemon=True).start()
+                output, errors = _Drain(process.stdout, most), _Drain(process.stderr, _KEPT_ERRORS, tail=True)
+                output.join(self.timeout)
+                if len(output.data) > most:
+                    raise TooMuchOutput(f"{_named(words)} printed more than {most:,} bytes and was stopped.")
+                if output.is_alive():
+                    raise subprocess.TimeoutExpired(argv, self.timeout)
+                errors.join(1)  # no longer: an ssh that stays behind to share its connection keeps this pipe open
+                process.wait(deadline - time.monotonic())
+        except subprocess.TimeoutExpired:
+            raise GitFailed(f"{_named(words)} took more than {self.timeout:g} s and was stopped.") from None
+        except OSError as error:
+            raise GitFailed(f"git cannot be started ({error.strerror}). Is it installed?") from error
         return subprocess.CompletedProcess(argv, process.returncode, bytes(output.data), bytes(errors.data))
 
 
@@ -151,16 +138,3 @@ def _feed(pipe: IO[bytes], data: bytes) -> None:
 def _named(words: Sequence[str]) -> str:
     command = next((word for word in words if not word.startswith("-") and "=" not in word), "")
     return f"`git {command}`"
-
-
-def _end(process: subprocess.Popen[bytes]) -> None:
-    """End git and the programs that it started."""
-    if sys.platform == "win32":
-        taskkill = os.path.join(os.environ.get("SYSTEMROOT", "C:\\Windows"), "System32", "taskkill.exe")
-        with suppress(OSError):
-            subprocess.run([taskkill, "/F", "/T", "/PID", str(process.pid)], capture_output=True, check=False)
-        process.kill()
-    else:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
-    process.wait()

@@ -6,6 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from fnmatch import fnmatch
 from pathlib import Path
@@ -14,10 +15,11 @@ from typing import Any, TypeVar
 from skillmem.errors import BadInput, Refused
 from skillmem.files import private_folder, read_limited, replace_file
 from skillmem.home import Home
+from skillmem.text import decode
 
 _Value = TypeVar("_Value")
 
-LARGEST_FILE, DEEPEST_KEY, LARGEST_NUMBER = 1_000_000, 200, 10**9
+MAX_FILE_BYTES, MAX_KEY_PARTS, MAX_NUMBER = 1_000_000, 200, 10**9
 _PROJECT_ID = "[0-9a-f]{16}"
 
 
@@ -57,8 +59,12 @@ class Settings:
 
     @classmethod
     def load(cls, home: Home, env: Mapping[str, str]) -> Settings:
-        """Keys that we do not know are passed over: a newer release may have written them."""
+        """Read the settings. A misspelt key is an error; any other unknown key may be a newer release's."""
         found, where = stored(home), f" in {home.settings}"
+        for key in sorted(found.keys() - KEYS.keys()):
+            if meant := _intended_key(key):
+                table, name = meant.split(".")
+                raise BadInput(f"There is no setting {key!r}{where}. Did you mean `{name}` under `[{table}]`?")
         values = {name: _checked(key, found[key], where) for key, name in KEYS.items() if key in found}
         settings = cls(**values)
         if env.get("MEM_SEMANTIC") == "0":
@@ -104,6 +110,18 @@ def is_isolation_rule(rule: str) -> bool:
     return rule.startswith(("~", "*")) or os.path.isabs(rule) or bool(re.fullmatch(_PROJECT_ID, rule))
 
 
+def _intended_key(key: str) -> str | None:
+    """Return the setting that the unknown *key* is a misspelling of, or that it puts in the wrong table."""
+    from difflib import get_close_matches
+
+    key = key[:100].lower()
+    privacy = {"isolated": "projects.isolated", "isolation": "projects.isolated", "paused": "projects.paused"}
+    if close := get_close_matches(key, KEYS, 1, 0.85):
+        return close[0]
+    close = get_close_matches(key.rpartition(".")[2], privacy, 1, 0.8)
+    return privacy[close[0]] if close else None
+
+
 def unknown_keys(home: Home) -> list[str]:
     return sorted(stored(home).keys() - KEYS.keys())
 
@@ -127,7 +145,7 @@ def change(home: Home, key: str, value: object) -> None:
 
     stored(home)  # a file that cannot be read is not written over
     path = Path(os.path.realpath(home.settings))
-    document = tomlkit.parse(path.read_text("utf-8-sig") if path.exists() else "")
+    document = tomlkit.parse(_read(path) if path.exists() else "")
     table, name = key.split(".")
     if value is None:
         document.get(table, {}).pop(name, None)
@@ -147,6 +165,15 @@ def _comparable(path: str) -> str:
     return normalize("NFC", path).casefold()
 
 
+def _read(path: Path) -> str:
+    data = read_limited(path, MAX_FILE_BYTES, "The settings file")
+    # Every hook reads this file, and TOML is UTF-8, so the decoding library is loaded only for a file that is not.
+    with suppress(UnicodeDecodeError):
+        if "\0" not in (text := data.decode("utf-8-sig")):
+            return text
+    return decode(data)
+
+
 def stored(home: Home) -> dict[str, object]:
     """What the file says, by key and unchecked."""
     path = home.settings
@@ -155,12 +182,12 @@ def stored(home: Home) -> dict[str, object]:
     import tomllib
 
     try:
-        text = read_limited(path, LARGEST_FILE, "The settings file").decode("utf-8-sig")
-        if any(part.count(".") > DEEPEST_KEY for part in re.split("[=,\n]", text)):  # tomllib is quadratic in them
-            raise ValueError(f"a key has more than {DEEPEST_KEY} parts")
+        text = _read(path)
+        if any(part.count(".") > MAX_KEY_PARTS for part in re.split("[=,\n]", text)):  # tomllib is quadratic in them
+            raise ValueError(f"a key has more than {MAX_KEY_PARTS} parts")
         tables = tomllib.loads(text)
     except (OSError, ValueError, RecursionError) as error:
-        raise BadInput(f"The settings in {path} cannot be read: {error}. Mend the file, or delete it.") from error
+        raise BadInput(f"The settings in {path} cannot be read: {error}. Correct the file, or delete it.") from error
     found: dict[str, object] = {}
     for table, values in tables.items():
         found |= {f"{table}.{k}": v for k, v in values.items()} if isinstance(values, dict) else {table: values}
@@ -178,7 +205,7 @@ def _checked(key: str, value: Any, where: str) -> Any:
         wanted, fits = "true or false", isinstance(value, bool)
     elif isinstance(default, int):
         wanted, fits = "a whole number, 0 or more", type(value) is int and value >= 0
-        value = min(value, LARGEST_NUMBER) if fits else value  # as good as no limit, and it fits in SQLite
+        value = min(value, MAX_NUMBER) if fits else value  # as good as no limit, and it fits in SQLite
     else:
         wanted = f"one of {', '.join(choices)}" if choices else "a text"
         fits = isinstance(value, str) and (not choices or value in choices)

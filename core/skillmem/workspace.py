@@ -10,7 +10,7 @@ from typing import Self
 
 from skillmem.errors import BadInput, NotFound, Refused
 from skillmem.home import Home
-from skillmem.lifecycle.missing_files import drifted
+from skillmem.lifecycle import missing_files
 from skillmem.lifecycle.strength import Stage, Strength, standing
 from skillmem.memory import GLOBAL, Kind, Memory, Scope, State, is_slug
 from skillmem.settings import Settings
@@ -192,6 +192,12 @@ class Workspace:
         """A writer's text: a folder or an import named it."""
         return project.name if scope != GLOBAL and (project := self.store.projects.get(scope)) else ""
 
+    def check_files(self, memory: Memory) -> bool:
+        """Return whether the files that *memory* names have left this project. Those that are there are noted."""
+        if self.place is None or not self.is_own(memory.scope) or not self.place.root.is_dir():
+            return False
+        return missing_files.check(self.store, memory, self.place.root, record=not self.settings.store_readonly)
+
     def card(self, memory: Memory, text: str | None = None) -> DisplayedMemory:
         """Check *memory* for showing. *text* is the part of its body to show, by default all."""
         approved = self.approved(memory)
@@ -199,7 +205,7 @@ class Workspace:
         here = self.is_own(memory.scope)
         notes = {
             Note.PENDING: self.store.proposals.exists(memory),
-            Note.DRIFT: here and self.place is not None and drifted(memory, self.place.root),
+            Note.DRIFT: self.check_files(memory),
             Note.ARCHIVED: stands.stage is Stage.ARCHIVED,
             Note.FAILING: stands.failing,
             Note.EXPIRED: memory.expires_at is not None and memory.expires_at <= self.store.now(),

@@ -3,7 +3,6 @@ from dataclasses import replace
 import pytest
 
 from skillmem.lifecycle import missing_files
-from skillmem.lifecycle.missing_files import drifted
 
 TREE = (
     *("src/tax.py", "src/ui/cart.tsx", "app/[id]/page.tsx", ".github/workflows/ci.yml", "db/migrations/1.sql"),
@@ -17,7 +16,9 @@ def gone(world, sandbox):
         (sandbox.folder / name).parent.mkdir(parents=True, exist_ok=True)
         (sandbox.folder / name).touch()
     memory = world.add("tax", "Rates")
-    return lambda *files, body="Rates": drifted(replace(memory, files=files, body=body), sandbox.folder)
+    return lambda *files, body="Rates": (
+        missing_files.exists(replace(memory, files=files, body=body), sandbox.folder) is False
+    )
 
 
 def test_a_glob_that_recalls_a_file_of_the_tree_is_never_marked(gone):
@@ -37,11 +38,25 @@ def test_files_that_are_gone_are_marked(gone):
 def test_what_cannot_be_told_is_not_marked(gone, monkeypatch):
     unknown = ("**/*.rs", "*.rs", "a\0b/*", "*/../*/../nope", "/elsewhere/*", "C:\\work\\a.py", "~/.zshrc")
     assert list(filter(gone, unknown)) == []
-    monkeypatch.setattr(missing_files, "_MOST_NAMES", 10)
+    monkeypatch.setattr(missing_files, "_MAX_NAMES_READ", 10)
     assert not gone("old.py")
 
 
-def test_paths_in_the_text_count_if_their_top_folder_is_here(gone):
-    assert gone(body="The rates are in src/old.py.")
-    assert not gone(body="The rates are in `src/tax.py`, not src/old.py.")
-    assert not gone(body="See https://site.example/src/page.html and path/to/file.txt.")
+@pytest.mark.parametrize(
+    ("fields", "path"),
+    [
+        ({"body": "The rates are in src/tax.py."}, "src/tax.py"),
+        ({"body": "Run cd backend && uv run bash scripts/prestart.sh"}, "backend/scripts/prestart.sh"),
+        ({"body": "Never edit these", "files": ("src/*.gen.ts",)}, "src/api.gen.ts"),
+    ],
+)
+def test_files_are_gone_only_after_they_were_there(world, sandbox, fields, path):
+    file = sandbox.folder / path
+    file.parent.mkdir(parents=True)
+    (sandbox.folder / "scripts").mkdir()
+    world.add("advice", **fields)
+    assert "files are gone" not in world.cli("cat", "advice")
+    file.touch()
+    assert "files are gone" not in world.cli("cat", "advice")
+    file.unlink()
+    assert "files are gone" in world.cli("cat", "advice")

@@ -13,13 +13,14 @@ import click
 from skillmem.agents import registry
 from skillmem.capture.exposure import attribute
 from skillmem.cli.output import warn
-from skillmem.errors import Broken, Refused
+from skillmem.errors import BadInput, Broken, Refused
 from skillmem.home import Home
 from skillmem.install import jobs
 from skillmem.memory import GLOBAL, Memory, Origin, Provenance
 from skillmem.store import backups
 from skillmem.store.activity import Activity
 from skillmem.store.database import Clock
+from skillmem.store.journal import JournalCheckpoint
 from skillmem.sync import schedule
 from skillmem.trust import owner
 from skillmem.trust.owner import Owner, is_terminal
@@ -27,6 +28,8 @@ from skillmem.workspace import Workspace
 
 #: `init` wires this agent when none is named, and `hook` and `demo` speak its dialect.
 DEFAULT_AGENT = "claude-code"
+#: The commands that make a store at a path that `--db` names.
+_STORE_MAKERS = ("init", "import", "import-vault", "migrate", "restore")
 
 
 class CliContext:
@@ -62,6 +65,7 @@ class CliContext:
 
     @cached_property
     def workspace(self) -> Workspace:
+        self._require_named_store(click.get_current_context())
         workspace = Workspace.open(self.home, self.env, self.folder, for_agent=self.for_agent, clock=self.clock)
         context = click.get_current_context().find_root()
         context.with_resource(workspace)
@@ -70,6 +74,19 @@ class CliContext:
         )
         workspace.require_unpaused()
         return workspace
+
+    def _require_named_store(self, context: click.Context) -> None:
+        """Refuse a mistyped path. `SKILLMEM_DB` may still name the first store on a machine."""
+        home = self.home
+        if not home.store_is_moved or home.store.exists() or context.info_name in _STORE_MAKERS:
+            return
+        if JournalCheckpoint(home).read()[0]:
+            return  # it was there, and opening it says what to do
+        if context.find_root().params.get("db") or (home.data / "store.db").exists():
+            raise BadInput(
+                f"There is no store at {home.store}. Check the path, or make one there with "
+                "`skillmem --db PATH init`, `import` or `sync init`."
+            )
 
     def _follow_up(self, workspace: Workspace, head_before: tuple[int, str], command: str | None) -> None:
         """After a command that changed the store: the day's backup, and a sync in the background."""

@@ -7,28 +7,16 @@ from pathlib import Path
 
 from skillmem.errors import UserError
 from skillmem.files import remove_tree
-from skillmem.home import Home
+from skillmem.home import DATA_FILES, STATE_FILES, Home
 from skillmem.store.schema import APPLICATION_ID
-
-_STAMP = "[0-9]" * 8 + "-" + "[0-9]" * 6
-_DATA = (
-    *("keys/signing-key.json", "keys/ledger*", "keys/anchor*", "keys/accepted*", "keys/*.lock"),
-    *(f"backups/*-????????-{_STAMP}.zip", "backups/format-*.db", "backups/daily.lock", "backups/.daily-*"),
-    *("models/english", "models/multilingual", "sync", "exports"),
-    *(".recovery-*", "wired", "config-backups", "integrations"),
-)
-_STATE = (
-    *("activity-*.db*", "errors.log", "errors.old.log", "health", "run", "gateways", "reader", "open-*.html"),
-    *("usage.json", "usage.lock", "recap.lock", "recap-*.lock", "wiring.lock"),
-)
 
 
 def ours(home: Home) -> list[Path]:
     """The files and folders that a purge deletes. The Hugging Face cache is every program's, and stays."""
     databases = [home.vectors, *([home.store] if _is_our_store(home) else [])]
     found = [path for file in databases for path in _with_companions(file)]
-    found += [path for pattern in _DATA for path in home.data.glob(pattern)]
-    found += [path for pattern in _STATE for path in home.state.glob(pattern)]
+    found += [path for pattern in DATA_FILES for path in home.data.glob(pattern)]
+    found += [path for pattern in STATE_FILES for path in home.state.glob(pattern)]
     return sorted({*found, *([home.settings] if home.settings.exists() else [])})
 
 

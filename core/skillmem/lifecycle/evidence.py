@@ -2,13 +2,18 @@
 
 import hashlib
 from collections.abc import Iterable
+from contextlib import suppress
 from enum import StrEnum
 from typing import NamedTuple
 
+from skillmem.errors import Broken
 from skillmem.memory import GLOBAL, Memory, Scope
 from skillmem.store import Store
+from skillmem.store.database import READER_LOCK_SECONDS
 
 DAY = 86_400
+#: A memory that is injected daily gets one piece of evidence in this many seconds.
+RELEVANT_INTERVAL_SECONDS = 7 * DAY
 
 
 class EvidenceKind(StrEnum):
@@ -21,9 +26,10 @@ class EvidenceKind(StrEnum):
     PRAISED = "praised"  #: by an agent
     BLAMED = "blamed"  #: by an agent
     USED = "used"  #: an agent asked for it by name
+    RELEVANT = "relevant"  #: a hook found it relevant. That keeps it from going idle, and earns nothing
 
 
-_SIGNS = frozenset(EvidenceKind)
+_KINDS = frozenset(EvidenceKind)
 #: How often one conversation can count for one memory. Any other sign counts once.
 _CAPS = {EvidenceKind.BLAMED: 3, EvidenceKind.CONFIRMED: 1_000, EvidenceKind.FAULTED: 1_000, EvidenceKind.KEPT: 1_000}
 
@@ -53,7 +59,8 @@ def conversation_tag(conversation: str) -> str:
 def record(store: Store, memory: Memory, sign: EvidenceKind, conversation: str) -> bool:
     """Record *sign*, unless this conversation has reached its cap."""
     tag = conversation_tag(conversation)
-    with store.transaction():
+    by_reader = sign in (EvidenceKind.USED, EvidenceKind.RELEVANT)
+    with store.transaction(patience=READER_LOCK_SECONDS if by_reader else None):
         seen = sum(item.sign is sign and item.conversation == tag for item in about(store, memory))
         if seen >= _CAPS.get(sign, 1):
             return False
@@ -61,6 +68,15 @@ def record(store: Store, memory: Memory, sign: EvidenceKind, conversation: str) 
         add(store, memory, [Evidence(name, sign, store.now(), tag)])
         note_clock(store, memory.scope)
     return True
+
+
+def note_relevant(store: Store, memory: Memory) -> None:
+    """Record that *memory* matched the work at hand. It writes once a week at most, and never fails or waits."""
+    now = store.now()
+    times = [memory.updated_at, *(item.at for item in about(store, memory) if item.sign is EvidenceKind.RELEVANT)]
+    if not any(0 <= now - at < RELEVANT_INTERVAL_SECONDS for at in times):
+        with suppress(Broken):
+            record(store, memory, EvidenceKind.RELEVANT, f"day {now // DAY}")
 
 
 def add(store: Store, memory: Memory, found: Iterable[Evidence]) -> None:
@@ -81,7 +97,7 @@ def dated(store: Store, memory: Memory) -> list[tuple[int, Evidence]]:
     query = "SELECT id, kind, at, conversation FROM evidence WHERE memory_id = ? ORDER BY rowid"
     found, latest, now = [], memory.created_at, store.now()
     for name, sign, at, tag in store.db.execute(query, (memory.id,)):
-        if sign in _SIGNS:  # a later release may know more
+        if sign in _KINDS:  # a later release may know more
             time = at if possible(at, memory, now) else latest
             found.append((time, Evidence(name, EvidenceKind(sign), at, tag)))
             latest = max(latest, time)

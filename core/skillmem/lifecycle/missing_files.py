@@ -1,21 +1,26 @@
-"""Noticing that the files a memory is about have left the repository.
+"""Notice that the files a memory is about have left the repository.
 
-A hook has no time to walk a large tree, and a false mark discredits good advice. So what cannot be told is there.
+A false mark discredits good advice, so files count as gone only if they were once seen here and are surely absent now.
 """
 
+import hashlib
 import os
 import re
 from collections import deque
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+from skillmem.errors import Broken
 from skillmem.lifecycle import globs
-from skillmem.memory import GLOBAL, Memory
+from skillmem.memory import Memory
+from skillmem.store import Store
+from skillmem.store.database import READER_LOCK_SECONDS
 
 #: A relative path with a folder and an ending, such as `src/billing/tax.py`. It is compiled on first use.
 _NAMED = r"(?<![\w./~:@$-])(?:\./)?((?:[\w-][\w.-]*/)+[\w-][\w.-]*\.[A-Za-z]\w{0,7})(?![\w/])"
-#: The names that are read from folders for one memory.
-_MOST_NAMES = 3000
+#: The names that are read from folders for one memory. A hook has no time to walk a large tree.
+_MAX_NAMES_READ = 3000
 _NOT_THE_PROJECTS = frozenset((".git", ".venv", "node_modules"))
 
 
@@ -23,27 +28,42 @@ class _TooMany(Exception):
     pass
 
 
-def drifted(memory: Memory, root: Path) -> bool:
-    """Whether *memory* names files of the project at *root*, and all of them are gone."""
-    if memory.scope == GLOBAL:
+def check(store: Store, memory: Memory, root: Path, *, record: bool = True) -> bool:
+    """Return whether the files that *memory* names were in the project at *root*, and all of them are gone.
+
+    With *record*, files that are there are noted as seen.
+    """
+    names = memory.files or _paths_in(memory.body)
+    if not names or (present := exists(memory, root)) is None:
         return False
+    key = f"files-seen:{hashlib.sha256(ascii(sorted(names)).encode()).hexdigest()[:16]}:{memory.scope}"
+    seen = store.meta(key) is not None
+    if present and record and not seen:
+        with suppress(Broken), store.transaction(patience=READER_LOCK_SECONDS):
+            store.set_meta(key, "")
+    return seen and not present
+
+
+def exists(memory: Memory, root: Path) -> bool | None:
+    """Return whether a file that *memory* names may be under *root*, or None if the tree is too large to tell."""
     if memory.files:
-        tree = _Tree(root)
         try:
-            return not any(map(tree.may_hold, globs.patterns(memory.files)))
+            return any(map(_Tree(root).may_hold, globs.patterns(memory.files)))
         except (_TooMany, OSError, ValueError):
-            return False
-    # A path in the text may be an example, or another project's. It counts if its top folder is here.
-    paths = dict.fromkeys(re.findall(_NAMED, memory.body[:20_000]))
-    named = [path for path in paths if os.path.isdir(root / path.split("/")[0])]
-    return bool(named) and not any(os.path.lexists(root / path) for path in named)
+            return None
+    folders = ["", *re.findall(r"\bcd +(\w[\w./-]*)", memory.body[:20_000])[:5]]
+    return any(os.path.lexists(root / folder / path) for folder in folders for path in _paths_in(memory.body))
+
+
+def _paths_in(text: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(re.findall(_NAMED, text[:20_000])))[:100]
 
 
 class _Tree:
     """The project's folders, of which only so much is read."""
 
     def __init__(self, root: Path) -> None:
-        self._root, self._left = str(root), _MOST_NAMES
+        self._root, self._left = str(root), _MAX_NAMES_READ
 
     def may_hold(self, pattern: str) -> bool:
         parts = pattern.rstrip("/").casefold().split("/")

@@ -12,7 +12,7 @@ from skillmem.store import Store
 FLOOR, CEILING = 0.05, 2.0
 GAIN = 0.25
 LOSSES = {EvidenceKind.FAILED: 0.7, EvidenceKind.BLAMED: 0.7, EvidenceKind.FAULTED: 0.5}
-PRAISE, MOST_PRAISE = 0.01, 0.03
+PRAISE, MAX_PRAISE = 0.01, 0.03
 FAILING_BELOW = 0.3
 #: In days of activity, at a merit of 1. Merit above that stretches all three.
 STALE_AFTER, HALF_LIFE, ARCHIVED_AFTER = 30, 60, 90
@@ -51,10 +51,10 @@ def standing(store: Store, memory: Memory, *, approved: bool, at: int | None = N
         edited_at = memory.updated_at if evidence.possible(memory.updated_at, memory, store.now()) else math.inf
     merit = _merit(dated, edited_at)
     failed = sum(item.sign in LOSSES for item in counted)
-    praise = 0 if failed else min(MOST_PRAISE, PRAISE * sum(item.sign is EvidenceKind.PRAISED for item in counted))
+    praise = 0 if failed else min(MAX_PRAISE, PRAISE * sum(item.sign is EvidenceKind.PRAISED for item in counted))
     used = [item.at for item in counted if item.sign not in (*LOSSES, EvidenceKind.SHELVED)]
     proven = [item.at for item in counted if item.sign in (*_HELPED, EvidenceKind.KEPT)]
-    lasting = memory.pinned or (approved and memory.kind in RULES)
+    lasting = memory.pinned or approved
 
     def idle(times: list[int]) -> float:
         if lasting:
@@ -75,7 +75,7 @@ def standing(store: Store, memory: Memory, *, approved: bool, at: int | None = N
         failing=merit < FAILING_BELOW and not (approved and memory.kind in RULES),
         helped=sum(item.sign in _HELPED for item in counted),
         failed=failed,
-        uses=len(used),
+        uses=len(used) - sum(item.sign is EvidenceKind.RELEVANT for item in counted),
         last_used_at=max(used, default=None),
     )
 

@@ -12,6 +12,7 @@ from typing import Self
 
 import apsw
 
+from skillmem import suspended
 from skillmem.errors import Broken
 from skillmem.files import Lock, private_folder, rename
 from skillmem.home import Home
@@ -41,7 +42,11 @@ def network_mount(path: Path) -> str | None:
 
 
 Clock = Callable[[], float]
-_CURE = "Run `skillmem repair`, or `skillmem restore` with a backup."
+#: How long a reader waits for the write lock, to note something that it can do without.
+READER_LOCK_SECONDS = 0.05
+#: After this long a writer checks whether the lock's holder is suspended, and so will never finish.
+_SUSPENDED_CHECK_SECONDS = 3
+_FIX = "Run `skillmem repair`, or `skillmem restore` with a backup."
 
 
 class NoStore(Broken):
@@ -59,7 +64,7 @@ class Vanished(Broken):
 
 class Damaged(Broken):
     def __init__(self, path: Path, how: str) -> None:
-        super().__init__(f"The store at {path} {how}. {_CURE}")
+        super().__init__(f"The store at {path} {how}. {_FIX}")
 
 
 class Foreign(Broken):
@@ -72,24 +77,30 @@ class Foreign(Broken):
 
 class Busy(Broken):
     def __init__(self, path: Path) -> None:
-        super().__init__(f"The store at {path} is locked by another program. End that program, or try again.")
+        advice = suspended.describe_holders(path) or "End that program, or try again."
+        super().__init__(f"The store at {path} is locked by another program. {advice}")
 
 
 def explain(error: apsw.Error, path: Path) -> Broken:
     """What an error of SQLite means for the person."""
     if isinstance(error, apsw.BusyError | apsw.LockedError):
         return Busy(path)
-    if isinstance(error, apsw.FullError) or (isinstance(error, apsw.IOError | apsw.CantOpenError) and _full(path)):
+    if is_disk_full(error, path):
         return Broken(f"The disk that holds {path} is full, so nothing was saved. Free some space.")
     if isinstance(error, apsw.ReadOnlyError | apsw.CantOpenError | apsw.PermissionsError | apsw.IOError):
         return Broken(f"The store at {path} cannot be opened or written ({error}). Check its permissions and disk.")
     return Damaged(path, f"is corrupt ({type(error).__name__})")
 
 
-def _full(path: Path) -> bool:
-    """With no room even for its shared-memory file, SQLite reports a plain I/O error."""
+def is_disk_full(error: apsw.Error, path: Path) -> bool:
+    """Whether *error* comes from a full disk. With no room for its shared-memory file, SQLite reports an I/O error."""
     import shutil
 
+    no_room = (apsw.SQLITE_IOERR_SHMSIZE, apsw.SQLITE_IOERR_SHMOPEN)  # also under a quota
+    if isinstance(error, apsw.FullError) or getattr(error, "extendedresult", None) in no_room:
+        return True
+    if not isinstance(error, apsw.IOError | apsw.CantOpenError | apsw.ReadOnlyError):
+        return False
     try:
         return shutil.disk_usage(path.parent).free < 65_536
     except OSError:
@@ -99,8 +110,9 @@ def _full(path: Path) -> bool:
 class Store:
     """One connection to the store. One thread uses it at a time."""
 
-    def __init__(self, db: apsw.Connection, home: Home, clock: Clock) -> None:
+    def __init__(self, db: apsw.Connection, home: Home, clock: Clock, patience: float = 30) -> None:
         self.db = db
+        self._patience = patience
         self.home = home
         self.clock = clock
         self.journal = Journal(db, JournalCheckpoint(home), self.now)
@@ -116,9 +128,12 @@ class Store:
         try:
             if not _size(home.store):
                 _create(home, create)
-            db = _connect(home.store, patience)
             try:
-                store = cls(db, home, clock)
+                db = _connect(home.store, patience)
+            except (apsw.FullError, apsw.IOError, apsw.CantOpenError, apsw.ReadOnlyError):
+                db = _connect_snapshot(home.store)
+            try:
+                store = cls(db, home, clock, patience)
                 store._upgrade()
             except BaseException:
                 db.close()
@@ -151,15 +166,18 @@ class Store:
         return int(self.clock())
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """All or nothing. Inside another transaction, a failure undoes this part alone."""
+    def transaction(self, *, patience: float | None = None) -> Iterator[None]:
+        """All or nothing. Inside another transaction, a failure undoes this part alone.
+
+        *patience* is the seconds to wait for the write lock, if not those that the store was opened with.
+        """
         if self.db.in_transaction:
             with self.db:
                 yield
             return
         try:
             # A read that turns into a write fails at once, whatever the busy timeout.
-            self.db.execute("BEGIN IMMEDIATE")
+            self._begin(self._patience if patience is None else patience)
             try:
                 yield
                 self.db.execute("COMMIT")
@@ -169,6 +187,13 @@ class Store:
         except apsw.Error as error:
             raise explain(error, self.home.store) from error
         self.journal.committed()
+
+    def _begin(self, patience: float) -> None:
+        self.db.set_busy_handler(_waiting(self.home.store, patience))
+        try:
+            self.db.execute("BEGIN IMMEDIATE")
+        finally:
+            self.db.set_busy_handler(_waiting(self.home.store, self._patience))
 
     def meta(self, key: str) -> str | None:
         value: str | None = self.db.execute("SELECT value FROM meta WHERE key = ?", (key,)).get
@@ -183,8 +208,8 @@ class Store:
         self.db.execute("VACUUM INTO ?", (str(path),))
 
     def outdated(self) -> bool:
-        """Whether the file was removed, replaced, emptied or upgraded since we opened it."""
-        return not _size(self.home.store) or self._identify() != self._identity
+        """Whether the file was removed, replaced, emptied or upgraded since we opened it, or we read a snapshot."""
+        return self.db.readonly("main") or not _size(self.home.store) or self._identify() != self._identity
 
     def _identify(self) -> tuple[object, ...]:
         status = self.home.store.stat()
@@ -247,19 +272,24 @@ def _was_set_up(home: Home) -> bool:
         return False
 
 
-def _waiting(patience: float) -> Callable[[int], bool]:
+def _waiting(path: Path, patience: float) -> Callable[[int], bool]:
     """A busy handler that tries again often, and at uneven times.
 
     SQLite's own slows to ten tries a second, so on a slow disk busy writers keep passing one that has waited long.
     """
-    deadline = 0.0
+    started, checked = 0.0, False
 
     def try_again(tries: int) -> bool:
-        nonlocal deadline
+        nonlocal started, checked
         if not tries:
-            deadline = time.monotonic() + patience
+            started, checked = time.monotonic(), False
         time.sleep((1 + os.urandom(1)[0] / 64) / 1000)
-        return time.monotonic() < deadline
+        waited = time.monotonic() - started
+        if waited > _SUSPENDED_CHECK_SECONDS and not checked:
+            checked = True
+            if suspended.describe_holders(path):
+                return False
+        return waited < patience
 
     return try_again
 
@@ -268,7 +298,7 @@ def _connect(path: Path, patience: float) -> apsw.Connection:
     had_wal = companions(path)[0].exists()
     db = apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READWRITE)
     try:
-        db.set_busy_handler(_waiting(patience))
+        db.set_busy_handler(_waiting(path, patience))
         if db.pragma("application_id") != schema.APPLICATION_ID:
             db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, int(had_wal))
             raise Foreign(path)
@@ -281,6 +311,31 @@ def _connect(path: Path, patience: float) -> apsw.Connection:
             "PRAGMA fullfsync = ON;"  # on a Mac, a plain flush stops at the disk's cache
             "PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 16777216"
         ).fetchall()
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def open_snapshot(path: Path) -> apsw.Connection:
+    """Open a WAL database for reading where nothing can be written: on a full disk, or in a read-only folder.
+
+    It takes no lock and needs no shared-memory file, so close it soon: it does not see later writes.
+    """
+    flags = apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI
+    if not _size(companions(path)[0]):
+        return apsw.Connection(f"{path.as_uri()}?immutable=1", flags=flags)
+    db = apsw.Connection(path.as_uri(), flags=flags, vfs="win32-none" if os.name == "nt" else "unix-none")
+    db.pragma("locking_mode", "exclusive")  # keeps the WAL's index in memory
+    return db
+
+
+def _connect_snapshot(path: Path) -> apsw.Connection:
+    db = open_snapshot(path)
+    try:
+        if db.pragma("application_id") != schema.APPLICATION_ID:
+            raise Foreign(path)
+        db.execute("PRAGMA trusted_schema = OFF; PRAGMA temp_store = MEMORY").fetchall()
     except BaseException:
         db.close()
         raise

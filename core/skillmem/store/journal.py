@@ -7,6 +7,7 @@ import json
 import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from enum import StrEnum
 from typing import Any, NamedTuple
 
 import apsw
@@ -15,12 +16,35 @@ from skillmem.files import private_folder, replace_file
 from skillmem.home import Home
 from skillmem.memory import Content
 
-#: Written when the chain no longer reaches its anchor, so that later writes cannot hide the loss.
-GAP = "gap"
-#: After this the owner knows of earlier faults.
-REPAIRED = "repaired"
-#: A memory as a repair found it.
-FOUND = "found"
+
+class JournalEvent(StrEnum):
+    """What a journal entry records. The values are stored and hashed, so they never change."""
+
+    WRITTEN = "written"
+    RETIRED = "retired"
+    SUPERSEDED = "superseded"
+    SUSPENDED = "suspended"  #: a stored memory was moved to the quarantine
+    MOVED = "moved"
+    ERASED = "erased"
+    PINNED = "pinned"
+    UNPINNED = "unpinned"
+    PROPOSED = "proposed"
+    DECLINED = "declined"
+    APPROVED = "approved"
+    WITHDRAWN = "withdrawn"
+    HELD = "held"
+    RELEASED = "released"
+    DROPPED = "dropped"
+    RELEASING = "releasing"
+    RELEASE_FAILED = "release-failed"
+    DELIVERED = "delivered"
+    RESTORED = "restored"
+    REPAIRED = "repaired"  #: after this the owner knows of earlier faults
+    FOUND = "found"  #: a memory as a repair found it
+    GAP = "gap"  #: the chain no longer reached its checkpoint, and later writes must not hide that
+
+
+FOUND, REPAIRED = JournalEvent.FOUND, JournalEvent.REPAIRED
 
 
 class JournalEntry(NamedTuple):
@@ -92,10 +116,10 @@ class Journal:
         if not self._appended:
             self._appended = True
             if not self._reaches(*self._anchor.read()):
-                self.append(GAP)
+                self.append(JournalEvent.GAP)
         seq, previous = self.head()
         labels = json.dumps({name: value for name, value in detail.items() if value}, sort_keys=True)
-        values = (seq + 1, self._now(), event, subject, digest, str(origin), labels)
+        values = (seq + 1, self._now(), str(event), subject, digest, str(origin), labels)
         self._db.execute("INSERT INTO journal VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*values, _link(previous, values)))
 
     def committed(self) -> None:
@@ -125,9 +149,9 @@ class Journal:
                 faults.append(f"Journal entries {seq + 1} to {entry.seq - 1} were removed.")
             elif entry.hash != _link(previous, entry[:-1]):
                 faults.append(f"Journal entry {entry.seq} was changed.")
-            elif entry.event == GAP:
+            elif entry.event == JournalEvent.GAP:
                 faults.append(f"The journal was cut off or rewritten before entry {entry.seq}.")
-            elif entry.event == REPAIRED:
+            elif entry.event == JournalEvent.REPAIRED:
                 faults.clear()
             seq, previous = entry.seq, entry.hash
         if not self._reaches(*anchor):

@@ -16,12 +16,14 @@ from skillmem.store.database import companions
 
 PAGE = 4096
 _TABLE_LEAF = 13
+_FORMAT_1_MEMORY_COLUMNS = 25
 _TYPES = {"INTEGER": int, "TEXT": str, "BLOB": bytes}
 #: These tables all have two text columns, so their first values tell them apart.
+_ALIAS = "(git|path|remote|name|sync|checkout|former):"
 _PAIRS = {
-    "meta": "store_id|sync:[0-9a-f]{32}|(pack|captured|clock-behind):.*",
+    "meta": f"(?s)store_id|sync:[0-9a-f]{{32}}|(?!{_ALIAS})[a-z-]+:.*",
     "projects": "[0-9a-f]{16}",
-    "project_aliases": "(?s)(git|path|remote|name|sync):.*",
+    "project_aliases": f"(?s){_ALIAS}.*",
 }
 #: In an order that lets each row find the one it refers to.
 TABLES = (
@@ -37,6 +39,8 @@ def salvage(damaged: Path, db: apsw.Connection) -> None:
     }
     found: dict[str, list[list[Any]]] = {table: [] for table in TABLES}
     for rowid, values in _rows(_pages(damaged)):
+        if len(values) == _FORMAT_1_MEMORY_COLUMNS:  # a row keeps its old length until it is next written
+            values = [*values, "[]", "[]"]
         for table, shape in columns.items():
             if len(values) == len(shape):
                 # A table's integer key is not in its record: it is the row's id.

@@ -11,9 +11,10 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
+from skillmem import text
 from skillmem.errors import BadInput
 from skillmem.formats import frontmatter
-from skillmem.memory import GLOBAL, Content, Kind, Origin, Provenance, Scope, is_slug
+from skillmem.memory import GLOBAL, LIST_FIELDS, Content, Kind, Origin, Provenance, Scope, is_slug
 from skillmem.trust.approvals import Approval
 
 #: The fingerprint of a memory that is not there.
@@ -25,10 +26,18 @@ REMEMBERED = 400
 #: Stands for the addresses that a writer had read, which never leave their machine.
 EXPOSED = "outside content, on another machine"
 
+#: Added to the kind of a rule with deny patterns. A release that does not know them then skips the file, where it
+#: would otherwise read the rule without them and write it back so.
+_DENY_SUFFIX = "+deny"
+
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _REVISION = re.compile("[0-9a-f]{20}-[0-9a-f]{8}")
 _APPROVAL = re.compile(r"([0-9a-f]{32}) (global|[0-9a-f]{16}) ([0-9a-f]{64}) ([0-9]{1,12}) ([0-9a-f]{128})")
 _CONFLICT = re.compile(r"^(?:<{7}|>{7}|\|{7})(?: |\r?$)", re.MULTILINE)
+
+
+def has_deny(content: Content) -> bool:
+    return bool(content.deny or content.deny_edit)
 
 
 def fingerprint_of(content: Content | None) -> str:
@@ -72,6 +81,7 @@ class MemoryFile:
     pinned: bool = False
     successor: str = ""  #: the slug that superseded it
     by_hand: bool = False  #: a person wrote or changed the file
+    deny_removed: bool = False  #: an earlier text had deny patterns, and its writer meant to drop them
 
     def encode(self) -> bytes:
         content, source = self.content, self.provenance
@@ -79,8 +89,9 @@ class MemoryFile:
         if content:
             fields = {
                 "title": content.title,
-                "kind": content.kind,
-                **{name: list(getattr(content, name)) for name in ("tags", "topics", "files")},
+                "kind": content.kind + _DENY_SUFFIX * has_deny(content),
+                **{name: list(getattr(content, name)) for name in LIST_FIELDS},
+                "deny_removed": self.deny_removed,
                 "expires": _stamp(content.expires_at),
                 "side_files": [f"{sha256} {name}" for name, sha256 in content.attachments],
                 "pinned": self.pinned,
@@ -128,6 +139,7 @@ def decode(data: bytes, slug: str, scope: Scope) -> MemoryFile:
         tuple(_approval(claim, content) for claim in claims),
         pinned=_flag(fields, "pinned"),
         by_hand=by_hand,
+        deny_removed=_flag(fields, "deny_removed"),
     )
 
 
@@ -137,7 +149,7 @@ def conflict_markers(content: Content | None) -> int:
 
 def _content(fields: dict[str, Any], body: str, slug: str, scope: Scope) -> Content:
     try:
-        kind = Kind(_word(fields, "kind").lower() or Kind.NOTE)
+        kind = Kind(_word(fields, "kind").lower().removesuffix(_DENY_SUFFIX) or Kind.NOTE)
     except ValueError:
         raise BadInput(f"`kind` must be one of {', '.join(Kind)}.") from None
     side_files = [line.partition(" ") for line in _items(fields, "side_files")]
@@ -151,6 +163,8 @@ def _content(fields: dict[str, Any], body: str, slug: str, scope: Scope) -> Cont
         tags=_items(fields, "tags"),
         topics=_items(fields, "topics"),
         files=_items(fields, "files"),
+        deny=_items(fields, "deny", split=False),
+        deny_edit=_items(fields, "deny_edit", split=False),
         expires_at=_time(fields, "expires"),
         attachments=tuple((name, sha256) for sha256, _, name in side_files),
     )
@@ -173,9 +187,9 @@ def _approval(claim: re.Match[str], content: Content) -> Approval:
 
 def _decoded(data: bytes) -> str:
     try:
-        return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        return text.decode(data)
     except UnicodeDecodeError:
-        raise BadInput("It is not UTF-8 text.") from None
+        raise BadInput("It is not text.") from None
 
 
 def _word(fields: dict[str, Any], name: str) -> str:
@@ -189,20 +203,20 @@ def _flag(fields: dict[str, Any], name: str) -> bool:
     return _word(fields, name).lower() in ("true", "yes", "on")
 
 
-def _items(fields: dict[str, Any], name: str) -> tuple[str, ...]:
+def _items(fields: dict[str, Any], name: str, *, split: bool = True) -> tuple[str, ...]:
     value = fields.get(name) or []
     if isinstance(value, str):
-        return tuple(filter(None, map(str.strip, value.split(","))))
+        return tuple(filter(None, map(str.strip, value.split(",") if split else [value])))
     if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
         raise BadInput(f"`{name}` must be a list of texts.")
     return tuple(value)
 
 
 def _time(fields: dict[str, Any], name: str) -> int | None:
-    if not (text := _word(fields, name)):
+    if not (value := _word(fields, name)):
         return None
     try:
-        found = datetime.fromisoformat(text)
+        found = datetime.fromisoformat(value)
         return int((found if found.tzinfo else found.replace(tzinfo=UTC)).astimezone(UTC).timestamp())
     except (ValueError, OverflowError):
         raise BadInput(f"`{name}` must be a date such as 2030-01-31, or a time such as 2030-01-31T09:00:00Z.") from None
@@ -223,8 +237,8 @@ class MemoryRecord(NamedTuple):
         return json.dumps([self.approved_at, *(self.revision.line if self.revision else ())])
 
     @classmethod
-    def decode(cls, text: str | None) -> MemoryRecord:
+    def decode(cls, stored: str | None) -> MemoryRecord:
         with suppress(ValueError, TypeError):
-            approved_at, *line = json.loads(text or "")
+            approved_at, *line = json.loads(stored or "")
             return cls(Revision(line[0], tuple(line[1:])) if line else None, int(approved_at))
         return cls()

@@ -24,6 +24,7 @@ FOREIGN = "sync-"
 
 _LINE = re.compile(r"([0-9a-f]{24}) ([a-z]+) ([0-9]{1,12}) ([0-9a-f]{24})")
 _LOSSES = (EvidenceKind.FAILED, EvidenceKind.FAULTED, EvidenceKind.BLAMED)
+_USES = (EvidenceKind.USED, EvidenceKind.RELEVANT)
 
 
 def own_part(key: str | None) -> str:
@@ -33,7 +34,7 @@ def own_part(key: str | None) -> str:
 def downgrade_untrusted(sign: EvidenceKind, *, accepted: bool, approved: bool) -> EvidenceKind:
     """Anyone can make a key. What one says that is not accepted is never the owner's word, and for an approved memory
     it is worth what an agent's is: it cannot silence the memory."""
-    if accepted or sign is EvidenceKind.PRAISED:
+    if accepted or sign in (EvidenceKind.PRAISED, EvidenceKind.RELEVANT):
         return sign
     if sign in _LOSSES:
         return EvidenceKind.BLAMED
@@ -58,7 +59,7 @@ def exchange(entry: SyncItem) -> None:
     lines = {name: line for name, line in lines.items() if _LINE.fullmatch(line)}
     remote = entry.link.remote
     # A mere use is not worth a push that a whole team has to fetch. It goes along with the next piece.
-    news = {each.id for each in ours if each.id in lines and not (remote.team and each.sign is EvidenceKind.USED)}
+    news = {each.id for each in ours if each.id in lines and not (remote.team and each.sign in _USES)}
     if news and not remote.receive_only and not remote.pull_requests:
         key, sent = _read(entry, own_part(keys.public))
         if key != keys.public or news - {each.id for each in sent}:

@@ -91,6 +91,7 @@ class _Merge:
             found = entry.document(TEXT)
             if found.by_hand and not self.seen and entry.link.has_twin(entry.key.path(), self.blob):
                 raise BadInput("It was overwritten with another memory whose name differs only in case.")
+            found = self._with_deny(found)
         elif entry.blob(REMOVED):
             found = documents.decode_removal(entry.read(REMOVED))
         elif base:  # a person deleted the file
@@ -108,6 +109,19 @@ class _Merge:
         elif base.revision.fingerprint != GONE:  # a person put an earlier file back, which is an edit like any other
             revision = Revision.after(revision.fingerprint, base.revision.line)
         return replace(found, revision=revision)
+
+    def _with_deny(self, found: MemoryFile) -> MemoryFile:
+        """Put our deny patterns on an edit by a release that does not know them. Its signatures then do not count."""
+        ours, content = self.entry.live, found.content
+        if not (ours and content and documents.has_deny(ours)) or documents.has_deny(content):
+            return found
+        if found.deny_removed or found.by_hand or (self.mine and self.mine.later_than(found.revision)):
+            return found
+        if not self.base and not (self.mine and set(self.mine.line) & set(found.revision.line)):
+            return found  # another memory with the same slug
+        content = replace(content, deny=ours.deny, deny_edit=ours.deny_edit)
+        revision = Revision.after(documents.fingerprint_of(content), found.revision.line)
+        return replace(found, content=content, revision=revision)
 
     def _receive(self, theirs: MemoryFile) -> Revision | None:
         """Take what is new in *theirs*. Returns the revision to send in its place, if there is one."""
@@ -264,6 +278,9 @@ class _Merge:
                 self.remark = UNSHARED
             return theirs
         ours = replace(ours, approvals=signatures.to_send(entry, theirs))
+        if live and live.version > 1 and not documents.has_deny(live):
+            earlier = (each.content for each in self.store.memories.history(live))
+            ours = replace(ours, deny_removed=any(map(documents.has_deny, earlier)))
         self.state.carry((each.id, each.key) for each in ours.approvals)
         entry.write(TEXT if live else REMOVED, ours)
         entry.delete(REMOVED if live else TEXT)

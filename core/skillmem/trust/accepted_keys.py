@@ -1,6 +1,5 @@
 """The files that list other people's and other machines' keys. `Keyring` decides which of their lines count."""
 
-import codecs
 import json
 import re
 import sys
@@ -13,13 +12,14 @@ from skillmem.files import append_lines, read_limited
 from skillmem.home import Home
 from skillmem.store.git_folder import normalise_remote
 from skillmem.store.projects import id_for
+from skillmem.text import decode
 
 #: The reach of a key that counts in every project and for the global memories. Any other reach is a project's id.
 EVERYWHERE = "*"
 #: No variable moves this, and only an image's builder or an administrator can write it. On Windows any user could
 #: make `\etc`, or a folder in ProgramData, so there is none.
 SYSTEM_FILE = None if sys.platform == "win32" else Path("/etc/skillmem/accepted-keys")
-_MOST_BYTES = 10_000_000
+_MAX_FILE_BYTES = 10_000_000
 
 
 def is_key(text: str) -> bool:
@@ -79,7 +79,7 @@ class Acceptances:
             lines = _lines(self._path)
             for path in self._provisioned:
                 with suppress(OSError, BadInput):
-                    provisioned += _lines(path)
+                    provisioned += _lines(path, provisioned=True)
         for words in lines:
             match words:
                 case ["accepted", key, reach, signature]:
@@ -107,11 +107,10 @@ def _stamp(path: Path) -> object:
     return status.st_ino, status.st_size, status.st_mtime_ns
 
 
-def _lines(path: Path) -> list[list[str]]:
+def _lines(path: Path, *, provisioned: bool = False) -> list[list[str]]:
     try:
-        data = read_limited(path, _MOST_BYTES)
+        data = read_limited(path, _MAX_FILE_BYTES)
     except FileNotFoundError:
         return []
-    # Windows PowerShell's `>` writes UTF-16.
-    text = data.decode("utf-16" if data.startswith(codecs.BOM_UTF16_LE) else "utf-8-sig", "replace")
+    text = decode(data, "replace") if provisioned else data.decode("utf-8", "replace")
     return [line.partition("#")[0].split() for line in text.splitlines()]
