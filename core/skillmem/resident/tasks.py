@@ -9,7 +9,7 @@ from skillmem import diagnostics
 from skillmem.errors import UserError
 from skillmem.home import Home
 from skillmem.recall.models import Models
-from skillmem.recall.vector_updates import embed_pending
+from skillmem.recall.vector_updates import embed_pending, lower_priority
 from skillmem.settings import Settings
 from skillmem.store import Store, backups
 
@@ -17,7 +17,7 @@ IDLE_SECONDS, RETRY_SECONDS = 1.0, 60.0
 #: How often to look for missing vectors even though nothing has changed.
 RECHECK_SECONDS = 60
 #: Small, so that a prompt never waits long for the model.
-BATCH_MEMORIES = 4
+BATCH_MEMORIES = 2
 
 
 class BackgroundTasks:
@@ -35,6 +35,7 @@ class BackgroundTasks:
         self._thread.join(5)
 
     def _work(self) -> None:
+        lower_priority()
         while not self._stopping.wait(IDLE_SECONDS):
             try:
                 # A store that cannot be opened is reported by the next hook, which has a person to tell.
@@ -49,12 +50,14 @@ class BackgroundTasks:
         while not store.outdated():
             # A model may arrive, or the vectors be deleted, while nothing is written.
             settings = Settings.load(self._home, self._env)
-            head = store.journal.head(), int(time.monotonic() / RECHECK_SECONDS)
+            began = time.monotonic()
+            head = store.journal.head(), int(began / RECHECK_SECONDS)
             if head != done and not (
                 settings.recall_semantic and embed_pending(store, self._models, limit=BATCH_MEMORIES)
             ):
                 if not settings.store_readonly:
                     backups.daily(store, settings.store_backups)
                 done = head
-            if self._stopping.wait(IDLE_SECONDS if head == done else 0):
+            # Rest as long as the batch took, so that a backlog uses half a core at most.
+            if self._stopping.wait(IDLE_SECONDS if head == done else time.monotonic() - began):
                 return
