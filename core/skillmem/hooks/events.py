@@ -22,7 +22,7 @@ from skillmem.lifecycle import evidence
 from skillmem.lifecycle.outcomes import OutcomeTracker
 from skillmem.recall.queries import Command, Cue, Failure, Files, Prompt
 from skillmem.review import chat_approval
-from skillmem.store.activity import call_hash
+from skillmem.store.activity import Start, call_hash
 
 REMIND_EVERY = 3 * evidence.DAY
 #: Of a longer prompt or output, the start and the end are read.
@@ -49,6 +49,10 @@ class EventHandler:
             if code := chat_approval.code_in(event.prompt):
                 return Reply(deny=self._redeem(code))
             chat_approval.lapse(self.activity, event.conversation)
+        if (place := self.workspace.place) and event.folder and not self.activity.start_of(event.conversation):
+            project = self.workspace.project
+            start = Start(self.agent.NAME, project.id if project else "", event.folder, place.main)
+            self.activity.record_start(event.conversation, start)
         if not self.workspace.paused:
             self._act()
         if time.monotonic() > deadline:

@@ -9,7 +9,7 @@ from skillmem.hooks.resources import HookResources
 from skillmem.memory import RULES, Memory
 from skillmem.recall import inject
 from skillmem.recall.queries import Cue
-from skillmem.store.activity import Injection
+from skillmem.store.activity import Delivery, Injection
 from skillmem.trust import frame
 from skillmem.trust.frame import DisplayedMemory
 from skillmem.workspace import Workspace
@@ -68,7 +68,9 @@ class Injector:
             if self._opening:
                 activity.first_time(self.context)
             self._shown = [
-                card for card in self._shown if activity.give(self.context, _key(card.memory, card.approved))
+                card
+                for card in self._shown
+                if activity.deliver(self.context, Delivery(_key(card.memory, card.approved), card.memory.id, False, 0))
             ]
         if self._shown and event.conversation != diagnostics.PROBE:
             here = (
@@ -110,7 +112,9 @@ class Injector:
     def _has(self, memory: Memory) -> bool:
         if any(card.memory.id == memory.id for card in self._shown):
             return True
-        return self._tracked and self._activity.was_given(self.context, _key(memory, self._workspace.approved(memory)))
+        return self._tracked and _key(memory, self._workspace.approved(memory)) in {
+            each.key for each in self._activity.delivered(self.context)
+        }
 
     def _give(
         self, cards: list[DisplayedMemory], budget: int, moment: str, reasons: Mapping[int, str]

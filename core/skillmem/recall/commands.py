@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from skillmem.memory import GLOBAL, RECAP, RULES, Kind, Memory, Scope
 from skillmem.recall import lexical
-from skillmem.recall.queries import Hit, Reach
+from skillmem.recall.queries import Hit
+from skillmem.recall.reach import Reach
 from skillmem.recall.terms import common
 from skillmem.store import Store
 

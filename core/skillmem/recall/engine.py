@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from functools import cache, partial
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import apsw
 
@@ -15,8 +15,9 @@ from skillmem.recall import gate, index, paths, queries
 from skillmem.recall.lexical import LexicalSearch
 from skillmem.recall.models import TURNED_OFF, Models, names
 from skillmem.recall.passages import SHIFT
-from skillmem.recall.queries import Command, Cue, Eligible, Failure, Files, Hit, Prompt, Question, Reach
-from skillmem.recall.ranking import rank
+from skillmem.recall.queries import Command, Cue, Eligible, Failure, Files, Hit, Prompt, Question
+from skillmem.recall.ranking import Match, rank
+from skillmem.recall.reach import Reach
 from skillmem.recall.terms import query_terms
 from skillmem.store import Store
 
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 _MOST_QUESTIONS = 12
 _NEAR = 8
 _LONGEST_QUERY = 4000
+_Answer = TypeVar("_Answer")
 
 
 def _any(memory: object) -> bool:
@@ -73,9 +75,15 @@ class Recaller:
         self, query: str, scopes: Collection[Scope] | None, *, kinds: Collection[Kind] | None = None, limit: int
     ) -> list[Hit]:
         """The best matches, relevant or not."""
-        if not any(map(str.isalnum, query[:_LONGEST_QUERY])):
+        matches = self.matches(Question(query, typed=True), reach := Reach(scopes, kinds), limit)
+        load = self._loader(reach, _any)
+        return [Hit(memory, each.score, "") for each in matches if (memory := load(each.memory_id))][:limit]
+
+    def matches(self, question: Question, reach: Reach, limit: int) -> list[Match]:
+        """Rank the memories in *reach*, with no gate."""
+        if not any(map(str.isalnum, question.text[:_LONGEST_QUERY])):
             return []
-        return self._on_the_index(partial(self._search, query, Reach(scopes, kinds), limit), hurried=False)
+        return self._on_the_index(lambda: rank(question, self._words, self._begin(reach), reach, limit), hurried=False)
 
     def relevant(self, cue: Cue, scopes: Collection[Scope] | None, eligible: Eligible = _any) -> list[Hit]:
         """The *eligible* memories that pass the gate, best first. This is what a hook asks, so it never takes long."""
@@ -94,7 +102,7 @@ class Recaller:
         found = dict.fromkeys(each >> SHIFT for each in nearest)
         return [memory for memory in self._store.memories.many(found) if memory.slug != content.slug][:limit]
 
-    def _on_the_index(self, ask: Callable[[], list[Hit]], *, hurried: bool) -> list[Hit]:
+    def _on_the_index(self, ask: Callable[[], _Answer], *, hurried: bool) -> _Answer:
         """Call *ask* with the index as it is now. One that is missing, old or damaged is built again."""
         try:
             self._read_index(hurried=hurried)
@@ -105,12 +113,6 @@ class Recaller:
         index.rebuild(self._store, hurried=hurried)
         self._read_index()
         return ask()
-
-    def _search(self, query: str, reach: Reach, limit: int) -> list[Hit]:
-        short = len(query) <= queries.WHOLE
-        asked = [Question(query, typed=True)] if short else self._chosen(queries.of_prompt(query))
-        load = self._loader(reach, _any)
-        return _hits(self._judged(asked, reach, limit, load), len(asked), limit, load)
 
     def _answer(self, cue: Cue, scopes: Collection[Scope] | None, eligible: Eligible, *, failures: bool) -> list[Hit]:
         match cue:

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from skillmem.lifecycle.globs import covers, patterns, plain
 from skillmem.memory import GLOBAL, RECAP, Memory, Scope
-from skillmem.recall.queries import Eligible, Hit, Reach
+from skillmem.recall.queries import Eligible, Hit
+from skillmem.recall.reach import Reach
 from skillmem.store import Store
 
 # Only a write needs these two, so a hook does not compile them. Chinese and Japanese stand right against a path.
@@ -92,7 +93,7 @@ def _score(weight: float, pattern: str, path: str, *, local: bool) -> float:
 
 def _mentions(text: str) -> Iterator[str]:
     # Plain words are most of a text, and are put aside before the slower patterns see them.
-    likely = " ".join(word for word in text.split() if not (word.isalpha() and word.islower()))
+    likely = " ".join(word for word in plain(text).split() if not (word.isalpha() and word.islower()))
     for token in re.findall(_TOKEN, re.sub(r"\*\*(?<![/*]..)(?![/*])", " ", likely)):
         name = plain(token.rstrip(".").lstrip("@"))
         if "://" not in token and len(name) < 300 and re.fullmatch(_PATH, name):

@@ -1,10 +1,10 @@
 """What recall is asked, and what it answers."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
-from skillmem.memory import Kind, Memory, Scope
+from skillmem.memory import Memory
 
 #: Characters read at each end of a huge text.
 _READ = 12_000
@@ -100,20 +100,6 @@ def _errors(lines: list[str]) -> list[Question]:
 
 def _distinctive(line: str) -> str:
     return " ".join(re.sub(_INCIDENTAL, " ", line[:600]).split())[:300]
-
-
-class Reach:
-    """An SQL *condition* on the columns `scope` and `kind`, and the *values* for its marks. None means any."""
-
-    def __init__(self, scopes: Collection[Scope] | None, kinds: Collection[Kind] | None = None) -> None:
-        given = {"scope": scopes, "kind": kinds}
-        sets = {column: sorted(map(str, values)) for column, values in given.items() if values is not None}
-        self.condition = " AND ".join(f"{name} IN ({', '.join('?' * len(each))})" for name, each in sets.items()) or "1"
-        self.values = tuple(value for each in sets.values() for value in each)
-        self._sets = sets
-
-    def holds(self, scope: Scope, kind: str) -> bool:
-        return scope in self._sets.get("scope", [scope]) and kind in self._sets.get("kind", [kind])
 
 
 class Prompt(NamedTuple):

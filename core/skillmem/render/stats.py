@@ -2,12 +2,12 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 from skillmem.lifecycle.evidence import DAY, conversation_tag
 from skillmem.memory import RECAP, Memory, Scope
-from skillmem.store.activity import Activity, Injection
+from skillmem.store.activity import Activity, Delivery, Injection, context_of, delivery_key
 from skillmem.store.memories import Selection
 from skillmem.workspace import Workspace
 
@@ -32,6 +32,31 @@ class Stats(NamedTuple):
     most_recalled: list[tuple[Memory, Tally]]
     unused: int  #: neither injected in the period, nor ever used or found helpful
     oldest_unused: list[Memory]
+
+
+def record_tool_result(
+    workspace: Workspace,
+    activity: Activity,
+    agent: str,
+    conversation: str,
+    tool: str,
+    memories: Sequence[Memory],
+    characters: int,
+) -> None:
+    """Record a result of *characters* that holds the text of *memories*. `mem_get` takes up a pointer."""
+    scope = workspace.project.id if workspace.project else ""
+    if not memories:
+        activity.record_tool_result(agent, scope, characters)
+        return
+    here, share = (workspace.store.now(), agent, conversation, scope), -(-characters // len(memories))
+    activity.record(Injection(*here, each.id, "tool", workspace.approved(each), share, tool) for each in memories)
+    if tool == "mem_get":
+        for memory in memories:
+            activity.record_uptake(memory.id)
+            # A subagent may have made the call, so a rule is not taken as read.
+            if conversation and not workspace.approved(memory):
+                key = delivery_key(memory, approved=False)
+                activity.deliver(context_of(agent, conversation), Delivery(key, memory.id, False, 0))
 
 
 def gather(workspace: Workspace, activity: Activity, scopes: Collection[Scope], days: int = 30, top: int = 10) -> Stats:

@@ -5,7 +5,7 @@ from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple, NewType
 
-from skillmem.memory import Memory, is_slug
+from skillmem.memory import RULES, Memory, Origin, is_slug
 from skillmem.trust.escaping import inert
 
 #: Text that may be given to a model. Only this module makes one.
@@ -18,7 +18,8 @@ CLOSE = ">>> END UNTRUSTED MEMORY"
 #: Stands for an unapproved title where a field must be filled.
 PLACEHOLDER = "(unapproved; see body)"
 
-_SHORTEST_CUT = 120
+_MIN_CUT_CHARS = 120
+_POINTER_TITLE_CHARS = 140
 
 
 class Note(StrEnum):
@@ -36,13 +37,15 @@ class Note(StrEnum):
 
 
 class DisplayedMemory(NamedTuple):
-    """A memory, checked, with the part of its body to show. `Library.card` makes these."""
+    """A memory, checked, with the part of its body to show. `Workspace.card` makes these."""
 
     memory: Memory
     approved: bool
     text: str
     notes: tuple[Note, ...] = ()
     project: str = ""
+    pointer: bool = False  #: show one line, with the slug and the title; the model fetches the rest
+    named: bool = True  #: show the slug; only approved text goes without
 
 
 class Rendered(NamedTuple):
@@ -62,8 +65,11 @@ def frame(text: str, *, angles: bool = True) -> ModelText:
 
 def render(cards: Iterable[DisplayedMemory], *, angles: bool = True, full: bool = False) -> ModelText:
     """Approved memories first, then one frame around the rest. *full* adds tags, topics and files."""
-    entries = [(card.approved, _entry(card, full)) for card in cards]
-    ours, others = ([entry for approved, entry in entries if approved is wanted] for wanted in (True, False))
+    return _joined([(card.approved, entry(card, full=full)) for card in cards], angles)
+
+
+def _joined(entries: list[tuple[bool, str]], angles: bool) -> ModelText:
+    ours, others = ([text for approved, text in entries if approved is wanted] for wanted in (True, False))
     sections = ["\n".join([APPROVED, *ours]) if ours else "", _framed(others, angles) if others else ""]
     return ModelText("\n\n".join(filter(None, sections)))
 
@@ -74,17 +80,19 @@ def fit(cards: Sequence[DisplayedMemory], characters: int, size: int, *, angles:
     An approved text is never cut here: half a rule can say the opposite of the whole.
     """
 
-    def fits(candidates: list[DisplayedMemory]) -> bool:
-        text = render(candidates, angles=angles)
-        return len(text) <= characters and len(text.encode()) <= size
-
-    shown: list[DisplayedMemory] = []
+    shown, entries = list[DisplayedMemory](), list[tuple[bool, str]]()
     for card in cards:
-        while not (room := fits([*shown, card])) and not card.approved and len(card.text) > _SHORTEST_CUT:
+        while True:
+            added = card.approved, entry(card)
+            text = _joined([*entries, added], angles)
+            if len(text) <= characters and len(text.encode()) <= size:
+                shown.append(card)
+                entries.append(added)
+                break
+            if card.approved or len(card.text) <= _MIN_CUT_CHARS:
+                break
             card = card._replace(text=card.text[: min(characters, len(card.text) * 4 // 5)] + "…")
-        if room:
-            shown.append(card)
-    return Rendered(render(shown, angles=angles), shown)
+    return Rendered(_joined(entries, angles), shown)
 
 
 def _framed(entries: list[str], angles: bool) -> str:
@@ -93,15 +101,19 @@ def _framed(entries: list[str], angles: bool) -> str:
     return "\n".join([WARNING, markers[0], *entries, markers[1]])
 
 
-@lru_cache(maxsize=16)  # fitting to a budget renders the same entries several times
+@lru_cache(maxsize=256)  # fitting to a budget renders the same entries several times
 def _indented(text: str, approved: bool = False) -> str:
     """No line of a writer's text starts a line of ours."""
     return "\n".join(f"  {line}".rstrip() for line in inert(text, approved=approved).split("\n"))
 
 
-def _entry(card: DisplayedMemory, full: bool) -> str:
+def entry(card: DisplayedMemory, *, full: bool = False) -> str:
+    """One list item. It has no heading or frame, so outside this module use it only to measure."""
     memory = card.memory
     notes = "".join(f" ({note})" for note in card.notes)
+    name = f" [{safe_slug(memory.slug)}]" if card.named or not card.approved else ""
+    if card.pointer:
+        return f"- [{safe_slug(memory.slug)}]{notes} " + _indented(_pointer(card), card.approved).lstrip()
     # Provenance is not signed, so it is never shown as the owner's.
     heading = memory.title if card.approved else f"{_label(card)}  {memory.title}"
     lines = [heading.replace("\n", " ")]
@@ -111,9 +123,22 @@ def _entry(card: DisplayedMemory, full: bool) -> str:
         lines.append(card.text.strip("\n"))
     if full:
         lists = {"tags": memory.tags, "topics": memory.topics, "files": memory.files}
+        lists |= {"blocks the commands": memory.deny, "blocks edits to": memory.deny_edit}
         lists["side files"] = tuple(name for name, _ in memory.attachments)
         lines += [f"{name}: {', '.join(values)}" for name, values in lists.items() if values]
-    return f"- [{safe_slug(memory.slug)}]{notes} " + _indented("\n".join(lines), card.approved).lstrip()
+    elif card.approved and memory.kind in RULES and memory.files and lines:
+        lines[-1] += f" (for {', '.join(memory.files)})"
+    return f"-{name}{notes} " + _indented("\n".join(lines), card.approved).lstrip()
+
+
+def _pointer(card: DisplayedMemory) -> str:
+    """The title. Only imported text says its origin here: `mem_get` gives it with the text."""
+    title, source = " ".join(card.memory.title.split()), card.memory.provenance
+    if card.approved:
+        return title
+    if len(title) > _POINTER_TITLE_CHARS:
+        title = title[: _POINTER_TITLE_CHARS - 1] + "…"
+    return f"origin={source.origin}  {title}" if source.origin is Origin.IMPORTED else title
 
 
 def _label(card: DisplayedMemory) -> str:
