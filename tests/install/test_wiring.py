@@ -262,7 +262,7 @@ def test_codexs_hooks_never_change_because_that_would_void_their_approval(user):
 
     assert user.read(".codex/hooks.json")["hooks"] == {
         **dict.fromkeys(("SessionStart", "SubagentStart", "UserPromptSubmit", "Stop"), group()),
-        "PreToolUse": group("^(Bash|mcp__skillmem__.*)$"),
+        "PreToolUse": group("^(Bash|apply_patch|mcp__skillmem__.*)$"),
         "PostToolUse": group("^(Bash|apply_patch|mcp__.*)$"),
         "SessionEnd": group(timeout=3),
     }

@@ -288,3 +288,28 @@ class Opencode2(Opencode):
 
     def read(self, file):
         return {"tool": "read", "input": {"path": str(file)}}
+
+
+class Copilot(Client):
+    agent, program, pattern = "copilot", "copilot", "@github/copilot-*/copilot"
+
+    def variables(self, url):
+        return {
+            "COPILOT_OFFLINE": "true",
+            "COPILOT_PROVIDER_BASE_URL": f"{url}/v1",
+            "COPILOT_PROVIDER_API_KEY": KEY,
+            "COPILOT_MODEL": "scripted",
+        }
+
+    def headless(self, prompt):
+        # Our MCP tools are not listed: `init` must have allowed them.
+        return ["-p", prompt, "--allow-tool=shell", "--allow-tool=write", "--allow-all-paths"]
+
+    def shell(self, command):
+        return {"tool": "bash", "input": {"command": command, "description": "run"}}
+
+    def read(self, file):
+        return {"tool": "view", "input": {"path": str(file)}}
+
+    def memory(self, tool, **arguments):
+        return {"tool": f"skillmem-{tool}", "input": arguments}
