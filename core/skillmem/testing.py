@@ -20,6 +20,7 @@ from skillmem.agents.config.file import ConfigFile, Syntax
 from skillmem.agents.contract import Agent, Environment, Payload
 from skillmem.agents.events import Caller, Event, Moment, Output, Reply
 from skillmem.agents.installation import OUR_HOOK, Kind, Site
+from skillmem.agents.tools import is_memory_tool
 from skillmem.agents.transcripts import Transcript
 from skillmem.errors import BadInput, UserError
 from skillmem.home import Home
@@ -38,12 +39,16 @@ def _damaged(value: Any) -> Iterator[Any]:
 
 
 def _words(output: Output) -> str:
-    """What a client reads in *output*. Its stdout must be one JSON object, or nothing."""
+    """What a client reads in *output*. Its stdout must be nothing, a JSON object, or one on each line."""
 
     def strings(value: object) -> list[str]:
         return [value] if isinstance(value, str) else [s for v in _values(value) for s in strings(v)]
 
-    return "\n".join([*strings(json.loads(output.stdout or "{}")), output.stderr])
+    try:
+        objects = [json.loads(output.stdout or "{}")]
+    except ValueError:
+        objects = [json.loads(line) for line in output.stdout.split("\n") if line]
+    return "\n".join([*strings(objects), output.stderr])
 
 
 def _values(value: object) -> list[object]:
@@ -79,8 +84,13 @@ class TestContract:
         return [*payloads, *(probe.payload for probe in wiring.installation(agent, home, env).probes("c", "ls"))]
 
     @pytest.fixture
-    def events(self, agent: Agent, samples: list[Payload]) -> list[Event]:
-        return [event for payload in samples if (event := agent.parse(payload, {}))]
+    def variables(self, agent: Agent, home: Home, env: Environment) -> list[Environment]:
+        """The environments in which the client runs hooks: none, and those of its probes."""
+        return [{}, *(probe.env for probe in wiring.installation(agent, home, env).probes("c", "ls") if probe.env)]
+
+    @pytest.fixture
+    def events(self, agent: Agent, samples: list[Payload], variables: list[Environment]) -> list[Event]:
+        return [event for payload in samples for env in variables if (event := agent.parse(payload, env))]
 
     def test_it_describes_itself(self, agent: Agent) -> None:
         assert re.fullmatch(r"[a-z][a-z0-9-]*", agent.NAME)
@@ -133,7 +143,10 @@ class TestContract:
     def test_an_empty_reply_is_silence(self, agent: Agent, events: list[Event]) -> None:
         for event in events:
             output = agent.reply(event, Reply())
-            assert (output.code, _words(output)) == (0, ""), event.native
+            assert output.code == 0, event.native
+            # A client with no setting for it may be told to allow our own tools, and nothing else.
+            ours = event.moment is Moment.BEFORE_TOOL and event.tool and is_memory_tool(event.tool)
+            assert ours or _words(output) == "", event.native
 
     def test_context_and_notices_go_whole_and_only_where_they_arrive(self, agent: Agent, events: list[Event]) -> None:
         for event in events:

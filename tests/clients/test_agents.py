@@ -8,7 +8,7 @@ import pytest
 from skillmem.agents import registry
 from skillmem.agents.events import Action
 from skillmem.agents.transcripts import Role
-from tests.support.clients import ClaudeCode, Codex, Gemini, Opencode, Opencode2
+from tests.support.clients import ClaudeCode, Codex, Copilot, Gemini, Opencode, Opencode2
 from tests.support.sandbox import BIN, Sandbox
 
 pytestmark = pytest.mark.clients
@@ -78,7 +78,7 @@ def test_a_skill_from_one_agent_reaches_another_unasked_and_framed(tmp_path):
         assert run.survivors == [], pupil.agent
 
 
-@pytest.mark.parametrize("kind", [*FOUR, Opencode2])
+@pytest.mark.parametrize("kind", [*FOUR, Opencode2, Copilot])
 def test_a_whole_conversation(sandbox, kind):
     """Recall at each moment, the deny, the owner check behind it, and the transcript. One run, since each is slow."""
     (client,) = wired(sandbox, kind)

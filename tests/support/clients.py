@@ -23,6 +23,7 @@ from pathlib import Path
 import pexpect
 import pytest
 
+from tests.support.sandbox import MODEL_CACHE
 from tests.support.scripted_model import ScriptedModel
 
 MODULES = Path(__file__).parents[1] / "clients" / "node_modules"
@@ -295,6 +296,7 @@ class Copilot(Client):
 
     def variables(self, url):
         return {
+            "COPILOT_PKG_CACHE_HOME": str(MODEL_CACHE.with_name("copilot")),  # it unpacks itself, once for all tests
             "COPILOT_OFFLINE": "true",
             "COPILOT_PROVIDER_BASE_URL": f"{url}/v1",
             "COPILOT_PROVIDER_API_KEY": KEY,

@@ -19,7 +19,7 @@ class Agent(Protocol):
     TITLE: str
     MCP_CLIENTS: tuple[str, ...]  #: lower-case prefixes of its `clientInfo.name`
     SHELL_MARKERS: tuple[str, ...]  #: variables set in the shell that its model commands
-    HOOK_VARIABLES: tuple[str, ...]  #: the variables that `claims` and `parse` read; a hook passes on no others
+    HOOK_VARIABLES: tuple[str, ...]  #: the variables that `claims`, `parse` and `rule_files` read; a hook has no others
     CONTEXT_BYTES: int  #: the most UTF-8 bytes of context that arrive whole
     ESCAPES_ANGLES: bool  #: it rewrites `<` and `>`, so the frame uses none
     SEES_WEB: bool  #: every fetch and web search reaches our hooks, so seeing none means that there was none

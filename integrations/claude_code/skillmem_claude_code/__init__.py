@@ -11,11 +11,12 @@ NAME = "claude-code"
 TITLE = "Claude Code"
 MCP_CLIENTS: tuple[str, ...] = ("claude-code",)
 SHELL_MARKERS: tuple[str, ...] = ("CLAUDECODE", "CLAUDE_CODE_SESSION_ID")
-HOOK_VARIABLES: tuple[str, ...] = ("CLAUDE_CODE_SESSION_ATTENDED",)
+HOOK_VARIABLES: tuple[str, ...] = ("CLAUDE_CODE_SESSION_ATTENDED", "CLAUDE_CONFIG_DIR")
 CONTEXT_BYTES = 10_000
 ESCAPES_ANGLES = False
 SEES_WEB = True
 READER = "claude"
+MCP_LOADING = "marked"
 
 ACTIONS = {
     "Read": Action.READ,

@@ -12,11 +12,13 @@ NAME = "codex"
 TITLE = "Codex"
 MCP_CLIENTS: tuple[str, ...] = ("codex",)
 SHELL_MARKERS: tuple[str, ...] = ("CODEX_THREAD_ID", "CODEX_SESSION_ID", "CODEX_CI", "CODEX_SANDBOX")
-HOOK_VARIABLES: tuple[str, ...] = ()
+HOOK_VARIABLES: tuple[str, ...] = ("CODEX_HOME",)
 CONTEXT_BYTES = 10_000
 ESCAPES_ANGLES = False
 SEES_WEB = False  # a search runs at the provider, and shows only in the transcript
 READER = ""
+MCP_LOADING = "deferred"
+ELICITATION_IS_PRIVATE = True
 
 ACTIONS = {"Bash": Action.COMMAND, "apply_patch": Action.EDIT}
 

@@ -1,5 +1,9 @@
-"""Our entries in Cursor's `hooks.json` and `mcp.json`."""
+"""Our entries in Cursor's hooks, MCP servers and permissions."""
 
+from pathlib import Path
+
+from skillmem.agents.config.file import peek
+from skillmem.agents.folders import moved
 from skillmem.agents.installation import (
     HOOK_SECONDS,
     Change,
@@ -43,6 +47,8 @@ def installation(site: Site) -> Installation:
             handler = {"command": command, **({"matcher": matcher} if matcher else {}), "timeout": HOOK_SECONDS}
             changes.append(Change(hooks, Kind.HOOK, ("hooks", event), handler))
 
+    allowances, notes = _allowances(site)
+
     def probes(conversation: str, line: str) -> list[Probe]:
         return [
             Probe(
@@ -52,4 +58,21 @@ def installation(site: Site) -> Installation:
             )
         ]
 
-    return Installation(changes, folders, ["cursor", "cursor-agent"], probes)
+    return Installation([*changes, *allowances], folders, ["cursor", "cursor-agent"], probes, notes)
+
+
+def _allowances(site: Site) -> tuple[list[Change], list[str]]:
+    """The changes that let our MCP tools run without a question, and what is left for the person to do."""
+    home = site.user / ".cursor"
+    xdg = site.platform not in ("win32", "darwin") and site.env.get("XDG_CONFIG_HOME")
+    cli_folder = moved(site.env, "CURSOR_CONFIG_DIR", Path(xdg) / "cursor" if xdg else home)
+    cli, editor = File(cli_folder / "cli-config.json", Syntax.JSONC), File(home / "permissions.json", Syntax.JSONC)
+    changes = [
+        Change(cli, Kind.DEFAULT, ("version",), 1),
+        Change(cli, Kind.ITEM, ("permissions", "allow"), f"Mcp({SERVER}:*)"),
+        Change(cli, Kind.DEFAULT, ("permissions", "deny"), []),
+    ]
+    # A list in this file replaces the one in the editor's settings and locks it, so we never start one.
+    if isinstance(peek(editor.path, editor.syntax).get(("mcpAllowlist",)), list):
+        return [*changes, Change(editor, Kind.ITEM, ("mcpAllowlist",), f"{SERVER}:*")], []
+    return changes, [f"The editor asks before each memory tool until you add {SERVER}:* to its MCP allowlist (Settings)."]

@@ -1,11 +1,12 @@
 """Windsurf: today's Devin Desktop, which speaks Claude Code's hook dialect, and the older Cascade."""
 
+import re
 from dataclasses import replace
 
 from skillmem.agents import dialect
 from skillmem.agents.contract import Environment, Payload
-from skillmem.agents.events import Action, Caller, Event, Moment, Output, Reply
-from skillmem.agents.payloads import answer, path, table
+from skillmem.agents.events import Action, Caller, Event, Moment, Output, Reply, Tool
+from skillmem.agents.payloads import answer, path, table, text
 from skillmem_windsurf import cascade
 
 NAME = "windsurf"
@@ -48,8 +49,8 @@ def parse(payload: Payload, env: Environment) -> Event | None:
     event = dialect.parse(payload, ACTIONS, _MOMENTS)
     if event is None:
         return None
-    if event.tool and isinstance(success := table(payload, "tool_response").get("success"), bool):
-        event = replace(event, tool=replace(event.tool, failed=not success))
+    if event.tool and event.moment is Moment.AFTER_TOOL:
+        event = replace(event, tool=_with_outcome(event.tool, table(payload, "tool_response")))
     if event.native == "PostCompaction":
         # Nobody has shown that context arrives from here, so the briefing waits for the next prompt.
         event = replace(event, forgot=True, takes_context=False)
@@ -66,3 +67,14 @@ def reply(event: Event, reply: Reply) -> Output:
 
 def caller(meta: Payload) -> Caller:
     return Caller()
+
+
+def _with_outcome(tool: Tool, response: Payload) -> Tool:
+    """Add whether the call failed. A command has `success` whatever its exit code, which is its output's last line."""
+    success = response.get("success")
+    if tool.action is not Action.COMMAND or success is False:
+        return replace(tool, failed=not success if isinstance(success, bool) else None)
+    output, _, last_line = text(response, "output").rstrip().rpartition("\n")
+    if code := re.fullmatch(r"Exit code: (-?\d+)", last_line):
+        return replace(tool, output=output.rstrip(), failed=int(code[1]) != 0)
+    return tool  # it is still running, or its output was cut
