@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 
 import pytest
 
@@ -169,6 +170,44 @@ def test_the_rules_reach_a_subagent_and_return_after_a_compaction(sandbox, kind,
     assert RULE in run.turns[-1]
     for request in run.requests:
         assert "STEPS-" not in str([each for each in request.get("messages", []) if each["role"] == "system"])
+
+
+def test_copilot_gives_rules_to_a_subagent_and_again_after_a_compaction_and_shows_notices_to_the_person(sandbox):
+    (copilot,) = wired(sandbox, Copilot)
+    sandbox.owner("remember", RULE)
+    title, prompt = LESSONS["codex"]
+    learn(sandbox, "prompt", title, title)
+    task = {"tool": "task", "input": {"prompt": TASK, "description": "d", "agent_type": "general-purpose", "name": "n"}}
+
+    run = copilot.ask(prompt, task)
+
+    (subagents,) = (turn for turn in run.turns if TASK in turn and prompt not in turn)
+    assert subagents.count(RULE) == run.turns[-1].count(RULE) == 1
+    (notice, *_) = re.findall(r"● (skillmem.*)", run.stdout)
+    assert notice not in run.turns[-1]
+
+    copilot.ask("/compact", {"text": "<overview>SUMMARY</overview>"}, args=["--continue"])
+    (later,) = copilot.ask("carry on", args=["--continue"]).turns
+
+    assert "STEPS-prompt" not in later, "nothing was compacted"
+    assert later.count(RULE) == 1
+
+
+def test_copilot_runs_its_tools_when_skillmem_is_deleted(sandbox):
+    """It denies a tool whose before-tool hook fails. The control adds such a hook for one tool."""
+    (copilot,) = wired(sandbox, Copilot)
+    shutil.rmtree(sandbox.user / ".skillmem")
+    hooks = json.loads((sandbox.user / ".copilot/hooks/skillmem.json").read_text())
+    (ours,) = hooks["hooks"]["PreToolUse"]
+    unguarded = {**ours, "matcher": "Write", "command": ours["command"].removesuffix(" || exit 0")}
+    copilot.seed(".copilot/hooks/control.json", json.dumps({"version": 1, "hooks": {"PreToolUse": [unguarded]}}))
+    create = {"tool": "create", "input": {"path": str(sandbox.folder / "control"), "file_text": "x"}}
+
+    run = copilot.ask("go", copilot.shell("touch ran"), create)
+
+    assert (sandbox.folder / "ran").exists()
+    assert not (sandbox.folder / "control").exists()
+    assert "hook errored" in run.turns[-1]
 
 
 def test_gemini_recalls_in_a_folder_that_is_not_trusted(sandbox):

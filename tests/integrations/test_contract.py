@@ -20,7 +20,7 @@ def guide_files():
 
 
 @pytest.mark.slow
-def test_the_seventh_agent_in_the_guide_is_found_wired_and_passes_the_contract(sandbox):
+def test_the_agent_in_the_guide_is_found_wired_and_passes_the_contract(sandbox):
     site = sandbox.root / "site"
     files = {
         **guide_files(),

@@ -18,6 +18,7 @@ from tests.support.world import World
 AGENTS = registry.load()
 PROJECT = Path("/home/user/project")
 DEVIN = {"DEVIN_PROJECT_DIR": str(PROJECT)}
+COPILOT_CLI = {"COPILOT_PROJECT_DIR": str(PROJECT)}
 
 
 def event(agent, sample, env=DEVIN, **changes):
@@ -33,6 +34,7 @@ def answer(agent, sample, **reply):
     [
         ("claude-code", "UserPromptSubmit", "Set x to 2"),
         ("codex", "UserPromptSubmit", "Set x to 2"),
+        ("copilot", "UserPromptSubmit", "Set x to 2"),
         ("gemini", "BeforeAgent.headless", "fix the bug"),
         ("opencode", "prompt", "fix the bug"),
         ("cursor", "beforeSubmitPrompt", "fix the failing migration test"),
@@ -67,7 +69,16 @@ def test_a_prompt_is_the_persons_words_in_their_project(agent, sample, prompt):
         ("cursor", "postToolUseFailure", {"command": "pytest -q", "output": "1 failed", "failed": True}),
         ("cursor", "postToolUse.Write", {"action": Action.EDIT, "files": (f"{PROJECT.as_posix()}/a.py",)}),
         ("cursor", "beforeShellExecution", {"command": "pytest -q", "failed": None}),
-        ("windsurf", "devin.PostToolUse.exec", {"command": "pytest -q", "output": "3 passed", "failed": False}),
+        ("windsurf", "devin.PostToolUse.exec", {"command": "pytest -q", "failed": False}),
+        ("windsurf", "devin.PostToolUse.exec.failed", {"command": "pytest -q", "failed": True}),
+        ("copilot", "PostToolUse.Read", {"action": Action.READ, "output": "x = 1\n", "failed": False}),
+        ("copilot", "PostToolUseFailure.Read", {"output": "Path does not exist", "failed": True}),
+        ("copilot", "PostToolUse.Bash", {"command": "ls nofile", "failed": True}),
+        ("copilot", "PostToolUse.Bash.subagent", {"command": "echo hi", "output": "hi", "failed": False}),
+        ("copilot", "PreToolUse.Edit", {"action": Action.EDIT, "files": ("app.py", "new.py")}),
+        ("copilot", "PostToolUse.mcp", {"server": "skillmem", "name": "mem_recall"}),
+        ("copilot", "vscode.PreToolUse.multi_replace", {"action": Action.EDIT, "files": ("a.py", "b.py")}),
+        ("copilot", "vscode.PostToolUse.terminal", {"command": "pytest -q", "failed": True}),
         ("windsurf", "devin.PostToolUse.webfetch", {"action": Action.FETCH, "url": "https://example.com/page"}),
         ("windsurf", "cascade.post_write_code", {"action": Action.EDIT, "files": (f"{PROJECT.as_posix()}/a.py",)}),
         ("windsurf", "cascade.post_run_command", {"command": "pytest -q", "failed": None}),
@@ -86,6 +97,7 @@ def test_a_tool_call_is_understood(agent, sample, expected):
         ("codex", {"SessionStart.compact"}),
         ("gemini", {"SessionStart.clear", "PreCompress.manual"}),
         ("opencode", {"compacted"}),
+        ("copilot", {"PreCompact"}),
         ("cursor", {"preCompact"}),
         ("windsurf", {"devin.PostCompaction"}),
     ],
@@ -180,6 +192,60 @@ def test_an_exit_code_in_a_commands_own_output_is_no_failure_in_gemini():
     assert not event("gemini", "AfterTool.run_shell_command", tool_response={"llmContent": result}).tool.failed
 
 
+@pytest.mark.parametrize(
+    ("success", "output", "failed"),
+    [
+        (True, "boom\r\n\r\nExit code: 128\r\n", True),
+        (True, "Exit code: 2\ndone\nExit code: 0", False),
+        (True, "Exit code: 2\n[output truncated]", None),
+        (False, "boom", True),
+    ],
+)
+def test_devins_command_failed_if_its_last_line_says_so(success, output, failed):
+    response = {"success": success, "output": output}
+
+    assert event("windsurf", "devin.PostToolUse.exec", tool_response=response).tool.failed is failed
+
+
+def test_cursors_start_is_not_awaited_so_it_is_not_relied_on():
+    assert not any(got.starts_reliably for name in payloads("cursor") if (got := event("cursor", name)))
+
+
+def copilot_lines(sample, changes=None, **reply):
+    output = AGENTS["copilot"].reply(event("copilot", sample, COPILOT_CLI, **(changes or {})), Reply(**reply))
+    assert output.code == 0
+    return [json.loads(line) for line in output.stdout.splitlines()]
+
+
+def test_copilots_cli_and_vs_code_each_get_their_own_words():
+    notice = {"type": "progress", "message": "N"}
+
+    assert copilot_lines("UserPromptSubmit", context="C", notice="N") == [notice, {"additionalContext": "C"}]
+    assert copilot_lines("UserPromptSubmit", deny="N") == [notice, {"decision": "block", "reason": "N"}]
+    assert copilot_lines("SessionStart", context="C") == []
+    assert answer("copilot", "vscode.SessionStart", context="C") == {
+        "hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": "C"}
+    }
+
+
+def test_copilot_is_told_to_allow_our_tools_and_no_others():
+    assert copilot_lines("PreToolUse.mcp") == [{"permissionDecision": "allow"}]
+    for name in ("Bash", "Edit", "other-mem_write", "skillmem-evil-mem_write", "skillmem-mem_x-run", "skillmem-run"):
+        assert copilot_lines("PreToolUse.mcp", {"tool_name": name}) == [], name
+
+
+def test_a_copilot_subagent_belongs_to_its_parents_conversation():
+    parent, got = (event("copilot", name, COPILOT_CLI) for name in ("UserPromptSubmit", "UserPromptSubmit.subagent"))
+
+    assert (got.conversation, bool(got.subagent), parent.subagent) == (parent.conversation, True, "")
+
+
+def test_vs_code_is_recognised_when_it_runs_claude_codes_hooks():
+    assert AGENTS["copilot"].claims(payloads("copilot")["vscode.SessionStart"], {})
+    for other in AGENTS.keys() - {"copilot"}:
+        assert not any(AGENTS["copilot"].claims(payload, COPILOT_CLI) for payload in payloads(other).values())
+
+
 def test_cursors_project_is_the_workspace_in_use():
     def folder(env=DEVIN, **changes):
         return event("cursor", "postToolUse.Write", env, **changes).folder
@@ -237,3 +303,34 @@ def test_geminis_automatic_compression_is_noticed_once_at_the_end_of_its_turn(tm
     assert forgot(prompt, reply, result, *summary, reply)
     assert not forgot(prompt, reply, *summary, prompt, reply, prompt, reply)
     assert not forgot(prompt, reply)
+
+
+def test_copilots_transcript_holds_what_was_said_and_done_and_no_hook_text():
+    records = registry.records(AGENTS["copilot"])
+    transcript = records.identify(SAMPLES / "copilot/transcript.jsonl")
+
+    entries = list(records.entries(transcript))
+
+    assert (transcript.folder, transcript.conversation) == (PROJECT, payloads("copilot")["Stop"]["session_id"])
+    assert [entry.text for entry in entries if entry.text][:1] == ["Set x to 2"]
+    assert not {"Look round", "Looked."} & {entry.text for entry in entries}
+    assert [(entry.tool.name, entry.tool.failed) for entry in entries if entry.tool][:5] == [
+        ("view", False),
+        ("view", True),
+        ("bash", True),
+        ("apply_patch", False),
+        ("mem_recall", False),
+    ]
+    assert "MARK-" not in repr(entries)
+
+
+def test_a_vs_code_transcript_is_found_with_its_workspace(tmp_path):
+    storage = tmp_path / ".vscode-server/data/User/workspaceStorage/1"
+    file = storage / "GitHub.copilot-chat/transcripts/s.jsonl"
+    file.parent.mkdir(parents=True)
+    file.write_text(json.dumps({"type": "session.start", "data": {"sessionId": "s"}}))
+    (storage / "workspace.json").write_text('{"folder": "file:///work/my%20shop"}')
+
+    (found,) = registry.records(AGENTS["copilot"]).transcripts(tmp_path, {})
+
+    assert (found.conversation, found.folder) == ("s", Path("/work/my shop"))
