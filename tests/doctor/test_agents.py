@@ -1,6 +1,7 @@
 """`doctor`'s rows, and the installed commands themselves."""
 
 import json
+import os
 
 import pytest
 
@@ -38,12 +39,49 @@ def test_every_installed_command_runs_from_an_awkward_path(world):
     found = rows(world)
 
     assert all(row.wired for row in found.values())
-    assert {name: row.problems for name, row in found.items() if row.broken} == {
-        "codex": ["Codex will not run our hooks."]
-    }
+    assert {name: row.problems for name, row in found.items() if row.broken} == {}
     assert (found["codex"].approved, "Hooks need review" in found["codex"].cure) == (False, True)
     assert [name for name, row in found.items() if row.last_recall] == ["gemini"]
     assert found["cursor"].last_error == "The store is locked."
+
+
+def test_hooks_that_wait_for_codexs_trust_are_a_next_step_and_hooks_switched_off_are_a_fault(world):
+    world.cli("init", "--codex")
+
+    shown = world.sandbox.run("doctor").stdout
+    assert "Nothing is broken.\n\nNext, for Codex: Start `codex`" in shown
+
+    with (world.sandbox.user / ".codex/config.toml").open("a") as config:
+        config.write("\n[features]\nhooks = false\n")
+    assert rows(world, "codex")["codex"].broken
+
+
+def test_a_read_only_settings_file_gets_entries_to_add_and_the_rest_is_wired(world, monkeypatch):
+    source = world.sandbox.root / "nix-store" / "settings.json"
+    link = world.sandbox.user / ".claude/settings.json"
+    for folder in (source.parent, link.parent):
+        folder.mkdir()
+    source.write_text('{"model": "m"}')
+    link.symlink_to(source)
+    access = os.access  # root may write whatever the mode is
+    monkeypatch.setattr(os, "access", lambda path, mode: path != source.parent and access(path, mode))
+
+    shown = str(world.cli("init"))
+
+    (steps,) = wiring.plan(AGENTS["claude-code"], world.home, world.sandbox.env).manual.values()
+    assert f"{link} is read-only" in shown
+    assert source.read_text() == '{"model": "m"}'
+    assert "skillmem" in (world.sandbox.user / ".claude.json").read_text()
+    row = rows(world, "claude-code")["claude-code"]
+    assert (row.wired, row.broken, len(row.next_steps)) == (False, False, 1)
+
+    source.write_text(json.dumps({"model": "m", **json.loads(steps.partition("\n")[2])}, sort_keys=True))
+    row = rows(world, "claude-code")["claude-code"]
+    assert (row.wired, row.broken, row.next_steps) == (True, False, [])
+    assert "wired already" in str(world.cli("init"))
+
+    assert f"{link} is read-only" in str(world.cli("uninstall"))
+    assert not (world.sandbox.user / ".claude.json").exists()
 
 
 def test_an_agent_that_was_never_wired_is_not_broken(world):
@@ -83,7 +121,7 @@ def test_each_fault_is_named_and_init_cures_it(world):
 def test_a_command_that_hangs_is_ended(world, monkeypatch):
     world.cli("init")
     shim.path(world.home).write_text("#!/bin/sh\nsleep 600\n")
-    monkeypatch.setattr(agents, "SECONDS", 0.2)
+    monkeypatch.setattr(agents, "TIMEOUT_SECONDS", 0.2)
 
     assert "exit -9" in rows(world, "claude-code")["claude-code"].problems[0]
 

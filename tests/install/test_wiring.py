@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import stat
 import tomllib
@@ -490,3 +491,45 @@ def test_huge_files_are_refused_unread_and_a_long_list_is_no_burden(sandbox):
 
     assert "larger than 64 MB" in done.stderr
     assert "Codex: wired in" in done.stdout
+
+
+@pytest.mark.parametrize("name", ["claude-code", "codex", "cursor", "gemini", "windsurf"])
+def test_an_earlier_releases_matcher_is_reported_and_replaced(user, monkeypatch, name):
+    with monkeypatch.context() as earlier:
+        matchers = registry.installer(AGENTS[name])._MATCHERS
+        earlier.setitem(matchers, next(event for event in matchers if re.match("[Pp]reTool|BeforeTool", event)), "OLD")
+        user.wire(name)
+    if name == "codex":
+        monkeypatch.setattr("skillmem_codex.approval.recorded", lambda *_: True)
+    (outdated,) = wiring.missing(AGENTS[name], user.home, user.env)
+
+    (plan,) = user.wire(name)
+
+    assert (plan.files, "OLD" in outdated.read_text()) == ([outdated], False)
+    assert wiring.missing(AGENTS[name], user.home, user.env) == []
+    assert ("Hooks need review" in str(plan.notes)) == (name == "codex")
+    assert "Hooks need review" not in str(user.wire(name)[0].notes)
+
+
+def test_cursor_allows_our_tools_without_replacing_the_editors_own_allowlist(user):
+    (plan,) = user.wire("cursor")
+
+    assert user.read(".cursor/cli-config.json")["permissions"] == {"allow": ["Mcp(skillmem:*)"], "deny": []}
+    assert ("skillmem:*" in plan.notes[0], (user.folder / ".cursor/permissions.json").exists()) == (True, False)
+
+    user.write(".cursor/permissions.json", {"mcpAllowlist": ["db:*"]})
+    assert user.wire("cursor")[0].notes == []
+    assert user.read(".cursor/permissions.json") == {"mcpAllowlist": ["db:*", "skillmem:*"]}
+
+    user.unwire("cursor")
+    assert user.read(".cursor/permissions.json") == {"mcpAllowlist": ["db:*"]}
+
+
+def test_copilot_gets_the_server_in_vs_code_if_that_is_here(user):
+    before = user.write(".vscode-server/data/User/mcp.json", '// mine\n{"servers": {}}\n').read_text()
+
+    user.wire("copilot")
+    assert '"skillmem"' in (user.folder / ".vscode-server/data/User/mcp.json").read_text()
+
+    user.unwire("copilot")
+    assert (user.folder / ".vscode-server/data/User/mcp.json").read_text() == before

@@ -112,7 +112,8 @@ class Approval:
     """Whether the client will run our hooks."""
 
     given: bool
-    cure: str = ""
+    cure: str = ""  #: what the person must do
+    pending: bool = False  #: the client's usual question is not answered yet: a next step, and no fault
 
 
 #: Tidies a client's own records of our entries, just before those are taken out.

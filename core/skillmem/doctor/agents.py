@@ -14,8 +14,10 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from skillmem import diagnostics
-from skillmem.agents import registry
-from skillmem.agents.contract import Agent, Environment
+from skillmem.agents import programs, registry
+from skillmem.agents.contract import Agent, Environment, Payload
+from skillmem.agents.programs import ProgramResult
+from skillmem.agents.config.file import is_writable
 from skillmem.agents.installation import Probe, Site
 from skillmem.agents.payloads import decoded, items, table, text
 from skillmem.errors import UserError
@@ -23,10 +25,10 @@ from skillmem.files import find_program
 from skillmem.home import Home
 from skillmem.install import shim, wiring
 
-SECONDS = 60
+TIMEOUT_SECONDS = 60
 #: A working hook is silent about most things, so the proof that it works is that it denies this.
 _OWNER_COMMAND, _DENIAL = "skillmem trust anything", "skillmem trust"
-_HANDSHAKE = (
+_HANDSHAKE: tuple[Payload, ...] = (
     {
         "id": 1,
         "method": "initialize",
@@ -52,6 +54,7 @@ class Row:
     last_error: str | None = None
     last_error_at: float | None = None
     problems: list[str] = field(default_factory=list)
+    next_steps: list[str] = field(default_factory=list)  #: what is left of setting up, which only the person can do
     cure: str = ""
 
     @property
@@ -62,9 +65,9 @@ class Row:
     def as_json(self) -> dict[str, object]:
         return {**asdict(self), "broken": self.broken}
 
-    def fail(self, problem: str, cure: str) -> None:
+    def fail(self, problem: str, fix: str) -> None:
         self.problems.append(problem)
-        self.cure = self.cure or cure
+        self.cure = self.cure or fix
 
 
 def rows(home: Home, env: Environment, agents: Iterable[Agent] | None = None) -> list[Row]:
@@ -92,7 +95,10 @@ def _row(agent: Agent, home: Home, env: Environment, server: Callable[[], str]) 
         row.cure = init if row.found else ""
         return row
     for path in lacking:
-        row.fail(f"Our entries in {path} are missing or out of date, or another skillmem's are there.", init)
+        if is_writable(path):
+            row.fail(f"Our entries in {path} are missing or out of date, or another skillmem's are there.", init)
+        else:
+            row.next_steps.append(f"Add our entries to the read-only {path}. `skillmem init --{agent.NAME}` shows them.")
     installation = wiring.installation(agent, home, env)
     if not shim.path(home).exists():
         row.fail(f"{shim.path(home)}, which every installed command names, is gone.", init)
@@ -100,8 +106,11 @@ def _row(agent: Agent, home: Home, env: Environment, server: Callable[[], str]) 
         row.fail(" ".join(faults), init)
     if approval := installation.approval():
         row.approved = approval.given
-        if not approval.given and not lacking:
+        if approval.pending and not lacking:
+            row.next_steps.append(approval.cure)
+        elif not approval.given and not lacking:
             row.fail(f"{agent.TITLE} will not run our hooks.", approval.cure)
+    row.cure = row.cure or " ".join(row.next_steps)
     return row
 
 
@@ -120,10 +129,9 @@ def hook_fault(probes: Callable[[str, str], Iterable[Probe]], home: Home, env: E
     return ""
 
 
-def _ask(probe: Probe, home: Home, env: Environment) -> tuple[int, str, str]:
-    with _started(_in_shell(probe, env), home, {**env, **(probe.env or {})}) as process:
-        output, errors = process.communicate(json.dumps(probe.payload))
-    return process.returncode, output, errors
+def _ask(probe: Probe, home: Home, env: Environment) -> ProgramResult:
+    variables = {**env, **(probe.env or {})}
+    return programs.ask(_in_shell(probe, env), [probe.payload], home.user, variables, TIMEOUT_SECONDS, rpc=False)
 
 
 def server_fault(home: Home, env: Environment) -> str:
@@ -133,19 +141,13 @@ def server_fault(home: Home, env: Environment) -> str:
     words = Site(home.user, env, shim.path(home)).server()
     command = _in_cmd(" ".join(f'"{word}"' for word in words), env) if sys.platform == "win32" else words
     try:
-        with _started(command, home, stripped) as process:
-            assert process.stdin
-            assert process.stdout
-            with suppress(OSError):  # it has died already, and stderr says why
-                process.stdin.write("".join(json.dumps({"jsonrpc": "2.0", **each}) + "\n" for each in _HANDSHAKE))
-                process.stdin.flush()
-            listing = next((reply for line in process.stdout if (reply := table(decoded(line))).get("id") == 2), {})
-            errors = process.communicate()[1]
+        messages = ({"jsonrpc": "2.0", **each} for each in _HANDSHAKE)
+        answer = programs.ask(command, messages, home.user, stripped, TIMEOUT_SECONDS, rpc=True)
     except OSError as error:
         return f"The MCP server cannot be started: {error.strerror}."
-    if items(table(listing, "result"), "tools"):
+    if items(answer.result, "tools"):
         return ""
-    return f"The MCP server did not list its tools (exit {process.returncode}). {_last_line(errors)}".strip()
+    return f"The MCP server did not list its tools (exit {answer.code}). {_last_line(answer.stderr)}".strip()
 
 
 def _in_shell(probe: Probe, env: Environment) -> list[str] | str:
@@ -170,38 +172,6 @@ def _git_bash(env: Environment) -> str | None:
     git = find_program("git", env)
     candidates = (folder / "bin" / "bash.exe" for folder in (Path(git).parents[1:3] if git else ()))
     return next((str(file) for file in candidates if file.is_file()), None)
-
-
-@contextmanager
-def _started(command: list[str] | str, home: Home, env: Environment) -> Iterator[subprocess.Popen[str]]:
-    """A process that is killed, with its children, if it takes too long."""
-    process = subprocess.Popen(
-        command,
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        cwd=home.user,
-        env=env,
-        encoding="utf-8",
-        errors="replace",
-        start_new_session=True,
-    )
-
-    def kill() -> None:
-        with suppress(OSError):
-            if sys.platform != "win32":
-                os.killpg(process.pid, signal.SIGKILL)
-            elif taskkill := find_program("taskkill", env):
-                subprocess.run([taskkill, "/t", "/f", "/pid", str(process.pid)], capture_output=True)
-            process.kill()
-
-    timer = threading.Timer(SECONDS, kill)
-    timer.start()
-    try:
-        with process:
-            yield process
-    finally:
-        timer.cancel()
 
 
 def _last_line(errors: str) -> str:

@@ -14,16 +14,16 @@ from skillmem.agents import registry
 from skillmem.agents.config import edits
 from skillmem.agents.config.document import ConfigDocument, Unparsable
 from skillmem.agents.config.edits import UndoLog
-from skillmem.agents.config.file import ConfigFile, Syntax
+from skillmem.agents.config.file import ConfigFile, Syntax, is_writable
 from skillmem.agents.contract import Agent, Environment
-from skillmem.agents.installation import Change, File, Installation, Site
+from skillmem.agents.installation import Change, File, Installation, Kind, Site
 from skillmem.errors import UserError
 from skillmem.files import Lock, find_program, private_folder, replace_file
 from skillmem.home import Home
 from skillmem.install import shim
 
 #: Copies kept of the files of one name, beside those that `uninstall` would go back to.
-COPIES = 10
+BACKUPS_PER_FILE = 10
 _RECORD_BYTES = 64 << 20
 
 
@@ -101,7 +101,7 @@ def back_up(home: Home, draft: ConfigFile) -> str | None:
     originals = {name, *(edited.backup for edited in _all_edited(home))}
     copies = backups(home).glob(f"{glob.escape(draft.path.name)}.{'?' * 12}")
     others = sorted((copy for copy in copies if copy.name not in originals), key=os.path.getmtime, reverse=True)
-    for copy in others[COPIES - 1 :]:
+    for copy in others[BACKUPS_PER_FILE - 1 :]:
         copy.unlink()
     return name
 
@@ -119,11 +119,13 @@ _ATTEMPTS = 5
 
 @dataclass(frozen=True)
 class Plan:
-    """The edits for one agent. Either all are made or none is."""
+    """The edits for one agent. Either all the drafts are saved or none is."""
 
     drafts: list[ConfigFile]  #: only the files that change
     notes: list[str]  #: for the person
     record: Record
+    #: For each read-only file that needs a change: what the person must do to its source.
+    manual: dict[Path, str] = field(default_factory=dict)
 
     @property
     def files(self) -> list[Path]:
@@ -164,9 +166,14 @@ def missing(agent: Agent, home: Home, env: Environment) -> list[Path]:
 def plan(agent: Agent, home: Home, env: Environment) -> Plan:
     """What `wire` would do. Raises `UserError` for a file that cannot be edited."""
     wanted, record = installation(agent, home, env), read(home, agent.NAME)
-    drafts, notes = [], []
+    drafts, notes, manual = [], [], {}
     for file, changes in _by_file(wanted).items():
         draft = ConfigFile(file.path, file.syntax)
+        if not is_writable(file.path):
+            record.pop(file.path, None)
+            if steps := _manual_steps(draft, changes):
+                manual[file.path] = steps
+            continue
         if draft.before is None or file.path not in record:
             record[file.path] = _first_record(draft, changes, made_folders(home))
         edited = record[file.path]
@@ -180,7 +187,7 @@ def plan(agent: Agent, home: Home, env: Environment) -> Plan:
             edited.written = digest(draft.after) if untouched else None
         if any(entry[1] for entry in edited.ledger.displaced[displaced:]):
             notes.append(f"Replaces another skillmem's entries in {file.path}; `skillmem uninstall` puts them back.")
-    return Plan(drafts, [*notes, *wanted.notes], record)
+    return Plan(drafts, [*notes, *wanted.notes], record, manual)
 
 
 def removal(agent: Agent, home: Home, env: Environment) -> Plan:
@@ -207,7 +214,13 @@ def removal(agent: Agent, home: Home, env: Environment) -> Plan:
             _undo(drafts[path], edited, original(home, edited))
             if any(entry[1] for entry in edited.ledger.displaced):
                 notes.append(f"Puts back the entries that `skillmem init` had replaced in {path}.")
-    return Plan([draft for draft in drafts.values() if draft.changed], notes, record)
+    changed = [draft for draft in drafts.values() if draft.changed]
+    manual = {
+        draft.path: f"{draft.path} is read-only. Make this change where the file comes from:\n{draft.diff().rstrip()}"
+        for draft in changed
+        if not is_writable(draft.path)
+    }
+    return Plan([draft for draft in changed if draft.path not in manual], notes, record, manual)
 
 
 def wire(agent: Agent, home: Home, env: Environment) -> Plan:
@@ -246,6 +259,22 @@ def _by_file(wanted: Installation) -> dict[File, list[Change]]:
     for change in wanted.changes:
         files.setdefault(change.file, []).append(change)
     return files
+
+
+def _manual_steps(draft: ConfigFile, changes: list[Change]) -> str:
+    """What the person must change in a file that we cannot write, or nothing."""
+    entries, steps = draft.syntax.parse(""), []
+    with _editing(draft):
+        for change in changes:
+            before = draft.document.text
+            edits.apply(draft.document, change, UndoLog())
+            if draft.document.text != before and change.kind is Kind.EVICT:
+                steps.append(f"Remove the other skillmem's entries under `{'.'.join(change.keys)}`.")
+            elif draft.document.text != before:
+                edits.apply(entries, change, UndoLog())
+    if entries.text:
+        steps.append(f"Add these entries, in place of any older ones of ours:\n{entries.text.rstrip()}")
+    return f"{draft.path} is read-only, so change it where it comes from. {' '.join(steps)}" if steps else ""
 
 
 def _first_record(draft: ConfigFile, changes: list[Change], our_folders: set[str]) -> Edited:
@@ -295,7 +324,7 @@ def _settled(home: Home, make: Callable[[], Plan]) -> Iterator[Plan]:
                     yield made
                     return
     except OSError as error:
-        raise UserError(f"Cannot write {error.filename}: {error.strerror}.") from error
+        raise UserError(f"Cannot write {error.filename or home.data}: {error.strerror}.") from error
     raise UserError(f"{stale[0]} keeps changing. Close the agent and try again.")
 
 

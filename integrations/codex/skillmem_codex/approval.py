@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from skillmem.agents import programs
 from skillmem.agents.config.document import ConfigDocument
 from skillmem.agents.config.toml_document import TomlDocument
 from skillmem.agents.contract import Environment, Payload
@@ -20,7 +21,7 @@ from skillmem.agents.payloads import decoded, items, table, text
 HOW = 'Start `codex` and trust our hooks under "Hooks need review". Until then Codex recalls nothing unasked.'
 MARKED = "Codex ignores {} because it starts with a byte-order mark. Save it as UTF-8 without one."
 _STATE = ("hooks", "state")
-_SECONDS = 20
+_TIMEOUT_SECONDS = 20
 
 
 def status(site: Site, file: Path, hooks: ConfigDocument, config: ConfigDocument) -> Approval:
@@ -33,7 +34,7 @@ def status(site: Site, file: Path, hooks: ConfigDocument, config: ConfigDocument
     ours = [hook for hook in (listed(codex, site.user, site.env) if codex else []) if _is_ours(hook)]
     trusted = all(hook.get("trustStatus") == "trusted" and hook.get("enabled", True) for hook in ours)
     given = trusted if ours else recorded(file, hooks, config)
-    return Approval(given, "" if given else HOW)
+    return Approval(given, "" if given else HOW, pending=not given)
 
 
 def recorded(file: Path, hooks: ConfigDocument, config: ConfigDocument) -> bool:
@@ -43,6 +44,16 @@ def recorded(file: Path, hooks: ConfigDocument, config: ConfigDocument) -> bool:
         if states and all(state.get("trusted_hash") and state.get("enabled", True) for state in states):
             return True
     return False
+
+
+def matchers(hooks: ConfigDocument) -> dict[str, str]:
+    """The matcher of our hook for each event, as it is in the file."""
+    return {
+        event: text(group, "matcher")
+        for event in table(hooks.data, "hooks")
+        for group in items(hooks.data["hooks"], event)
+        if any(map(_is_ours, items(group, "hooks")))
+    }
 
 
 def marked(file: Path) -> bool:
@@ -56,36 +67,15 @@ def marked(file: Path) -> bool:
 
 def listed(codex: str, folder: Path, env: Environment) -> list[Payload]:
     """The hooks that Codex finds in *folder*, each with its key, hash and trust. Empty if it does not answer."""
-    messages = [
+    messages: list[Payload] = [
         {"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "skillmem", "version": "1"}}},
         {"method": "initialized"},
         {"id": 2, "method": "hooks/list", "params": {"cwds": [str(folder)]}},
     ]
-    answers: list[Payload] = []
-    pipe, argv = subprocess.PIPE, [codex, "app-server"]
     try:
-        server = subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=env, cwd=folder)
+        places = items(programs.ask([codex, "app-server"], messages, folder, env, _TIMEOUT_SECONDS, rpc=True).result, "data")
     except OSError:
         return []
-
-    def converse() -> None:
-        assert server.stdin
-        assert server.stdout
-        with suppress(OSError), server.stdin, server.stdout:
-            server.stdin.write("".join(f"{json.dumps(message)}\n" for message in messages).encode())
-            server.stdin.flush()
-            replies = (table(decoded(line.decode(errors="replace"))) for line in server.stdout)
-            answers.append(next((reply for reply in replies if reply.get("id") == 2), {}))
-
-    thread = threading.Thread(target=converse, daemon=True)
-    thread.start()
-    thread.join(_SECONDS)
-    server.terminate()  # its npm wrapper passes this signal on, and could not pass on a kill
-    try:
-        server.wait(_SECONDS)
-    except subprocess.TimeoutExpired:
-        server.kill()
-    places = (place for answer in answers for place in items(table(answer, "result"), "data"))
     return [table(hook) for place in places for hook in items(place, "hooks")]
 
 

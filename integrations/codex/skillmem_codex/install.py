@@ -18,7 +18,7 @@ from skillmem.agents.tools import SERVER
 from skillmem_codex import NAME, approval
 from skillmem_codex.instructions import config_folder
 
-# Any change to a hook's definition voids the user's approval of it, so these must stay as they are.
+# After any change to a hook's definition, Codex skips it until the user trusts it again.
 _MATCHERS = {
     "SessionStart": "",
     "SubagentStart": "",
@@ -38,7 +38,8 @@ def installation(site: Site) -> Installation:
     handler = {"type": "command", "command": command}
     server = site.server_entry(env_vars=[*FORWARDED, "CODEX_HOME"], default_tools_approval_mode="approve")
     current = hooks.path, peek(hooks.path, hooks.syntax), peek(config.path, config.syntax)
-    notes = [] if approval.recorded(*current) else [approval.HOW]
+    unchanged = approval.matchers(current[1]).items() >= _MATCHERS.items()
+    notes = [] if unchanged and approval.recorded(*current) else [approval.HOW]
     notes += [approval.MARKED.format(hooks.path)] if approval.marked(hooks.path) else []
     return Installation(
         changes=[

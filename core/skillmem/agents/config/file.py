@@ -125,6 +125,12 @@ class ConfigFile:
             raise self.refusal(str(error.strerror).lower()) from None
 
 
+def is_writable(path: Path) -> bool:
+    """Whether *path* can be replaced. It cannot if it is a link into a read-only folder, as Nix makes them."""
+    folder = next(parent for parent in Path(os.path.realpath(path)).parents if os.path.exists(parent))
+    return os.access(folder, os.W_OK)
+
+
 def peek(path: Path, syntax: Syntax) -> ConfigDocument:
     """The document at *path*, to look at. One that is missing or broken reads as empty."""
     try:

@@ -16,18 +16,19 @@ from skillmem.trust.escaping import visible
 @json_option
 @click.pass_obj
 def command(shell: CliContext, cage: bool, as_json: bool) -> None:
-    """Check everything, and name the cure for what is wrong. It runs each installed command for real."""
+    """Check everything, and say how to fix what is wrong. It runs each installed command for real."""
     proof = [cage_proof(shell.home, shell.env)] if cage else []
     checks = proof + examine(shell.home, shell.env, shell.folder, for_agent=shell.for_agent)
     rows = agents.rows(shell.home, shell.env)
     ok = not any(check.level is Level.BROKEN for check in checks) and not any(row.broken for row in rows)
     document = {"ok": ok, "checks": [check._asdict() for check in checks], "agents": [row.as_json() for row in rows]}
-    heading = ("agent", "found", "wired", "hooks approved", "last recall", "last error", "cure")
+    heading = ("agent", "found", "wired", "hooks approved", "last recall", "last error", "fix")
     parts = [
         "\n".join(map(_line, checks)),
         table(heading, map(_cells, rows)),
         "\n".join(visible(f"{row.title}: {remark}") for row in rows for remark in _remarks(row)),
         "Nothing is broken." if ok else "Something is broken.",
+        "\n".join(visible(f"Next, for {row.title}: {step}") for row in rows for step in row.next_steps),
     ]
     report(as_json, document, "\n\n".join(filter(None, parts)))
     if not ok:
@@ -43,7 +44,7 @@ def _line(check: Check) -> str:
 def _cells(row: Row) -> tuple[str, ...]:
     facts = ({True: "yes", False: "no", None: "-"}[value] for value in (row.found, row.wired, row.approved))
     times = (when(at) if at else "-" for at in (row.last_recall, row.last_error_at))
-    return (row.title, *facts, *times, "see below" if row.broken else row.cure)
+    return (row.title, *facts, *times, "see below" if row.broken or row.next_steps else row.cure)
 
 
 def _remarks(row: Row) -> list[str]:

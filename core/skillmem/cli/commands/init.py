@@ -100,7 +100,8 @@ def command(
     if not dry_run:
         lines.append(RECAPS_ON.format(current.recap_daily_cap) if document["recaps"] else "Recaps are off.")
         if document["ok"] and agents:
-            lines.append("Start a new conversation, and memory is on. `skillmem doctor` checks it all.")
+            start = "Make those changes, then start" if any(each["manual"] for each in document["agents"]) else "Start"
+            lines.append(f"{start} a new conversation, and memory is on. `skillmem doctor` checks it all.")
             lines.append("`skillmem backfill` learns from the conversations that are already on this disk.")
     report(as_json, document, "\n".join(lines))
     if not dry_run and not shell.for_agent and not (as_json and shell.terminal):
@@ -128,7 +129,8 @@ def _prepare(shell: CliContext, document: dict[str, Any]) -> list[str]:
     limitation = found.limitation and (trouble or found.limitation)
     document |= {"mode": found.mode, "model": found.model, "limitation": limitation}
     recall = f"by words alone. {limitation}" if limitation else f"by words and by meaning ({found.model})."
-    return [f"Store: {home.store}", f"Recall: {recall}"]
+    unfetched = [f"  The newer model was not fetched. {trouble}"] if trouble and not limitation else []
+    return [f"Store: {home.store}", f"Recall: {recall}", *unfetched]
 
 
 def _opened(shell: CliContext) -> Store:
@@ -156,17 +158,19 @@ def _wire(shell: CliContext, agent: Agent, dry_run: bool, lines: list[str]) -> d
         warn(f"{agent.TITLE} was not wired: {visible(str(error))}")
         return {"agent": agent.NAME, "found": found, "files": [], "error": str(error)}
     if not plan.files:
-        lines.append(f"{agent.TITLE}: wired already.")
+        lines.append(f"{agent.TITLE}: {'a step is left for you' if plan.manual else 'wired already'}.")
     elif dry_run:
         lines.append(visible(plan.diff.rstrip()))
     else:
         later = "" if found else " It was not found here; this holds once it is installed."
         lines.append(f"{agent.TITLE}: wired in {', '.join(map(str, plan.files))}.{later}")
     lines += [f"  {note}" for note in plan.notes]
+    lines += map(visible, plan.manual.values())
     return {
         "agent": agent.NAME,
         "found": found,
         "files": plan.files,
         "notes": plan.notes,
+        "manual": list(plan.manual.values()),
         **({"diff": plan.diff} if dry_run else {}),
     }

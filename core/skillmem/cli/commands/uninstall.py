@@ -51,10 +51,12 @@ def command(
             results.append({"agent": agent.NAME, "files": [], "error": str(error)})
             warn(f"{agent.TITLE}: {visible(str(error))}")
             continue
-        results.append({"agent": agent.NAME, "files": plan.files, **({"diff": plan.diff} if dry_run else {})})
+        manual, diff = list(plan.manual.values()), {"diff": plan.diff} if dry_run else {}
+        results.append({"agent": agent.NAME, "files": plan.files, "manual": manual, **diff})
         if plan.files:
             done = plan.diff.rstrip() if dry_run else f"{agent.TITLE}: removed from {', '.join(map(str, plan.files))}"
             lines += [visible(done), *plan.notes]
+        lines += map(visible, manual)
 
     # After a failure the records stay, so that the next run can finish the job.
     ok = not any("error" in result for result in results)
