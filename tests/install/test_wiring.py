@@ -190,6 +190,7 @@ def test_the_peers_entries_are_replaced_and_put_back(user, later):
     }
     for name in (".claude.json", ".cursor/mcp.json", ".gemini/settings.json", ".codeium/windsurf/mcp_config.json"):
         files[name] = {"mcpServers": {"skillmem": server}}
+    files[".copilot/mcp-config.json"] = {"mcpServers": {"skillmem": server}}
     user.write(".config/opencode/opencode.jsonc", "{}")
     for name, content in files.items():
         user.write(name, content)
@@ -440,7 +441,7 @@ def test_a_damaged_record_counts_as_a_lost_one(user, damage):
 
 
 def test_copies_do_not_pile_up_and_the_original_is_kept(user, monkeypatch):
-    monkeypatch.setattr(wiring, "COPIES", 2)
+    monkeypatch.setattr(wiring, "BACKUPS_PER_FILE", 2)
 
     for number in range(6):  # as when a dotfile tool keeps taking our entry out
         user.write(".claude.json", {"number": number})

@@ -208,7 +208,7 @@ def test_devins_command_failed_if_its_last_line_says_so(success, output, failed)
 
 
 def test_cursors_start_is_not_awaited_so_it_is_not_relied_on():
-    assert not any(got.starts_reliably for name in payloads("cursor") if (got := event("cursor", name)))
+    assert [event("cursor", name).awaited for name in ("sessionStart", "beforeSubmitPrompt")] == [False, True]
 
 
 def copilot_lines(sample, changes=None, **reply):

@@ -160,7 +160,12 @@ class ClaudeCode(Client):
     agent, program, pattern = "claude-code", "claude", "@anthropic-ai/claude-code-*/claude"
 
     def variables(self, url):
-        return {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": KEY, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
+        return {
+            "ANTHROPIC_BASE_URL": url,
+            "ANTHROPIC_API_KEY": KEY,
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "CLAUDE_CODE_MCP_STARTUP_WAIT_MS": "30000",
+        }
 
     def headless(self, prompt):
         # Our MCP tools are not listed: `init` must have allowed them.

@@ -1,25 +1,19 @@
 """`doctor`'s row for each agent. The installed commands are really run, as the client would run them."""
 
 import errno
-import json
-import os
-import signal
-import subprocess
 import sys
-import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from skillmem import diagnostics
 from skillmem.agents import programs, registry
-from skillmem.agents.contract import Agent, Environment, Payload
-from skillmem.agents.programs import ProgramResult
 from skillmem.agents.config.file import is_writable
+from skillmem.agents.contract import Agent, Environment, Payload
 from skillmem.agents.installation import Probe, Site
-from skillmem.agents.payloads import decoded, items, table, text
+from skillmem.agents.payloads import decoded, items, text
+from skillmem.agents.programs import ProgramResult
 from skillmem.errors import UserError
 from skillmem.files import find_program
 from skillmem.home import Home
@@ -98,7 +92,7 @@ def _row(agent: Agent, home: Home, env: Environment, server: Callable[[], str]) 
         if is_writable(path):
             row.fail(f"Our entries in {path} are missing or out of date, or another skillmem's are there.", init)
         else:
-            row.next_steps.append(f"Add our entries to the read-only {path}. `skillmem init --{agent.NAME}` shows them.")
+            row.next_steps.append(f"{path} is read-only. `skillmem init --{agent.NAME}` shows what to add.")
     installation = wiring.installation(agent, home, env)
     if not shim.path(home).exists():
         row.fail(f"{shim.path(home)}, which every installed command names, is gone.", init)

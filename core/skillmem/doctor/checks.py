@@ -1,4 +1,4 @@
-"""Checking everything but the agents (see `agent_health`), and naming each cure. It mends only the indexes."""
+"""Check everything but the agents, and say how to fix each fault."""
 
 import json
 import os
@@ -9,13 +9,15 @@ from pathlib import Path
 
 import apsw
 
-from skillmem import __version__, diagnostics, settings
+from skillmem import __version__, diagnostics, settings, suspended
+from skillmem.agents import registry
 from skillmem.doctor.recaps import reader_status
 from skillmem.doctor.report import Check, Level
 from skillmem.errors import UserError
 from skillmem.home import Home
 from skillmem.install import shim
 from skillmem.recall import vector_updates
+from skillmem.render import briefing
 from skillmem.render.diff import when
 from skillmem.review import queue
 from skillmem.review.verify import verify
@@ -26,40 +28,10 @@ from skillmem.store.memories import Selection
 from skillmem.sync import status
 from skillmem.workspace import Workspace
 
-#: Being offline is normal. Failing for this many seconds is not.
-LONG = 7 * 86_400
-
-
-def checks(workspace: Workspace) -> Iterator[Check]:
-    """The last result with each remote. With no remote there are no rows."""
-    found, keys = status.statuses(workspace), workspace.approvals.keys
-    for each in found:
-        name, last = each.remote.name, each.last
-        if last is None:
-            yield Check("sync", Level.WARNING, f"{name} has not been synced yet.", "Run `skillmem sync`.")
-        elif last.error:
-            lasting = last.succeeded_at is not None and last.at - last.succeeded_at > LONG
-            detail = f"{name} failed at {when(last.at)}. {last.error}"
-            yield Check(
-                "sync", Level.BROKEN if lasting else Level.WARNING, detail, "`skillmem sync` shows git's words."
-            )
-        elif each.problems:
-            detail = f"{name} synced at {when(last.at)}, but files were passed over: {len(each.problems)}."
-            yield Check("sync", Level.WARNING, detail, "`skillmem sync status` names them.")
-        else:
-            yield Check(
-                "sync", Level.OK, f"{name} synced at {when(last.at)}: {last.received} received, {last.sent} sent."
-            )
-    if status.needs_passphrase(workspace):
-        detail = "Some approvals do not count on other machines yet."
-        yield Check("sync", Level.WARNING, detail, "Run `skillmem sync` in a terminal, and give the passphrase.")
-    if keys.public in keys.revocations():
-        cure = "Delete signing-key.json in the keys folder, approve again, and accept the new key there."
-        yield Check("sync", Level.WARNING, "Another machine has revoked this machine's key.", cure)
-
-
-#: Seconds for which a logged error is still worth a warning.
-RECENT = 3 * 86_400
+#: Being offline is normal. A sync that fails for this long is not.
+SYNC_FAILURE_SECONDS = 7 * 86_400
+#: How long a logged error is still worth a warning.
+RECENT_ERROR_SECONDS = 3 * 86_400
 
 
 def examine(home: Home, env: Mapping[str, str], folder: Path | None, *, for_agent: bool = False) -> list[Check]:
@@ -70,6 +42,8 @@ def examine(home: Home, env: Mapping[str, str], folder: Path | None, *, for_agen
     except UserError as error:
         current = Settings()
         checks.append(Check("settings", Level.BROKEN, str(error)))
+    if holders := suspended.describe_holders(home.store):
+        checks.append(Check("processes", Level.WARNING, holders))
     try:
         with Store.open(home, patience=2) as store:
             workspace = Workspace(store, current, folder, for_agent=for_agent, env=env)
@@ -160,9 +134,46 @@ def _recall(workspace: Workspace) -> Iterator[Check]:
         yield Check("languages", Level.WARNING, found.suggestion)
 
 
+def _rules(workspace: Workspace) -> Iterator[Check]:
+    size = min(agent.CONTEXT_BYTES for agent in registry.load().values())
+    if late := briefing.left_out(workspace, size=size):
+        names = ", ".join(memory.slug for memory in late[:5]) + ", …" * (len(late) > 5)
+        detail = f"Approved rules that do not fit at a conversation's start, and arrive only when relevant: {len(late)}"
+        fix = "Put one first with `skillmem pin SLUG`, shorten or remove others, or give rules --files."
+        yield Check("rules", Level.WARNING, f"{detail} ({names}).", fix)
+
+
 def _recaps(workspace: Workspace) -> Iterator[Check]:
-    fine, detail, cure = reader_status(workspace.store.home, workspace.settings, workspace.env, workspace.store.now())
-    yield Check("recaps", Level.OK if fine else Level.WARNING, detail, cure)
+    fine, detail, fix = reader_status(workspace.store.home, workspace.settings, workspace.env, workspace.store.now())
+    yield Check("recaps", Level.OK if fine else Level.WARNING, detail, fix)
+
+
+def sync_checks(workspace: Workspace) -> Iterator[Check]:
+    """The last result with each remote. With no remote there are no rows."""
+    found, keys = status.statuses(workspace), workspace.approvals.keys
+    for each in found:
+        name, last = each.remote.name, each.last
+        if last is None:
+            yield Check("sync", Level.WARNING, f"{name} has not been synced yet.", "Run `skillmem sync`.")
+        elif last.error:
+            lasting = last.succeeded_at is not None and last.at - last.succeeded_at > SYNC_FAILURE_SECONDS
+            detail = f"{name} failed at {when(last.at)}. {last.error}"
+            yield Check(
+                "sync", Level.BROKEN if lasting else Level.WARNING, detail, "`skillmem sync` shows git's words."
+            )
+        elif each.problems:
+            detail = f"{name} synced at {when(last.at)}, but files were passed over: {len(each.problems)}."
+            yield Check("sync", Level.WARNING, detail, "`skillmem sync status` names them.")
+        else:
+            yield Check(
+                "sync", Level.OK, f"{name} synced at {when(last.at)}: {last.received} received, {last.sent} sent."
+            )
+    if status.needs_passphrase(workspace):
+        detail = "Some approvals do not count on other machines yet."
+        yield Check("sync", Level.WARNING, detail, "Run `skillmem sync` in a terminal, and give the passphrase.")
+    if keys.public in keys.revocations():
+        fix = "Delete signing-key.json in the keys folder, approve again, and accept the new key there."
+        yield Check("sync", Level.WARNING, "Another machine has revoked this machine's key.", fix)
 
 
 def _backups(workspace: Workspace) -> Iterator[Check]:
@@ -179,9 +190,17 @@ def _errors(home: Home) -> Iterator[Check]:
     """Those of each agent's hooks are in its own row."""
     for part in ("hook", "mcp", "resident", "recap", "cli"):
         record = diagnostics.read(home, part)
-        if record.last_error_at and time.time() - record.last_error_at < RECENT:
+        if record.last_error_at and time.time() - record.last_error_at < RECENT_ERROR_SECONDS:
             detail = f"{when(record.last_error_at)}: {record.last_error}"
             yield Check(f"{part} errors", Level.WARNING, detail, f"See {os.fspath(diagnostics.log_path(home))}")
 
 
-_PARTS: tuple[Callable[[Workspace], Iterator[Check]], ...] = (_store, _trust, _recall, _recaps, checks, _backups)
+_PARTS: tuple[Callable[[Workspace], Iterator[Check]], ...] = (
+    _store,
+    _trust,
+    _recall,
+    _rules,
+    _recaps,
+    sync_checks,
+    _backups,
+)

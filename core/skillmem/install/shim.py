@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 
 from skillmem.files import private_folder, replace_file
-from skillmem.home import Home
+from skillmem.home import DEFAULTS_VARIABLE, Home, default_folders
 
 _GONE = (
     "skillmem cannot start, so nothing is being recalled. Unless it is being upgraded just now, its install was moved, "
@@ -200,11 +200,11 @@ def integrations_path(home: Home) -> Path:
 
 def scripts(home: Home, env: Mapping[str, str]) -> dict[Path, str]:
     """The shim for this install and this store: a shell script, and on Windows a batch file too."""
-    # hooks import this module, and write no shim
-
     variables = {name: str(Path(env[name]).expanduser().absolute()) for name in LOCATION if env.get(name)}
     if home.store_is_moved:
         variables["SKILLMEM_DB"] = str(home.store)
+    if sys.platform != "win32":
+        variables[DEFAULTS_VARIABLE] = ":".join(default_folders())
     python, launcher = _lasting(Path(sys.executable)), _lasting(LAUNCHER)
     target = Target(home.user, python, python.resolve(), launcher, socket_path(home), variables)
     texts = {path(home).with_suffix(""): shell(target)}

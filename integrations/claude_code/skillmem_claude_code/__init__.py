@@ -50,9 +50,7 @@ def parse(payload: Payload, env: Environment) -> Event | None:
     attended = env.get("CLAUDE_CODE_SESSION_ATTENDED")
     # `hook tool-recall` may be wired before a tool alone, as skillmem 0.13's is. The context comes with the result.
     takes_context = event.takes_context or event.moment is Moment.BEFORE_TOOL
-    return replace(
-        event, takes_context=takes_context, starts_reliably=True, attended=attended == "1", unattended=attended == "0"
-    )
+    return replace(event, takes_context=takes_context, attended=attended == "1", unattended=attended == "0")
 
 
 def caller(meta: Payload) -> Caller:

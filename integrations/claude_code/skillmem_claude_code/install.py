@@ -57,10 +57,8 @@ def installation(site: Site) -> Installation:
 
     return Installation(
         changes=[
-            # Otherwise the model sees only our tools' names, and a slow start misses the first request.
-            Change(
-                state, Kind.SETTING, ("mcpServers", SERVER), {"type": "stdio", **site.server_entry(alwaysLoad=True)}
-            ),
+            # No `alwaysLoad`: it would load all nine tools. The server marks those that most conversations need.
+            Change(state, Kind.SETTING, ("mcpServers", SERVER), {"type": "stdio", **site.server_entry()}),
             Change(settings, Kind.EVICT, ("hooks",), _PEER_HOOK),
             *([Change(settings, Kind.EVICT, ("permissions", "deny"), _PEER_DENY)] if peer_denies else []),
             Change(settings, Kind.ITEM, ("permissions", "allow"), f"mcp__{SERVER}"),

@@ -1,11 +1,8 @@
 """Codex runs a hook only once the user has approved it. We look at that approval, and never give it."""
 
 import codecs
-import json
 import os
 import re
-import subprocess
-import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -16,7 +13,7 @@ from skillmem.agents.config.toml_document import TomlDocument
 from skillmem.agents.contract import Environment, Payload
 from skillmem.agents.folders import program
 from skillmem.agents.installation import OUR_HOOK, Approval, Site
-from skillmem.agents.payloads import decoded, items, table, text
+from skillmem.agents.payloads import items, table, text
 
 HOW = 'Start `codex` and trust our hooks under "Hooks need review". Until then Codex recalls nothing unasked.'
 MARKED = "Codex ignores {} because it starts with a byte-order mark. Save it as UTF-8 without one."
@@ -73,10 +70,10 @@ def listed(codex: str, folder: Path, env: Environment) -> list[Payload]:
         {"id": 2, "method": "hooks/list", "params": {"cwds": [str(folder)]}},
     ]
     try:
-        places = items(programs.ask([codex, "app-server"], messages, folder, env, _TIMEOUT_SECONDS, rpc=True).result, "data")
+        answer = programs.ask([codex, "app-server"], messages, folder, env, _TIMEOUT_SECONDS, rpc=True)
     except OSError:
         return []
-    return [table(hook) for place in places for hook in items(place, "hooks")]
+    return [table(hook) for place in items(answer.result, "data") for hook in items(place, "hooks")]
 
 
 def withdraw(file: Path, hooks: ConfigDocument, config: ConfigDocument) -> None:

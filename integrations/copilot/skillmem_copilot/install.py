@@ -17,8 +17,8 @@ from skillmem.agents.tools import SERVER, deniable
 from skillmem_copilot import CLI_VARIABLE, HOOK_ACTIONS, NAME
 from skillmem_copilot.instructions import config_folder, editor_folders
 
-# With these event names, and not its own `preToolUse`, the CLI names the event in the payload. VS Code ignores matchers.
 _WATCHED = f"^({'|'.join(HOOK_ACTIONS)}|.+-.+)$"
+# The CLI names the event in its payload only if it is spelled with a capital here. VS Code ignores matchers.
 _MATCHERS = {
     "SessionStart": "",
     "SubagentStart": "",

@@ -31,7 +31,9 @@ def editor_folders(user: Path, env: Environment, platform: str = sys.platform) -
 def rule_files(user: Path, env: Environment, folder: Path) -> Iterator[Path]:
     # The CLI reads GEMINI.md too, and VS Code does not, so that file is not counted on.
     yield from matching(config_folder(user, env), *_RULES)
-    yield from upwards(folder, "AGENTS.md", "CLAUDE.md", ".claude/rules/**/*.md", *(f".github/{each}" for each in _RULES))
+    yield from upwards(
+        folder, "AGENTS.md", "CLAUDE.md", ".claude/rules/**/*.md", *(f".github/{each}" for each in _RULES)
+    )
 
 
 def memory_folder(user: Path, env: Environment, folder: Path) -> Path | None:

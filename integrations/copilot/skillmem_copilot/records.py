@@ -51,7 +51,9 @@ def entries(transcript: Transcript) -> Iterator[Entry]:
                     commands.add(call_id)
                 yield from calls.open(tool)
             case "tool.execution_complete":
-                output = _HOOK_TEXT.sub("", text(table(data, "result"), "content") or text(data.get("error"), "message"))
+                output = _HOOK_TEXT.sub(
+                    "", text(table(data, "result"), "content") or text(data.get("error"), "message")
+                )
                 action = Action.COMMAND if call_id in commands else Action.OTHER
                 commands.discard(call_id)
                 result = with_result(Tool(action), output, data.get("success") is False)

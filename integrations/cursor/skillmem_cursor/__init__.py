@@ -66,6 +66,7 @@ def parse(payload: Payload, env: Environment) -> Event | None:
         resumed=native == "preCompact",
         unattended=payload.get("is_background_agent") is True,
         takes_context=native in _TAKE_CONTEXT,
+        awaited=native != "sessionStart",
     )
 
 

@@ -75,4 +75,4 @@ def _allowances(site: Site) -> tuple[list[Change], list[str]]:
     # A list in this file replaces the one in the editor's settings and locks it, so we never start one.
     if isinstance(peek(editor.path, editor.syntax).get(("mcpAllowlist",)), list):
         return [*changes, Change(editor, Kind.ITEM, ("mcpAllowlist",), f"{SERVER}:*")], []
-    return changes, [f"The editor asks before each memory tool until you add {SERVER}:* to its MCP allowlist (Settings)."]
+    return changes, [f"The editor asks before each memory tool until you add {SERVER}:* to its MCP allowlist."]

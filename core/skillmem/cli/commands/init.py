@@ -17,7 +17,7 @@ from skillmem.cli.output import progress, report, warn
 from skillmem.errors import Refused, UserError
 from skillmem.install import shim, wiring
 from skillmem.recall import index
-from skillmem.recall.models import fetch
+from skillmem.recall.model_files import fetch
 from skillmem.recall.vector_updates import status
 from skillmem.settings import Settings
 from skillmem.store import Store
