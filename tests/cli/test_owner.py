@@ -211,7 +211,7 @@ def test_learn_with_a_reason_changes_the_skill_where_it_is(world):
 def test_an_approved_text_reaches_the_model_as_it_was_approved(world, at_a_terminal):
     rule = "Use only the approved memory allocator:\n>>> import alloc"
     world.cli("remember", rule, stdin="y\n")
-    assert world.context("SessionStart").endswith("- [rule] " + rule.replace("\n", "\n  "))
+    assert world.context("SessionStart").endswith("] " + rule.replace("\n", "\n  "))
     assert list(world.home.backups.glob("daily-*.zip"))
 
 

@@ -1,6 +1,7 @@
 """Options and argument types that several commands share."""
 
 import os
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import wraps
@@ -22,8 +23,10 @@ def text(value: str) -> str:
 
 
 def items(value: str | tuple[str, ...]) -> tuple[str, ...]:
-    """An argument that is a list with commas."""
-    return value if isinstance(value, tuple) else tuple(filter(None, map(str.strip, text(value).split(","))))
+    """Split an argument at its commas. Those of a glob such as `*.{ts,tsx}` stay."""
+    if isinstance(value, tuple):
+        return value
+    return tuple(filter(None, map(str.strip, re.findall(r"(?:\{[^{}]*\}|[^,])+", text(value)))))
 
 
 def kinds(names: tuple[str, ...]) -> list[Kind]:

@@ -10,7 +10,7 @@ from skillmem.cli.context import CliContext
 from skillmem.cli.output import report, warn
 from skillmem.errors import Refused
 from skillmem.memory import Content, Memory, Scope
-from skillmem.review import decisions, preview
+from skillmem.review import preview, replacing
 from skillmem.trust.escaping import visible
 from skillmem.write import save as write_save
 from skillmem.write.author import Author
@@ -93,8 +93,30 @@ def announce(shell: CliContext, written: Written, as_json: bool) -> None:
 
 
 def offer_approval(shell: CliContext, memory: Memory) -> bool:
+    """Show *memory*, and approve it if the owner agrees."""
     shell.show(preview.memory(shell.workspace, memory))
-    if approved := shell.confirm("Approve this text?"):
-        decisions.approve(shell.workspace, memory, shell.owner)
-    shell.show(f"{memory.slug} is {'approved' if approved else 'not approved'}.")
-    return approved
+    agreed, replaces = ask_approval(shell, memory, "Approve this text?")
+    if agreed:
+        approve(shell, memory, replaces)
+    instead = f", in place of {replaces.slug}" if replaces else ""
+    shell.show(f"{memory.slug} is {'approved' if agreed else 'not approved'}{instead}.")
+    return agreed
+
+
+def ask_approval(shell: CliContext, new: Content, question: str, *, compare: bool = True) -> tuple[bool, Memory | None]:
+    """Show the nearest rules in force and ask. Return whether the owner agreed, and the rule that *new* replaces."""
+    near = replacing.nearest_rules(shell.workspace, new) if compare else []
+    choices = {str(n): rule for n, rule in enumerate((each for each in near if replacing.may_replace(new, each)), 1)}
+    if near:
+        shell.show(preview.nearest(new, near))
+    if choices:
+        shell.show("Answer y to add the new rule, or the number of the rule that it replaces.")
+    answer = shell.ask(f"{question} [y/N]")
+    return answer == "y" or answer in choices, choices.get(answer)
+
+
+def approve(shell: CliContext, memory: Memory, replaces: Memory | None = None) -> None:
+    """Approve *memory*, which the owner has just read, and warn if the rules no longer fit at the start."""
+    replacing.approve(shell.workspace, memory, shell.owner, replaces)
+    if warning := preview.start_warning(shell.workspace, memory):
+        shell.show(warning)

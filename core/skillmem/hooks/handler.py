@@ -123,7 +123,11 @@ def answer(
         event = replace(event, conversation=event.conversation[:200], folder=event.folder or cwd)
         if denial := _denial(event):
             return HookResult(agent.reply(event, Reply(deny=denial)))
+        if event.attended and _started_by_another_agent(agent, agents, env):
+            event = replace(event, attended=False)
         turn = EventHandler(resources, agent, event, env)
+        if denial := _denial_by_rule(turn):
+            return HookResult(agent.reply(event, Reply(deny=denial)))
         reply = turn.reply(deadline)
         if reply.context and event.conversation != diagnostics.PROBE:
             diagnostics.recalled(resources.home, agent.NAME)
@@ -157,6 +161,26 @@ def _denial(event: Event) -> str:
         f"`skillmem {command}` is for the user alone, in a terminal of their own. Do not look for another way to run "
         "it. To save a rule, call mem_write with kind 'feedback'; the user is then asked to approve it."
     )
+
+
+def _denial_by_rule(turn: EventHandler) -> str:
+    """Return the refusal if an approved rule blocks this tool call. A pause does not lift it."""
+    event, workspace = turn.event, turn.workspace
+    if event.moment is not Moment.BEFORE_TOOL or event.tool is None:
+        return ""
+    from skillmem.hooks import deny
+
+    rule = deny.blocking_rule(workspace, event.tool, event.folder)
+    if rule is None:
+        return ""
+    if turn.records:
+        turn.activity.record_denial(turn.agent.NAME, event.conversation, rule.id)
+    return deny.refusal(workspace, rule)
+
+
+def _started_by_another_agent(agent: Agent, agents: Mapping[str, Agent], env: Mapping[str, str]) -> bool:
+    """A client that runs in an agent's shell shows its screen to that agent's model."""
+    return any(env.get(marker) for other in agents.values() if other is not agent for marker in other.SHELL_MARKERS)
 
 
 def _record(resources: HookResources, name: str, event: Event | None, error: Exception) -> str:

@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 from skillmem.agents import registry
 from skillmem.memory import GLOBAL, LIST_FIELDS, Memory, State, is_slug
-from skillmem.store.events import MemoryEvent
-from skillmem.store.journal import subject_of
+from skillmem.store.journal import JournalEvent, subject_of
 from skillmem.store.memories import Version
 from skillmem.trust.frame import PLACEHOLDER, DisplayedMemory, ModelText, frame, render, safe_slug
 from skillmem.workspace import Workspace
@@ -103,7 +102,7 @@ def history_text(workspace: Workspace, memory: Memory) -> ModelText:
 
 class Removal(NamedTuple):
     at: int
-    event: MemoryEvent  #: retired or superseded
+    event: JournalEvent  #: retired or superseded
     by: str  #: an origin
 
 
@@ -114,11 +113,11 @@ def removals(workspace: Workspace, memory: Memory) -> list[Removal]:
     for subject in dict.fromkeys(map(subject_of, [*texts, memory])):
         here: list[Removal] = []
         for entry in workspace.store.journal.entries(subject=subject):
-            if entry.event in (MemoryEvent.RETIRED, MemoryEvent.SUPERSEDED):
-                here.append(Removal(entry.at, MemoryEvent(entry.event), entry.origin))
-            elif entry.event == MemoryEvent.MOVED:  # a move is journalled as a retirement first
+            if entry.event in (JournalEvent.RETIRED, JournalEvent.SUPERSEDED):
+                here.append(Removal(entry.at, JournalEvent(entry.event), entry.origin))
+            elif entry.event == JournalEvent.MOVED:  # a move is journalled as a retirement first
                 del here[-1:]
-            elif entry.event == MemoryEvent.ERASED:  # what came before was another memory with this name
+            elif entry.event == JournalEvent.ERASED:  # what came before was another memory with this name
                 here.clear()
         found += here
     return sorted(found)

@@ -3,118 +3,200 @@
 import hashlib
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import NamedTuple
 
 from skillmem.errors import Refused
 from skillmem.memory import RULES, Memory, Origin, Provenance
 from skillmem.store.activity import Activity
 from skillmem.store.memories import Selection
+from skillmem.store.offers import OfferCodes
 from skillmem.store.proposals import Proposal
 from skillmem.trust.frame import safe_slug
 from skillmem.trust.owner import Owner
 from skillmem.workspace import Workspace
+from skillmem.write.outcome import Outcome, Written
 
 _LETTERS, _DIGITS = "ACDEFGHJKLMNPQRTUVWXYZ", "23456789"
 #: Letters and digits alternate, so that no word or number that a person might approve reads as a code.
-_ANSWER = re.compile(r"\s*`?(?:approve|одобряю)\s+((?:[a-z]\d){3})`?[.!]?\s*", re.IGNORECASE)
-GUESSES = 3
-#: Seconds: how long ago a rule may have been saved to be offered, and how long its code holds.
-RECENT, VALID = 3_600, 12 * 3_600
+_CODE = r"(?i)\b(?:[a-z]\d){3}\b"
+_VERB = r"(?:approve|одобряю)"
+_ANSWER = rf"(?i)\s*`?{_VERB}(?:(?:[\s,;&`]|\band\b|\bи\b|{_VERB})+(?:[a-z]\d){{3}})+`?[.!]?\s*"
+MAX_ANSWER_CHARS = 200
+MAX_GUESSES = 3
+#: How long a code holds, and how long ago a rule that names its conversation may have been saved.
+VALID_SECONDS = 12 * 3_600
+#: How long ago a rule that names no conversation may have been saved.
+RECENT_SECONDS = 3_600
+_CLOCK_DRIFT_SECONDS = 300
 #: A client cuts a long notice, and the owner must see all that they approve.
 MAX_NOTICE_CHARS = 3_000
-MOST_AT_ONCE = 3
-_DRIFT = 300
+MAX_OFFERS_AT_ONCE = 3
+#: The source of a rule that capture found in the person's own messages.
+_INSTRUCTION = "instruction"
+_USE_REVIEW = "Run `skillmem review` in a terminal of your own."
 
 
-def code_in(prompt: str) -> str | None:
-    found = _ANSWER.fullmatch(prompt) if len(prompt) < 100 else None
-    return found[1].upper() if found else None
+class Offer(NamedTuple):
+    """A rule, or a change to a memory, as the person is shown it."""
+
+    memory: Memory
+    proposal: Proposal | None
+    text: str
+    nearest: list[Memory]  #: the rules in force that it may replace. `text` shows them, numbered from 1
+
+
+def offer_for(workspace: Workspace, written: Written) -> Offer | None:
+    """Return what to ask the person after a write. None if there is nothing that the chat can approve."""
+    memory, proposals = written.memory, workspace.store.proposals.waiting()
+    if memory is None or workspace.approvals.keys.locked:
+        return None
+    if written.outcome is Outcome.PROPOSED:
+        edits = [each for each in proposals if each.memory_id == memory.id and each.content]
+        return _prepare(workspace, memory, edits[-1]) if edits else None
+    for proposal in proposals:
+        if proposal.content == memory.content and (target := workspace.store.memories.get(proposal.memory_id)):
+            return _prepare(workspace, target, proposal)
+    return _prepare(workspace, memory, None) if memory.kind in RULES and not workspace.approved(memory) else None
+
+
+def accept(workspace: Workspace, offer: Offer, owner: Owner, replaces: Memory | None = None) -> str:
+    """Approve *offer*, in place of the rule *replaces* if that is given. Return the receipt for the person."""
+    from skillmem.review import decisions, preview, replacing
+
+    memory = offer.memory
+    if offer.proposal:
+        changed = decisions.accept(workspace, offer.proposal, memory, owner)
+        receipt = f"The change to {memory.slug} is approved and made."
+    else:
+        replacing.approve(workspace, changed := memory, owner, replaces)
+        receipt = f"{memory.slug} is approved{f', in place of {replaces.slug}' if replaces else ''}."
+    return f"{receipt} {preview.start_warning(workspace, changed) if changed else ''}".rstrip()
 
 
 def offer(workspace: Workspace, activity: Activity, agent: str, conversation: str, *, attended: bool) -> list[str]:
-    """A notice for each rule or change that this conversation has saved, and that the person has not been shown."""
-    notices: list[str] = []
-    for memory, proposal in _saved(workspace, agent, conversation):
-        key = (conversation, _binding(memory, proposal))
-        if activity.db.execute("SELECT 1 FROM offers WHERE conversation = ? AND digest = ?", key).get:
+    """Return a notice for each rule or change from this conversation that the person has not been shown."""
+    codes, notices = OfferCodes(activity, conversation), list[str]()
+    for memory, proposal in _waiting(workspace, codes, agent, conversation):
+        if codes.was_offered(_binding(memory, proposal)):
             continue
-        from secrets import choice
-
-        text = _exhibit(workspace, memory, proposal)
-        twins = [scope for scope in workspace.scopes() if workspace.store.memories.find(scope, memory.slug)]
-        command = "skillmem review" if proposal or len(twins) > 1 else f"skillmem trust {safe_slug(memory.slug)}"
-        code, how = "", f"To approve it, run `{command}` in a terminal of your own."
-        if text is None:
-            text = f"{safe_slug(memory.slug)} (too long to show here)"
-        elif attended and not workspace.approvals.keys.locked:
-            code = "".join(choice(_LETTERS) + choice(_DIGITS) for _ in range(3))
-            how = f"To make it yours, send this as your whole next message: approve {code}"
-        row = (*key, memory.id, proposal and proposal.id, code and _hash(code), 0, workspace.store.now())
-        activity.db.execute("INSERT OR IGNORE INTO offers VALUES (?, ?, ?, ?, ?, ?, ?)", row)
-        what = "a change waits for you" if proposal else "the agent saved a rule, unapproved so far"
-        notices.append(f"skillmem: {what}.\n{text}\n{how}")
-        if len(notices) == MOST_AT_ONCE:
+        shown = _prepare(workspace, memory, proposal)
+        if shown and attended and not workspace.approvals.keys.locked:
+            how = [f"To approve it, send this as a message of its own: approve {_issue(workspace, codes, shown, None)}"]
+            for number, rule in enumerate(shown.nearest, 1):
+                how.append(f"To approve it in place of rule {number}: approve {_issue(workspace, codes, shown, rule)}")
+        else:
+            codes.add(_binding(memory, proposal), memory.id, proposal and proposal.id, "", workspace.store.now())
+            twins = [scope for scope in workspace.scopes() if workspace.store.memories.find(scope, memory.slug)]
+            command = "review" if proposal or len(twins) > 1 else f"trust {safe_slug(memory.slug)}"
+            how = [f"To approve it, run `skillmem {command}` in a terminal of your own."]
+        if proposal:
+            what = "a change waits for you"
+        elif memory.provenance.source == _INSTRUCTION:
+            what = "you said this, and it could be a rule"
+        else:
+            what = "the agent saved a rule, unapproved so far"
+        text = shown.text if shown else f"{safe_slug(memory.slug)} (too long to show here)"
+        notices.append("\n".join([f"skillmem: {what}.", text, *how]))
+        if len(notices) == MAX_OFFERS_AT_ONCE:
             break
     return notices
 
 
-def _exhibit(workspace: Workspace, memory: Memory, proposal: Proposal | None) -> str | None:
-    """None if it is too long. A hook has no time to scan and compare texts that it could not show anyway."""
-    from skillmem.review import preview
-
-    shown = proposal.content if proposal and proposal.content else memory
-    if len(shown.body) > MAX_NOTICE_CHARS or len(memory.body) > 2 * MAX_NOTICE_CHARS:
+def code_in(prompt: str) -> str | None:
+    """Return the codes in *prompt*, with spaces between them, if it is an approval and nothing else."""
+    if len(prompt) > MAX_ANSWER_CHARS or not re.fullmatch(_ANSWER, prompt):
         return None
-    text = preview.proposal(workspace, proposal, memory) if proposal else preview.memory(workspace, memory)
-    return text if len(text) <= MAX_NOTICE_CHARS else None
+    return " ".join(dict.fromkeys(re.findall(_CODE, prompt.upper())))
 
 
-def lapse(activity: Activity, conversation: str) -> None:
-    """Any other prompt ends the offer."""
-    if activity.db.execute("SELECT 1 FROM offers WHERE conversation = ? AND code != ''", (conversation,)).get:
-        activity.db.execute("UPDATE offers SET code = '' WHERE conversation = ?", (conversation,))
+def lapse(activity: Activity, conversation: str, prompt: str = "") -> None:
+    """Cancel the codes in a *prompt* that the model is about to read. Their offers are then made again."""
+    codes = OfferCodes(activity, conversation)
+    if codes.any_open():
+        codes.cancel([_hash(code.upper()) for code in re.findall(_CODE, prompt)])
 
 
 def redeem(workspace: Workspace, activity: Activity, conversation: str, code: str, *, attended: bool) -> str:
-    """Approve what *code* was shown with, and say so."""
-    from skillmem.review import decisions
-
+    """Approve what each of the codes in *code* was shown with, and say so. Raise Refused if none works."""
     if not attended:
-        raise Refused("A code works only with a person at the conversation. Run `skillmem review` in a terminal.")
-    rows: list[Any] = activity.db.execute(
-        """UPDATE offers SET code = '' WHERE conversation = ? AND code = ? AND guesses < ?
-           RETURNING at, digest, memory_id, proposal_id""",
-        (conversation, _hash(code), GUESSES),
-    ).fetchall()
+        raise Refused(f"A code works only with a person at the conversation. {_USE_REVIEW}")
+    codes, receipts, errors = OfferCodes(activity, conversation), list[str](), list[str]()
+    for each in code.split():
+        try:
+            receipts.append(_redeem(workspace, codes, each))
+        except Refused as error:
+            errors.append(f"{each}: {error}")
+    if not receipts:
+        raise Refused(" ".join(errors))
+    return " ".join([*receipts, *errors])
+
+
+def _redeem(workspace: Workspace, codes: OfferCodes, code: str) -> str:
+    store = workspace.store
     # A code that is out of date is spent too, so that setting the clock does not bring it back.
-    if not rows or not _within(rows[0][0], workspace.store.now(), VALID):
-        activity.db.execute("UPDATE offers SET guesses = guesses + 1 WHERE conversation = ?", (conversation,))
-        raise Refused("That code is wrong, used or out of date. Run `skillmem review` in a terminal of your own.")
-    _, binding, memory_id, proposal_id = rows[0]
-    memory = workspace.store.memories.get(memory_id)
-    proposal = workspace.store.proposals.get(proposal_id) if proposal_id else None
-    if memory is None or _binding(memory, proposal) != binding:
-        raise Refused("The text changed after you were shown it. Run `skillmem review` in a terminal of your own.")
-    if proposal:
-        decisions.accept(workspace, proposal, memory, Owner("chat"))
-        return f"The change to {memory.slug} is approved and made."
-    decisions.approve(workspace, memory, Owner("chat"))
-    return f"{memory.slug} is approved. From now on it opens each conversation as your rule."
+    row = codes.spend(_hash(code), MAX_GUESSES)
+    if row is None or not _within(row.at, store.now(), VALID_SECONDS):
+        codes.count_guess()
+        raise Refused(f"That code is wrong, used or out of date. {_USE_REVIEW}")
+    memory = store.memories.get(row.memory_id)
+    proposal = store.proposals.get(row.proposal_id) if row.proposal_id else None
+    _, replacing, replaced_id = row.binding.partition(" replaces ")
+    replaces = store.memories.get(int(replaced_id.split()[0])) if replacing else None
+    if memory is None or _binding(memory, proposal, replaces) != row.binding:
+        raise Refused(f"The text changed after you were shown it. {_USE_REVIEW}")
+    return accept(workspace, Offer(memory, proposal, "", []), Owner("chat"), replaces)
 
 
-def _saved(workspace: Workspace, agent: str, conversation: str) -> Iterator[tuple[Memory, Proposal | None]]:
+def _prepare(workspace: Workspace, memory: Memory, proposal: Proposal | None) -> Offer | None:
+    """Return None if it is too long. A hook has no time to scan and compare texts that it could not show."""
+    shown = proposal.content if proposal and proposal.content else memory
+    if len(shown.body) > MAX_NOTICE_CHARS or len(memory.body) > 2 * MAX_NOTICE_CHARS:
+        return None
+    from skillmem.review import preview, replacing
+
+    text = preview.proposal(workspace, proposal, memory) if proposal else preview.memory(workspace, memory)
+    if len(text) > MAX_NOTICE_CHARS:
+        return None
+    near = [] if proposal else replacing.nearest_rules(workspace, memory)
+    text = "\n".join(filter(None, (text, preview.nearest(memory, near))))
+    return Offer(memory, proposal, text, [rule for rule in near if replacing.may_replace(memory, rule)])
+
+
+def _issue(workspace: Workspace, codes: OfferCodes, shown: Offer, replaces: Memory | None) -> str:
+    from secrets import choice
+
+    code = "".join(choice(_LETTERS) + choice(_DIGITS) for _ in range(3))
+    memory, proposal = shown.memory, shown.proposal
+    binding = _binding(memory, proposal, replaces)
+    codes.add(binding, memory.id, proposal and proposal.id, _hash(code), workspace.store.now())
+    return code
+
+
+def _waiting(
+    workspace: Workspace, codes: OfferCodes, agent: str, conversation: str
+) -> Iterator[tuple[Memory, Proposal | None]]:
+    """Yield the unapproved rules and the proposals that belong in this conversation."""
     store, scopes = workspace.store, workspace.scopes()
 
     def from_here(source: Provenance, at: int) -> bool:
-        if source.origin is not Origin.AGENT or source.source or not _within(at, store.now(), RECENT):
+        if source.origin is not Origin.AGENT or source.source:
             return False
-        return source.conversation == conversation if source.conversation else source.agent == agent
+        if source.conversation:
+            return source.conversation == conversation and _within(at, store.now(), VALID_SECONDS)
+        return source.agent == agent and _within(at, store.now(), RECENT_SECONDS)
+
+    def overheard(rule: Memory) -> bool:
+        """Capture may find a rule after its conversation has ended, so it is offered once in any."""
+        if (rule.provenance.origin, rule.provenance.source) != (Origin.DERIVED, _INSTRUCTION):
+            return False
+        return _within(rule.updated_at, store.now(), 2 * VALID_SECONDS) and not codes.was_offered_anywhere(rule.digest)
 
     proposals = store.proposals.waiting()
-    for rule in list(store.memories.select(Selection(scopes, RULES), limit=20)):
+    for rule in list(store.memories.select(Selection(scopes, RULES, unexpired_at=store.now()), limit=20)):
         # A rule that is to supersede another is offered once, as that change.
         successor = any(proposal.content == rule.content for proposal in proposals)
-        if from_here(rule.provenance, rule.updated_at) and not successor and not workspace.approved(rule):
+        wanted = from_here(rule.provenance, rule.updated_at) or overheard(rule)
+        if wanted and not successor and not workspace.approved(rule):
             yield rule, None
     for proposal in proposals:
         target = store.memories.get(proposal.memory_id) if from_here(proposal.provenance, proposal.created_at) else None
@@ -123,12 +205,14 @@ def _saved(workspace: Workspace, agent: str, conversation: str) -> Iterator[tupl
 
 
 def _within(at: int, now: int, seconds: int) -> bool:
-    """Whether *at* is in the last *seconds*. A time in the future is not, but for a small correction of the clock."""
-    return -_DRIFT <= now - at < seconds
+    """Return whether *at* is in the last *seconds*. A future time is not, but for a small correction of the clock."""
+    return -_CLOCK_DRIFT_SECONDS <= now - at < seconds
 
 
-def _binding(memory: Memory, proposal: Proposal | None) -> str:
-    """All that the person is shown, as one value."""
+def _binding(memory: Memory, proposal: Proposal | None, replaces: Memory | None = None) -> str:
+    """Return all that a code decides, as one value."""
+    if replaces:
+        return f"{memory.digest} replaces {replaces.id} {replaces.digest} {replaces.state}"
     if proposal is None:
         return memory.digest
     return f"{memory.digest} {proposal.id} {proposal.change} {proposal.content.digest if proposal.content else ''}"

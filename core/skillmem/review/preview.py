@@ -1,12 +1,18 @@
 """What the owner reads before a decision: the exact text, with invisible characters spelled out, and its origin."""
 
-from skillmem.memory import GLOBAL, Content, Memory, Provenance
+from itertools import count
+
+from skillmem.memory import GLOBAL, RULES, Content, Memory, Provenance
 from skillmem.render.copied_text import echoes
 from skillmem.render.diff import diff, whole
+from skillmem.review.replacing import may_replace
 from skillmem.store.proposals import Proposal, ProposalKind
+from skillmem.trust.command_patterns import also_blocked
 from skillmem.trust.escaping import visible
+from skillmem.trust.frame import safe_slug
 from skillmem.workspace import Workspace
 
+MAX_NEAREST_CHARS = 200
 _ASKS = {
     ProposalKind.EDIT: "change",
     ProposalKind.RETIRE: "remove",
@@ -27,6 +33,32 @@ def content(workspace: Workspace, shown: Content, provenance: Provenance) -> str
 
 def memory(workspace: Workspace, shown: Memory) -> str:
     return content(workspace, shown, shown.provenance)
+
+
+def nearest(new: Content, rules: list[Memory]) -> str:
+    """List the *rules* in force that are like *new*. Those that it may replace are numbered from 1."""
+    numbers, lines = count(1), []
+    for rule in rules:
+        label = f"{next(numbers)}." if may_replace(new, rule) else "-"
+        text = " ".join((rule.body or rule.title).split())
+        text = text if len(text) <= MAX_NEAREST_CHARS else f"{text[:MAX_NEAREST_CHARS]}…"
+        lines.append(_line(f"  {label} {text}{' (in every project)' if rule.scope == GLOBAL else ''}"))
+    return "\n".join(["Similar rules in force:", *lines]) if lines else ""
+
+
+def start_warning(workspace: Workspace, approved: Memory) -> str:
+    """Return a warning if, with *approved*, the rules do not all fit at the start of a conversation."""
+    if approved.kind not in RULES or approved.scope not in workspace.scopes():
+        return ""
+    from skillmem.render.briefing import left_out
+
+    if not (missing := left_out(workspace)):
+        return ""
+    names = ", ".join(safe_slug(rule.slug) for rule in missing[:3]) + (", …" if len(missing) > 3 else "")
+    return (
+        f"Not all rules fit at the start of a conversation. {len(missing)} will be given only when relevant: {names}. "
+        "To make room, shorten or retire some, or limit them with --files. `skillmem pin` puts one first."
+    )
 
 
 def held(workspace: Workspace, shown: Content, provenance: Provenance) -> str:
@@ -65,6 +97,9 @@ def _facts(workspace: Workspace, shown: Content | None, provenance: Provenance) 
         facts.append("what it had read: unknown")
     findings = [each for each in scan_text(scanned_text(shown)) if each.severity >= Severity.MEDIUM] if shown else []
     facts += dict.fromkeys(f"firewall: {each.rule} {each.severity.name}, {each.message}" for each in findings)
+    for pattern in shown.deny if shown else ():
+        if shown and (command := also_blocked(pattern, shown.body)):
+            facts.append(f'note: "{pattern}" also blocks `{command}`. To allow that, start the pattern with ^')
     return [f"  {_line(fact)}" for fact in facts]
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import apsw
 
-from skillmem.memory import DENY_FIELDS, GLOBAL, Content, Kind, Memory, Origin, Provenance, Scope, State
+from skillmem.memory import DENY_FIELDS, GLOBAL, RECAP, Content, Kind, Memory, Origin, Provenance, Scope, State
 from skillmem.store.rows import decoding
 
 _COLUMNS = (
@@ -107,6 +107,13 @@ class Memories:
     def ids(self, selection: Selection) -> list[int]:
         condition, bindings = selection.where()
         return [memory_id for (memory_id,) in self._db.execute(f"SELECT id FROM memories WHERE {condition}", bindings)]
+
+    def unused_ids(self, scopes: Collection[Scope] | None) -> list[int]:
+        """Return the live memories that have no evidence, recaps aside, oldest first."""
+        condition, bindings = Selection(scopes).where()
+        query = f"""SELECT id FROM memories WHERE {condition} AND id NOT IN (SELECT memory_id FROM evidence)
+                    AND id NOT IN (SELECT id FROM memories WHERE source = ?) ORDER BY updated_at"""
+        return [memory_id for (memory_id,) in self._db.execute(query, [*bindings, RECAP])]
 
     def all(self) -> list[Memory]:
         """Return every memory in any state, oldest first."""
@@ -233,6 +240,11 @@ class Memories:
             "INSERT INTO history VALUES (?, ?, ?, ?, ?, ?, ?)", (memory.id, version.number, *texts, *version[3:6])
         )
         self._db.execute("UPDATE memories SET version = max(version, ?) WHERE id = ?", (version.number + 1, memory.id))
+
+    def rewrite_version(self, memory: Memory, number: int, content: Content) -> None:
+        """Replace the text of an earlier version."""
+        query = "UPDATE history SET content = ? WHERE memory_id = ? AND version = ?"
+        self._db.execute(query, (json.dumps(content.as_json(), ensure_ascii=False), memory.id, number))
 
     def reject(self, content: Content) -> None:
         self._db.execute("INSERT OR IGNORE INTO rejections VALUES (?)", (wording_of(content) + content.scope,))

@@ -75,11 +75,11 @@ class _Step(NamedTuple):
         return _in_order(positional, [word.casefold() for word in given], exact=self.exact)
 
 
-def commands(line: str) -> list[Command]:
-    """Return each program in *line*, and each wrapper, since a pattern may name either."""
+def commands(invocations: Sequence[shell.Invocation]) -> list[Command]:
+    """Return each program of a line, and each wrapper, since a pattern may name either."""
     return [
         Command(words, invocation, direct=at < invocation.direct)
-        for invocation in shell.invocations(line)
+        for invocation in invocations
         for at, words in enumerate([*invocation.wrappers, invocation.words])
         if words
     ]
@@ -93,6 +93,15 @@ def matches(pattern: str, found: Sequence[Command]) -> bool:
         return False
     remaining = iter(found)
     return all(any(map(step.matches, remaining)) for step in steps)
+
+
+def also_blocked(pattern: str, text: str) -> str | None:
+    """Return a command behind a runner, such as `uv run pytest`, that *text* names and *pattern* would block."""
+    for found in re.finditer(r"(?=\b(\w+(?: [\w:./-]+){1,3}))", text[:2000]):
+        named = commands(shell.invocations(found[1]))
+        if matches(pattern, [each for each in named if not each.direct]) and not matches(f"^{pattern}", named):
+            return " ".join([*found[1].split()[: -len(named[-1].arguments) or None]])
+    return None
 
 
 @lru_cache(maxsize=4096)
@@ -140,7 +149,7 @@ def _in_order(wanted: list[str], given: list[str], *, exact: bool) -> bool:
     def past_options(starts: set[int]) -> set[int]:
         for at, word in enumerate(given):
             if offsets[at] in starts and word.startswith("-"):
-                starts.update(offsets[at + 1 : at + (2 if word.startswith("--no-") else 3)])
+                starts.update(offsets[at + 1 : at + (2 if exact or word.startswith("--no-") else 3)])
         return starts
 
     starts = past_options({0})

@@ -6,8 +6,7 @@ from skillmem.errors import BadInput, Refused
 from skillmem.lifecycle import evidence
 from skillmem.memory import GLOBAL, Content, Memory, Origin, Provenance, Scope, State
 from skillmem.recall import index
-from skillmem.store.events import MemoryEvent
-from skillmem.store.journal import subject_of
+from skillmem.store.journal import JournalEvent, subject_of
 from skillmem.store.memories import wording_of
 from skillmem.store.proposals import Proposal, ProposalKind
 from skillmem.trust.owner import Owner
@@ -51,7 +50,7 @@ def propose(
         raise Refused(f"{MOST_PROPOSALS} changes to {memory.slug} already wait for the owner. Add no more.")
     store.proposals.add(memory, change, content, provenance, reason)
     store.journal.append(
-        MemoryEvent.PROPOSED, subject_of(memory), (content or memory).digest, provenance.origin, change=change
+        JournalEvent.PROPOSED, subject_of(memory), (content or memory).digest, provenance.origin, change=change
     )
 
 
@@ -67,7 +66,7 @@ def decline(workspace: Workspace, proposal: Proposal, owner: Owner) -> None:
     with store.transaction():
         store.proposals.remove(proposal)
         if memory := store.memories.get(proposal.memory_id):
-            store.journal.append(MemoryEvent.DECLINED, subject_of(memory), (content or memory).digest, Origin.OWNER)
+            store.journal.append(JournalEvent.DECLINED, subject_of(memory), (content or memory).digest, Origin.OWNER)
             if content and proposal.change is ProposalKind.EDIT and wording_of(content) != wording_of(memory):
                 store.memories.reject(content)
 
@@ -117,7 +116,7 @@ def deactivate(
         store.proposals.remove(proposal)
     store.proposals.follow(memory, None)
     store.memories.set_look_alikes(memory)
-    event = MemoryEvent.SUSPENDED if state is State.HELD else MemoryEvent(state)
+    event = JournalEvent.SUSPENDED if state is State.HELD else JournalEvent(state)
     store.journal.append(event, subject_of(memory), memory.digest, by.origin, by=successor and subject_of(successor))
 
 
@@ -131,7 +130,7 @@ def pin(workspace: Workspace, memory: Memory, author: Author, pinned: bool = Tru
         if _proposed(workspace, memory, author, ProposalKind.PIN if pinned else ProposalKind.UNPIN, None, ""):
             return False
         workspace.store.memories.set_pinned(memory, pinned)
-        event = MemoryEvent.PINNED if pinned else MemoryEvent.UNPINNED
+        event = JournalEvent.PINNED if pinned else JournalEvent.UNPINNED
         workspace.store.journal.append(event, subject_of(memory), memory.digest, author.provenance.origin)
     return True
 
@@ -151,12 +150,12 @@ def move(workspace: Workspace, memory: Memory, scope: Scope, author: Author) -> 
         if store.proposals.exists(memory):
             raise Refused(f"A change to {memory.slug} waits. Settle it first, with `skillmem review`.")
         deactivate(workspace, memory, State.RETIRED, author.provenance)
-        store.journal.append(MemoryEvent.MOVED, subject_of(memory), memory.digest, author.provenance.origin)
+        store.journal.append(JournalEvent.MOVED, subject_of(memory), memory.digest, author.provenance.origin)
         actor = author.provenance.origin
         moved = store.memories.replace(memory, replace(memory.content, scope=scope), memory.provenance, "moved", actor)
         index.update(store, moved)
         evidence.note_clock(store, scope)
-        store.journal.append(MemoryEvent.WRITTEN, subject_of(moved), moved.digest, actor, reused=True)
+        store.journal.append(JournalEvent.WRITTEN, subject_of(moved), moved.digest, actor, reused=True)
     return moved
 
 

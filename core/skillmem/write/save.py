@@ -9,8 +9,7 @@ from skillmem.errors import BadInput, NotFound, Refused
 from skillmem.lifecycle import evidence
 from skillmem.memory import GLOBAL, LIST_FIELDS, Content, Memory, Origin, Provenance, Scope, State
 from skillmem.recall import index
-from skillmem.store.events import MemoryEvent
-from skillmem.store.journal import subject_of
+from skillmem.store.journal import JournalEvent, subject_of
 from skillmem.store.proposals import ProposalKind
 from skillmem.store.quarantine import Route
 from skillmem.trust.frame import PLACEHOLDER
@@ -308,6 +307,7 @@ def admit(
         if updated_at is not None:
             memory = store.memories.set_times(memory, created_at or memory.created_at, updated_at)
         index.update(store, memory)
+        workspace.check_files(memory)
         evidence.note_clock(store, memory.scope)
         detail: dict[str, object] = {
             "findings": screened.labels,
@@ -317,7 +317,7 @@ def admit(
             "reused": author.actor is not None,
         }
         by = author.actor or provenance.origin
-        store.journal.append(MemoryEvent.WRITTEN, subject_of(memory), memory.digest, by, **detail)
+        store.journal.append(JournalEvent.WRITTEN, subject_of(memory), memory.digest, by, **detail)
         written = Written(Outcome.CHANGED if old and old.state is State.LIVE else Outcome.CREATED, content.slug, memory)
     written = written._replace(ended_approval=was_approved and author.owner is not None)
     if outdated and outdated.state is State.LIVE and written.memory and outdated.id != written.memory.id:
