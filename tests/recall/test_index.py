@@ -73,7 +73,7 @@ def test_rows_that_the_index_has_lost_are_put_back_by_doctor(world, table):
 def test_a_hook_names_a_rebuild_that_it_has_no_time_for_and_a_search_does_it(world, monkeypatch):
     world.add("kiln", "Fire the porcelain kiln slowly.")
     world.store.db.execute("UPDATE recall_totals SET version = 0")
-    monkeypatch.setattr(index, "_QUICK", 500)
+    monkeypatch.setattr(index, "_HOOK_INDEX_CHARS", 500)
     assert "Run `skillmem reindex`" in world.hook("UserPromptSubmit", prompt="fire the kiln")["systemMessage"]
     assert world.json("search", "kiln")["count"] == 1
     assert "[kiln]" in world.prompt("fire the porcelain kiln")

@@ -14,13 +14,15 @@ from skillmem.recall.passages import SHIFT, passages
 from skillmem.recall.terms import foreign, terms
 from skillmem.store import Store
 from skillmem.store.database import Damaged
+from skillmem.store.memories import Selection
 
 #: Raise it whenever the tables, the passages or the terms of a text change.
-VERSION = 2
+VERSION = 3
 
 _NAMES = ("recall_terms", "recall_words", "recall_passages", "recall_files", "recall_memories", "recall_totals")
 #: A hook has time to index about this many characters. One that tried more would be ended, and start again each time.
-_QUICK = 1_000_000
+_HOOK_INDEX_CHARS = 1_000_000
+_BATCH = 200
 _TABLES = """
 CREATE TABLE recall_totals (
     version INTEGER NOT NULL, build TEXT NOT NULL, changes INTEGER NOT NULL,
@@ -94,7 +96,7 @@ def mend(store: Store) -> None:
 
 
 def damaged(error: apsw.Error) -> bool:
-    """Whether `rebuild` is the cure for *error*. A torn page is for `repair`: a write could tear others."""
+    """Whether `rebuild` is the fix for *error*. A torn page is for `repair`: a write could tear others."""
     return isinstance(error, apsw.SQLError) or getattr(error, "extendedresult", 0) == apsw.SQLITE_CORRUPT_VTAB
 
 
@@ -152,8 +154,10 @@ def rebuild(store: Store, *, hurried: bool = False) -> int:
     with store.transaction():
         store.db.execute("".join(f"DROP TABLE IF EXISTS {name};" for name in _NAMES) + _TABLES).fetchall()
         store.db.execute("INSERT INTO recall_totals VALUES (?, ?, 0, 0, 0, 0, 0)", (VERSION, os.urandom(8).hex()))
-        for memory in store.memories.where("+state = 'live' ORDER BY id"):
-            _add(store, memory)
+        live = sorted(store.memories.ids(Selection()))
+        for start in range(0, len(live), _BATCH):
+            for memory in store.memories.many(live[start : start + _BATCH]):
+                _add(store, memory)
         if (totals := _totals(store)) is None:
             raise Damaged(store.home.store, "has lost track of its tables")
         return totals.memories
@@ -179,7 +183,7 @@ def _require_small(store: Store) -> None:
     query = (
         "SELECT total(size) FROM (SELECT octet_length(body) + 500 AS size FROM memories WHERE state = 'live' LIMIT ?)"
     )
-    if store.db.execute(query, (_QUICK // 500 + 1,)).get > _QUICK:
+    if store.db.execute(query, (_HOOK_INDEX_CHARS // 500 + 1,)).get > _HOOK_INDEX_CHARS:
         raise Outdated
 
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -26,7 +27,11 @@ _LARGE, _HEAVIEST = 3300, 1.2
 #: FTS5 ranks every passage that has a word of the query, so the commonest words are left out past this many passages.
 _POSTINGS = 700
 _ENOUGH = 10
-_MOST_TERMS = 32
+_PASSAGES_PER_MEMORY = 2
+#: Of a query's terms, the first so many are weighed, and the heaviest so many are searched for.
+_WEIGHED_TERMS, _MAX_TERMS = 400, 48
+#: The length in terms against which a whole memory is normalised.
+_MEMORY_LENGTH = 400
 
 _JOIN = f"recall_words CROSS JOIN recall_memories ON id = recall_words.rowid >> {SHIFT}"
 
@@ -40,6 +45,7 @@ class Overlap(NamedTuple):
     weight: float = 0  #: the weight of the words that are there, as a multiple of a word that no memory has
     lacking: float = 0  #: the weight of the heaviest word that is not there, in the same measure
     run: float = 0  #: the weight of the heaviest run of the query's words that the passage has in the same order
+    whole: float = 0  #: as `match`, over all the measured passages of its memory
 
 
 class LexicalSearch:
@@ -73,16 +79,22 @@ class LexicalSearch:
         imagined = _PRIOR * (_COMMON_SHARE if common(term) or term.isdigit() else _RARE_SHARE)
         return min(math.log(self._size / (self.count(term) + imagined)) / self._unseen, _HEAVIEST)
 
-    def weigh(self, asked: Sequence[str], incidental: Collection[str] = ()) -> dict[str, float]:
-        """The heaviest of the terms *asked*. Those that are *incidental* count half."""
-        weights = {term: self.weight(term) / (2 if term in incidental else 1) for term in asked[: 4 * _MOST_TERMS]}
-        kept = sorted(weights, key=lambda term: (not self.count(term), -weights[term]))[:_MOST_TERMS]
+    def weigh(self, asked: Iterable[str], incidental: Collection[str] = ()) -> dict[str, float]:
+        """The heaviest of the terms *asked*, which may be a Counter. Those that are *incidental* count half."""
+        counts = list(Counter(asked).items())
+        if len(counts) > _MAX_TERMS:  # everyday words would not be kept, and take longest to count
+            counts = [(term, times) for term, times in counts if times > 2 or not common(term)] or counts
+        del counts[_WEIGHED_TERMS:]
+        weights = {
+            term: self.weight(term) * (1 + math.log(times)) / (2 if term in incidental else 1) for term, times in counts
+        }
+        kept = sorted(weights, key=lambda term: (not self.count(term), -weights[term]))[:_MAX_TERMS]
         return {term: weights[term] for term in kept}
 
     def promise(self, asked: Sequence[str]) -> float:
         """How likely a sentence is to find something: the weight of its three heaviest words that a memory has."""
         return sum(
-            sorted(self.weight(term) for term in asked[:_MOST_TERMS] if not common(term) and self.count(term))[-3:]
+            sorted(self.weight(term) for term in asked[:_MAX_TERMS] if not common(term) and self.count(term))[-3:]
         )
 
     def completed(self, term: str) -> str:
@@ -92,15 +104,17 @@ class LexicalSearch:
         query = "SELECT term FROM recall_terms WHERE term > ? AND term < ? ORDER BY doc DESC, term LIMIT 1"
         return str(self._db.execute(query, (term, f"{term}\U0010ffff")).get or term)
 
-    def nearest(self, weights: dict[str, float], reach: Reach, limit: int, *, alone: bool = False) -> list[int]:
+    def nearest(
+        self, weights: dict[str, float], reach: Reach, limit: int, *, alone: bool = False, thorough: bool = False
+    ) -> list[int]:
         """The passages that best match the rarer words. The commoner words join in only if those find too few.
 
-        Words that are *alone*, with no vectors to find the rest, look further, and at last for synonyms.
+        A *thorough* search looks further. So do words that are *alone*, with no vectors, and they try synonyms too.
         """
         waiting = sorted(filter(self.count, weights), key=self.count)
-        budget = max(_POSTINGS, self.totals.passages // 100, 10 * limit) * (4 if alone else 1)
+        budget = max(_POSTINGS, self.totals.passages // 100, 10 * limit) * (4 if alone or thorough else 1)
         used, found = list[str](), list[int]()
-        while waiting and len(found) < _ENOUGH:
+        while waiting and len({each >> SHIFT for each in found}) < _ENOUGH:
             spent = 0
             while waiting and (not spent or spent + self.count(waiting[0]) <= budget):
                 spent += self.count(waiting[0])
@@ -117,35 +131,46 @@ class LexicalSearch:
 
         When words are *alone*, they do what vectors would: they stress the title, and accept synonyms.
         """
-        total, stress = sum(weights.values()) or 1, _TITLE if alone else 1
-        sought = [
-            (f" {term} ", weight, self._stand_ins(term, weight) if alone else []) for term, weight in weights.items()
-        ]
+        total = sum(weights.values()) or 1
+        scale = (_K1 + 1) / total
+        stand_ins = {
+            term: self._stand_ins(term, weight) for term, weight in weights.items() if alone and synonyms(term)
+        }
+        sought = {*weights, *(other for each in stand_ins.values() for other in each)}
+        heaviest_first = sorted(weights, key=lambda term: -weights[term])
         sequence, found = terms(quoted)[:60], {}
+        memory_counts, memory_lengths = defaultdict[int, list[str]](list), Counter[int]()
         for passage, length, title, body in self._db.execute(
-            """SELECT id, terms, ' ' || title || ' ', ' ' || body || ' ' FROM recall_passages
-               WHERE id IN (SELECT value FROM json_each(?))""",
+            "SELECT id, terms, title, body FROM recall_passages WHERE id IN (SELECT value FROM json_each(?))",
             (json.dumps(list(passages)),),
         ):
-            text, damping = title * stress + body, _K1 * (1 - _B + _B * length / self._length)
-            match = loose = present = lacking = 0.0
-            for term, weight, stand_ins in sought:
-                times = text.count(term)
-                gain = weight * times / (times + damping)
-                match += gain
-                present += weight if times else 0
-                lacking = lacking if times else max(lacking, weight)
-                for other, worth in stand_ins:
-                    if times := text.count(other):
-                        gain = max(gain, worth * times / (times + damping))
-                loose += gain
-            run = _heaviest_run(sequence, weights, title + body) if sequence and present else 0
-            scale = (_K1 + 1) / total
-            found[passage] = Overlap(match * scale, loose * scale, present / total, present, lacking, run)
-        return found
+            in_title, in_body = (list(filter(sought.__contains__, text.split())) for text in (title, body))
+            memory_counts[passage >> SHIFT] += in_body if passage >> SHIFT in memory_lengths else in_title + in_body
+            memory_lengths[passage >> SHIFT] += length
+            counts = Counter(in_title * (_TITLE if alone else 1) + in_body)
+            saturated = _saturate(counts, length / self._length)
+            gains = {term: weights[term] * each for term, each in saturated.items() if term in weights}
+            match, present = sum(gains.values()), sum(weights[term] for term in gains)
+            for term, others in stand_ins.items():
+                for other in others.keys() & saturated.keys():
+                    gains[term] = max(gains.get(term, 0), others[other] * saturated[other])
+            lacking = next((weights[term] for term in heaviest_first if term not in counts), 0)
+            run = _heaviest_run(sequence, weights, f" {title}  {body} ") if sequence and present else 0
+            found[passage] = Overlap(match * scale, sum(gains.values()) * scale, present / total, present, lacking, run)
+        wholes = {}
+        for memory_id, occurrences in memory_counts.items():
+            saturated = _saturate(Counter(occurrences), memory_lengths[memory_id] / _MEMORY_LENGTH)
+            wholes[memory_id] = scale * sum(weights.get(term, 0) * each for term, each in saturated.items())
+        return {passage: overlap._replace(whole=wholes[passage >> SHIFT]) for passage, overlap in found.items()}
 
-    def _stand_ins(self, term: str, weight: float) -> list[tuple[str, float]]:
-        return [(f" {other} ", _SYNONYM * min(weight, self.weight(other))) for other in synonyms(term)]
+    def _stand_ins(self, term: str, weight: float) -> dict[str, float]:
+        return {other: _SYNONYM * min(weight, self.weight(other)) for other in synonyms(term)}
+
+
+def _saturate(counts: Counter[str], relative_length: float) -> dict[str, float]:
+    """BM25's term frequencies, from 0 to 1."""
+    damping = _K1 * (1 - _B + _B * relative_length)
+    return {term: times / (times + damping) for term, times in counts.items()}
 
 
 def _heaviest_run(sequence: list[str], weights: dict[str, float], text: str) -> float:
@@ -177,6 +202,12 @@ def _ranked(db: apsw.Connection, query: str, reach: Reach, limit: int) -> list[i
     rows = db.execute(
         f"""SELECT recall_words.rowid FROM {_JOIN} WHERE recall_words MATCH ? AND {reach.condition}
             ORDER BY bm25(recall_words, {_TITLE}), 1 DESC LIMIT ?""",
-        (query, *reach.values, limit),
+        (query, *reach.values, 10 * limit),
     )
-    return [passage for (passage,) in rows]
+    # One long memory must not take every place.
+    taken, found = Counter[int](), []
+    for (passage,) in rows:
+        taken[passage >> SHIFT] += 1
+        if taken[passage >> SHIFT] <= _PASSAGES_PER_MEMORY:
+            found.append(passage)
+    return found[:limit]

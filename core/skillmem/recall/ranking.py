@@ -1,6 +1,7 @@
 """Fusing words and meaning into one score. Scores are added, not ranks: the gate needs to know how good the best is."""
 
 import re
+from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from skillmem.recall.lexical import LexicalSearch, Overlap
@@ -8,7 +9,7 @@ from skillmem.recall.models import Model
 from skillmem.recall.passages import SHIFT
 from skillmem.recall.queries import Question
 from skillmem.recall.reach import Reach
-from skillmem.recall.terms import query_terms, terms
+from skillmem.recall.terms import count_query_terms, foreign, query_terms, terms
 
 if TYPE_CHECKING:
     from skillmem.recall.semantic import SemanticSearch
@@ -16,11 +17,21 @@ if TYPE_CHECKING:
 
 #: Quoted names, paths, variables and addresses: the particulars of this request, which a note on how to do it lacks.
 _PARTICULAR = re.compile(r""""[^"\s]*"|(?<!\w)'[^'\s]*'(?!\w)|(?<!\S)[~.$]?[/$]\S*|\b[a-z]+://\S+""")
+#: The instructions of an issue template, and a block of code.
+_COMMENT, _FENCED = re.compile(r"(?s)<!--.{0,2000}?-->"), re.compile(r"(?s)```.*?(?:```|$)")
 _CANDIDATES = 20
 #: In a search for so few words, one may be a stop word that is a keyword (`having`), or only begun (`kube`).
 _KEYWORDS = 2
-#: What full agreement in words adds to a cosine.
-_WORDS = 0.12
+#: A question is read up to this many characters at each end.
+_READ_CHARS = 6000
+#: The model takes a time in proportion to its input, and on a long question words do most of the work.
+_SHORT_CHARS, _EMBEDDED_CHARS = 300, 200
+#: The memories that match a long question best are measured again, with this many of their first passages.
+_REMEASURED, _OPENING_PASSAGES = 12, 6
+#: What full agreement in words adds to a cosine: little in a one-line question, and more for each further rare word.
+_MIN_WORDS, _MAX_WORDS, _WORDS_PER_WEIGHT, _ONE_LINE_WEIGHT = 0.1, 1.5, 0.04, 6
+#: A passage with no vector is given the cosine of an ordinary candidate, and this much more for full agreement.
+_GUESSED_COSINE = 0.3
 #: Texts in two languages cannot agree in words, so they are given what a fair match has from them.
 _ACROSS = 0.05
 
@@ -28,38 +39,68 @@ _ACROSS = 0.05
 class Match(NamedTuple):
     memory_id: int
     score: float
-    overlap: Overlap
-    cosine: float | None  #: None where no model could judge
+    overlap: Overlap  #: that of its best passage
+    cosine: float | None  #: that of its nearest passage; None where no model could judge
     model: Model | None
     question: Question
     asked: float  #: the weight of all the question's words
+    passage: int = 0  #: the number of its best passage
 
 
 def rank(
     question: Question, words: LexicalSearch, meaning: "SemanticSearch | None", reach: Reach, limit: int
 ) -> list[Match]:
-    """Each near memory by its best passage, best first. It looks far enough to be sure of the first *limit*."""
-    text, wanted = question.text, max(_CANDIDATES, 2 * limit)
+    """The memories near *question*, best first, however long it is. It looks far enough to be sure of *limit*."""
+    wanted, long = max(_CANDIDATES, 2 * limit), len(question.text) > _SHORT_CHARS
+    weights, wordings = _read_long(question, words) if long else _read_short(question, words)
+    by_words = words.nearest(weights, reach, wanted if meaning else 3 * wanted, alone=not meaning, thorough=long)
+    near = meaning.near(wordings, reach, by_words, wanted) if meaning else {}
+    nearest = {each >> SHIFT: near[each] for each in sorted(near, key=lambda each: near[each].cosine)}
+    ordinary = min(sorted(each.cosine for each in nearest.values())[-_CANDIDATES:], default=0)
+    passages = {*by_words, *near}
+    if long:
+        by_meaning = sorted(nearest, key=lambda each: -nearest[each].cosine)[: _REMEASURED // 3]
+        leading = [*list(dict.fromkeys(each >> SHIFT for each in by_words))[:_REMEASURED], *by_meaning]
+        passages |= {(each << SHIFT) + number for each in leading for number in range(_OPENING_PASSAGES)}
+    overlaps = words.overlaps(weights, passages, question.text if question.error else "", alone=not near)
+    asked = sum(weights.values())
+    words_weight = min(_MIN_WORDS + _WORDS_PER_WEIGHT * max(asked - _ONE_LINE_WEIGHT, 0), _MAX_WORDS)
+    best: dict[int, Match] = {}
+    for passage, overlap in overlaps.items():
+        memory_id = passage >> SHIFT
+        cosine, model, across = nearest.get(memory_id, (None, None, False))
+        score = (overlap.loose + overlap.whole) / 2 if long else overlap.loose
+        if near:
+            guess = 0 if passage in near else ordinary + _GUESSED_COSINE * overlap.match
+            score = max(cosine or 0, guess) + words_weight * score + _ACROSS * across
+        if memory_id not in best or score > best[memory_id].score:
+            number = passage - (memory_id << SHIFT)
+            best[memory_id] = Match(memory_id, score, overlap, cosine, model, question, asked, number)
+    return sorted(best.values(), key=lambda match: (-match.score, -match.memory_id))
+
+
+def _read_short(question: Question, words: LexicalSearch) -> tuple[dict[str, float], list[str]]:
+    """The weights of the question's terms, and the texts to embed."""
+    text = question.text
     general = text if question.error else " ".join(_PARTICULAR.sub(" ", text).split()) or text
     asked = query_terms(text)
     incidental = set(asked).difference(query_terms(general)) if general != text else ()
     if question.typed and len(asked) <= _KEYWORDS:
         asked = [words.completed(term) for term in asked or terms(text)]
-    weights = words.weigh(asked, incidental)
-    by_words = words.nearest(weights, reach, wanted if meaning else 3 * wanted, alone=not meaning)
-    near = meaning.near([general, text], reach, {each >> SHIFT for each in by_words}, wanted) if meaning else {}
-    best: dict[int, Match] = {}
-    overlaps = words.overlaps(weights, {*by_words, *near}, text if question.error else "", alone=not near)
-    for passage, overlap in overlaps.items():
-        cosine, model, across = near.get(passage, (None, None, False))
-        score = _fused(overlap, cosine) + _ACROSS * across if near else overlap.loose
-        if (memory_id := passage >> SHIFT) not in best or score > best[memory_id].score:
-            best[memory_id] = Match(memory_id, score, overlap, cosine, model, question, sum(weights.values()))
-    return sorted(best.values(), key=lambda match: (-match.score, -match.memory_id))
+    return words.weigh(asked, incidental), [general, text] if len(text) <= _SHORT_CHARS // 2 else [text]
 
 
-def _fused(overlap: Overlap, cosine: float | None) -> float:
-    agreement = (overlap.match + overlap.share) / 2
-    if cosine is None:  # about the cosine that such agreement goes with
-        cosine = 0.2 + 0.4 * agreement
-    return cosine + _WORDS * agreement
+def _read_long(question: Question, words: LexicalSearch) -> tuple[dict[str, float], list[str]]:
+    """As `_read_short`. Words count for more when repeated, and only the first lines of prose are embedded."""
+    text = question.text
+    if len(text) > 2 * _READ_CHARS:
+        text = f"{text[:_READ_CHARS]}\n{text[-_READ_CHARS:]}"
+    text = _COMMENT.sub(" ", text).strip() or text
+    prose = (line for line in _FENCED.sub("", text).split("\n") if _is_prose(line))
+    opening = " ".join(" ".join(islice(prose, 10)).split() or text.split())
+    return words.weigh(count_query_terms(text)), [opening[:_EMBEDDED_CHARS]]
+
+
+def _is_prose(line: str) -> bool:
+    parts = line[:_EMBEDDED_CHARS].split()
+    return sum(map(str.isalpha, parts)) >= max(2, len(parts) / 3) or (len(line) > 8 and foreign(line))

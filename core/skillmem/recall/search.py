@@ -7,6 +7,9 @@ from skillmem.errors import BadInput
 from skillmem.lifecycle.strength import Strength
 from skillmem.memory import Kind, Memory, Scope
 from skillmem.recall.engine import Recaller
+from skillmem.recall.queries import Question
+from skillmem.recall.reach import Reach
+from skillmem.store.memories import Selection
 from skillmem.workspace import Workspace
 
 LONGEST_QUERY = 100_000
@@ -23,6 +26,7 @@ class Query(NamedTuple):
     limit: int
     since: int | None = None  #: as in `periods.Period`
     until: int | None = None
+    only: list[int] | None = None  #: the memories of that period, which `search` fills in for the ranker
 
 
 class Ranking(NamedTuple):
@@ -43,8 +47,9 @@ Ranker = Callable[[Query], Ranking]
 
 
 def rank(recaller: Recaller, query: Query) -> Ranking:
-    hits = recaller.search(query.text, query.scopes, kinds=query.kinds, limit=query.limit)
-    scores = [(hit.memory.id, float(hit.score)) for hit in hits]
+    reach = Reach(query.scopes, query.kinds, query.only)
+    matches = recaller.matches(Question(query.text, typed=True), reach, query.limit)
+    scores = [(match.memory_id, float(match.score)) for match in matches[: query.limit]]
     return Ranking(recaller.mode, recaller.model, recaller.limitation, scores)
 
 
@@ -58,6 +63,9 @@ def search(workspace: Workspace, ranker: Ranker, query: Query) -> Results:
         raise BadInput(f"The query has {len(query.text):,} characters; the limit is {LONGEST_QUERY:,}.")
     text = query.text.encode("utf-8", "replace").decode()
     now = workspace.store.now()
+    if query.since is not None or query.until is not None:
+        period = Selection(query.scopes, query.kinds, since=query.since, until=query.until)
+        query = query._replace(only=workspace.store.memories.ids(period))
     for spare in _SPARE:
         ranking = ranker(query._replace(text=text, limit=query.limit + spare))
         scores = dict(ranking.scores)

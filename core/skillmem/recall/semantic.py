@@ -49,7 +49,7 @@ class SemanticSearch:
         return bool(self._usable)
 
     def near(self, wordings: Sequence[str], reach: Reach, also: Collection[int], limit: int) -> dict[int, Nearness]:
-        """The *limit* nearest passages, and those of the memories *also* that have vectors."""
+        """The nearest passage of each of the *limit* nearest memories, and those of *also* that have a vector."""
         for _ in range(2):
             try:
                 return self._near(wordings, reach, also, limit)

@@ -2,10 +2,11 @@
 
 import re
 import unicodedata
+from collections import Counter
 from functools import cache, lru_cache
 from itertools import chain
 
-import Stemmer
+import snowballstemmer
 
 from skillmem.recall.vocabulary import COMMON_WORDS, OTHER_STOP_WORDS, STOP_WORDS, SYNONYMS
 
@@ -28,17 +29,22 @@ def terms(text: str) -> list[str]:
 
 def query_terms(text: str) -> list[str]:
     """The distinct terms of *text* that can tell memories apart: its stop words are left out."""
-    found = (term for word in words(text) if word.lower() not in _STOP for term in _terms_of(word, asked=True))
-    return list(dict.fromkeys(found))
+    return list(count_query_terms(text))
+
+
+def count_query_terms(text: str) -> Counter[str]:
+    """The terms of `query_terms`, each with how often it occurs."""
+    return Counter(chain.from_iterable(map(_query_terms_of, words(text))))
 
 
 def words(text: str) -> list[str]:
     return _WORD.findall(_CONTRACTION.sub("", text if text.isascii() else unicodedata.normalize("NFKC", text)))
 
 
+@lru_cache(maxsize=10_000)
 def common(term: str) -> bool:
     """Whether *term* is an everyday word, or the stem of one."""
-    return term in _common()
+    return any(term == word or term == _stem(word) for word in _common_words().get(term[:2], ()))
 
 
 def synonyms(term: str) -> tuple[str, ...]:
@@ -59,18 +65,25 @@ def foreign(text: str) -> bool:
 
 
 @cache
-def _common() -> frozenset[str]:
-    listed = COMMON_WORDS.split()
-    english = Stemmer.Stemmer("english", 0).stemWords([word for word in listed if word.isascii()])
-    return frozenset((*listed, *english, *(_stem(word) for word in listed if not word.isascii())))
+def _common_words() -> dict[str, list[str]]:
+    """The everyday words by their first two letters, which a stem keeps. A hook then stems only a few of them."""
+    found: dict[str, list[str]] = {}
+    for word in COMMON_WORDS.replace("ё", "е").split():
+        found.setdefault(word[:2], []).append(word)
+    return found
 
 
 @cache
 def _synonyms() -> dict[str, tuple[str, ...]]:
-    stemmer, found = Stemmer.Stemmer("english", 0), dict[str, tuple[str, ...]]()
+    stemmer, found = snowballstemmer.stemmer("english"), dict[str, tuple[str, ...]]()
     for group in (set(stemmer.stemWords(listed.split())) for listed in SYNONYMS.split(",")):
         found |= {term: tuple(sorted(group.union(found.get(term, ())) - {term})) for term in group}
     return found
+
+
+@lru_cache(maxsize=10_000)
+def _query_terms_of(word: str) -> tuple[str, ...]:
+    return () if word.lower() in _STOP else _terms_of.__wrapped__(word, asked=True)
 
 
 @lru_cache(maxsize=30_000)
@@ -93,11 +106,12 @@ def _pairs(run: str, asked: bool) -> list[str]:
     return pairs if asked and pairs else [*pairs, *run]
 
 
+@lru_cache(maxsize=10_000)
 def _stem(word: str) -> str:
     word = word.casefold()
     if not word.isascii():
         if "а" <= word[0] <= "ё":
-            return str(Stemmer.Stemmer("russian", 0).stemWord(word.replace("ё", "е")))
+            return str(snowballstemmer.stemmer("russian").stemWord(word.replace("ё", "е")))
         word = re.sub("[\u0300-\u036f]|[^0-9a-z\x80-\U0010ffff]", "", unicodedata.normalize("NFD", word))
     # A stemmer is not safe to share between threads, and costs less to make than to lock.
-    return str(Stemmer.Stemmer("english", 0).stemWord(word))
+    return str(snowballstemmer.stemmer("english").stemWord(word))

@@ -28,23 +28,33 @@ class VectorMatrix:
     def nearest(
         self, question: Any, reach: Reach, foreign_only: bool, limit: int, also: Collection[int]
     ) -> list[tuple[int, float, bool]]:
-        """The *limit* nearest passages and all those of the memories *also*: id, cosine, and whether it is foreign."""
+        """The passages *also*, and the nearest passage of their memories and of the *limit* nearest memories.
+
+        Returns for each its id, its cosine, and whether it is in another language than English.
+        """
         self._refresh()
         allowed = np.array([reach.holds(*group) for group in self._groups], bool)[self._rows["group"]]
         if foreign_only:
             allowed &= self._rows["foreign"]
-        if getattr(reach, "only", None) is not None:
-            allowed &= np.isin(self._rows["passage"] >> SHIFT, reach.only or [])
+        if reach.only is not None:
+            allowed &= np.isin(self._rows["passage"] >> SHIFT, reach.only)
         places, numbers = np.flatnonzero(allowed), self._matrix()
         cosines = self._rows["scale"][places]
         for start in range(0, len(places), _BLOCK_ROWS):
             block = slice(start, start + _BLOCK_ROWS)
             cosines[block] *= numbers.take(places[block], axis=0).astype(np.float32) @ question
+        if not len(places):
+            return []
         passages, cosines = self._rows["passage"][places], cosines.round(5)  # a row's place changes the last bits
-        threshold = np.partition(cosines, -limit)[-limit] if len(cosines) > limit else -2
-        best = np.flatnonzero(cosines >= threshold)
-        best = best[np.lexsort((-passages[best], -cosines[best]))[:limit]]
-        kept = np.union1d(best, np.flatnonzero(np.isin(passages >> SHIFT, list(also))))
+        # A memory's rows are written together, so they lie side by side.
+        starts = np.flatnonzero(np.diff(passages >> SHIFT, prepend=-1))
+        memories, best = passages[starts] >> SHIFT, np.maximum.reduceat(cosines, starts)
+        top = np.flatnonzero(best >= np.partition(best, -min(limit, len(best)))[-min(limit, len(best))])
+        top = top[np.lexsort((-memories[top], -best[top]))[:limit]]
+        ends = np.append(starts[1:], len(places))
+        chosen = {*top.tolist(), *np.flatnonzero(np.isin(memories, [each >> SHIFT for each in also])).tolist()}
+        kept = [starts[each] + cosines[starts[each] : ends[each]].argmax() for each in sorted(chosen)]
+        kept += np.flatnonzero(np.isin(passages, list(also))).tolist()
         columns = passages[kept], cosines[kept], self._rows["foreign"][places[kept]]
         return list(zip(*(column.tolist() for column in columns), strict=True))
 

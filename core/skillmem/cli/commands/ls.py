@@ -3,8 +3,10 @@ import click
 from skillmem.cli.context import CliContext
 from skillmem.cli.options import json_option, reach_options
 from skillmem.cli.output import report
+from skillmem.cli.period_options import period_options
 from skillmem.lifecycle.strength import Stage
 from skillmem.memory import Kind, State
+from skillmem.recall.periods import parse_period
 from skillmem.render import json_views
 from skillmem.store.memories import Selection
 from skillmem.trust.frame import render
@@ -14,6 +16,7 @@ from skillmem.trust.frame import render
 @click.option("--limit", type=click.IntRange(0, 10**9), default=50, show_default=True)
 @click.option("--archived", is_flag=True, help="Those that have faded out of automatic recall.")
 @click.option("--retired", is_flag=True, help="Those that were removed or superseded.")
+@period_options
 @reach_options
 @json_option
 @click.pass_obj
@@ -22,17 +25,22 @@ def command(
     limit: int,
     archived: bool,
     retired: bool,
+    since: str | None,
+    until: str | None,
     kind: str | None,
     project: str | None,
     all_projects: bool,
     as_json: bool,
 ) -> None:
     """List memories, newest first."""
+    period = parse_period(since, until, shell.workspace.store.now())
     workspace, memories = shell.workspace, shell.workspace.store.memories
     selection = Selection(
         workspace.scopes(project, everywhere=all_projects),
         [Kind(kind)] if kind else None,
         (State.RETIRED, State.SUPERSEDED) if retired else (State.LIVE,),
+        since=period.since,
+        until=period.until,
     )
     if archived:
         found = [each for each in list(memories.select(selection)) if workspace.standing(each).stage is Stage.ARCHIVED]

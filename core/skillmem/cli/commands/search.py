@@ -4,7 +4,9 @@ from skillmem.cli.context import CliContext
 from skillmem.cli.finding import find, only
 from skillmem.cli.options import json_option, reach_options, text
 from skillmem.cli.output import report
+from skillmem.cli.period_options import period_options
 from skillmem.memory import Kind
+from skillmem.recall.periods import parse_period
 from skillmem.recall.search import Query
 
 
@@ -12,6 +14,7 @@ from skillmem.recall.search import Query
 @click.argument("query", type=text)
 @click.option("--limit", type=click.IntRange(1, 1000), default=10, show_default=True)
 @click.option("--notes/--no-notes", default=True, help="With or without the kind note.")
+@period_options
 @reach_options
 @json_option
 @click.pass_obj
@@ -20,12 +23,15 @@ def command(
     query: str,
     limit: int,
     notes: bool,
+    since: str | None,
+    until: str | None,
     kind: str | None,
     project: str | None,
     all_projects: bool,
     as_json: bool,
 ) -> None:
     """Search memories, with a short snippet of each."""
+    period = parse_period(since, until, shell.workspace.store.now())
     kinds = only(kind) or (None if notes else [each for each in Kind if each is not Kind.NOTE])
     scopes = shell.workspace.scopes(project, everywhere=all_projects)
-    report(as_json, *find(shell, Query(query, scopes, kinds, limit), 200, as_json))
+    report(as_json, *find(shell, Query(query, scopes, kinds, limit, *period), 200, as_json))
