@@ -43,7 +43,7 @@ class Resident:
         self._tasks = BackgroundTasks(home, self._own_env, self._resources.models)
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="resident", daemon=True)
-        of_agents = (name for agent in self._agents.values() for name in agent.HOOK_VARIABLES)
+        of_agents = (name for agent in self._agents.values() for name in (*agent.HOOK_VARIABLES, *agent.SHELL_MARKERS))
         self._greeting = " ".join(sorted({*handler.VARIABLES, *_HOME_VARIABLES, *of_agents})).encode()
 
     def __enter__(self) -> Self:
