@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.secrets import generated, removed_whole
 from skillmem.firewall import secrets
 from skillmem.firewall.secrets import SECRETS, scrub
 
@@ -66,6 +67,17 @@ def test_each_sample_is_removed_and_named(secret, around):
         "X-Api-Key: {32}",
         "deploy --token {32}",
         "SECRET_KEY_BASE={64x}",
+        "SECRET_KEY = 'django-insecure-{8}(!{8}$({8}%{8}'",
+        "DB_PASSWORD={5};{5}&{5},{5}<{5}\n",
+        "user: admin, pass: 7{9}",
+        'variable "db_password" {\n  default = "{12}"\n}',
+        'conn.setPassword("{12}");',
+        "requirepass 7{12}",
+        "aws configure set aws_secret_access_key {40}",
+        "| password | 7{10} |",
+        "Set-Cookie: connect.sid=s%3A{32}.{20}; Path=/",
+        "curl -b 'theme=dark; session={32}' https://app.example",
+        "PHPSESSID={26}",
         "MAPS_KEY={32}",
         "//packages.example/:_authToken={36}",
         "https://api.example/v1?access_token={30}&page=2",
@@ -110,12 +122,47 @@ def test_a_value_is_found_by_its_name_or_place(template):
         "PASSWORD_FILE=/run/secrets/db",
         "password_encryption = scram-sha-256",
         "tests pass: 120/120",
+        "fastcgi_pass 127.0.0.1:9000;",
+        "fastcgi_pass unix:/run/php/php8.2-fpm.sock;",
+        "proxy_pass http://app2:8000;",
+        "gcc app.c -lmysqlclient -pthread",
+        "docker run --name mysql -p3306:3306 mysql:8",
+        "find /var/lib/mysql -print0",
+        "cat /etc/passwd 2>/dev/null",
+        "grep root /etc/passwd:1:root",
+        "S3_KEY=exports/2024/q1/report.parquet",
+        "S3_KEY=uploads/9fceb02d0ae598e95dc970b7/a.png",
+        "CACHE_KEY=v2-deps-9fceb02d0ae598e95dc970b7",
+        "existingSecret: postgres-creds-v2",
+        "secretName: shop-2024\nsecret: shop-tls-2024",
+        "passwordSecretKey: postgres-password",
+        "Fix forgot password PROJ-1234",
+        "Reset password: PROJ-1234",
+        "The password reset flow broke in v2.3.1, and the token is base64-encoded.",
+        "Change the password to 12 characters, or the password is 8-character junk.",
+        "PASSWORD_RESET_TIMEOUT=259200",
+        "TOKEN_URL=https://auth.example/oauth2/token",
+        "PWD=/home/dev/app2",
+        "POSTGRES_PASSWORD=postgres",
+        '{"password": "Enter your password", "token": "The token of the bot"}',
+        "password: hashedPassword2,",
+        "password = bcrypt.hashpw(raw, salt)",
+        "session_id: 3f2a9c1e-77b4-4e0a-9d55-0c1b2a3d4e5f",
+        "--- PASS: TestParse2 (0.00s)",
+        "docker login --password-stdin registry2",
+        "redirect(reverse('password', 'reset2'))",
+        "page_token=CiAKGjBpNDd2Nmp2Zml2cXRwYjBpOXA",
         "pip install sk-learn-extra-utilities-package",
         "A key file starts with -----BEGIN PRIVATE" + " KEY----- and is never committed.",
     ],
 )
 def test_code_placeholders_and_prose_are_left_alone(text):
     assert scrub(text) == secrets.Scrubbed(text, ())
+
+
+def test_generated_secrets_are_removed_whole():
+    cases = [(text, secret) for _, text, secret in generated(seed=1)]
+    assert sum(removed_whole(*case) for case in cases) >= 0.99 * len(cases)
 
 
 def test_a_cut_off_key_does_not_take_the_prose_after_it():

@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from skillmem.firewall.placeholders import is_filled_in, is_literal, is_password, is_random
+from skillmem.firewall import secret_names
+from skillmem.firewall.secret_names import MARK
+from skillmem.firewall.secret_values import is_filled_in, is_literal, is_password, is_token
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Secret:
     cues: tuple[str, ...]
     pattern: str
     sample: str
-    check: Callable[[str], bool] = is_random
+    check: Callable[[str], bool] = is_token
     starts_at_cue: bool = False
 
     @cached_property
@@ -140,7 +142,7 @@ SECRETS = (
         ("bearer",),
         r"(?i)bearer[ \t]+([\w.~+/-]{11,}[\w=]=*)",
         "Authorization: Bearer {32}",
-        lambda value: is_random(value) or is_password(value),
+        lambda value: is_token(value) or is_password(value),
         starts_at_cue=True,
     ),
     Secret(
@@ -168,39 +170,23 @@ SECRETS = (
     Secret(
         "password",
         ("mysql", "mariadb", "sshpass", " login", "redis-cli"),
-        r"(?:(?:mysql|mariadb)[^\n|;]{0,200}? -p|sshpass -p ?|(?:docker|podman) login[^\n|;]{0,200}? -p "
+        r"(?:(?:(?<![\w/.=-])|(?<=bin/))(?:mysql|mariadb)(?:-?(?:dump|admin|import|check|sh))?(?: [^\n|;&]{0,200}?)? -p"
+        r"(?!\d+:\d|(?:rint0?|rune|erm|ath|thread)\b)|sshpass -p ?|(?:docker|podman) login[^\n|;]{0,200}? -p "
         rf"|redis-cli[^\n|;]{{0,200}}? -a ){_QUOTED_OR_BARE}",
         "mysql -u root -p{12} shop",
         is_literal,
     ),
+    Secret(
+        "session cookie",
+        ("cookie", " -b "),
+        r"(?i)(?:cookie[\"']?: ?|--cookie |curl [^\n|;]{0,200}?-b )[\"']?(?:[\w.-]+=[^\s;]{0,200}; ?){0,20}?"
+        r"[\w.-]+=(?!GA1\.)([\w%.:|+/=~-]{16,})",
+        "Cookie: theme=dark; app_session={32}",
+    ),
     Secret("password", ("identified by",), r"(?i)identified by '([^'\n]{1,200})'", "IDENTIFIED BY '{12}'", is_literal),
 )
 
-# A value is found from the name that it is given: DB_PASSWORD=..., "apiKey": "...", --token ..., the password is ...
-_PASSWORD_NAMES = ("pass", "pwd", "парол")
-_NAME_CUES = (*_PASSWORD_NAMES, "secret", "token", "key", "credential", "_auth", "токен")
-_NAME = re.compile(
-    r"""(?:(?P<password>pass(?:word|wd|phrase)|(?<![a-z])(?:db)?pass|(?<=db)pass|(?<=[_;])pwd|пароль)
-    |secret|token|credentials?|_auth|токен|(?P<key>key(?:_base)?))(?:_?(?:\d|prod|dev|test|staging|live|value))?
-    (?:\\?["']\]?|\*\*|`)?
-    (?:[ \t]{0,20}(?P<sign>:\ ?(?:str|string)\ ?=|:=|=>|=(?!=)|:(?!:)|>)(?:\*\*)?[ \t]{0,20}
-      |(?P<prose>(?:\ (?:for|of|to|от|для)(?:\ [^\s:]{1,30}){1,4}?)?(?:\ is\ now|\ is|\ was|\ to|\ —|\ -|:)\ )
-      |[ \t]{1,20})
-    (?:\\"(?P<escaped>[^"\\\n]{1,500})\\"|(?P<quote>["'`])(?P<quoted>(?:(?!(?P=quote))[^\n\\]|\\.){1,500}+)(?P=quote)
-      |["']?(?P<bare>(?:[^\s"'`<;&,\\]|[;&,](?![\w.-]{1,30}(?:\ \w+)?=|[\s&"']|$)){1,4000}+))""",
-    re.VERBOSE,
-)
-_SECRET_KEY = re.compile(
-    r"(?:api|access|secret|private|signing|encryption|master|account|auth|app|client|license|service|subscription"
-    r"|admin|session|shared|hmac|jwt|deploy|role)[ _.-]?$"
-)
-_HARMLESS_TOKEN = re.compile(r"(?:page|next|cursor|continuation|sync|pad|eos|bos|unk|csrf|authenticity)[_-]?$")
-_FLAG = re.compile(r"(?<![\w-])--?[\w-]*$")
-_LINE_START = re.compile(r"(?:^|\n)[ -]*\w*$")
-_LAST_WORD = re.compile(r"(?!\w*pass)[a-z][a-z-]{5,100}$", re.MULTILINE)
-_MARK = "[redacted"
 _ROUNDS = 4
-_LOOK_BACK = 100
 
 
 def scrub(text: str) -> Scrubbed:
@@ -211,7 +197,7 @@ def scrub(text: str) -> Scrubbed:
         pieces, done = [], 0
         for start, end, kind in sorted(_find(text), key=lambda found: found[0]):
             if start >= done:
-                pieces += [text[done:start], f"{_MARK}: {kind}]"]
+                pieces += [text[done:start], f"{MARK}: {kind}]"]
                 removed[kind] = None
             done = max(done, end)
         if not pieces:
@@ -228,54 +214,7 @@ def _find(text: str) -> Iterator[tuple[int, int, str]]:
             if cue in lower:
                 for match in secret.matches(text, lower):
                     value = match[group := match.lastindex or 0]
-                    if _MARK not in value and secret.check(value):
+                    if MARK not in value and secret.check(value):
                         yield *match.span(group), secret.kind
                 break
-    for cue in _NAME_CUES:
-        position = lower.find(cue)
-        while position >= 0:
-            named = _NAME.match(lower, position)
-            found = _named_secret(text, lower, named) if named else None
-            if found:
-                yield found
-            # Within a long run that is no secret, looking again at every name would read it over and over.
-            resume = found[1] if found else max(position + 1, named.end() - _LOOK_BACK if named else 0)
-            position = lower.find(cue, resume)
-
-
-def _named_secret(text: str, lower: str, match: re.Match[str]) -> tuple[int, int, str] | None:
-    start, end = match.span(match.lastgroup or 0)
-    quoted = match["bare"] is None and match["quote"] != "`"
-    if match["bare"]:
-        end = start + len(match["bare"].rstrip(".:)]}"))
-    value, before = text[start:end], lower[max(0, match.start() - 30) : match.start()]
-    if _MARK in value or before.endswith("[redacted: ") or (match["sign"] == ">" and not lower.startswith("</", end)):
-        return None
-    # In code and prose a bare word is a variable or just a word; in quotes, or in NAME=value, it is the value.
-    in_environment = match["sign"] == "=" and text[start - 1] == "=" and text[match.start() : start].isupper()
-    literal = in_environment or (quoted and " " not in value)
-    if match["password"]:
-        if match["password"] == "pass" and not (before.endswith(("_", "db")) or quoted):
-            return None
-        stated = match["sign"] or (match["quote"] == "'" and match["password"] == "password")
-        in_yaml = match["sign"] == ":" and _LINE_START.search(before) and _LAST_WORD.match(text, start)
-        is_secret = is_password(value) or (((literal and stated) or in_yaml) and is_literal(value))
-        return (start, end, "password") if is_secret else None
-    if _HARMLESS_TOKEN.search(before) or (match["key"] and not _is_secret_key(before, text[slice(*match.span("key"))])):
-        return None
-    if match["sign"]:
-        chosen = in_environment and match[0].startswith("secret") and len(value) >= 12 and is_literal(value)
-        is_secret = is_random(value) or (len(value) >= 10 and is_password(value) and not _is_name(value)) or chosen
-    else:
-        is_secret = is_random(value) and bool(len(value) >= 20 or match["prose"] or _FLAG.search(before))
-    return (start, end, "key or token") if is_secret else None
-
-
-def _is_name(value: str) -> bool:
-    return any(word in value.lower() for word in ("token_", "key_", "_id", ":", "="))
-
-
-def _is_secret_key(before: str, spelling: str) -> bool:
-    return bool(_SECRET_KEY.search(before)) or (
-        spelling == "KEY" and before.endswith("_") and "pub" not in before[-16:]
-    )
+    yield from secret_names.find(text, lower)
