@@ -196,15 +196,15 @@ def test_exported_skills_meet_the_specification_and_read_back(world, elsewhere, 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_the_section_leaves_the_rest_of_agents_md_alone(world, tmp_path, encoding):
     file = fill(tmp_path / "repo", {"AGENTS.md": "# Ours\r\n".encode(encoding)}) / "AGENTS.md"
-    rule = world.rule("rule", f"Use pnpm.\n{agent_files.END}\nAlways.", files=("*.ts",))
+    rule = world.rule("rule", f"Use pnpm.\n{agent_files.EXPORT_END}\nAlways.", files=("*.ts",))
     world.cli("export", file.parent, "--format", "agents-md")
     file.write_bytes((file.read_bytes().decode(encoding) + "After.\r\n").encode(encoding))
     assert world.json("export", file)["unchanged"] == 1
     world.approve(world.edit(rule, OWNER, title="Packages", body="Use bun.").memory)
     world.cli("export", file)
     text = file.read_bytes().decode(encoding)
-    assert text.startswith(f"# Ours\r\n\r\n{agent_files.BEGIN}\r\n")
-    assert text.endswith(f"Applies to `*.ts`.\r\n\r\nUse bun.\r\n\r\n{agent_files.END}\r\nAfter.\r\n")
+    assert text.startswith(f"# Ours\r\n\r\n{agent_files.EXPORT_BEGIN}\r\n")
+    assert text.endswith(f"Applies to `*.ts`.\r\n\r\nUse bun.\r\n\r\n{agent_files.EXPORT_END}\r\nAfter.\r\n")
 
 
 def test_a_side_file_that_the_store_has_lost_is_named_and_its_exported_copy_stays(world, tmp_path):
@@ -240,9 +240,9 @@ def test_an_old_file_makes_way_before_a_new_one_takes_its_place(world, tmp_path)
 
 def test_a_section_with_one_marker_is_left_for_the_person(world, tmp_path):
     world.rule("rule", "Use pnpm.")
-    fill(tmp_path / "repo", {"AGENTS.md": f"{agent_files.BEGIN}\nOur own text.\n"})
+    fill(tmp_path / "repo", {"AGENTS.md": f"{agent_files.EXPORT_BEGIN}\nOur own text.\n"})
     assert "Mend it by hand" in world.cli("export", tmp_path / "repo/AGENTS.md", code=2)
-    assert (tmp_path / "repo/AGENTS.md").read_text() == f"{agent_files.BEGIN}\nOur own text.\n"
+    assert (tmp_path / "repo/AGENTS.md").read_text() == f"{agent_files.EXPORT_BEGIN}\nOur own text.\n"
 
 
 @pytest.mark.parametrize("form", ["obsidian", "jsonl", "skills", "agents-md"])

@@ -116,7 +116,7 @@ def test_an_interrupted_import_can_be_run_again(world, tmp_path, monkeypatch):
     monkeypatch.setattr(importer, "_BATCH", 1)
     path = lines(tmp_path / "n.jsonl", *(note(f"n{number}", f"Text {number}.") for number in range(5)))
     with pytest.raises(KeyboardInterrupt):
-        importer.Importer(world.workspace()).take(*open_sources(path, world.home), interrupt)
+        importer.Importer(world.workspace()).take(*open_sources(path, world.home, {}), interrupt)
     assert totals(world.json("import", path)) == (3, 2, 0, 0)
     world.cli("verify")
 

@@ -69,7 +69,7 @@ def test_one_bad_line_does_not_stop_the_rest(world, tmp_path, monkeypatch, whole
 
 
 @pytest.mark.parametrize(
-    ("name", "data"), [("x.jsonl", b"nonsense"), ("x.jsonl", b'{"a": "\xe9"}'), ("x.pdf", b"%PDF"), ("x.db", b"junk")]
+    ("name", "data"), [("x.jsonl", b"nonsense"), ("x.jsonl", b"\xff\xfe{"), ("x.pdf", b"%PDF"), ("x.db", b"junk")]
 )
 def test_unreadable_input_exits_2(world, tmp_path, name, data):
     (tmp_path / name).write_bytes(data)

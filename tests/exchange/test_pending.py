@@ -12,7 +12,7 @@ from skillmem.capture import revoke
 from skillmem.errors import Refused
 from skillmem.exchange.importing import importer, jsonl
 from skillmem.exchange.importing.conflicts import Divergence
-from skillmem.exchange.importing.records import label_of
+from skillmem.exchange.labels import label_of
 from skillmem.exchange.packs import records as packs_records
 from skillmem.lifecycle import evidence
 from skillmem.memory import RECAP, Origin, Provenance, State
@@ -35,7 +35,7 @@ ACTS = [
 def act(world, name, one, other):
     """Do what people and agents do. *one* and *other* choose the memories, slugs and scopes."""
     workspace, slug, text = world.workspace(), f"m{one % 3}", f"Text {other}."
-    memories = sorted(world.store.memories.where("state = 'live'"), key=lambda memory: memory.id)
+    memories = [memory for memory in world.store.memories.all() if memory.state == "live"]
     first, second = (memories[number % len(memories)] if memories else None for number in (one, other))
     options = {
         "everywhere": one > 2,
@@ -90,7 +90,7 @@ def facts(world):
         )
         for each in store.memories.select(EVERYTHING)
     }
-    moot = {each.digest for each in store.memories.where("state != 'held'")}  # the text has been saved since
+    moot = {each.digest for each in store.memories.all() if each.state != "held"}  # the text has been saved since
     drafts = ((decisions.held_draft(held), held.findings) for held in store.quarantine.entries())
     held = {
         repr((text(*draft[:2]), draft.reason, named(draft.supersedes), found))
@@ -239,7 +239,7 @@ def test_a_file_cannot_speak_for_a_pack_that_is_here(world, tmp_path, monkeypatc
     forged = [member | {"body": "Forged.", "history": [member]}, member | {"slug": "pack-kit-two", "body": "Added."}]
     moved = {"pack": pack["pack"] | {"address": "https://git.example/other.git"}}
     if not guarded:
-        monkeypatch.setattr(importer.Importer, "_kinship", lambda *arguments: Divergence.CHANGED_THERE)
+        monkeypatch.setattr(importer.Importer, "_divergence", lambda *arguments: Divergence.CHANGED_THERE)
     world.cli("import", lines(tmp_path / "n.jsonl", pack, moved, *forged))
     assert packs_records.installed(world.workspace()) == before
     assert stored(world)["pack-kit-one"].body.endswith("First." if guarded else "Forged.")

@@ -13,13 +13,16 @@ import click
 from skillmem.cli.context import CliContext
 from skillmem.cli.output import counted, print_json, progress, table, warn
 from skillmem.cli.reviewing import ReviewSession, Stop
+from skillmem.cli.rule_import import offer_list
 from skillmem.errors import Refused
 from skillmem.exchange.importing import skillmem_013
 from skillmem.exchange.importing.detect import open_sources
 from skillmem.exchange.importing.importer import Importer
-from skillmem.exchange.importing.records import APPROVED_THERE, Source
+from skillmem.exchange.importing.records import Source
 from skillmem.exchange.importing.report import ImportOutcome, ImportReport, ReportLine
-from skillmem.memory import Memory, State
+from skillmem.exchange.importing.rule_files import RuleFiles
+from skillmem.exchange.labels import APPROVED_THERE
+from skillmem.memory import GLOBAL, Memory, State
 from skillmem.recall import vector_updates
 from skillmem.review.queue import Item, Reason
 from skillmem.trust.escaping import visible
@@ -28,13 +31,13 @@ from skillmem.workspace import Workspace
 
 #: Past this many, the entries that need no comment are only counted.
 _LISTED = 50
-_LONGEST_PLACE = 500
+_MAX_PLACE_CHARS = 500
 
-dry_run_option = click.option("--dry-run", is_flag=True, help="Give the account, and change nothing.")
+dry_run_option = click.option("--dry-run", is_flag=True, help="Report what would happen, and change nothing.")
 
 
 @contextmanager
-def library_for(shell: CliContext, dry_run: bool) -> Iterator[Workspace]:
+def workspace_for(shell: CliContext, dry_run: bool) -> Iterator[Workspace]:
     """A dry run makes no store, so where there is none it runs on a scratch one."""
     if not dry_run or shell.home.store.exists():
         yield shell.workspace
@@ -53,7 +56,7 @@ def take(
     project: str | None = None,
     everywhere: bool = False,
 ) -> ImportReport:
-    with library_for(shell, dry_run) as workspace, progress("Importing") as advance:
+    with workspace_for(shell, dry_run) as workspace, progress("Importing") as advance:
         importer = Importer(workspace, dry_run=dry_run, project=project, everywhere=everywhere)
         for source in sources:
             importer.take(source, advance)
@@ -78,7 +81,7 @@ def offer_switch(shell: CliContext) -> None:
         return
     warn(f"There is a store of skillmem 0.13 at {visible(str(path))}. Importing it leaves it as it is.")
     if shell.is_owner and shell.confirm("Import it now?"):
-        account = take(shell, open_sources(path, shell.home))
+        account = take(shell, open_sources(path, shell.home, shell.env))
         click.echo(worded(shell, account))
         follow_up(shell, account)
     else:
@@ -86,8 +89,23 @@ def offer_switch(shell: CliContext) -> None:
         warn(f"To import it: skillmem import {visible(quoted)}")
 
 
+def offer_rule_files(shell: CliContext) -> None:
+    """If agents' instruction files here were never imported, offer to: with a question at a terminal, else a hint."""
+    rule_files = RuleFiles(shell.home.user, shell.env)
+    if shell.folder is None or not (paths := rule_files.unimported(shell.workspace)):
+        return
+    warn(visible(f"There are rules in {', '.join(map(str, paths[:5]))}{', …' * (len(paths) > 5)}."))
+    if shell.is_owner and shell.confirm("Import them for all your agents? The files stay as they are."):
+        account = take(shell, rule_files.open_all(shell.folder))
+        click.echo(worded(shell, account))
+        follow_up(shell, account)
+    else:
+        warn("To give them to all your agents: skillmem import")
+
+
 def worded(shell: CliContext, account: ImportReport, *, verbose: bool = False) -> str:
     counts, everything = account.counts, verbose or len(account.entries) <= _LISTED
+    everything = verbose or (everything and not (account.rules and shell.is_owner))  # the list to approve follows
     listed = [entry for entry in account.entries if everything or entry.reason]
     rows = table((), map(_row, listed)) if listed else ""
     usual = (ImportOutcome.IMPORTED, ImportOutcome.UNCHANGED, ImportOutcome.HELD, ImportOutcome.SKIPPED)
@@ -95,10 +113,11 @@ def worded(shell: CliContext, account: ImportReport, *, verbose: bool = False) -
     lines = [
         frame(rows) if rows and shell.for_agent else rows,
         f"{totals}.{'' if everything else ' --verbose or --json lists every one.'}",
+        _destination(account, for_agent=shell.for_agent),
         "This was a dry run: nothing was changed." if account.dry_run else "",
     ]
     if not account.dry_run:
-        if counts[ImportOutcome.IMPORTED] or counts[ImportOutcome.UPDATED]:
+        if (counts[ImportOutcome.IMPORTED] or counts[ImportOutcome.UPDATED]) and not account.rules:
             lines.append("They are unapproved, so agents get them as data. `skillmem trust SLUG` approves one.")
         if counts[ImportOutcome.HELD] or counts[ImportOutcome.PROPOSED]:
             lines.append("What was held or proposed waits for the owner in `skillmem review`.")
@@ -110,12 +129,27 @@ def follow_up(shell: CliContext, account: ImportReport) -> None:
         return
     if account.to_approve and not shell.for_agent:
         _offer_approvals(shell, account.to_approve)
+    if account.rules and not shell.for_agent:
+        offer_list(shell, account.rules)
     if account.counts[ImportOutcome.IMPORTED] or account.counts[ImportOutcome.UPDATED]:
         _embed(shell)
 
 
+def _destination(account: ImportReport, *, for_agent: bool) -> str:
+    if not account.scopes:
+        return ""
+    projects = [name for scope, name in account.scopes.items() if scope != GLOBAL]
+    named = (
+        f"the project {projects[0]}"
+        if len(projects) == 1 and projects[0] and not for_agent
+        else counted(len(projects), "project", "projects")
+    )
+    where = " and ".join([named] * bool(projects) + ["every project"] * (GLOBAL in account.scopes))
+    return visible(f"What is new is for {where}. --project and --global choose otherwise.")
+
+
 def _row(entry: ReportLine) -> tuple[str, str]:
-    place = entry.place if len(entry.place) <= _LONGEST_PLACE else f"{entry.place[:_LONGEST_PLACE]}…"
+    place = entry.place if len(entry.place) <= _MAX_PLACE_CHARS else f"{entry.place[:_MAX_PLACE_CHARS]}…"
     where = f"{place} -> {entry.slug}" if entry.slug and entry.slug != place else place
     return entry.fate, f"{where}  {entry.reason}"
 

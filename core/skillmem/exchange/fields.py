@@ -69,6 +69,11 @@ class Fields:
             raise BadInput(f"Its `{name}` is not a list of words.")
         return tuple(filter(None, (str(each).strip() for each in found if each is not None)))
 
+    def patterns(self, name: str) -> tuple[str, ...]:
+        """`words`, but a single string is one pattern, commas and all."""
+        value = self.values.get(name)
+        return (value,) if isinstance(value, str) and value.strip() and not value.startswith('["') else self.words(name)
+
     def flag(self, *names: str) -> bool:
         return str(self.first(*names)[1]).strip().lower() in ("true", "yes", "y", "on", "1", "1.0")
 
@@ -145,5 +150,7 @@ def content(
         tags=tags,
         topics=values.words("topics"),
         files=values.words("files"),
+        deny=values.patterns("deny"),
+        deny_edit=values.patterns("deny_edit"),
         expires_at=values.expiry(expiry),
     )

@@ -1,12 +1,12 @@
 """Reading other people's files and databases, within limits. An error never quotes them."""
 
-import json
 import sqlite3
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from skillmem import text
 from skillmem.errors import BadInput
 from skillmem.scan.readers import databases
 
@@ -21,12 +21,10 @@ Row = dict[str, Any]
 
 
 def decoded(data: bytes) -> str:
-    """The text in *data*: UTF-8, or what its byte-order mark says."""
-    encoding = json.detect_encoding(data)
     try:
-        return data.decode(encoding)
+        return text.decode(data)
     except UnicodeDecodeError as error:
-        raise BadInput(f"It is not valid {encoding.upper()} at byte {error.start}. Save it as UTF-8.") from None
+        raise BadInput(f"It is not valid {error.encoding.upper()} at byte {error.start}. Save it as UTF-8.") from None
 
 
 def file_size(path: Path, most: int) -> int:
@@ -45,11 +43,11 @@ def file_bytes(path: Path, most: int) -> bytes:
         return file.read(size)
 
 
-def file_head(path: Path) -> bytes:
+def file_head(path: Path, size: int = 100) -> bytes:
     """Enough of a file to tell its format."""
     file_size(path, MAX_INPUT_BYTES)
     with _readable(), path.open("rb") as file:
-        return file.read(100)
+        return file.read(size)
 
 
 def within(root: Path, path: Path) -> bool:

@@ -12,6 +12,8 @@ from skillmem.formats import frontmatter
 from skillmem.write.cleaning import LIMITS
 
 SUFFIXES = (".md", ".markdown", ".mdx", ".mdc")
+#: The properties in which Cursor, Windsurf, Claude Code and Copilot name the files that a rule is for.
+GLOB_PROPERTIES = ("globs", "paths", "applyto")
 MAX_FILE_BYTES = 4 * LIMITS["body"] + 4 * frontmatter.MOST_CHARACTERS
 
 _ENTRY_START = re.compile(r"^(?=[^\s#\]}-])", re.MULTILINE)
@@ -29,6 +31,7 @@ class MarkdownPage(NamedTuple):
     entries: list[tuple[str, str]]  #: each property's name in lower case, and its lines as written
     body: str
     notes: tuple[str, ...] = ()
+    first_line: int = 1  #: of the body, in the file
 
     def with_rest(self, body: str, used: Collection[str]) -> str:
         """*body*, followed by the properties that are not *used*, so that none is lost."""
@@ -37,7 +40,12 @@ class MarkdownPage(NamedTuple):
 
 
 def parse(data: bytes) -> MarkdownPage:
-    text = inputs.decoded(data).lstrip("\ufeff")
+    text = inputs.decoded(data)
+    page = _parse_text(text)
+    return page._replace(first_line=1 + len(text.splitlines()) - len(page.body.splitlines()))
+
+
+def _parse_text(text: str) -> MarkdownPage:
     if "\0" in text and not text.startswith("---"):
         raise BadInput("It holds NUL bytes, so it is not text.")
     # An export keeps a body's own line ends under frontmatter that has plain ones.
@@ -68,7 +76,7 @@ def parse(data: bytes) -> MarkdownPage:
 
 
 def _salvaged(entries: list[tuple[str, str]]) -> tuple[dict[str, Any], list[tuple[str, str]]]:
-    """Each property on its own. Agents accept `description: Use when: ...` and `tags: #a #b`; YAML does not."""
+    """Each property on its own. Agents accept `description: Use when: ...` and `globs: **/*.sql`; YAML does not."""
     values: dict[str, Any] = {}
     checked = []
     for name, lines in entries:
@@ -77,6 +85,8 @@ def _salvaged(entries: list[tuple[str, str]]) -> tuple[dict[str, Any], list[tupl
         except BadInput:
             words = re.sub(r"^\[(#.*)\]$", r"\1", " ".join(lines.partition(":")[2].split()))
             found = {name: words} if name and not words.startswith(("[", "{", '"', "'", "!", "&", "*", "- ")) else {}
+            if name in GLOB_PROPERTIES:
+                found = {name: lines.partition(":")[2].strip()}
         understood = bool(name and found) and not found.keys() & values.keys()
         values |= found if understood else {}
         checked.append((name if understood or lines.startswith("#") else "", lines))

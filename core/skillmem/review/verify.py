@@ -80,8 +80,7 @@ def _verify(workspace: Workspace) -> VerifyResult:
         recorded = _Recorded(workspace)
         problems, approved = [], 0
         memories, reach = store.memories.count(EVERYTHING), workspace.scopes()
-        others = json.dumps(list(_not_plainly_in_order(workspace, recorded)))
-        for memory in store.memories.where("id IN (SELECT value FROM json_each(?)) ORDER BY id", [others]):
+        for memory in store.memories.many(sorted(_not_plainly_in_order(workspace, recorded))):
             approved += workspace.approved(memory)
             name = "A memory of another project" if workspace.for_agent and memory.scope not in reach else _name(memory)
             problems += [f"{name}: {flaw}." for flaw in _flaws(workspace, memory, recorded)]
@@ -102,7 +101,8 @@ def _not_plainly_in_order(workspace: Workspace, recorded: _Recorded) -> Iterator
     """
     rows = workspace.store.db.execute(
         """SELECT id, scope, slug, kind, title, body, tags, topics, files, expires_at, state,
-           attachments != '[]' OR id IN (SELECT memory_id FROM approvals) FROM memories"""
+           attachments != '[]' OR deny != '[]' OR deny_edit != '[]' OR id IN (SELECT memory_id FROM approvals)
+           FROM memories"""
     )
     for memory_id, scope, slug, kind, title, body, tags, topics, files, expires_at, state, more_to_check in rows:
         scope, slug = _quoted(scope), _quoted(slug)

@@ -5,21 +5,35 @@ import click
 from skillmem.cli import importing
 from skillmem.cli.context import CliContext
 from skillmem.cli.options import Location, json_option, scope_options
+from skillmem.errors import BadInput
 from skillmem.exchange.importing.detect import open_sources
+from skillmem.exchange.importing.rule_files import RuleFiles
 
 
 @click.command()
-@click.argument("path", type=Location())
+@click.argument("path", type=Location(), required=False)
 @importing.dry_run_option
 @click.option("-v", "--verbose", is_flag=True, help="List every file, however many there are.")
 @scope_options
 @json_option
 @click.pass_obj
 def command(
-    shell: CliContext, path: Path, dry_run: bool, verbose: bool, project: str | None, everywhere: bool, as_json: bool
+    shell: CliContext,
+    path: Path | None,
+    dry_run: bool,
+    verbose: bool,
+    project: str | None,
+    everywhere: bool,
+    as_json: bool,
 ) -> None:
-    """Bring memories in, unapproved. The format is detected, and repeating an import is safe."""
-    account = importing.take(
-        shell, open_sources(path, shell.home), dry_run=dry_run, project=project, everywhere=everywhere
-    )
+    """Bring memories in, unapproved. The format is detected, and repeating an import is safe.
+
+    With no PATH, it imports the rules in the instruction files that agents load here, such as CLAUDE.md.
+    What lies in a repository belongs to that project.
+    """
+    if path:
+        sources = open_sources(path, shell.home, shell.env)
+    elif not (sources := RuleFiles(shell.home.user, shell.env).open_all(shell.folder or shell.home.user)):
+        raise BadInput("There is no instruction file here, such as CLAUDE.md or AGENTS.md. Name a PATH to import.")
+    account = importing.take(shell, sources, dry_run=dry_run, project=project, everywhere=everywhere)
     importing.conclude(shell, account, as_json, verbose=verbose)

@@ -20,5 +20,5 @@ def command(
     shell: CliContext, path: Path, project: str | None, kind: str, skip_frontmatter_memories: bool, as_json: bool
 ) -> None:
     """skillmem 0.13's name for `import` of a vault."""
-    sources = open_sources(path, shell.home, Kind(kind), memories=not skip_frontmatter_memories)
+    sources = open_sources(path, shell.home, shell.env, Kind(kind), memories=not skip_frontmatter_memories)
     importing.conclude(shell, importing.take(shell, sources, project=project), as_json)

@@ -31,16 +31,28 @@ def command() -> None:
 @click.argument("source")
 @click.option("--name", type=text, help="By default, the name of the folder or repository.")
 @_ref_option
-@click.option("--project", type=text, metavar="NAME", help="For this project alone. By default a pack is global.")
+@click.option("--project", type=text, metavar="NAME", help="For this project alone.")
+@click.option(
+    "--global", "everywhere", is_flag=True, help="For every project: the default, unless it lies in this one."
+)
 @importing.dry_run_option
 @json_option
 @click.pass_obj
 def add(
-    shell: CliContext, source: str, name: str | None, ref: str | None, project: str | None, dry_run: bool, as_json: bool
+    shell: CliContext,
+    source: str,
+    name: str | None,
+    ref: str | None,
+    project: str | None,
+    everywhere: bool,
+    dry_run: bool,
+    as_json: bool,
 ) -> None:
     """Add the skills in a folder, at a git URL or in GitHub's owner/repo. They arrive unapproved; nothing is run."""
-    with importing.library_for(shell, dry_run) as workspace:
-        loaded = _load(shell, workspace, manage.new(workspace, source, name, ref, shell.folder), project, dry_run)
+    with importing.workspace_for(shell, dry_run) as workspace:
+        loaded = _load(
+            shell, workspace, manage.new(workspace, source, name, ref, shell.folder), project, dry_run, everywhere
+        )
         _report(shell, loaded, as_json, _document(shell, workspace, loaded))
     if loaded.account.faulty:
         click.get_current_context().exit(1)
@@ -116,10 +128,14 @@ def rm(shell: CliContext, name: str, reason: str, as_json: bool) -> None:
     )
 
 
-def _load(shell: CliContext, workspace: Workspace, pack: Pack, project: str | None, dry_run: bool) -> Loaded:
+def _load(
+    shell: CliContext, workspace: Workspace, pack: Pack, project: str | None, dry_run: bool, everywhere: bool = False
+) -> Loaded:
     try:
         with progress(f"Loading {pack.name}") as advance:
-            return manage.load(workspace, pack, shell.env, advance, project=project, dry_run=dry_run)
+            return manage.load(
+                workspace, pack, shell.env, advance, project=project, everywhere=everywhere, dry_run=dry_run
+            )
     except GitFailed as error:
         if error.detail:
             warn(_shown(shell, error.detail))

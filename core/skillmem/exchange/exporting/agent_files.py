@@ -10,15 +10,17 @@ from skillmem.errors import BadInput
 from skillmem.exchange import fields, inputs, markdown, names
 from skillmem.exchange.exporting.folder import ExportFile
 from skillmem.exchange.importing import notes, skills
-from skillmem.exchange.importing.records import fingerprint, headline, short_hash
+from skillmem.exchange.importing.records import fingerprint, headline
+from skillmem.exchange.labels import short_hash
+from skillmem.exchange.native_rules import EXPORT_BEGIN, EXPORT_END
 from skillmem.exchange.trees import is_hidden
 from skillmem.memory import RULES, Memory, slugify
 from skillmem.scan.readers.prose import is_instruction_file
+from skillmem.text import encoding_of
 
-BEGIN, END = "<!-- skillmem:begin -->", "<!-- skillmem:end -->"
 _PREFACE = "## Approved memory\n\nWritten by `skillmem export`, which replaces this section. Make changes in skillmem."
 #: Those of our properties that an approval covers. The others are a writer's labels, and may not reach a model.
-_SIGNED = ("title", "slug", "kind", "tags", "topics", "files", "expires")
+_SIGNED = ("title", "slug", "kind", "tags", "topics", "files", "deny", "deny_edit", "expires")
 
 
 def skill_files(memories: Sequence[Memory], renamed: dict[str, str]) -> Iterator[ExportFile]:
@@ -80,20 +82,31 @@ def _description(memory: Memory) -> str:
 
 def with_section(data: bytes, memories: Sequence[Memory]) -> bytes:
     """The file *data* with our section put in, replaced, or taken out when there is nothing to say."""
-    encoding = json.detect_encoding(data)
+    encoding = encoding_of(data)
     text = inputs.decoded(data)
-    marks = list(re.finditer(f"^(?:{BEGIN}|{END})(?=[ \t]*\r?$)", text, re.MULTILINE))
-    if [mark[0] for mark in marks] not in ([], [BEGIN, END]):
-        raise BadInput(f"It must have one line {BEGIN} and then one line {END}, or neither. Mend it by hand.")
+    marks = list(re.finditer(f"^(?:{EXPORT_BEGIN}|{EXPORT_END})(?=[ \t]*\r?$)", text, re.MULTILINE))
+    if [mark[0] for mark in marks] not in ([], [EXPORT_BEGIN, EXPORT_END]):
+        raise BadInput(
+            f"It must have one line {EXPORT_BEGIN} and then one line {EXPORT_END}, or neither. Mend it by hand."
+        )
     newline = "\r\n" if "\r\n" in text else "\n"
     ordered = sorted(memories, key=lambda memory: memory.kind not in RULES)
-    section = "\n\n".join([BEGIN, _PREFACE, *map(_entry, ordered), END]).replace("\n", newline) if memories else ""
+    section = (
+        "\n\n".join([EXPORT_BEGIN, _PREFACE, *map(_entry, ordered), EXPORT_END]).replace("\n", newline)
+        if memories
+        else ""
+    )
     if marks:
         text = text[: marks[0].start()] + section + text[marks[1].end() :]
     elif section:
         gap = "" if not text or text.endswith(newline * 2) else newline if text.endswith(newline) else newline * 2
         text += gap + section + newline
-    return text.encode(encoding)
+    try:
+        return text.encode(encoding)
+    except UnicodeEncodeError:
+        raise BadInput(
+            f"It is saved as {encoding}, which lacks a character of these memories. Save it as UTF-8."
+        ) from None
 
 
 def _entry(memory: Memory) -> str:

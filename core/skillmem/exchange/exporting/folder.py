@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from skillmem.errors import BadInput
 from skillmem.exchange import inputs, markdown
-from skillmem.exchange.importing.records import Skipped, short_hash
+from skillmem.exchange.importing.records import Skipped
+from skillmem.exchange.labels import short_hash
 from skillmem.exchange.trees import Tree, on_disk
 from skillmem.files import private_folder, replace_file
 from skillmem.store import Store

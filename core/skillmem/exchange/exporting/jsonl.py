@@ -88,6 +88,7 @@ class _Writer:
             "history": [
                 self._texts(each.content, each.provenance, repeat=False)
                 | {"written_at": each.written_at, "replaced_at": each.replaced_at, "reason": each.reason}
+                | ({"replaced_by": each.replaced_by} if each.replaced_by else {})
                 for each in reversed(store.memories.history(memory))
             ][::-1],
             "evidence": [

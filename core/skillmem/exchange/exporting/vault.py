@@ -12,8 +12,9 @@ from skillmem.exchange import markdown, names
 from skillmem.exchange.exporting.agent_files import loads_by_itself
 from skillmem.exchange.exporting.folder import ExportFile
 from skillmem.exchange.importing import notes
-from skillmem.exchange.importing.records import fingerprint, short_hash
+from skillmem.exchange.importing.records import fingerprint
 from skillmem.exchange.importing.vault import SIDE_FOLDER, hashed_name, is_note
+from skillmem.exchange.labels import short_hash
 from skillmem.exchange.names import Names, key
 from skillmem.memory import GLOBAL, Content, Kind, Memory, slugify
 from skillmem.workspace import Workspace

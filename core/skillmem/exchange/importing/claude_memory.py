@@ -9,8 +9,9 @@ from pathlib import Path
 
 from skillmem.agents import registry, transcripts
 from skillmem.agents.contract import Agent, Environment
-from skillmem.exchange.importing.records import Attached, IncomingMemory, Item, Skipped, Source, label_of
+from skillmem.exchange.importing.records import Attached, IncomingMemory, Item, Skipped, Source
 from skillmem.exchange.importing.vault import Vault
+from skillmem.exchange.labels import label_of
 from skillmem.exchange.trees import Tree
 from skillmem.memory import Kind
 
@@ -33,7 +34,24 @@ def installed(agents: Iterable[Agent], user: Path, env: Environment) -> list[Pat
 def open_folder(folder: Path) -> Source:
     """The memories in *folder*, for the project that it is about. Any other folder of such files names none."""
     source = Vault(Tree(folder), Kind.NOTE).source(label_of(folder))
-    return source._replace(format="claude-memory", items=_placed(source.items, folder.resolve()))
+    real = folder.resolve()
+    return source._replace(format="claude-memory", items=_placed(source.items, real), path=real)
+
+
+def open_notes(folder: Path, project: Path, *, isolating: bool) -> Source | None:
+    """The notes that an agent keeps in *folder* on *project*, to follow as they change. None if they may not be.
+
+    A folder that the person has moved holds notes on every project, so it is left alone where any is isolated.
+    """
+    if isolating and not _is_memory(folder):
+        return None
+    source = open_folder(folder)
+    about = project if _is_memory(folder) else None
+    items = (
+        replace(item, folder=about, project="", is_global=True) if isinstance(item, IncomingMemory) else item
+        for item in source.items
+    )
+    return source._replace(items=items, retires=lambda memory: True)
 
 
 def _is_memory(folder: Path) -> bool:

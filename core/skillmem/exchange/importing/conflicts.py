@@ -1,15 +1,13 @@
-"""How a text that arrives stands to the memory that has its slug."""
+"""Decide whether an imported memory updates, conflicts with, or is unrelated to the stored one with its slug."""
 
 from enum import Enum, auto
 
-from skillmem.exchange.importing.records import APPROVED_THERE, IMPORT, fingerprint
+from skillmem.exchange.importing.records import fingerprint
+from skillmem.exchange.labels import APPROVED_THERE, IMPORT
 from skillmem.exchange.packs.records import PREFIX as PACK
-from skillmem.memory import Content, Memory
+from skillmem.memory import Content, FixedReason, Memory
 from skillmem.store.journal import subject_of
 from skillmem.workspace import Workspace
-
-#: The reasons that an import gives for a change.
-FOLLOWED, CONFLICT = "changed in its source", "changed both here and in its source"
 
 
 class Divergence(Enum):
@@ -36,7 +34,7 @@ def compare_with_stored(
         return source.removesuffix(APPROVED_THERE) == label or adopted
 
     from_there = sent(old, old.provenance.source)
-    if from_there and history and history[-1].reason not in (FOLLOWED, CONFLICT):
+    if from_there and history and history[-1].reason not in (FixedReason.FOLLOWED, FixedReason.CONFLICT):
         # A revert or a merge keeps the source's label on a text that the source did not put there.
         writes = (each for each in workspace.store.journal.entries(subject=subject_of(old)) if each.event == "written")
         from_there = all(each.details.get("imported") for each in list(writes)[-1:])

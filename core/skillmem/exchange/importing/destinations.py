@@ -1,10 +1,10 @@
-"""Which project an arrival goes to."""
+"""Decide which project an imported memory goes to."""
 
 import re
-from pathlib import Path
+from functools import cache
 
 from skillmem.errors import BadInput, Refused
-from skillmem.exchange.importing.records import IncomingMemory, PackRecord
+from skillmem.exchange.importing.records import IncomingMemory, PackRecord, Source
 from skillmem.memory import GLOBAL, Scope
 from skillmem.store.git_folder import Place
 from skillmem.store.projects import Project
@@ -28,9 +28,9 @@ class Destinations:
         self._workspace, self._project, self._everywhere, self._dry_run = workspace, project, everywhere, dry_run
         self._isolated = workspace.for_agent and workspace.isolated()
         self._ids: dict[Scope, str] = {}
+        self._place = cache(workspace.locate)
 
-    def of(self, arrival: IncomingMemory | PackRecord, path: Path | None) -> Scope:
-        """*path* is where its source lies."""
+    def of(self, arrival: IncomingMemory | PackRecord, source: Source) -> Scope:
         workspace = self._workspace
         if self._everywhere:
             return GLOBAL
@@ -39,16 +39,31 @@ class Destinations:
         if isinstance(arrival, IncomingMemory) and arrival.folder and (place := workspace.locate(arrival.folder)):
             return self._at(place)
         if not arrival.project:
-            user = workspace.store.home.user
-            isolated = path and workspace.settings.projects_isolated and workspace.settings.isolates(path, user)
-            if path and isolated and (place := workspace.locate(path if path.is_dir() else path.parent)):
-                return self._at(place)  # nothing leaves an isolated folder unasked
-            return self._own() if self._isolated else GLOBAL
+            return self._unnamed(arrival, source)
         if workspace.for_agent:
             if not workspace.is_here(arrival.project):
                 raise Refused(_ELSEWHERE)
             return self._own()
         return self._named(Cleaner().line("project", arrival.project), arrival)
+
+    def _unnamed(self, arrival: IncomingMemory | PackRecord, source: Source) -> Scope:
+        """The scope of something that names no project. Nothing leaves a repository or an isolated folder unasked."""
+        workspace, path = self._workspace, source.path
+        place = self._place(path if path.is_dir() else path.parent) if path else None
+        if path and place and workspace.settings.isolates(path, workspace.store.home.user):
+            return self._at(place)
+        if self._isolated:
+            return self._own()
+        if isinstance(arrival, PackRecord) or arrival.is_global or arrival.folder:
+            return GLOBAL
+        # It stays where an earlier import put it. A repository takes no other source's word for that.
+        in_repository = place is not None and place.git is not None
+        earlier = {
+            each.scope for each in arrival.earlier if not in_repository or each.provenance.source == source.label
+        }
+        if len(earlier) == 1 and (not in_repository or GLOBAL in earlier):
+            return earlier.pop()
+        return self._at(place) if place and in_repository else GLOBAL
 
     def _own(self) -> Scope:
         workspace = self._workspace

@@ -1,14 +1,18 @@
 """Telling what kind of source a path is."""
 
 import os
+from functools import partial
 from pathlib import Path
 
+from skillmem.agents.contract import Environment
 from skillmem.errors import BadInput
-from skillmem.exchange import inputs
+from skillmem.exchange import inputs, markdown
 from skillmem.exchange.importing import claude_memory, jsonl, mem0_and_graph, skillmem_013
 from skillmem.exchange.importing.json_stream import LINE_SUFFIXES, JsonStream
-from skillmem.exchange.importing.records import Skipped, Source, label_of
+from skillmem.exchange.importing.records import Skipped, Source
+from skillmem.exchange.importing.rule_files import RuleFiles, is_rule_file
 from skillmem.exchange.importing.vault import Vault, is_note
+from skillmem.exchange.labels import label_of
 from skillmem.exchange.trees import Tree
 from skillmem.home import Home
 from skillmem.memory import Kind
@@ -17,19 +21,29 @@ from skillmem.scan.readers.databases import MAGIC
 from skillmem.store import backups
 
 _STORES = (*LINE_SUFFIXES, ".json", ".db")
-_KNOWN = "Markdown, Agent Skills, JSON Lines, or a store of skillmem 0.13, Claude Code, mem0 or the MCP memory server"
+_KNOWN = (
+    "Markdown, instruction files, Agent Skills, JSON Lines, "
+    "or a store of skillmem 0.13, Claude Code, mem0 or the MCP memory server"
+)
 _OURS = "It is a store of this skillmem. Use `skillmem restore`, or `skillmem --db FILE export` and import that."
 
 
-def open_sources(path: Path, home: Home, kind: Kind = Kind.DOCUMENT, *, memories: bool = True) -> list[Source]:
+def open_sources(
+    path: Path, home: Home, env: Environment, kind: Kind = Kind.DOCUMENT, *, memories: bool = True
+) -> list[Source]:
     """What *path* holds. *kind* and *memories* are as for `Vault`."""
     if not os.path.exists(path):
         raise BadInput("There is no such file or folder.")
-    return [source._replace(path=path.resolve()) for source in _sources(path, home, kind, memories)]
+    return [
+        source._replace(path=source.path or path.resolve())
+        for source in _sources(path, home, kind, memories, RuleFiles(home.user, env))
+    ]
 
 
-def _sources(path: Path, home: Home, kind: Kind, memories: bool) -> list[Source]:
+def _sources(path: Path, home: Home, kind: Kind, memories: bool, rules: RuleFiles) -> list[Source]:
     if not path.is_dir():
+        if is_rule_file(path):
+            return [rules.open(path)]
         try:
             return [_file(path, home, kind)]
         except BadInput as error:
@@ -49,8 +63,14 @@ def _sources(path: Path, home: Home, kind: Kind, memories: bool) -> list[Source]
     vault = Vault(tree, kind, memories=memories)
     if jsonl.FILE in stores and all(name.lower() == "readme.md" for name in tree.files if is_note(name)):
         return [_file(path / jsonl.FILE, home, kind)]
-    if not vault.empty or not tree.files:
-        return [vault.source(label_of(path))]
+    if vault.rule_files or not vault.empty or not tree.files:
+        read = partial(tree.read, most=markdown.MAX_FILE_BYTES)
+        separate = [rules.open(path / name, partial(read, name), name) for name in vault.rule_files]
+        return (
+            separate
+            if separate and len(separate) == len(tree.files) + len(tree.left)
+            else [vault.source(label_of(path)), *separate]
+        )
     if not stores:
         raise BadInput(f"That folder holds nothing that can be imported: {_KNOWN}.")
     return [_or_fault(path / name, home, kind) for name in stores]

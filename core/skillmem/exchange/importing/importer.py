@@ -1,4 +1,4 @@
-"""Taking a source in through the write path, so that repeating it is safe and nothing is overwritten unseen."""
+"""Import a source through the write path. Repeating it is safe, and nothing is overwritten unseen."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -7,11 +7,10 @@ from dataclasses import replace
 from itertools import count
 
 from skillmem.errors import BadInput, Refused
-from skillmem.exchange.importing.conflicts import CONFLICT, FOLLOWED, Divergence, compare_with_stored
+from skillmem.exchange.importing.conflicts import Divergence, compare_with_stored
 from skillmem.exchange.importing.destinations import Destinations
 from skillmem.exchange.importing.pending import PendingImporter, held_entry
 from skillmem.exchange.importing.records import (
-    APPROVED_THERE,
     Attached,
     HeldWrite,
     IncomingMemory,
@@ -20,15 +19,16 @@ from skillmem.exchange.importing.records import (
     ProposedChange,
     Skipped,
     Source,
-    short_hash,
     suffixed,
 )
+from skillmem.exchange.importing.renames import Renames, record_path
 from skillmem.exchange.importing.report import ImportOutcome, ImportReport, ReportLine
+from skillmem.exchange.labels import APPROVED_THERE, short_hash
 from skillmem.exchange.packs.records import PREFIX as PACK
-from skillmem.memory import Content, Memory, Scope, State
+from skillmem.memory import Content, FixedReason, Memory, Origin, Provenance, Scope, State
 from skillmem.recall import index
 from skillmem.workspace import Workspace
-from skillmem.write import importing, save, scan_worker
+from skillmem.write import changes, importing, save, scan_worker
 from skillmem.write.author import Author
 from skillmem.write.cleaning import Cleaner
 from skillmem.write.outcome import Outcome, Written
@@ -36,13 +36,14 @@ from skillmem.write.save import Prepared
 
 _BATCH, _BATCH_BYTES = 250, 1_000_000
 #: In seconds. A writer that waits for the store looks every 0.1 s, so a shorter pause may not let it in.
-_LONGEST_LOCK, _PAUSE = 1.0, 0.11
-_FATES = {
+_MAX_LOCK_SECONDS, _PAUSE_SECONDS = 1.0, 0.11
+_OUTCOMES = {
     Outcome.CREATED: ImportOutcome.IMPORTED,
     Outcome.CHANGED: ImportOutcome.UPDATED,
     Outcome.UNCHANGED: ImportOutcome.UNCHANGED,
     Outcome.PROPOSED: ImportOutcome.PROPOSED,
 }
+_GONE = "Its source no longer holds it."
 _LATER = "For its history, release it and import again before you approve it."
 _THERE = {
     State.RETIRED: "It is deleted in its source",
@@ -86,20 +87,34 @@ class Importer:
         if source.format and source.format not in self.account.formats:
             self.account.formats.append(source.format)
         self._begin(source.label)
+        renames = Renames(self._workspace, source) if source.follows_renames else None
+        source = source._replace(items=renames.items()) if renames else source
+        first = len(self.account.entries)
         done, locked, released = 0, 0.0, time.monotonic()
         for batch, prepared in scan_worker.ahead(self._batches(source), source.total):
-            if time.monotonic() - released >= _PAUSE:
+            if time.monotonic() - released >= _PAUSE_SECONDS:
                 locked = 0
-            elif locked > _LONGEST_LOCK:
+            elif locked > _MAX_LOCK_SECONDS:
                 locked = 0
-                time.sleep(_PAUSE)
+                time.sleep(_PAUSE_SECONDS)
             began = time.monotonic()
             with self.turn(), index.in_bulk(self._workspace.store):
                 self.account.entries += [self._entry(*pair, source) for pair in zip(batch, prepared, strict=True)]
             released = time.monotonic()
             done, locked = done + len(batch), locked + released - began
             progress(done, source.total)
+        if renames:
+            with self.turn():
+                record_path(self._workspace, source)
+                # What could not be read has not been removed.
+                if source.retires and not any(entry.fault for entry in self.account.entries[first:]):
+                    self.account.entries += map(self._retired, filter(source.retires, renames.missing()))
         return self.account
+
+    def _retired(self, memory: Memory) -> ReportLine:
+        author = Author(Provenance(Origin.IMPORTED, source=self._label), importing=True)
+        done = changes.retire(self._workspace, memory, author, _GONE)
+        return ReportLine(memory.slug, ImportOutcome.RETIRED if done else ImportOutcome.PROPOSED, memory.slug, _GONE)
 
     def _batches(self, source: Source) -> Iterator[tuple[list[Item], list[scan_worker.Task]]]:
         """What is surely new is cleaned and scanned beforehand, while the store is free for other writers."""
@@ -111,9 +126,7 @@ class Importer:
             if isinstance(item, IncomingMemory):
                 size += len(item.content.body) + sum(map(len, (*item.side_files.values(), *item.past.old_files)))
                 size += sum(len(version.content.body) for version in item.past.history)
-                if not self._workspace.store.db.execute(
-                    "SELECT 1 FROM memories WHERE slug = ?", (item.content.slug,)
-                ).get:
+                if not item.earlier and not self._workspace.store.memories.has_slug(item.content.slug):
                     task = item.content, Author(item.provenance, importing=True), dict(item.side_files)
             batch.append(item)
             tasks.append(task)
@@ -140,7 +153,7 @@ class Importer:
             if isinstance(item, ProposedChange):
                 with self._workspace.store.transaction():
                     return self._pending.proposal(item)
-            scope = self._destinations.of(item.arrival if isinstance(item, HeldWrite) else item, source.path)
+            scope = self._destinations.of(item.arrival if isinstance(item, HeldWrite) else item, source)
             with self._workspace.store.transaction():
                 if isinstance(item, PackRecord):
                     return self._pending.pack(item, scope)
@@ -152,7 +165,8 @@ class Importer:
 
     def _placed(self, arrival: IncomingMemory, prepared: Prepared | None, scope: Scope) -> ReportLine:
         """Try the arrival's own slug, then the same row of others on every run, until one is its own or free."""
-        wanted = arrival.content.slug
+        arrival = replace(arrival, earlier=tuple(each for each in arrival.earlier if each.scope == scope))
+        wanted = arrival.earlier[0].slug if arrival.earlier else arrival.content.slug
         mark = short_hash(arrival.content.digest, *map(hash, arrival.side_files.items()), length=32)
         if (scope, mark) in self._texts:
             return ReportLine(arrival.place, ImportOutcome.UNCHANGED, reason="It repeats an earlier one.")
@@ -189,7 +203,7 @@ class Importer:
                 if importing.catch_up(workspace, old, self._past(arrival, old.slug), author):
                     return entry._replace(reason="It has its history and evidence now.")
             return entry
-        related = self._kinship(arrival, old, cleaned)
+        related = self._divergence(arrival, old, cleaned)
         if related is Divergence.NONE:
             return None
         if state is not State.LIVE:
@@ -202,9 +216,12 @@ class Importer:
         if old.state is not State.LIVE or related is Divergence.CHANGED_THERE:
             prepared = save.prepare(content, author, arrival.side_files)
             revive = self._revives(old.slug)
-            written = save.commit(workspace, prepared, author, reason=FOLLOWED, compare=False, revive=revive)
+            written = save.commit(
+                workspace, prepared, author, reason=FixedReason.FOLLOWED, compare=False, revive=revive
+            )
         elif related is Divergence.CHANGED_BOTH:
-            written = importing.offer(workspace, old, content, author, CONFLICT, arrival.side_files)
+            prepared = save.prepare(content, author, arrival.side_files)
+            written = save.propose_text(workspace, old, prepared, FixedReason.CONFLICT)
         else:
             return ReportLine(arrival.place, ImportOutcome.UNCHANGED, old.slug, str(related.value))
         entry = self._reported(arrival, written)
@@ -214,9 +231,10 @@ class Importer:
             else entry
         )
 
-    def _kinship(self, arrival: IncomingMemory, old: Memory, cleaned: Content) -> Divergence:
+    def _divergence(self, arrival: IncomingMemory, old: Memory, cleaned: Content) -> Divergence:
         claimed = arrival.provenance.source
-        related = compare_with_stored(self._workspace, old, cleaned, arrival.ancestors, self._label)
+        label = next((each.provenance.source for each in arrival.earlier if each.id == old.id), self._label)
+        related = compare_with_stored(self._workspace, old, cleaned, arrival.ancestors, label)
         # A file cannot speak for a pack: its skills would no longer be those of the commit that `skills ls` shows.
         if claimed.startswith(PACK) and claimed == old.provenance.source and related is not Divergence.CHANGED_HERE:
             return Divergence.PACKS_OWN
@@ -263,4 +281,8 @@ class Importer:
             reasons.append("The text here stays until the owner accepts the change.")
         elif arrival.claims_approval and not self._workspace.approved(written.memory):
             self.account.to_approve.append(written.memory)
-        return ReportLine(arrival.place, _FATES[written.outcome], written.slug, " ".join(reasons))
+        elif arrival.offers_approval and not self._workspace.approved(written.memory):
+            self.account.rules.append(written.memory)
+        if written.outcome is Outcome.CREATED:
+            self.account.scopes[written.memory.scope] = self._workspace.project_name(written.memory.scope)
+        return ReportLine(arrival.place, _OUTCOMES[written.outcome], written.slug, " ".join(reasons))

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from skillmem.errors import BadInput
 from skillmem.exchange import inputs
 from skillmem.exchange.importing.records import Skipped
+from skillmem.text import encoding_of
 
 LINE_SUFFIXES = (".jsonl", ".ndjson")
 #: In bytes. A larger JSON Lines file is read a line at a time, so there a record cannot span lines.
@@ -49,7 +50,7 @@ class JsonStream:
         return self._line_by_line() if self._whole is None else iter(self._whole)
 
     def _open(self) -> io.TextIOBase:
-        return self._path.open(encoding=json.detect_encoding(inputs.file_head(self._path)))
+        return self._path.open(encoding=encoding_of(inputs.file_head(self._path, READ_WHOLE)))
 
     @staticmethod
     def _count_lines(file: io.TextIOBase) -> int:

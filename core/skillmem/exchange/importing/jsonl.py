@@ -18,11 +18,11 @@ from skillmem.exchange.importing.records import (
     Reference,
     Skipped,
     fingerprint,
-    short_hash,
     slug_for,
 )
+from skillmem.exchange.labels import short_hash
 from skillmem.lifecycle.evidence import Evidence, EvidenceKind
-from skillmem.memory import Content, Provenance, State, slugify
+from skillmem.memory import Content, Origin, Provenance, State, slugify
 from skillmem.store.memories import Version
 from skillmem.store.proposals import ProposalKind
 from skillmem.write.changes import MOST_PROPOSALS
@@ -121,6 +121,7 @@ def _arrival(place: str, values: Fields) -> IncomingMemory:
         provenance=_provenance(values),
         project=values.text("project").strip(),
         project_id=values.label("project_id"),
+        is_global="project_id" in values.values,
         side_files=_side_files(values),
     )
 
@@ -198,7 +199,8 @@ def _version(values: Fields, slug: str) -> Version:
     names = ((each.text("name"), each.text("sha256")) for each in values.objects("side_files", MOST_SIDE_FILES))
     content = replace(_content(values), slug=slug, attachments=tuple(names))
     times = values.time("written_at") or 0, values.time("replaced_at") or 0
-    return Version(0, content, _provenance(values), *times, values.label("reason"))
+    by = Origin(label) if (label := values.label("replaced_by")) in set(Origin) else None
+    return Version(0, content, _provenance(values), *times, values.label("reason"), by)
 
 
 def _evidence(values: Fields) -> Evidence | None:

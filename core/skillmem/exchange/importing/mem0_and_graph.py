@@ -8,16 +8,8 @@ from skillmem.errors import BadInput
 from skillmem.exchange import inputs
 from skillmem.exchange.fields import Fields, checked_body
 from skillmem.exchange.importing.json_stream import JsonValue
-from skillmem.exchange.importing.records import (
-    IncomingMemory,
-    Item,
-    Skipped,
-    Source,
-    headline,
-    label_of,
-    short_hash,
-    slug_for,
-)
+from skillmem.exchange.importing.records import IncomingMemory, Item, Skipped, Source, headline, slug_for
+from skillmem.exchange.labels import label_of, short_hash
 from skillmem.memory import Content, slugify
 from skillmem.write.cleaning import LIMITS, MOST_ITEMS
 from skillmem.write.importing import Past

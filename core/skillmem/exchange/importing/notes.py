@@ -20,7 +20,7 @@ MARK = "skillmem"
 #: The properties of our own export.
 OURS = (
     *("title", "slug", "kind", "project", "project_id", "tags", "topics", "files", "expires", "pinned"),
-    *("origin", "agent", "created", "attachments", MARK),
+    *("deny", "deny_edit", "origin", "agent", "created", "attachments", MARK),
 )
 #: These mean nothing here, and are not kept, so that no text seems to carry them.
 CLAIMS = ("trusted", "trusted_at", "trusted_by", "approved", "owner_seal", "allowed-tools")
@@ -51,6 +51,8 @@ def properties(memory: Memory, project: str, project_id: str = "") -> dict[str, 
         "tags": list(memory.tags),
         "topics": list(memory.topics),
         "files": list(memory.files),
+        "deny": list(memory.deny),
+        "deny_edit": list(memory.deny_edit),
         "expires": None if memory.expires_at is None else fields.stamp(memory.expires_at),
         "pinned": memory.pinned,
         "origin": str(memory.provenance.origin),
@@ -70,6 +72,7 @@ def exported(place: str, values: Fields, body: str) -> IncomingMemory:
         provenance=Provenance(values.origin(), values.label("agent")),
         project=values.text("project").strip(),
         project_id=values.label("project_id"),
+        is_global=True,
         past=Past(created_at=values.time("created"), pinned=values.flag("pinned")),
         ancestors=frozenset([values.label(MARK)]),
         notes=values.misdated("created"),

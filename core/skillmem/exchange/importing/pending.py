@@ -5,16 +5,9 @@ from dataclasses import replace
 from functools import cached_property
 
 from skillmem.errors import BadInput
-from skillmem.exchange.importing.records import (
-    IMPORT,
-    HeldWrite,
-    PackRecord,
-    ProposedChange,
-    Reference,
-    short_hash,
-    suffixed,
-)
+from skillmem.exchange.importing.records import HeldWrite, PackRecord, ProposedChange, Reference, suffixed
 from skillmem.exchange.importing.report import ImportOutcome, ReportLine
+from skillmem.exchange.labels import IMPORT, short_hash
 from skillmem.exchange.packs import fetch, records
 from skillmem.exchange.packs.records import Pack
 from skillmem.memory import RECAP, Content, Memory, Origin, Provenance, Scope, State
@@ -106,7 +99,7 @@ class PendingImporter:
         if self._was_decided(target, item.change, content or target):
             return _passed(item.place, _SETTLED)
         if item.edit and content:
-            written = importing.offer(workspace, target, content, author, reason, item.edit.side_files)
+            written = save.propose_text(workspace, target, save.prepare(content, author, item.edit.side_files), reason)
             if written.held:
                 return held_entry(item.place, written.held, dry_run=self._dry_run)
             if not written.memory:

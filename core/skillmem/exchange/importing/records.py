@@ -1,22 +1,17 @@
 """What readers give back: memories as their source describes them, and a word on whatever was left out."""
 
-import hashlib
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from skillmem.memory import GLOBAL, Content, Origin, Provenance, is_slug, slugify
+from skillmem.exchange.labels import short_hash
+from skillmem.memory import GLOBAL, Content, Memory, Origin, Provenance, is_slug, slugify
 from skillmem.store.proposals import ProposalKind
 from skillmem.write.importing import Past
-
-#: Starts the source of all that an import brings.
-IMPORT = "import:"
-#: Ends the source of what was approved where it came from, so that `review --source` finds just those.
-APPROVED_THERE = ":approved"
 
 
 class Reference(NamedTuple):
@@ -35,12 +30,15 @@ class IncomingMemory:
     provenance: Provenance = field(default=Provenance(Origin.IMPORTED))
     project: str = ""
     project_id: str = ""  #: from one of our own exports
+    is_global: bool = False  #: it comes from a store in which to have no project means every project
     folder: Path | None = None  #: a folder of its project, where the source knows one
     side_files: Mapping[str, bytes] = field(default_factory=dict)
     past: Past = field(default_factory=Past)
     successor: Reference | None = None  #: what superseded it
     ancestors: frozenset[str] = frozenset()  #: the fingerprints of the texts that it says it was edited from
     claims_approval: bool = False  #: it is then offered to the owner, and no more
+    offers_approval: bool = False  #: it is a rule from an instruction file, which the owner approves as one list
+    earlier: tuple[Memory, ...] = ()  #: what an earlier import made of it, in each project
     notes: tuple[str, ...] = ()  #: in our own words
 
     @property
@@ -110,21 +108,13 @@ class Source(NamedTuple):
     total: int  #: about how many items there are
     items: Iterable[Item]
     path: Path | None = None
-
-
-def short_hash(*parts: object, length: int = 8) -> str:
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:length]
+    follows_renames: bool = False  #: its slugs come from file names or wording, so one can change
+    retires: Callable[[Memory], bool] | None = None  #: picks which of its memories to retire once it no longer has them
 
 
 def fingerprint(content: Content) -> str:
     """Names a text in any store, whatever its slug and project."""
     return replace(content.content, slug="", scope=GLOBAL).digest[:20]
-
-
-def label_of(path: Path) -> str:
-    """Tells two sources of one name apart, without showing a model where they lie."""
-    real = path.resolve()
-    return f"{IMPORT}{slugify(real.stem, 30)}-{short_hash(str(real), length=6)}"
 
 
 def slug_for(name: str) -> str:

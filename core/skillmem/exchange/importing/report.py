@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from skillmem.memory import Content, Memory
+from skillmem.memory import Content, Memory, Scope
 from skillmem.trust.frame import frame
 
 
@@ -37,6 +37,10 @@ class ImportReport:
     entries: list[ReportLine] = field(default_factory=list)
     #: The memories that were approved where they came from, and are not here.
     to_approve: list[Memory] = field(default_factory=list)
+    #: The unapproved rules from instruction files.
+    rules: list[Memory] = field(default_factory=list)
+    #: Where new memories went: each scope, with its project's name.
+    scopes: dict[Scope, str] = field(default_factory=dict)
 
     @property
     def counts(self) -> Counter[ImportOutcome]:

@@ -12,18 +12,10 @@ from pathlib import Path, PurePosixPath
 from skillmem.errors import BadInput
 from skillmem.exchange import fields, inputs, markdown
 from skillmem.exchange.fields import Fields
-from skillmem.exchange.importing.records import (
-    APPROVED_THERE,
-    IncomingMemory,
-    Item,
-    Skipped,
-    Source,
-    fingerprint,
-    label_of,
-    slug_for,
-)
+from skillmem.exchange.importing.records import IncomingMemory, Item, Skipped, Source, fingerprint, slug_for
 from skillmem.exchange.importing.side_files import SideFiles
 from skillmem.exchange.inputs import Row
+from skillmem.exchange.labels import APPROVED_THERE, label_of
 from skillmem.exchange.names import is_relative, stays_inside
 from skillmem.exchange.trees import on_disk
 from skillmem.home import Home
@@ -163,6 +155,7 @@ def _arrival(place: str, name: str, title: str, body: str, values: Fields, label
     conversation = labels.label("source_session", "originSessionId")
     return IncomingMemory(
         place=place,
+        is_global=True,
         content=content,
         provenance=Provenance(labels.origin(Origin.UNKNOWN), values.label("agent"), conversation=conversation),
         # It filed a pack under a made-up project, and gave every project everything. Here that would hide the pack.

@@ -12,8 +12,9 @@ from skillmem.errors import BadInput
 from skillmem.exchange import markdown
 from skillmem.exchange.fields import Fields
 from skillmem.exchange.importing import notes
-from skillmem.exchange.importing.records import Attached, IncomingMemory, Item, Skipped, headline, short_hash
+from skillmem.exchange.importing.records import Attached, IncomingMemory, Item, Skipped, headline
 from skillmem.exchange.importing.side_files import SideFiles
+from skillmem.exchange.labels import short_hash
 from skillmem.exchange.trees import Files, is_hidden
 from skillmem.memory import Content, Kind, slugify
 

@@ -11,7 +11,7 @@ from pathlib import PurePosixPath
 from skillmem.errors import BadInput
 from skillmem.exchange import markdown
 from skillmem.exchange.fields import Fields
-from skillmem.exchange.importing import notes, skillmem_013
+from skillmem.exchange.importing import notes, rule_files, skillmem_013
 from skillmem.exchange.importing import skills as importing_skills
 from skillmem.exchange.importing.records import (
     Attached,
@@ -21,9 +21,9 @@ from skillmem.exchange.importing.records import (
     Source,
     fingerprint,
     readable_slugs,
-    short_hash,
 )
 from skillmem.exchange.importing.side_files import SideFiles
+from skillmem.exchange.labels import short_hash
 from skillmem.exchange.trees import Tree
 from skillmem.memory import Kind
 
@@ -58,10 +58,15 @@ class Vault:
         self._files = [name for name in tree.files if name not in owned]
         sides = {posixpath.splitext(name)[0] + SIDE_FOLDER for name in self._files if is_note(name)}
         self._notes = [name for name in self._files if is_note(name) and not _under(name, sides)]
+        #: The agents' instruction files among the notes. Each is a source of its own.
+        self.rule_files = [name for name in self._notes if rule_files.is_rule_file(tree.root / name)]
+        self._files, self._notes = (
+            [name for name in each if name not in self.rule_files] for each in (self._files, self._notes)
+        )
 
     def source(self, label: str) -> Source:
         form = "skills" if self._skills and not self._notes else "markdown"
-        return Source(form, label, len(self._tree.files) + len(self._tree.left), self._items())
+        return Source(form, label, len(self._tree.files) + len(self._tree.left), self._items(), follows_renames=True)
 
     @property
     def empty(self) -> bool:

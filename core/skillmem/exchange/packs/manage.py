@@ -1,5 +1,6 @@
 """Skill packs: other people's skills, kept at a known commit, unapproved until the owner has read them."""
 
+import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -10,8 +11,9 @@ from typing import NamedTuple
 from skillmem.errors import BadInput, Refused
 from skillmem.exchange.importing import skills as importing_skills
 from skillmem.exchange.importing.importer import Importer
-from skillmem.exchange.importing.records import Item, Skipped, Source, short_hash
+from skillmem.exchange.importing.records import Item, Skipped, Source
 from skillmem.exchange.importing.report import ImportOutcome, ImportReport, ReportLine
+from skillmem.exchange.labels import short_hash
 from skillmem.exchange.packs import fetch, records
 from skillmem.exchange.packs.records import Pack, installed, members
 from skillmem.exchange.trees import Files
@@ -56,9 +58,10 @@ def load(
     progress: Progress,
     *,
     project: str | None = None,
+    everywhere: bool = False,
     dry_run: bool = False,
 ) -> Loaded:
-    """Bring the store in step with *pack* as it is upstream. *project* is where a new pack goes."""
+    """Bring the store in step with *pack* as it is upstream. *project* or *everywhere* says where a new pack goes."""
     known = records.exists(workspace, pack.name)
     if known:
         if project and workspace.named_project(project).id != pack.scope:
@@ -66,6 +69,8 @@ def load(
         project = pack.scope or None
     elif workspace.for_agent and workspace.isolated() and workspace.place and not project:
         project = workspace.place.name
+    elif not project and not everywhere and _lies_inside_project(workspace, pack):
+        project = "."
     importer = Importer(
         workspace,
         dry_run=dry_run,
@@ -98,6 +103,12 @@ def load(
         if present or known:
             records.save(workspace, pack)
     return Loaded(pack, account, diffs)
+
+
+def _lies_inside_project(workspace: Workspace, pack: Pack) -> bool:
+    """Whether *pack* is a folder of the repository that is being worked in, and no repository of its own."""
+    here, there = workspace.place, workspace.locate(Path(pack.address)) if os.path.isdir(pack.address) else None
+    return bool(here and here.git and there and there.git == here.git and Path(pack.address).resolve() != here.root)
 
 
 def remove(workspace: Workspace, pack: Pack, author: Author, reason: str) -> ImportReport:

@@ -1,0 +1,24 @@
+from pathlib import Path
+
+import click
+
+from skillmem.agents import registry
+from skillmem.cli.context import CliContext
+from skillmem.cli.options import Location
+from skillmem.exchange import native_rules
+from skillmem.exchange.importing import claude_memory
+from skillmem.exchange.importing.importer import Importer
+from skillmem.workspace import Workspace
+
+
+@click.command(hidden=True)
+@click.argument("folder", type=Location())
+@click.pass_obj
+def command(shell: CliContext, folder: Path) -> None:
+    """For hooks: import, unapproved, the notes that agents keep by themselves on the project in FOLDER."""
+    with Workspace.open(shell.home, shell.env, folder, for_agent=True, clock=shell.clock) as workspace:
+        workspace.require_unpaused()
+        importer = Importer(workspace)
+        for notes in native_rules.note_folders(workspace, registry.load().values()):
+            if source := claude_memory.open_notes(notes, folder, isolating=bool(workspace.settings.projects_isolated)):
+                importer.take(source)

@@ -1,0 +1,133 @@
+"""Split the Markdown of an instruction file into rules that each make sense alone."""
+
+import re
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from markdown_it import MarkdownIt
+from markdown_it.tree import SyntaxTreeNode
+
+from skillmem.exchange.native_rules import EXPORT_BEGIN, EXPORT_END, HEADING_SEPARATOR
+
+#: A lead-in up to this length, such as "Never:", is repeated before each item. A longer one keeps its list whole.
+_MAX_LEAD_IN_CHARS = 60
+#: Shorter items are the parts of one statement, such as the names of the supported systems.
+_MIN_MEAN_ITEM_CHARS = 25
+#: Past these, a text is something to look up, and does not open every conversation.
+_MAX_LISTING_CHARS, _MAX_RULE_CHARS = 400, 1500
+
+_PARSER = MarkdownIt("commonmark").enable("table")
+_LISTINGS = ("fence", "code_block", "table")
+_EXPORTED = re.compile(f"^{EXPORT_BEGIN}.*?^{EXPORT_END}", re.MULTILINE | re.DOTALL)
+_ITEM_MARK = re.compile(r"\A\s*[-*+]\s+(?:\[[ xX]\]\s+)?")
+_CONTINUES = re.compile(r"(?:However|But|Except|Exception|Otherwise|Instead|Unless|Then|This|That|These|It|They)\b")
+_GENERIC_HEADING = re.compile(
+    r"(?i)\S+\.md|(?:(?:general|project|repository|agent|claude|code|coding|cursor|gemini|ai) )*"
+    r"(?:rules|instructions|guidelines|guidance|notes|memory)"
+)
+_SKIPPED = {
+    re.compile(r"(?:@[\w./~-]+\s*)+\Z"): "It includes another file. Import that file too.",
+    re.compile(r"This file provides guidance to [^\n]*\Z"): "It only says what the file is.",
+}
+
+
+@dataclass
+class Part:
+    line: int  #: where it starts in the file
+    context: list[str]  #: the headings and the lead-in above it. Without "Never", an item says the opposite
+    body: str
+    has_listing: bool = False
+    skipped: str = ""  #: why it is no rule
+
+    @property
+    def text(self) -> str:
+        inline = not re.match(r"[-*+] |\d+[.)] |[|>]|```|~~~|\s", self.body)
+        return (
+            f"{HEADING_SEPARATOR.join(self.context)}:{' ' if inline else chr(10)}{self.body}"
+            if self.context
+            else self.body
+        )
+
+    @property
+    def is_reference(self) -> bool:
+        return len(self.text) > (_MAX_LISTING_CHARS if self.has_listing else _MAX_RULE_CHARS)
+
+
+def split(markdown: str, first_line: int = 1) -> list[Part]:
+    """One part for each list item or paragraph, with its examples. Numbered steps stay together."""
+    parts = []
+    if exported := _EXPORTED.search(markdown):
+        line = first_line + markdown.count("\n", 0, exported.start())
+        parts.append(Part(line, [], "", skipped="`skillmem export` wrote this section."))
+        markdown = markdown.replace(exported[0], "\n" * exported[0].count("\n"))
+    lines = markdown.split("\n")
+    for headings, blocks in _sections(SyntaxTreeNode(_PARSER.parse(markdown)).children, lines):
+        parts += _split_section(headings, blocks, lines, first_line)
+    return sorted(parts, key=lambda part: part.line)
+
+
+def _sections(blocks: list[SyntaxTreeNode], lines: list[str]) -> Iterator[tuple[list[str], list[SyntaxTreeNode]]]:
+    """Each run of blocks, with the two nearest headings above it that say something."""
+    levels = [block.tag for block in blocks if block.type == "heading"]
+    has_title = len(levels) > 1 and levels[0] == "h1" and levels.count("h1") == 1
+    above: dict[str, str] = {}
+    run: list[SyntaxTreeNode] = []
+    for block in [*blocks, None]:
+        if block and block.type != "heading":
+            hidden = block.type == "hr" or re.fullmatch(r"(?s)<!--((?!-->).)*-->", _source(block, lines).strip())
+            run += [] if hidden else [block]
+            continue
+        if run:
+            yield [text for text in above.values() if text][-2:], run
+        if block:
+            text = _plain(block.children[0].content)
+            generic = (has_title and block.tag == "h1") or _GENERIC_HEADING.fullmatch(text)
+            above = {tag: each for tag, each in above.items() if tag < block.tag} | {block.tag: "" if generic else text}
+        run = []
+
+
+def _split_section(headings: list[str], blocks: list[SyntaxTreeNode], lines: list[str], first_line: int) -> list[Part]:
+    parts: list[Part] = []
+
+    def part(node: SyntaxTreeNode, context: list[str], body: str) -> Part:
+        listing = any(each.type in _LISTINGS for each in node.walk())
+        reason = next((why for pattern, why in _SKIPPED.items() if pattern.match(body)), "")
+        return Part(first_line + _span(node)[0], context, body, listing, reason)
+
+    for block in blocks:
+        text, last = _source(block, lines), parts[-1] if parts and not parts[-1].skipped else None
+        leads_in = last is not None and _leads_in(last.body)
+        short_lead_in = last is not None and leads_in and len(last.body) <= _MAX_LEAD_IN_CHARS and "\n" not in last.body
+        separable = block.type == "bullet_list" and len(text) >= _MIN_MEAN_ITEM_CHARS * len(block.children)
+        if block.type == "bullet_list" and (short_lead_in and separable if leads_in else separable or not headings):
+            context = [*headings, _plain(parts.pop().body)] if leads_in else headings
+            parts += (part(item, context, body) for item in block.children if (body := _item_text(item, lines)))
+        elif last and (leads_in or block.type in (*_LISTINGS, "blockquote") or _CONTINUES.match(text)):
+            last.body += f"\n{text}"
+            last.has_listing |= block.type in _LISTINGS
+        else:
+            parts.append(part(block, headings, text))
+    return parts
+
+
+def _leads_in(text: str) -> bool:
+    """Whether *text* ends with a colon, or is one bold line that stands for a heading."""
+    return text.rstrip("*_ ").endswith((":", "：")) or re.fullmatch(r"\*\*[^*\n.!]+\*\*", text) is not None
+
+
+def _span(node: SyntaxTreeNode) -> tuple[int, int]:
+    return node.map or (0, 0)
+
+
+def _source(node: SyntaxTreeNode, lines: list[str]) -> str:
+    return "\n".join(line.rstrip() for line in lines[slice(*_span(node))]).strip("\n")
+
+
+def _item_text(item: SyntaxTreeNode, lines: list[str]) -> str:
+    first, _, rest = _source(item, lines).partition("\n")
+    return f"{_ITEM_MARK.sub('', first + ' ').rstrip()}\n{textwrap.dedent(rest)}".strip()
+
+
+def _plain(heading: str) -> str:
+    return " ".join(heading.replace("**", "").split()).rstrip(":： ")

@@ -1,0 +1,108 @@
+"""What an agent reads from its own files, so that we neither repeat it nor keep it from the other agents.
+
+Hooks call this, so it imports little and reads a file only when a memory could be in it.
+"""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from skillmem.agents import instructions
+from skillmem.agents.contract import Agent
+from skillmem.exchange.labels import IMPORT, label_of, short_hash
+from skillmem.memory import Memory
+from skillmem.store.activity import Activity
+from skillmem.workspace import Workspace
+
+#: The lines around the section that `export --format agents-md` writes.
+EXPORT_BEGIN, EXPORT_END = "<!-- skillmem:begin -->", "<!-- skillmem:end -->"
+#: Stands between the headings that an imported rule starts with.
+HEADING_SEPARATOR = " / "
+#: Codex stops reading an instruction file here. A rule past it is given, which at worst repeats it.
+_READ_BYTES = 32_768
+_LINE_MARK = re.compile(r"\A\s*(?:#+|[-*+](?:\s+\[[ xX]\])?)\s+")
+#: Claude Code leaves out comments, except in code.
+_COMMENT = re.compile(r"(?s)(```.*?(?:```|\Z))|<!--.*?(?:-->|\Z)")
+
+
+class NativeRules:
+    """The instruction files and notes that *agent* loads by itself in the workspace's folder."""
+
+    def __init__(self, workspace: Workspace, agent: Agent) -> None:
+        self._workspace, self._agent = workspace, agent
+        user = workspace.store.home.user
+        self._where = user, workspace.env, workspace.folder or user
+
+    def holds(self, memory: Memory) -> bool:
+        """Whether the agent has the text of *memory* already."""
+        if not self._workspace.approved(memory):
+            if not memory.provenance.source.startswith(IMPORT):
+                return False
+            if memory.provenance.source == self._notes_source:
+                return True
+        first, *rest = _lines(memory.body) or [""]
+        # A title that the body does not start with says something of its own.
+        titled = _lines(memory.title.removesuffix("…"))
+        wanted = rest if " ".join([first, *rest]).startswith(tuple(titled)) else [*rest, *titled]
+        return any(_has_opening(first, known) and known.issuperset(wanted) for known in self._lines_of(memory))
+
+    def _lines_of(self, memory: Memory) -> Iterator[frozenset[str]]:
+        """The lines of each file that is loaded whenever *memory* would be given."""
+        for path, (lines, conditional) in self._files.items():
+            if not conditional or memory.provenance.source == label_of(path):
+                yield lines
+
+    @cached_property
+    def _files(self) -> dict[Path, tuple[frozenset[str], bool]]:
+        """For each file: its lines, and whether its frontmatter may limit it to some paths or tasks."""
+        files = {}
+        for path in instructions.rule_files(self._agent, *self._where):
+            text = instructions.read_head(path).encode()[:_READ_BYTES].decode(errors="ignore")
+            conditional = text.startswith("---") and not re.search(r"(?m)^alwaysApply: *true|^trigger: *always", text)
+            files[path] = frozenset(_lines(_COMMENT.sub(r"\1", text))), conditional
+        return files
+
+    @cached_property
+    def _notes_source(self) -> str:
+        folder = instructions.memory_folder(self._agent, *self._where)
+        return label_of(folder) if folder else ""
+
+
+def import_jobs(workspace: Workspace, activity: Activity, agents: Iterable[Agent]) -> list[tuple[str, ...]]:
+    """The background import to start, if an agent has changed its own notes on this project since the last look."""
+    if workspace.place is None or workspace.paused or workspace.settings.store_readonly:
+        return []
+    stamps = []
+    for folder in note_folders(workspace, agents):
+        with suppress(OSError), os.scandir(folder) as entries:
+            stamps += [(each.path, each.stat().st_mtime_ns) for each in entries if each.name.endswith(".md")]
+    changed = stamps and activity.first_time(f"notes {short_hash(sorted(stamps), length=16)}")
+    return [("import-agent-notes", str(workspace.place.root))] if changed else []
+
+
+def note_folders(workspace: Workspace, agents: Iterable[Agent]) -> list[Path]:
+    """The folders in which the wired agents keep their own notes on this project."""
+    home = workspace.store.home
+    wired = (agent for agent in agents if os.path.exists(home.data / "wired" / agent.NAME))
+    found = (
+        instructions.memory_folder(each, home.user, workspace.env, workspace.folder or home.user) for each in wired
+    )
+    return [folder for folder in found if folder]
+
+
+def _lines(text: str) -> list[str]:
+    """The lines that say something, without list marks, heading marks, emphasis or a closing colon."""
+    lines = (" ".join(_LINE_MARK.sub("", line).replace("**", "").split()).rstrip(":： ") for line in text.split("\n"))
+    return [line for line in lines if line]
+
+
+def _has_opening(line: str, known: frozenset[str]) -> bool:
+    """Whether *line* is in *known*, whole or as the headings and the item that an import joined."""
+    cuts = ((line[: found.start()], line[found.end() :]) for found in re.finditer(r": |\Z", line[:500]))
+    return line in known or any(
+        (not item or item in known) and (headings in known or known.issuperset(headings.split(HEADING_SEPARATOR)))
+        for headings, item in cuts
+    )
