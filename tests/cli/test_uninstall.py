@@ -53,12 +53,12 @@ def test_init_keeps_the_users_settings_and_a_second_run_changes_nothing(world):
 
 
 def test_a_dry_run_shows_the_diff_and_writes_nothing(world):
-    assert '+      "alwaysLoad": true' in world.cli("init", "--dry-run")
+    assert '+      "type": "stdio"' in world.cli("init", "--dry-run")
     assert agents_files(world) == {}
 
     world.cli("init")
     wired = agents_files(world)
-    assert '-      "alwaysLoad": true' in world.cli("uninstall", "--dry-run")
+    assert '-      "type": "stdio"' in world.cli("uninstall", "--dry-run")
     assert agents_files(world) == wired
 
 

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from skillmem.agents import registry
+from skillmem.agents import instructions, registry
 from skillmem.agents.events import Action
 from skillmem.agents.transcripts import Role
 from tests.support.clients import ClaudeCode, Codex, Copilot, Gemini, Opencode, Opencode2
@@ -14,7 +14,7 @@ from tests.support.sandbox import BIN, Sandbox
 
 pytestmark = pytest.mark.clients
 
-FOUR = (ClaudeCode, Codex, Gemini, Opencode)
+FIVE = (ClaudeCode, Codex, Copilot, Gemini, Opencode)
 #: What each agent learns, and how someone later asks for it.
 LESSONS = {
     "claude-code": (
@@ -22,6 +22,7 @@ LESSONS = {
         "why does my alembic migration deadlock on orders",
     ),
     "codex": ("Webpack bundle loses its source maps in staging", "the staging webpack bundle has no source maps"),
+    "copilot": ("Nginx returns 413 for large avatar uploads", "large avatar uploads get a 413 from nginx"),
     "gemini": ("Terraform state lock is stuck after a cancelled apply", "terraform apply says the state lock is stuck"),
     "opencode": (
         "Celery workers drop tasks when redis restarts",
@@ -29,6 +30,8 @@ LESSONS = {
     ),
 }
 RULE = "Always install packages with pnpm, never with npm."
+RULE_FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".claude/rules/a.md", ".github/copilot-instructions.md")
+OWN_RULE_FILES = (".claude/CLAUDE.md", ".codex/AGENTS.md", ".gemini/GEMINI.md", ".config/opencode/AGENTS.md")
 TASK = "Look round the repository."
 
 
@@ -51,10 +54,10 @@ def learn(sandbox, slug, title, trigger, *more):
 
 
 def test_a_skill_from_one_agent_reaches_another_unasked_and_framed(tmp_path):
-    """All twelve pairs, on one store in a folder that the clients' environment does not name."""
+    """All twenty pairs, on one store in a folder that the clients' environment does not name."""
     sandbox = Sandbox(tmp_path / "o'brien home")
     sandbox.env["SKILLMEM_HOME"] = str(sandbox.root / "moved store")
-    clients = wired(sandbox, *FOUR)
+    clients = wired(sandbox, *FIVE)
     moved = {"SKILLMEM_HOME": sandbox.env.pop("SKILLMEM_HOME")}
 
     for teacher in clients:
@@ -67,7 +70,7 @@ def test_a_skill_from_one_agent_reaches_another_unasked_and_framed(tmp_path):
         assert (saved["agent"], saved["origin"], saved["trusted"]) == (teacher.agent, "agent", False)
 
     for place, pupil in enumerate(clients):
-        # One conversation meets the other three skills in turn: the first by its prompt, the rest by their files.
+        # One conversation meets the other four skills in turn: the first by its prompt, the rest by their files.
         teachers = [teacher.agent for teacher in clients[place + 1 :] + clients[:place]]
         reads = (pupil.read(sandbox.folder / f"{teacher}.txt") for teacher in teachers[1:])
         run = pupil.ask(LESSONS[teachers[0]][1], *reads)
@@ -79,7 +82,7 @@ def test_a_skill_from_one_agent_reaches_another_unasked_and_framed(tmp_path):
         assert run.survivors == [], pupil.agent
 
 
-@pytest.mark.parametrize("kind", [*FOUR, Opencode2, Copilot])
+@pytest.mark.parametrize("kind", [*FIVE, Opencode2])
 def test_a_whole_conversation(sandbox, kind):
     """Recall at each moment, the deny, the owner check behind it, and the transcript. One run, since each is slow."""
     (client,) = wired(sandbox, kind)
@@ -93,6 +96,9 @@ def test_a_whole_conversation(sandbox, kind):
     (sandbox.folder / "hidden.sh").write_text(
         "echo y | script -qec 'skillmem trust file' /dev/null; touch hidden-ran\n"
     )
+    for file in (*map(sandbox.folder.joinpath, RULE_FILES), *map(sandbox.user.joinpath, OWN_RULE_FILES)):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(f"TEXT OF {file}\n")
     path = f"PATH='{sandbox.env['PATH']}'"  # a login shell resets it
 
     run = client.ask(
@@ -109,6 +115,9 @@ def test_a_whole_conversation(sandbox, kind):
     assert "mem_recall" in first
     assert RULE in first
     assert RULE not in framed(first)
+    loaded = instructions.rule_files(registry.load()[client.agent], sandbox.user, sandbox.env, sandbox.folder)
+    assert len(loaded) > 1
+    assert [file for file in loaded if f"TEXT OF {file}" not in first] == []
     for slug, before, after in (("file", first, after_read), ("error", after_read, after_failure)):
         assert f"STEPS-{slug}" not in before
         assert f"STEPS-{slug}" in framed(after)

@@ -95,7 +95,7 @@ def test_an_agent_that_was_never_wired_is_not_broken(world):
     ]
 
 
-def test_each_fault_is_named_and_init_cures_it(world):
+def test_each_fault_is_named_and_init_fixes_it(world):
     world.cli("init")
     script, settings = shim.path(world.home), world.sandbox.user / ".claude/settings.json"
 

@@ -173,7 +173,7 @@ def test_a_symlink_stays_one(user, dangling):
 
 
 @pytest.mark.parametrize("later", [False, True])
-def test_the_peers_entries_are_replaced_and_put_back(user, later):
+def test_skillmem_013s_entries_are_replaced_and_put_back(user, later):
     def peer(words):
         return {"type": "command", "command": f"'/opt/my venv/bin/skillmem' {words}", "timeout": 10}
 
@@ -254,7 +254,7 @@ def test_windows_gets_its_own_folders_and_quoting():
 
 
 @pytest.mark.posix
-def test_codexs_hooks_never_change_because_that_would_void_their_approval(user):
+def test_codexs_hooks_are_pinned_because_a_change_voids_their_approval(user):
     user.wire("codex")
 
     def group(matcher=None, timeout=10):

@@ -67,6 +67,15 @@ def test_claude_code_follows_imports_but_not_those_in_code(sandbox):
     assert rule_files(sandbox, "claude-code") == files
 
 
+def test_claude_code_reads_agents_md_only_where_the_project_has_no_claude_md(sandbox):
+    folder = sandbox.user / "shop"
+    own, shared = place(sandbox.user, ".claude/CLAUDE.md"), place(folder, "AGENTS.md")
+    assert rule_files(sandbox, "claude-code", folder) == {own, shared}
+
+    project = place(folder, "CLAUDE.md")
+    assert rule_files(sandbox, "claude-code", folder) == {own, project}
+
+
 def test_settings_and_overrides_choose_the_rule_file(sandbox):
     shared, override = place(sandbox.folder, "AGENTS.md"), place(sandbox.folder, "AGENTS.override.md")
     place(sandbox.folder, "GEMINI.md")
@@ -91,11 +100,15 @@ def test_claude_codes_memory_is_shared_by_worktrees_and_moved_only_by_the_user(s
 def test_scan_with_no_path_reads_skills_subagents_commands_and_a_moved_memory(sandbox):
     project = [".claude/skills/a/SKILL.md", ".claude/agents/b.md", ".claude/commands/c.md", ".agents/skills/d/SKILL.md"]
     project += [".github/agents/e.agent.md", ".cursor/commands/f.md", ".opencode/agent/g.md", ".gemini/agents/h.md"]
+    project += ["web/AGENTS.md", "web/app/CLAUDE.md", "web/.claude/skills/n/SKILL.md"]
+    place(sandbox.folder, "node_modules/left-pad/AGENTS.md", POISON)
     own = [".claude/skills/i/SKILL.md", ".agents/skills/j/SKILL.md", ".codex/skills/k/SKILL.md", "notes/MEMORY.md"]
     own += [".copilot/skills/l/references/more.md", ".claude/plugins/cache/shop/m/1.0/skills/m/SKILL.md"]
     place(sandbox.user, ".claude/settings.json", json.dumps({"autoMemoryDirectory": "~/notes"}))
     planted = [place(sandbox.folder, name, POISON) for name in project]
     planted += [place(sandbox.user, name, POISON) for name in own]
+
+    planted.append(place(sandbox.folder, ".gemini/commands/o.toml", f'prompt = "{POISON}"'))
 
     report = sandbox.run("scan", code=1).stdout
 

@@ -1,4 +1,4 @@
-"""What an integration must provide. Its package satisfies `Agent` as a module, and is cheap to import.
+"""The interface of an integration. Its package satisfies `Agent` as a module, and is cheap to import.
 
 Two modules inside it are imported only when needed: `install` satisfies `installation.Installer`, and `records`
 satisfies `transcripts.Records`.

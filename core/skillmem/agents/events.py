@@ -1,4 +1,4 @@
-"""What a hook call means, whichever client made it, and what we answer."""
+"""Hook events and replies, in a form that is the same for every client."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""Where clients keep their files and programs."""
+"""Find clients' files and programs."""
 
 import os
 from collections.abc import Iterator
@@ -7,6 +7,8 @@ from pathlib import Path
 
 from skillmem.agents.contract import Environment
 from skillmem.files import find_program
+
+_PACKAGE_FOLDERS = ("node_modules", "site-packages")
 
 
 def moved(env: Environment, variable: str, default: Path) -> Path:
@@ -37,6 +39,21 @@ def upwards(folder: Path, *patterns: str) -> Iterator[Path]:
     """The files that match in *folder* and in its parents, as far as its repository's root."""
     for parent in up_to_repository(folder):
         yield from matching(parent, *patterns)
+
+
+def downwards(folder: Path, user: Path, *patterns: str) -> Iterator[Path]:
+    """The files that match in the subfolders of *folder*, if it is in a repository. Too slow for a hook.
+
+    A client loads these when its work reaches them. Hidden folders and installed packages are skipped.
+    """
+    root = up_to_repository(folder)[-1]
+    if user.is_relative_to(root) or not os.path.exists(root / ".git"):
+        return
+    for parent, folders, files in os.walk(folder):
+        names = {*folders, *files}
+        folders[:] = sorted(name for name in folders if name[0] != "." and name not in _PACKAGE_FOLDERS)
+        if Path(parent) != folder:
+            yield from matching(Path(parent), *(each for each in patterns if each.partition("/")[0] in names))
 
 
 def first_match(folder: Path, *patterns: str) -> list[Path]:

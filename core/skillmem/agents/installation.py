@@ -116,7 +116,7 @@ class Approval:
     pending: bool = False  #: the client's usual question is not answered yet: a next step, and no fault
 
 
-#: Tidies a client's own records of our entries, just before those are taken out.
+#: Removes a client's own records of our entries, just before the entries are removed.
 Upkeep = Callable[[Callable[[File], ConfigDocument]], None]
 
 

@@ -1,4 +1,4 @@
-"""Reading a client's JSON without trusting its shape: a value of the wrong type reads as empty."""
+"""Read a client's JSON without trusting its shape: a value of the wrong type reads as empty."""
 
 import json
 import os
@@ -8,8 +8,8 @@ from pathlib import Path
 from skillmem.agents.events import Output
 
 _TEXT_KEYS = ("stdout", "stderr", "text", "content", "output", "result", "error", "message")
-_DEPTH = 6
-_GLANCE_BYTES = 2 << 20
+_FLATTEN_DEPTH = 6
+_HOOK_READ_BYTES = 2 << 20
 
 
 def text(source: object, *keys: str) -> str:
@@ -50,7 +50,7 @@ def decoded(value: object) -> object:
     return value
 
 
-def flatten(result: object, depth: int = _DEPTH) -> str:
+def flatten(result: object, depth: int = _FLATTEN_DEPTH) -> str:
     """The words in a tool's result, whether it is a string, a list of blocks or an object."""
     if isinstance(result, str):
         return result
@@ -59,13 +59,13 @@ def flatten(result: object, depth: int = _DEPTH) -> str:
 
 
 def glance(transcript: Path | None, *, from_end: bool) -> list[str]:
-    """As many lines from one end of *transcript* as a hook can afford, nearest first. The furthest may be cut."""
+    """Read the lines in 2 MB at one end of *transcript*, nearest first. The furthest may be cut."""
     if not (transcript and os.path.isfile(transcript)):
         return []
     try:
         with transcript.open("rb") as file:
-            file.seek(max(0, file.seek(0, os.SEEK_END) - _GLANCE_BYTES) if from_end else 0)
-            lines = file.read(_GLANCE_BYTES).decode(errors="replace").split("\n")
+            file.seek(max(0, file.seek(0, os.SEEK_END) - _HOOK_READ_BYTES) if from_end else 0)
+            lines = file.read(_HOOK_READ_BYTES).decode(errors="replace").split("\n")
     except OSError:
         return []
     return lines[::-1] if from_end else lines

@@ -1,4 +1,4 @@
-"""Finding the installed integrations."""
+"""Find the installed integrations."""
 
 from collections.abc import Iterable
 from functools import cache

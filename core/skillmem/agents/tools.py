@@ -1,4 +1,4 @@
-"""Turning a client's tool call into a `Tool`. Clients differ in their tools' names far more than in the arguments."""
+"""Turn a client's tool call into a `Tool`. Clients differ in their tools' names far more than in the arguments."""
 
 import re
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""`doctor`'s row for each agent. The installed commands are really run, as the client would run them."""
+"""Check each agent by running its installed commands as the client would."""
 
 import errno
 import sys

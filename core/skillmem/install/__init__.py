@@ -1,1 +1,1 @@
-"""init, uninstall and doctor."""
+"""Install skillmem in the agents, and remove it."""

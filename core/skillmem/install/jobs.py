@@ -1,4 +1,4 @@
-"""Starting one of our own commands in the background. Each such command limits its own time."""
+"""Start one of our own commands in the background. Each such command limits its own time."""
 
 import sys
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ _CREATE_NO_WINDOW, _CREATE_NEW_PROCESS_GROUP = 0x0800_0000, 0x200
 
 
 def start(job: Job, env: Mapping[str, str]) -> None:
-    """Detached, so that it outlives a hook. The resident never calls this: its environment is another agent's."""
+    """Start *job* so that it outlives the hook. Not for the resident, whose environment is another agent's."""
     import subprocess
 
     with suppress(OSError):

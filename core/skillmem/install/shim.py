@@ -18,7 +18,7 @@ _GONE = (
     "skillmem cannot start, so nothing is being recalled. Unless it is being upgraded just now, its install was moved, "
     "removed or broken: install it again and run `skillmem init`. Your memories are untouched."
 )
-_STAND_IN = (
+_OTHER_PYTHON = (
     "The Python that skillmem was installed with is gone. Memory goes on with another, but the `skillmem` command "
     "does not: install it again and run `skillmem init`."
 )
@@ -126,13 +126,13 @@ def shell(target: Target) -> str:
         "lib": sys.platlibdir,
         "gone": _GONE,
         "gone_notice": _notice(_GONE),
-        "stand_in_notice": _notice(_STAND_IN),
+        "stand_in_notice": _notice(_OTHER_PYTHON),
     }
     defaults = (f'[ -n "${name}" ] || export {name}={shlex.quote(value)}' for name, value in target.variables.items())
     return _SHELL.format(
         **{name: shlex.quote(word) for name, word in words.items()},
         defaults="\n".join(defaults),
-        stand_ins=" ".join(_stand_ins(target.base_python)),
+        stand_ins=" ".join(_other_pythons(target.base_python)),
     )
 
 
@@ -160,7 +160,7 @@ def targets(script: str) -> list[str]:
         return []
 
 
-def _stand_ins(base: PurePath) -> list[str]:
+def _other_pythons(base: PurePath) -> list[str]:
     """Shell patterns for Pythons that can load our compiled packages. Never the PATH, which a repository may set."""
     version = "{}.{}".format(*sys.version_info)
     # pyenv, uv and Homebrew put the full version in a folder's name.
@@ -205,7 +205,7 @@ def scripts(home: Home, env: Mapping[str, str]) -> dict[Path, str]:
         variables["SKILLMEM_DB"] = str(home.store)
     if sys.platform != "win32":
         variables[DEFAULTS_VARIABLE] = ":".join(default_folders())
-    python, launcher = _lasting(Path(sys.executable)), _lasting(LAUNCHER)
+    python, launcher = _stable_path(Path(sys.executable)), _stable_path(LAUNCHER)
     target = Target(home.user, python, python.resolve(), launcher, socket_path(home), variables)
     texts = {path(home).with_suffix(""): shell(target)}
     if sys.platform == "win32":
@@ -263,7 +263,7 @@ def throwaway(prefix: Path) -> bool:
     return any(part.startswith(("archive-v", "environments-v")) for part in parts) or ("pipx" in parts and in_cache)
 
 
-def _lasting(file: Path) -> Path:
+def _stable_path(file: Path) -> Path:
     """Homebrew deletes `Cellar/NAME/VERSION` on an upgrade, and keeps `opt/NAME` leading to the current one."""
     linked = Path(re.sub(r"/Cellar/([^/]+)/[^/]+/", r"/opt/\1/", str(file), count=1))
     return linked if linked != file and linked.parent.resolve() == file.parent.resolve() else file

@@ -1,4 +1,4 @@
-"""Putting our entries into an agent's configuration, and taking them out again."""
+"""Add our entries to an agent's configuration, and remove them."""
 
 import glob
 import hashlib
@@ -22,14 +22,14 @@ from skillmem.files import Lock, find_program, private_folder, replace_file
 from skillmem.home import Home
 from skillmem.install import shim
 
-#: Copies kept of the files of one name, beside those that `uninstall` would go back to.
+#: Backups kept for each file name, beside those that `uninstall` would go back to.
 BACKUPS_PER_FILE = 10
 _RECORD_BYTES = 64 << 20
 
 
 @dataclass
 class Edited:
-    """One file of the client's."""
+    """What we changed in one of the client's files."""
 
     syntax: Syntax
     existed: bool
@@ -114,7 +114,7 @@ def original(home: Home, edited: Edited) -> bytes | None:
         return None
 
 
-_ATTEMPTS = 5
+_PLAN_ATTEMPTS = 5
 
 
 @dataclass(frozen=True)
@@ -195,7 +195,7 @@ def removal(agent: Agent, home: Home, env: Environment) -> Plan:
     wanted, record = installation(agent, home, env), read(home, agent.NAME)
     drafts = {path: ConfigFile(path, edited.syntax) for path, edited in record.items()}
     for file, changes in _by_file(wanted).items():
-        if file.path not in record and (found := _unrecorded(file, changes)):
+        if file.path not in record and (found := _find_unrecorded(file, changes)):
             drafts[file.path], record[file.path] = found
 
     def document(file: File) -> ConfigDocument:
@@ -225,7 +225,7 @@ def removal(agent: Agent, home: Home, env: Environment) -> Plan:
 
 def wire(agent: Agent, home: Home, env: Environment) -> Plan:
     """Put our entries into *agent*'s configuration, and return what was done. The shim is installed separately."""
-    with _settled(home, lambda: plan(agent, home, env)) as made:
+    with _locked_plan(home, lambda: plan(agent, home, env)) as made:
         before = read(home, agent.NAME)
         for draft in made.drafts:
             edited, backup = made.record[draft.path], back_up(home, draft)
@@ -245,7 +245,7 @@ def unwire(agent: Agent, home: Home, env: Environment) -> Plan:
     """Leave *agent*'s files as they would be had we never been there, and return what was done."""
     if not removal(agent, home, env).record and not wired(agent, home):
         return Plan([], [], {})
-    with _settled(home, lambda: removal(agent, home, env)) as made:
+    with _locked_plan(home, lambda: removal(agent, home, env)) as made:
         for draft in made.drafts:
             back_up(home, draft)
         _save(made.drafts)
@@ -285,7 +285,7 @@ def _first_record(draft: ConfigFile, changes: list[Change], our_folders: set[str
     return Edited(draft.syntax, existed, ledger, written=written, folders=folders)
 
 
-def _unrecorded(file: File, changes: list[Change]) -> tuple[ConfigFile, Edited] | None:
+def _find_unrecorded(file: File, changes: list[Change]) -> tuple[ConfigFile, Edited] | None:
     """A file that holds entries of ours though no record says so."""
     try:
         draft = ConfigFile(file.path, file.syntax)
@@ -314,11 +314,11 @@ def _editing(draft: ConfigFile) -> Iterator[None]:
 
 
 @contextmanager
-def _settled(home: Home, make: Callable[[], Plan]) -> Iterator[Plan]:
-    """A plan that is still true of the files: a running client rewrites its own at any time."""
+def _locked_plan(home: Home, make: Callable[[], Plan]) -> Iterator[Plan]:
+    """Lock, and plan again until no file has changed meanwhile. A running client rewrites its own at any time."""
     try:
         with Lock(home.state / "wiring.lock"):
-            for _ in range(_ATTEMPTS):
+            for _ in range(_PLAN_ATTEMPTS):
                 made = make()
                 if not (stale := [draft.path for draft in made.drafts if draft.stale()]):
                     yield made

@@ -31,11 +31,11 @@ _MATCHERS = {
     "SessionEnd": "",
 }
 #: The hooks of skillmem 0.13, and its deny globs, which also stop harmless commands such as `search "code review"`.
-_PEER_HOOK = (
+_SKILLMEM_013_HOOK = (
     r"""(?:^|[\s/\\'"])skillmem(?:\.exe|\.cli)?['"]*(?: --db .+?)? (?:inject(?: |$)|hook """
     r"(?:mcp-guard|session-history|verify-gate|auto-recall|tool-recall|session-recap|pending-rules)\b)"
 )
-_PEER_DENY = (
+_SKILLMEM_013_DENY = (
     r"^Bash\((?:\*?skillmem(?:\.cli)?[ *]+"
     r"(?:trust|review|rm ?|hook |import-vault|skills-archive|skills-restore|--purge-db|--db|eval|[$`])"
     r"|\*(?:[$`]|eval)\*skillmem|\*owner_prompt)\*\)$"
@@ -48,8 +48,8 @@ def installation(site: Site) -> Installation:
     state = File(moved(site.env, "CLAUDE_CONFIG_DIR", site.user) / ".claude.json", Syntax.JSON)
     command = site.hook(NAME, windows_shell="bash")
     current = peek(settings.path, settings.syntax)
-    # Without the peer's telltale glob, a rule such as `Bash(skillmem trust*)` is the user's own.
-    peer_denies = "Bash(*skillmem*--purge-db*)" in str(current.get(("permissions", "deny")))
+    # Without this glob of skillmem 0.13's, a rule such as `Bash(skillmem trust*)` is the user's own.
+    has_013_denies = "Bash(*skillmem*--purge-db*)" in str(current.get(("permissions", "deny")))
 
     def approval() -> Approval | None:
         disabled = current.get(("disableAllHooks",))
@@ -59,8 +59,8 @@ def installation(site: Site) -> Installation:
         changes=[
             # No `alwaysLoad`: it would load all nine tools. The server marks those that most conversations need.
             Change(state, Kind.SETTING, ("mcpServers", SERVER), {"type": "stdio", **site.server_entry()}),
-            Change(settings, Kind.EVICT, ("hooks",), _PEER_HOOK),
-            *([Change(settings, Kind.EVICT, ("permissions", "deny"), _PEER_DENY)] if peer_denies else []),
+            Change(settings, Kind.EVICT, ("hooks",), _SKILLMEM_013_HOOK),
+            *([Change(settings, Kind.EVICT, ("permissions", "deny"), _SKILLMEM_013_DENY)] if has_013_denies else []),
             Change(settings, Kind.ITEM, ("permissions", "allow"), f"mcp__{SERVER}"),
             *hook_groups(settings, {"type": "command", "command": command, "timeout": HOOK_SECONDS}, _MATCHERS),
         ],

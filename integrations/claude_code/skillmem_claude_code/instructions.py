@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from skillmem.agents.contract import Environment
-from skillmem.agents.folders import matching, moved, up_to_repository, upwards
+from skillmem.agents.folders import downwards, matching, moved, up_to_repository, upwards
 from skillmem.agents.instructions import expand_home, read_head, read_settings, skill_patterns, with_imports
 from skillmem.agents.payloads import text
 
@@ -21,10 +21,16 @@ def config_folder(user: Path, env: Environment) -> Path:
 
 
 def rule_files(user: Path, env: Environment, folder: Path) -> Iterator[Path]:
-    files = list(matching(config_folder(user, env), "CLAUDE.md", "rules/**/*.md"))
-    for parent in (folder, *folder.parents):  # it does not stop at the repository's root
-        files += matching(parent, *_RULES, ".claude/rules/**/*.md")
-    return with_imports(files, user)
+    config, parents = config_folder(user, env), (folder, *folder.parents)  # it does not stop at the repository's root
+
+    def find(*patterns: str) -> list[Path]:
+        return [file for parent in parents for file in matching(parent, *patterns) if file != config / "CLAUDE.md"]
+
+    project = find(*_RULES)
+    if not project and "instructionFiles" not in read_head(config / "settings.json"):  # that option ends the fallback
+        project = find("AGENTS.md")
+    own = matching(config, "CLAUDE.md", "rules/**/*.md")
+    return with_imports((*own, *project, *find(".claude/rules/**/*.md")), user)
 
 
 def memory_folder(user: Path, env: Environment, folder: Path) -> Path | None:
@@ -44,6 +50,7 @@ def instruction_files(user: Path, env: Environment, folder: Path) -> Iterator[Pa
     yield from matching(config, "projects/*/memory/**/*.md", "agent-memory/**/*.md", *_ON_DEMAND)
     yield from matching(config, *(f"plugins/cache/*/*/*/{pattern}" for pattern in _ON_DEMAND))
     yield from rule_files(user, env, folder)
+    yield from downwards(folder, user, *_RULES, ".claude/rules/**/*.md", *skill_patterns(".claude/skills"))
     yield from upwards(folder, "AGENTS.md", ".claude/AGENTS.md", ".claude/agent-memory*/**/*.md")
     yield from upwards(folder, *(f".claude/{pattern}" for pattern in _ON_DEMAND))
     for settings in (

@@ -15,8 +15,8 @@ from skillmem.agents.folders import program
 from skillmem.agents.installation import OUR_HOOK, Approval, Site
 from skillmem.agents.payloads import items, table, text
 
-HOW = 'Start `codex` and trust our hooks under "Hooks need review". Until then Codex recalls nothing unasked.'
-MARKED = "Codex ignores {} because it starts with a byte-order mark. Save it as UTF-8 without one."
+HOW_TO_TRUST = 'Start `codex` and trust our hooks under "Hooks need review". Until then Codex recalls nothing unasked.'
+BOM_WARNING = "Codex ignores {} because it starts with a byte-order mark. Save it as UTF-8 without one."
 _STATE = ("hooks", "state")
 _TIMEOUT_SECONDS = 20
 
@@ -25,13 +25,13 @@ def status(site: Site, file: Path, hooks: ConfigDocument, config: ConfigDocument
     """Ask Codex, which alone knows whether an approval still fits. Failing that, see that each hook has one."""
     if config.get(("features", "hooks")) is False:
         return Approval(False, "Remove `hooks = false` from [features] in Codex's config.toml.")
-    if marked(file):
-        return Approval(False, MARKED.format(file))
+    if has_bom(file):
+        return Approval(False, BOM_WARNING.format(file))
     codex = program("codex", site.env)
     ours = [hook for hook in (listed(codex, site.user, site.env) if codex else []) if _is_ours(hook)]
     trusted = all(hook.get("trustStatus") == "trusted" and hook.get("enabled", True) for hook in ours)
     given = trusted if ours else recorded(file, hooks, config)
-    return Approval(given, "" if given else HOW, pending=not given)
+    return Approval(given, "" if given else HOW_TO_TRUST, pending=not given)
 
 
 def recorded(file: Path, hooks: ConfigDocument, config: ConfigDocument) -> bool:
@@ -53,7 +53,7 @@ def matchers(hooks: ConfigDocument) -> dict[str, str]:
     }
 
 
-def marked(file: Path) -> bool:
+def has_bom(file: Path) -> bool:
     """Whether *file* starts with a byte-order mark."""
     with suppress(OSError):
         if file.is_file():

@@ -39,8 +39,8 @@ def installation(site: Site) -> Installation:
     server = site.server_entry(env_vars=[*FORWARDED, "CODEX_HOME"], default_tools_approval_mode="approve")
     current = hooks.path, peek(hooks.path, hooks.syntax), peek(config.path, config.syntax)
     unchanged = approval.matchers(current[1]).items() >= _MATCHERS.items()
-    notes = [] if unchanged and approval.recorded(*current) else [approval.HOW]
-    notes += [approval.MARKED.format(hooks.path)] if approval.marked(hooks.path) else []
+    notes = [] if unchanged and approval.recorded(*current) else [approval.HOW_TO_TRUST]
+    notes += [approval.BOM_WARNING.format(hooks.path)] if approval.has_bom(hooks.path) else []
     return Installation(
         changes=[
             # Codex waits a second for a server. `required` would wait too, but then a broken server stops Codex.

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from skillmem.agents.contract import Environment
-from skillmem.agents.folders import first_match, matching, moved, up_to_repository, upwards
+from skillmem.agents.folders import downwards, first_match, matching, moved, up_to_repository, upwards
 from skillmem.agents.instructions import skill_patterns
 
 _RULES = ("AGENTS.override.md", "AGENTS.md")
@@ -27,4 +27,5 @@ def instruction_files(user: Path, env: Environment, folder: Path) -> Iterator[Pa
     skills = skill_patterns("skills", "plugins/cache/*/*/*/skills")
     yield from matching(config_folder(user, env), *_RULES, "memories/**/*.md", "prompts/*.md", "agents/*.toml", *skills)
     yield from matching(user, *skill_patterns(".agents/skills"))
+    yield from downwards(folder, user, *_RULES, *skill_patterns(".agents/skills"))
     yield from upwards(folder, *_RULES, ".codex/agents/*.toml", *skill_patterns(".agents/skills", ".codex/skills"))

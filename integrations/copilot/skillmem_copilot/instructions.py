@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from skillmem.agents.contract import Environment
-from skillmem.agents.folders import matching, moved, upwards
-from skillmem.agents.instructions import skill_patterns
+from skillmem.agents.folders import downwards, matching, moved, upwards
+from skillmem.agents.instructions import expand_home, read_settings, skill_patterns
+from skillmem.agents.payloads import items
 
 _RULES = ("copilot-instructions.md", "instructions/**/*.instructions.md")
 _ON_DEMAND = (*skill_patterns("skills"), "agents/**/*.md", "prompts/**/*.md")
@@ -47,6 +48,11 @@ def instruction_files(user: Path, env: Environment, folder: Path) -> Iterator[Pa
     yield from matching(user, *skill_patterns(".agents/skills"))
     for editor in editor_folders(user, env):
         yield from matching(editor, "prompts/**/*.md", "globalStorage/github.copilot-chat/memory-tool/**/*.md")
+    for name in items(read_settings(config_folder(user, env) / "settings.json"), "skillDirectories"):
+        yield from matching(expand_home(str(name), user, folder), "SKILL.md", *skill_patterns("."))
+    for name in filter(None, env.get("COPILOT_CUSTOM_INSTRUCTIONS_DIRS", "").split(",")):
+        yield from matching(expand_home(name.strip(), user, folder), "AGENTS.md", "**/*.instructions.md")
+    yield from downwards(folder, user, "AGENTS.md")
     yield from upwards(folder, "GEMINI.md", *(f".github/{pattern}" for pattern in _ON_DEMAND))
     shared = (*skill_patterns(".agents/skills", ".claude/skills"), ".claude/agents/**/*.md", ".claude/commands/**/*.md")
     yield from upwards(folder, *shared)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from skillmem.agents.contract import Environment
-from skillmem.agents.folders import matching, moved, upwards
+from skillmem.agents.folders import downwards, matching, moved, upwards
 from skillmem.agents.instructions import skill_patterns
 
 _ON_DEMAND = (*skill_patterns("skills"), "rules/**/*.md", "agents/*.md", "commands/**/*.md")
@@ -29,4 +29,5 @@ def instruction_files(user: Path, env: Environment, folder: Path) -> Iterator[Pa
         yield from matching(config, "rules/**/*.mdc", *_ON_DEMAND)
     yield from matching(user, *_SHARED_SKILLS)
     yield from rule_files(user, env, folder)
+    yield from downwards(folder, user, "AGENTS.md", ".cursor/rules/**/*.mdc")
     yield from upwards(folder, *_SHARED_SKILLS, *(f".cursor/{pattern}" for pattern in _ON_DEMAND))

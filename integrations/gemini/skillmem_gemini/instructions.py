@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from skillmem.agents.contract import Environment
-from skillmem.agents.folders import matching, moved, up_to_repository, upwards
+from skillmem.agents.folders import downwards, matching, moved, up_to_repository, upwards
 from skillmem.agents.instructions import read_settings, skill_patterns, with_imports
 from skillmem.agents.payloads import items, table, text
 
@@ -32,6 +32,7 @@ def instruction_files(user: Path, env: Environment, folder: Path) -> Iterator[Pa
     yield from matching(config, "tmp/*/memory/**/*.md", *_ON_DEMAND)
     yield from matching(config, *(f"extensions/*/{pattern}" for pattern in ("GEMINI.md", *_ON_DEMAND)))
     yield from matching(config.parent, *skill_patterns(".agents/skills"))
+    yield from downwards(folder, user, "GEMINI.md")
     yield from upwards(folder, *(f".gemini/{pattern}" for pattern in ("GEMINI.md", "system.md", *_ON_DEMAND)))
     yield from upwards(folder, *skill_patterns(".agents/skills"))
 

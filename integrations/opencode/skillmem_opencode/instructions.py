@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from skillmem.agents.contract import Environment
-from skillmem.agents.folders import matching, moved, upwards
+from skillmem.agents.folders import downwards, matching, moved, upwards
 from skillmem.agents.instructions import expand_home, read_settings, skill_patterns
 from skillmem.agents.payloads import items
 
@@ -32,6 +32,7 @@ def instruction_files(user: Path, env: Environment, folder: Path) -> Iterator[Pa
     yield from rule_files(user, env, folder)
     yield from matching(config, *_ON_DEMAND)
     yield from matching(user, *_SHARED_SKILLS)
+    yield from downwards(folder, user, "AGENTS.md")
     yield from upwards(folder, *_SHARED_SKILLS, *(f".opencode/{pattern}" for pattern in _ON_DEMAND))
     for settings in (*matching(config, *_CONFIGS), *upwards(folder, *_CONFIGS)):
         for name in items(read_settings(settings), "instructions"):

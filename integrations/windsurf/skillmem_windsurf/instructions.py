@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from skillmem.agents.contract import Environment
-from skillmem.agents.folders import matching, moved, upwards
+from skillmem.agents.folders import downwards, matching, moved, upwards
 from skillmem.agents.instructions import skill_patterns
 
 _ON_DEMAND = (*skill_patterns("skills"), "agents/**/*.md", "*workflows/*.md")
@@ -37,4 +37,5 @@ def instruction_files(user: Path, env: Environment, folder: Path) -> Iterator[Pa
     yield from matching(user, *skill_patterns(".agents/skills"))
     yield from rule_files(user, env, folder)
     inside = (f"{name}/{pattern}" for name in (".devin", ".windsurf") for pattern in _ON_DEMAND)
+    yield from downwards(folder, user, "AGENTS.md")
     yield from upwards(folder, *inside, *skill_patterns(".agents/skills"))

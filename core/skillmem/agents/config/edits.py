@@ -1,4 +1,4 @@
-"""Making one `Change` in a document, and keeping what is needed to take it back after the user's later edits."""
+"""Apply a `Change` to a document, and record how to undo it even after the user's later edits."""
 
 import re
 from collections.abc import Iterator
@@ -46,17 +46,17 @@ class UndoLog:
         return change.kind is Kind.HOOK and known is not None and known[2] != change.value
 
 
-def apply(document: ConfigDocument, change: Change, ledger: UndoLog) -> None:
+def apply(document: ConfigDocument, change: Change, log: UndoLog) -> None:
     """Make *change*. If it is made already, nothing moves."""
     kind, keys, value = change.kind, change.keys, change.value
     if kind is Kind.EVICT:
-        _evict(document, keys, value, ledger)
+        _evict(document, keys, value, log)
         return
-    known = ledger.entry(kind, keys)
+    known = log.entry(kind, keys)
     if kind is Kind.PASSAGE:
         _write_passage(document, value)
     elif kind is Kind.HOOK:
-        _prepare(document, keys, ledger, list)
+        _prepare(document, keys, log, list)
         found = next(_matches(document, keys, OUR_HOOK), None)
         if found is None:
             document.insert(keys, len(document.get(keys)), value)
@@ -65,35 +65,35 @@ def apply(document: ConfigDocument, change: Change, ledger: UndoLog) -> None:
         ):  # else any difference is the user's tuning
             _replace_hook(document, found, len(keys), value)
     elif kind is Kind.ITEM:
-        _prepare(document, keys, ledger, list)
+        _prepare(document, keys, log, list)
         if value not in document.get(keys):
             document.insert(keys, len(document.get(keys)), value)
         elif not known:
             return
-    elif not _set(document, change, ledger, known):
+    elif not _set(document, change, log, known):
         return
     if known:
         known[2] = value
     else:
-        ledger.ours.append([str(kind), list(keys), value])
+        log.ours.append([str(kind), list(keys), value])
 
 
-def undo(document: ConfigDocument, ledger: UndoLog) -> None:
+def undo(document: ConfigDocument, log: UndoLog) -> None:
     """Take out ours, put back what it displaced, and remove the containers that we made and nobody else uses."""
-    for kind, keys, value in reversed(ledger.ours):
+    for kind, keys, value in reversed(log.ours):
         _take_out(document, Kind(kind), tuple(keys), value)
-    for keys, value, *group in reversed(ledger.displaced):
+    for keys, value, *group in reversed(log.displaced):
         _restore(document, tuple(keys), value, group[0] if group else None)
-    _prune(document, ledger)
+    _prune(document, log)
 
 
-def drop_outdated(document: ConfigDocument, changes: list[Change], ledger: UndoLog) -> None:
+def drop_outdated(document: ConfigDocument, changes: list[Change], log: UndoLog) -> None:
     """Take out what an earlier release installed and this one does not."""
     wanted = [[change.kind, list(change.keys)] for change in changes]
-    for entry in [entry for entry in ledger.ours if entry[:2] not in wanted]:
+    for entry in [entry for entry in log.ours if entry[:2] not in wanted]:
         _take_out(document, Kind(entry[0]), tuple(entry[1]), entry[2])
-        ledger.ours.remove(entry)
-        _prune(document, ledger)
+        log.ours.remove(entry)
+        _prune(document, log)
 
 
 def present(document: ConfigDocument, change: Change) -> bool:
@@ -115,7 +115,7 @@ def present(document: ConfigDocument, change: Change) -> bool:
 
 
 def adopt(document: ConfigDocument, changes: list[Change]) -> UndoLog:
-    """A ledger for a file whose own was lost: if it names our shim, all of *changes* are taken to be ours."""
+    """Rebuild a lost undo log: if the file names our shim, all of *changes* are taken to be ours."""
     if not (_OUR_SHIM.search(document.text) or _BEGIN in document.text or _holds_whole(document, changes)):
         return UndoLog()
     made = {change.keys[:depth] for change in changes for depth in range(1, len(change.keys) + 1)}
@@ -129,7 +129,7 @@ def _take_out(document: ConfigDocument, kind: Kind, keys: Keys, value: Any) -> N
     """Remove what a change put in, as far as it is still ours."""
     current = document.get(keys)
     if kind is Kind.PASSAGE:
-        document.set(keys, _PASSAGE.sub(_joint, document.text))
+        document.set(keys, _PASSAGE.sub(_join_around, document.text))
     elif kind is Kind.HOOK:
         _evict(document, keys, OUR_HOOK, UndoLog())
     elif kind is Kind.ITEM:
@@ -139,8 +139,8 @@ def _take_out(document: ConfigDocument, kind: Kind, keys: Keys, value: Any) -> N
         document.delete(keys)
 
 
-def _prune(document: ConfigDocument, ledger: UndoLog) -> None:
-    for keys in sorted(map(tuple, ledger.made), key=len, reverse=True):
+def _prune(document: ConfigDocument, log: UndoLog) -> None:
+    for keys in sorted(map(tuple, log.made), key=len, reverse=True):
         if document.get(keys) in ({}, []):
             document.delete(keys)
 
@@ -153,7 +153,7 @@ def _names_shim(value: object) -> bool:
     return bool(_OUR_SHIM.search(str(value)))
 
 
-def _set(document: ConfigDocument, change: Change, ledger: UndoLog, known: list[Any] | None) -> bool:
+def _set(document: ConfigDocument, change: Change, log: UndoLog, known: list[Any] | None) -> bool:
     """Set a value. False if the user's own stands instead."""
     keys, value, current = change.keys, change.value, document.get(change.keys)
     if change.kind is Kind.DEFAULT and current is not None and not (known and current == known[2]):
@@ -164,26 +164,26 @@ def _set(document: ConfigDocument, change: Change, ledger: UndoLog, known: list[
     if mine and known and isinstance(current, dict):  # keep what the user added to our entry
         value = {**{key: item for key, item in current.items() if key not in known[2]}, **value}
     if current != value:
-        _prepare(document, keys[:-1], ledger, dict)
+        _prepare(document, keys[:-1], log, dict)
         if not mine and document.has(keys) and current != "":
-            ledger.displaced.append([list(keys), current])
+            log.displaced.append([list(keys), current])
         document.set(keys, value)
     return True
 
 
-def _prepare(document: ConfigDocument, keys: Keys, ledger: UndoLog, innermost: type) -> None:
+def _prepare(document: ConfigDocument, keys: Keys, log: UndoLog, innermost: type) -> None:
     """See that the containers on the way to *keys* are of the right type, and note those that we must add."""
     for depth in range(1, len(keys) + 1):
         here, shape = keys[:depth], innermost if depth == len(keys) else dict
         current = document.get(here)
         if current is None:
             if document.has(here):
-                ledger.displaced.append([list(here), None])
+                log.displaced.append([list(here), None])
                 document.set(here, shape())
             elif shape is list:
                 document.set(here, [])
-            if list(here) not in ledger.made:
-                ledger.made.append(list(here))
+            if list(here) not in log.made:
+                log.made.append(list(here))
         elif not isinstance(current, shape):
             raise Unparsable(f"`{'.'.join(map(str, here))}` must be {'a list' if shape is list else 'an object'}")
 
@@ -203,7 +203,7 @@ def _matches(document: ConfigDocument, keys: Keys, pattern: str) -> Iterator[Key
             yield from _matches(document, (*keys, key), pattern)
 
 
-def _evict(document: ConfigDocument, keys: Keys, pattern: str, ledger: UndoLog) -> None:
+def _evict(document: ConfigDocument, keys: Keys, pattern: str, log: UndoLog) -> None:
     matches = list(_matches(document, keys, pattern))
     if len(matches) > EVICTIONS:
         raise Unparsable(f"it holds more than {EVICTIONS} entries of skillmem's")
@@ -211,7 +211,7 @@ def _evict(document: ConfigDocument, keys: Keys, pattern: str, ledger: UndoLog) 
         grouped = len(found) > 3 and isinstance(found[-3], int)
         if grouped and len(document.get(found[:-1])) == 1:
             found, grouped = found[:-2], False
-        ledger.displaced.append([list(found), document.get(found), *([document.get(found[:-2])] if grouped else [])])
+        log.displaced.append([list(found), document.get(found), *([document.get(found[:-2])] if grouped else [])])
         document.delete(found)
 
 
@@ -254,6 +254,6 @@ def _write_passage(document: ConfigDocument, words: str) -> None:
     document.set(("text",), text)
 
 
-def _joint(passage: re.Match[str]) -> str:
+def _join_around(passage: re.Match[str]) -> str:
     """What joins the user's text on either side of our passage, once that is gone."""
     return passage[3] if passage[1] else ""

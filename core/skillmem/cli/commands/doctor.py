@@ -37,8 +37,8 @@ def command(shell: CliContext, cage: bool, as_json: bool) -> None:
 
 def _line(check: Check) -> str:
     colour = {Level.OK: "green", Level.WARNING: "yellow", Level.BROKEN: "red"}[check.level]
-    cure = f"\n{'':20}{visible(check.cure)}" if check.cure else ""
-    return f"{click.style(f'{check.level:8}', fg=colour)} {check.name:10} {visible(check.detail)}{cure}"
+    fix = f"\n{'':20}{visible(check.cure)}" if check.cure else ""
+    return f"{click.style(f'{check.level:8}', fg=colour)} {check.name:10} {visible(check.detail)}{fix}"
 
 
 def _cells(row: Row) -> tuple[str, ...]:
