@@ -15,7 +15,7 @@ from typing import Any, cast
 
 import pytest
 
-from skillmem.agents import registry
+from skillmem.agents import instructions, registry
 from skillmem.agents.config.file import ConfigFile, Syntax
 from skillmem.agents.contract import Agent, Environment, Payload
 from skillmem.agents.events import Caller, Event, Moment, Output, Reply
@@ -212,6 +212,8 @@ class TestContract:
         records = registry.records(agent)
         assert list(records.transcripts(home.user, env)) == []
         assert list(records.instruction_files(home.user, env, home.user)) == []
+        assert instructions.rule_files(agent, home.user, env, home.user) == []
+        assert instructions.memory_folder(agent, home.user, env, home.user) is None
 
         for name in ("rubbish.jsonl", "rubbish.db"):
             file = home.user / name

@@ -38,7 +38,7 @@ _HANDSHAKE: tuple[Payload, ...] = (
 
 
 @dataclass
-class Row:
+class AgentStatus:
     agent: str
     title: str
     found: bool  #: the client seems to be installed
@@ -64,7 +64,7 @@ class Row:
         self.cure = self.cure or fix
 
 
-def rows(home: Home, env: Environment, agents: Iterable[Agent] | None = None) -> list[Row]:
+def rows(home: Home, env: Environment, agents: Iterable[Agent] | None = None) -> list[AgentStatus]:
     """A row for each of *agents*, or for every integration."""
     chosen = list(registry.load().values() if agents is None else agents)
     with ThreadPoolExecutor(3) as pool:
@@ -73,9 +73,9 @@ def rows(home: Home, env: Environment, agents: Iterable[Agent] | None = None) ->
         return list(pool.map(lambda agent: _row(agent, home, env, server.result if server else lambda: ""), chosen))
 
 
-def _row(agent: Agent, home: Home, env: Environment, server: Callable[[], str]) -> Row:
+def _row(agent: Agent, home: Home, env: Environment, server: Callable[[], str]) -> AgentStatus:
     seen, init = diagnostics.read(home, agent.NAME), f"Run `skillmem init --{agent.NAME}`."
-    row = Row(agent.NAME, agent.TITLE, wiring.detected(agent, home, env), wired=False)
+    row = AgentStatus(agent.NAME, agent.TITLE, wiring.detected(agent, home, env), wired=False)
     row.last_recall, row.last_error, row.last_error_at = seen.last_recall, seen.last_error, seen.last_error_at
     expected = wiring.wired(agent, home)
     try:

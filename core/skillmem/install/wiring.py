@@ -28,7 +28,7 @@ _RECORD_BYTES = 64 << 20
 
 
 @dataclass
-class Edited:
+class EditedFile:
     """What we changed in one of the client's files."""
 
     syntax: Syntax
@@ -39,7 +39,7 @@ class Edited:
     folders: list[str] = field(default_factory=list)  #: those that we made for it
 
 
-Record = dict[Path, Edited]
+Record = dict[Path, EditedFile]
 
 
 def path(home: Home, agent: str) -> Path:
@@ -65,8 +65,8 @@ def read(home: Home, agent: str) -> Record:
         return {}
 
 
-def _edited(entry: dict[str, Any]) -> Edited:
-    edited = Edited(**{**entry, "syntax": Syntax(entry["syntax"]), "ledger": UndoLog(**entry["ledger"])})
+def _edited(entry: dict[str, Any]) -> EditedFile:
+    edited = EditedFile(**{**entry, "syntax": Syntax(entry["syntax"]), "ledger": UndoLog(**entry["ledger"])})
     edited.ledger.check()
     if not all(isinstance(name, str) for name in (edited.backup or "", *edited.folders)):
         raise TypeError("not a file's name")
@@ -78,7 +78,7 @@ def made_folders(home: Home) -> set[str]:
     return {folder for edited in _all_edited(home) for folder in edited.folders}
 
 
-def _all_edited(home: Home) -> list[Edited]:
+def _all_edited(home: Home) -> list[EditedFile]:
     return [edited for file in path(home, "*").parent.glob("*") for edited in read(home, file.name).values()]
 
 
@@ -106,7 +106,7 @@ def back_up(home: Home, draft: ConfigFile) -> str | None:
     return name
 
 
-def original(home: Home, edited: Edited) -> bytes | None:
+def original(home: Home, edited: EditedFile) -> bytes | None:
     """The file as it was before our first edit, if we still have it."""
     try:
         return (backups(home) / edited.backup).read_bytes() if edited.backup else None
@@ -277,15 +277,15 @@ def _manual_steps(draft: ConfigFile, changes: list[Change]) -> str:
     return f"{draft.path} is read-only, so change it where it comes from. {' '.join(steps)}" if steps else ""
 
 
-def _first_record(draft: ConfigFile, changes: list[Change], our_folders: set[str]) -> Edited:
+def _first_record(draft: ConfigFile, changes: list[Change], our_folders: set[str]) -> EditedFile:
     ledger = edits.adopt(draft.document, changes)
     folders = [str(folder) for folder in draft.target.parents if str(folder) in our_folders or not folder.exists()]
     # Where entries of ours are already in it, the file as it is now is no original to go back to.
     existed, written = draft.before is not None and not ledger.ours, None if ledger.ours else digest(draft.before)
-    return Edited(draft.syntax, existed, ledger, written=written, folders=folders)
+    return EditedFile(draft.syntax, existed, ledger, written=written, folders=folders)
 
 
-def _find_unrecorded(file: File, changes: list[Change]) -> tuple[ConfigFile, Edited] | None:
+def _find_unrecorded(file: File, changes: list[Change]) -> tuple[ConfigFile, EditedFile] | None:
     """A file that holds entries of ours though no record says so."""
     try:
         draft = ConfigFile(file.path, file.syntax)
@@ -295,7 +295,7 @@ def _find_unrecorded(file: File, changes: list[Change]) -> tuple[ConfigFile, Edi
     return (draft, edited) if edited.ledger.ours else None
 
 
-def _undo(draft: ConfigFile, edited: Edited, original: bytes | None) -> None:
+def _undo(draft: ConfigFile, edited: EditedFile, original: bytes | None) -> None:
     if edited.written == digest(draft.before) and (original is not None or not edited.existed):
         draft.load(original)
         return

@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 Keys = tuple[str | int, ...]
-DEPTH = 100
-TOO_DEEP = f"it is nested more than {DEPTH} levels deep"
+MAX_NESTING_LEVELS = 100
+TOO_DEEP = f"it is nested more than {MAX_NESTING_LEVELS} levels deep"
 
 
 class Unparsable(Exception):
@@ -18,7 +18,7 @@ class ConfigDocument(ABC):
     def __init__(self, text: str) -> None:
         self._update(text)
         level: list[Any] = [self.data]
-        for _ in range(DEPTH):
+        for _ in range(MAX_NESTING_LEVELS):
             parts = (part for each in level for part in (each.values() if isinstance(each, dict) else each))
             level = [part for part in parts if isinstance(part, dict | list)]
         if level:

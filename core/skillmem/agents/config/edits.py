@@ -13,7 +13,7 @@ _BEGIN, _END = "<!-- skillmem: begin -->", "<!-- skillmem: end -->"
 _PASSAGE = re.compile(rf"(\n?)(\n?){_BEGIN}(?:(?!{_BEGIN}|{_END}).)*+{_END}(\r?\n|)", re.DOTALL)
 _OUR_SHIM = re.compile(r"\.skillmem(?:/|\\+)shim")
 #: The most entries taken out of one file. Each costs a pass over it.
-EVICTIONS = 200
+MAX_EVICTIONS = 200
 #: No command of any skillmem is longer, and a pattern may be slow on one that is.
 _COMMAND_CHARACTERS = 10_000
 
@@ -205,8 +205,8 @@ def _matches(document: ConfigDocument, keys: Keys, pattern: str) -> Iterator[Key
 
 def _evict(document: ConfigDocument, keys: Keys, pattern: str, log: UndoLog) -> None:
     matches = list(_matches(document, keys, pattern))
-    if len(matches) > EVICTIONS:
-        raise Unparsable(f"it holds more than {EVICTIONS} entries of skillmem's")
+    if len(matches) > MAX_EVICTIONS:
+        raise Unparsable(f"it holds more than {MAX_EVICTIONS} entries of skillmem's")
     for found in reversed(matches):
         grouped = len(found) > 3 and isinstance(found[-3], int)
         if grouped and len(document.get(found[:-1])) == 1:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from skillmem.agents.config.document import TOO_DEEP, ConfigDocument, Keys, Unparsable, nested
 
-VALUES = 1_000_000
+MAX_JSON_VALUES = 1_000_000
 # A string or a comment that is never closed matches too, or the search for its end would start again at each opening.
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"?+'
 _COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*[\s\S]*?\*/)|/\*[\s\S]*")
@@ -34,8 +34,8 @@ class JsonDocument(ConfigDocument):
         super().__init__(text)
 
     def _parse(self, text: str) -> dict[str, Any]:
-        if _values(text) > VALUES and _values(re.sub(_STRING, "", text)) > VALUES:  # pasted text has commas too
-            raise Unparsable(f"it has more than {VALUES:,} commas and opening brackets")
+        if _values(text) > MAX_JSON_VALUES and _values(re.sub(_STRING, "", text)) > MAX_JSON_VALUES:  # pasted text has commas too
+            raise Unparsable(f"it has more than {MAX_JSON_VALUES:,} commas and opening brackets")
         self._code = self._strict = text
         self._containers: dict[int, tuple[list[_Member], int]] = {}
         try:

@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
-from skillmem.agents.config.document import DEPTH, TOO_DEEP, ConfigDocument, Keys, Unparsable, nested
+from skillmem.agents.config.document import MAX_NESTING_LEVELS, TOO_DEEP, ConfigDocument, Keys, Unparsable, nested
 
 _STRING = r"""(?:"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
 _LONG_STRING = r'"""(?:[^"\\]|\\[\s\S]|"{1,2}(?!"))*+"{3,5}' + r"|'''[\s\S]*?'{3,5}"
 _TOKEN = re.compile(rf"{_LONG_STRING}|{_STRING}|#[^\n]*|[\[\]{{}}=\n]|\Z")
 # The parsers take quadratic time and memory over the dots of one key.
-_DEEP_KEY = re.compile(rf"(?m)(?:^|[{{,])[ \t\[]*+(?:(?:[\w-]++|{_STRING})[ \t]*+\.[ \t]*+){{{DEPTH}}}")
+_DEEP_KEY = re.compile(rf"(?m)(?:^|[{{,])[ \t\[]*+(?:(?:[\w-]++|{_STRING})[ \t]*+\.[ \t]*+){{{MAX_NESTING_LEVELS}}}")
 
 #: Up to this size a file may be TOML 1.1, which only tomlkit reads, ten times as slowly.
 _NEWER_CHARACTERS = 200_000

@@ -4,7 +4,7 @@ from skillmem.cli.context import CliContext
 from skillmem.cli.options import json_option
 from skillmem.cli.output import report, table
 from skillmem.doctor import agents
-from skillmem.doctor.agents import Row
+from skillmem.doctor.agents import AgentStatus
 from skillmem.doctor.checks import cage_proof, examine
 from skillmem.doctor.report import Check, Level
 from skillmem.render.diff import when
@@ -41,12 +41,12 @@ def _line(check: Check) -> str:
     return f"{click.style(f'{check.level:8}', fg=colour)} {check.name:10} {visible(check.detail)}{fix}"
 
 
-def _cells(row: Row) -> tuple[str, ...]:
+def _cells(row: AgentStatus) -> tuple[str, ...]:
     facts = ({True: "yes", False: "no", None: "-"}[value] for value in (row.found, row.wired, row.approved))
     times = (when(at) if at else "-" for at in (row.last_recall, row.last_error_at))
     return (row.title, *facts, *times, "see below" if row.broken or row.next_steps else row.cure)
 
 
-def _remarks(row: Row) -> list[str]:
+def _remarks(row: AgentStatus) -> list[str]:
     remarks = [*row.problems, row.cure] if row.broken else []
     return [*remarks, f"last error: {row.last_error}"] if row.last_error else remarks
