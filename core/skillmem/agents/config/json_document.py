@@ -34,9 +34,8 @@ class JsonDocument(ConfigDocument):
         super().__init__(text)
 
     def _parse(self, text: str) -> dict[str, Any]:
-        if (
-            _values(text) > MAX_JSON_VALUES and _values(re.sub(_STRING, "", text)) > MAX_JSON_VALUES
-        ):  # pasted text has commas too
+        # The second count leaves out the commas in strings.
+        if _values(text) > MAX_JSON_VALUES and _values(re.sub(_STRING, "", text)) > MAX_JSON_VALUES:
             raise Unparsable(f"it has more than {MAX_JSON_VALUES:,} commas and opening brackets")
         self._code = self._strict = text
         self._containers: dict[int, tuple[list[_Member], int]] = {}
