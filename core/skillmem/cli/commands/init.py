@@ -11,7 +11,7 @@ from skillmem.agents.contract import Agent
 from skillmem.cli import agent_flags, syncing
 from skillmem.cli.commands import migrate
 from skillmem.cli.context import DEFAULT_AGENT, CliContext
-from skillmem.cli.importing import offer_switch
+from skillmem.cli.importing import offer_rule_files, offer_switch
 from skillmem.cli.options import json_option
 from skillmem.cli.output import progress, report, warn
 from skillmem.errors import Refused, UserError
@@ -106,6 +106,7 @@ def command(
     report(as_json, document, "\n".join(lines))
     if not dry_run and not shell.for_agent and not (as_json and shell.terminal):
         offer_switch(shell)
+        offer_rule_files(shell)
     if migrating and not dry_run:
         with redirect_stdout(sys.stderr if as_json else sys.stdout):
             click.get_current_context().invoke(migrate.command)
