@@ -191,8 +191,8 @@ def slug_for(text: str, *details: tuple[str, ...]) -> str:
 
     It ends in a hash unless it spells the whole *text*. *details* are the rule's globs and patterns.
     """
-    words, slug = text.lower().strip().rstrip(".!").split(), slugify(text, 40)
-    if slug.split("-") == words and not any(details):
+    words, slug = text.strip().rstrip(".!").split(), slugify(text, 40)
+    if slug.split("-") == [word.lower() for word in words] and not any(details):
         return slug
     whole = json.dumps([words, *details] if any(details) else [words])
     return f"{slugify(text, 33)}-{hashlib.sha256(whole.encode()).hexdigest()[:6]}"

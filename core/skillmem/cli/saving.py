@@ -1,14 +1,17 @@
 """What the commands that change a memory share."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import click
 
+from skillmem.agents import registry
 from skillmem.cli.context import CliContext
 from skillmem.cli.output import report, warn
-from skillmem.errors import Refused
+from skillmem.errors import Refused, UserError
+from skillmem.install import wiring
 from skillmem.memory import Content, Memory, Scope
 from skillmem.review import preview, replacing
 from skillmem.trust.escaping import visible
@@ -120,3 +123,10 @@ def approve(shell: CliContext, memory: Memory, replaces: Memory | None = None) -
     replacing.approve(shell.workspace, memory, shell.owner, replaces)
     if warning := preview.start_warning(shell.workspace, memory):
         shell.show(warning)
+    if memory.deny_edit:
+        wired = (agent for agent in registry.load().values() if wiring.wired(agent, shell.home))
+        with suppress(UserError):  # `doctor` reports a settings file that cannot be read
+            if old := [agent.TITLE for agent in wired if wiring.missing(agent, shell.home, shell.env)]:
+                shell.show(
+                    f"The hooks of {', '.join(old)} are out of date, and may not see edits. Run `skillmem init`."
+                )

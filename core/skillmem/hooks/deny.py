@@ -42,7 +42,7 @@ def refusal(workspace: Workspace, rule: Memory) -> str:
     """Return what the agent is told in place of the tool's result."""
     return (
         "skillmem blocked this call, because it breaks a rule of the user's. Follow the rule, or ask the user. "
-        f"Do not look for another way to do the same.\n{render([workspace.card(rule)._replace(notes=())])}"
+        f"Do not look for another way to do the same.\n{render([workspace.card(rule)._replace(notes=(), named=False)])}"
     )
 
 

@@ -1,6 +1,6 @@
 """What an import adds to a write: the past that a memory brings along, and changes that must not overwrite."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from skillmem.lifecycle import evidence
@@ -120,13 +120,6 @@ def _record_past(workspace: Workspace, memory: Memory, past: Past, author: Autho
     if past.pinned:
         changes.pin(workspace, memory, author)
     return cleaner.removed
-
-
-def offer(
-    workspace: Workspace, old: Memory, content: Content, author: Author, reason: str, side_files: Mapping[str, bytes]
-) -> Written:
-    """Propose *content* in place of *old*, approved or not, because `save` would overwrite an edit made here."""
-    return save.propose_text(workspace, old, save.prepare(content, author, side_files), reason)
 
 
 def add_evidence(workspace: Workspace, memory: Memory, pieces: Sequence[Evidence]) -> None:
