@@ -13,6 +13,7 @@ from skillmem import __version__, diagnostics, settings, suspended
 from skillmem.agents import registry
 from skillmem.doctor.recaps import reader_status
 from skillmem.doctor.report import Check, Level
+from skillmem.doctor.rule_files import check_rule_files
 from skillmem.errors import UserError
 from skillmem.home import Home
 from skillmem.install import shim
@@ -200,6 +201,7 @@ _PARTS: tuple[Callable[[Workspace], Iterator[Check]], ...] = (
     _trust,
     _recall,
     _rules,
+    check_rule_files,
     _recaps,
     sync_checks,
     _backups,
