@@ -45,7 +45,8 @@ def test_a_prompt_is_the_persons_words_in_their_project(agent, sample, prompt):
     got = event(agent, sample)
 
     assert (got.moment, got.prompt, got.folder, got.takes_context) == (Moment.PROMPT, prompt, PROJECT, True)
-    assert not got.attended
+    assert got.attended is (agent == "gemini")
+    assert not event(agent, sample, dict.fromkeys(AGENTS[agent].SHELL_MARKERS, "1")).attended
 
 
 @pytest.mark.parametrize(

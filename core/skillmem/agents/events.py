@@ -52,7 +52,7 @@ class Event:
     last_reply: str = ""
     forgot: bool = False  #: the model has lost what it was given: a compaction or a clear
     resumed: bool = False  #: at a start: the conversation has a past, which our hooks may not have seen
-    attended: bool = False  #: the client says that a person is at this conversation
+    attended: bool = False  #: a person, and no model, reads this conversation's notices and types its prompts
     unattended: bool = False  #: the client says that nobody is; many say neither
     takes_context: bool = False  #: context in our reply to this event reaches the model
     takes_notice: bool = False  #: a notice in our reply reaches the person, and never the model

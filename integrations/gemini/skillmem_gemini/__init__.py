@@ -13,7 +13,7 @@ NAME = "gemini"
 TITLE = "Gemini CLI"
 MCP_CLIENTS: tuple[str, ...] = ("gemini",)
 SHELL_MARKERS: tuple[str, ...] = ("GEMINI_CLI", "GEMINI_CLI_IN_SHELL")
-HOOK_VARIABLES: tuple[str, ...] = ("GEMINI_CLI_HOME",)
+HOOK_VARIABLES: tuple[str, ...] = ("GEMINI_CLI_HOME", *SHELL_MARKERS)
 CONTEXT_BYTES = 10_000  # the client sets no limit
 ESCAPES_ANGLES = True
 SEES_WEB = True
@@ -64,6 +64,8 @@ def parse(payload: Payload, env: Environment) -> Event | None:
         last_reply=text(payload, "prompt_response"),
         forgot=compressed or payload.get("source") == "clear",
         resumed=moment is Moment.START and payload.get("source") not in ("startup", "clear"),
+        # Hooks get no marker of the shell tool, unless this client was started from one: then a model reads its screen.
+        attended=not any(map(env.get, SHELL_MARKERS)),
         # Never at the start: that text has its `@file`s expanded, and costs the user their prompt on a resume.
         takes_context=moment is Moment.PROMPT or (moment is Moment.AFTER_TOOL and not errored),
         takes_notice=moment is not Moment.END,
