@@ -67,6 +67,6 @@ def test_a_write_is_not_lost_in_a_store_that_was_replaced(world, memory):
 def test_it_builds_an_index_that_a_hook_would_not_wait_for(world, sandbox, monkeypatch):
     world.add("port", f"{ASKED}. Run fuser.")
     world.store.db.execute("DROP TABLE recall_totals")
-    monkeypatch.setattr("skillmem.recall.index._QUICK", 1)
+    monkeypatch.setattr("skillmem.recall.index._HOOK_INDEX_CHARS", 1)
     with skillmem.Client("my-agent", sandbox.folder, env=sandbox.env) as memory:
         assert "fuser" in memory.context(ASKED)

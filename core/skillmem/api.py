@@ -1,4 +1,4 @@
-"""The door for people who build their own agents. It has an agent's rights, the same write path and the same frame."""
+"""The Python API, for people who build their own agents. It has an agent's rights, write path and frame."""
 
 import os
 from collections.abc import Callable, Iterable, Mapping
@@ -12,7 +12,7 @@ import apsw
 
 from skillmem.errors import BadInput, Broken, Refused
 from skillmem.home import Home
-from skillmem.memory import RULES, Content, Kind, Memory, Origin, Provenance
+from skillmem.memory import RULES, Kind, Memory, Origin, Provenance
 from skillmem.recall import index, inject
 from skillmem.recall.engine import Recaller
 from skillmem.recall.queries import Prompt
@@ -53,10 +53,10 @@ class Saved:
     secrets_removed: tuple[str, ...]
 
 
-def _explained(
+def _with_our_errors(
     method: "Callable[Concatenate[Client, _Arguments], _Value]",
 ) -> "Callable[Concatenate[Client, _Arguments], _Value]":
-    """A caller meets our errors, never SQLite's."""
+    """Turn SQLite's errors into ours."""
 
     @wraps(method)
     def call(client: "Client", /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Value:
@@ -101,7 +101,7 @@ class Client:
         body = checked_skill(trigger, steps, outcome, lessons)
         return self.write(slug, title=title, body=body, kind=Kind.SKILL, tags=tags, files=files, scope=scope)
 
-    @_explained
+    @_with_our_errors
     def write(
         self,
         slug: str,
@@ -113,33 +113,36 @@ class Client:
         files: Iterable[str] = (),
         scope: Literal["project", "global"] = "project",
         reason: str | None = None,
+        deny: Iterable[str] = (),
+        deny_edit: Iterable[str] = (),
     ) -> Saved:
         """Save any memory; by default a note. Raises `Refused` if the firewall holds it.
 
         With *reason* it changes the memory of that name, and keeps its scope and the fields that are not given.
+        *deny* and *deny_edit* propose commands and files to block; they count once the owner approves the memory.
         """
         if kind not in (None, *Kind) or scope not in ("project", "global"):
             raise BadInput(f"The kinds are {', '.join(Kind)}, and the scopes are project and global.")
         workspace = self._workspace()
         where = save.destination(workspace, everywhere=scope == "global")
-        old = workspace.live(slug, [where] if scope == "global" else workspace.scopes()) if reason is not None else None
-        given = {"kind": kind and Kind(kind), "tags": _several(tags) or None, "files": _several(files) or None}
-        content = save.revised(workspace, old, Content(slug=slug, title=title, body=body, scope=where), given)
-        written = save.save(workspace, content, self._author, reason=reason)
+        lists = {"tags": tags, "files": files, "deny": deny, "deny_edit": deny_edit}
+        given: dict[str, object] = {"title": title, "body": body, "kind": kind and Kind(kind)}
+        given |= {name: _as_tuple(values) or None for name, values in lists.items()}
+        written = save.upsert(workspace, slug, given, self._author, scope=where, reason=reason)
         if written.refused:
             raise Refused(written.message)
         with suppress(Broken):  # the write is safe either way
             backups.daily(self._store, workspace.settings.store_backups)
         return Saved(written.saved_as, written.outcome.value, written.message, written.removed)
 
-    @_explained
+    @_with_our_errors
     def get(self, slug: str) -> Result:
         workspace = self._workspace()
         return _result(workspace, workspace.current(slug))
 
-    @_explained
+    @_with_our_errors
     def recall(self, query: str, limit: int = 5) -> list[Result]:
-        """The best matches, relevant or not."""
+        """Return the best matches, relevant or not."""
         if limit < 0:
             raise BadInput("The limit must be 0 or more.")
         workspace = self._workspace()
@@ -148,23 +151,23 @@ class Client:
         )
         return [_result(workspace, memory, score) for memory, score in results.found]
 
-    @_explained
+    @_with_our_errors
     def context(self, prompt: str) -> str:
-        """What a hook would add to *prompt*. Most prompts get the empty string."""
+        """Return what a hook would add to *prompt*. Most prompts get the empty string."""
         workspace = self._workspace()
         budget = workspace.settings.recall_budget
         cards = inject.cards(workspace, inject.choose(workspace, self._recaller, [Prompt(prompt)]), budget)
         return frame.fit(cards, budget, 4 * budget).text
 
-    @_explained
+    @_with_our_errors
     def briefing(self) -> str:
-        """What opens a conversation: the approved rules, and the latest recaps in their frame."""
+        """Return what opens a conversation: the approved rules, and the latest recaps in their frame."""
         workspace = self._workspace()
         budget = workspace.settings.recall_briefing_budget
         cards = [*map(workspace.card, workspace.approved_memories(RULES)), *inject.recaps(workspace)]
         return frame.fit(cards, budget, 4 * budget).text
 
-    @_explained
+    @_with_our_errors
     def report(self, slug: str, *, helped: bool) -> None:
         """Say that a memory helped, or was wrong. An agent's word counts little."""
         workspace, report = self._workspace(), "self_report" if helped else "failure"
@@ -201,7 +204,7 @@ class Client:
         return workspace
 
 
-def _several(values: Iterable[str]) -> tuple[str, ...]:
+def _as_tuple(values: Iterable[str]) -> tuple[str, ...]:
     return (values,) if isinstance(values, str) else tuple(values)
 
 

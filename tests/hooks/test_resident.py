@@ -5,6 +5,7 @@ import signal
 import socket
 import stat
 import struct
+import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -165,19 +166,43 @@ def test_another_server_takes_over_from_a_suspended_or_ended_one_and_no_answer_c
 
 
 @pytest.mark.slow
-@pytest.mark.posix
-def test_the_launcher_takes_its_answer_from_the_resident_and_imports_nothing_of_ours(sandbox):
-    installed = Installed(sandbox)
+@pytest.mark.parametrize("running", ["loopback" if launcher.LOOPBACK else "socket"], indirect=True)
+def test_the_launcher_takes_its_answer_from_the_resident_and_imports_nothing_of_ours(running, sandbox):
     payload = json.dumps({"hook_event_name": "UserPromptSubmit", "cwd": str(sandbox.folder), "prompt": ASKED})
-    command = [sys.executable, "-I", "-S", "-X", "importtime", shim.LAUNCHER, shim.socket_path(sandbox.home)]
-    with installed.server() as server:
-        server.call("mem_write", slug="port", title=ASKED, body="Run fuser on the port.")
+    paths = (shim.LAUNCHER.as_posix(), shim.socket_path(sandbox.home).as_posix())  # as Git Bash gives them
 
-        def answered_alone():
-            done = sandbox.program(*command, "hook", "claude-code", stdin=payload, code=0)
-            return "[port]" in done.stdout and "skillmem" not in done.stderr and "json" not in done.stderr
+    def answered_alone():
+        command = (sys.executable, "-I", "-S", "-X", "importtime", *paths, "hook", "claude-code")
+        done = sandbox.program(*command, stdin=payload, code=0)
+        return "[port]" in done.stdout and "skillmem" not in done.stderr and "json" not in done.stderr
 
-        assert eventually(answered_alone)
+    assert eventually(answered_alone)
+
+
+@pytest.mark.slow
+@pytest.mark.posix
+def test_a_resident_suspended_in_a_write_delays_no_read_and_is_named_to_a_writer(world, sandbox, monkeypatch):
+    world.add("port", ASKED)
+    writing = """if True:
+        import os, signal
+        from skillmem.home import Home
+        from skillmem.install import shim
+        from skillmem.resident import election, transport
+        from skillmem.store import Store
+        home = Home.locate(os.environ)
+        assert election.Election(shim.socket_path(home)).try_to_win()
+        with transport.listen(shim.socket_path(home)), Store.open(home) as store, store.transaction():
+            os.kill(os.getpid(), signal.SIGSTOP)
+    """
+    with subprocess.Popen([sys.executable, "-c", writing], env=sandbox.env) as process:
+        try:
+            eventually(lambda: suspended.is_suspended(process.pid))
+            monkeypatch.setattr(launcher, "ask", lambda *_: pytest.fail("it asked the suspended resident"))
+            assert world.tool("mem_recall", query=ASKED)["count"] == 1
+            refusal = world.tool("mem_write", slug="note", title="A note", body="Its text", error=True)["error"]
+            assert f"Process {process.pid} " in refusal
+        finally:
+            process.kill()
 
 
 @pytest.mark.slow

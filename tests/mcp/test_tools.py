@@ -1,8 +1,12 @@
+import time
+
 import pytest
 
+from skillmem.agents import registry
 from skillmem.mcp import arguments, session
-from skillmem.mcp.schemas import INSTRUCTIONS, TOOLS
+from skillmem.mcp.schemas import INSTRUCTIONS, TOOLS, fixed_characters
 from skillmem.memory import GLOBAL, Origin
+from skillmem.store.activity import Activity
 from skillmem.trust.frame import PLACEHOLDER
 from tests.support.world import OWNER, unframed
 
@@ -21,7 +25,7 @@ def test_the_first_250_characters_say_when_to_save():
         ("tags", "redis, cache", ("redis", "cache")),
         ("tags", "2026", ("2026",)),
         ("tags", [404, "http"], ("404", "http")),
-        ("tags", "null", ()),
+        ("tags", "null", None),
         ("files", "[id]/page.tsx", ("[id]/page.tsx",)),
         ("deny", "git push * main", ("git push * main",)),
         ("ttl_days", " 3 ", 3),
@@ -124,7 +128,7 @@ def test_the_writers_name_comes_from_the_client(world, client, label):
 
 
 def test_a_flood_of_writes_is_refused_until_the_minute_is_over(world, sandbox, monkeypatch):
-    monkeypatch.setattr(session, "WRITES_A_MINUTE", 2)
+    monkeypatch.setattr(session, "MAX_WRITES_PER_MINUTE", 2)
     one = session.Session(world.home, sandbox.env, sandbox.folder, world.clock)
     assert ["error" in world.tool("mem_write", **NOTE, session=one, error=None) for _ in range(3)] == [
         False,
@@ -152,3 +156,81 @@ def test_a_bug_is_an_error_result_that_quotes_nothing(world, monkeypatch):
 def test_a_retraction_needs_no_body(world):
     world.tool("mem_write", slug="mistake", title="A mistake", body="Wrong")
     assert "Retracted" in world.tool("mem_update", slug="mistake", reason="wrong", retract=True)["message"]
+
+
+LONG = (
+    "".join(f"Step {number} of the runbook checks host {number}.\n" for number in range(700)) + "Last, feed the zebra."
+)
+
+
+def test_a_long_memory_comes_in_bounded_parts_that_add_up_to_all_of_it(world):
+    world.approve(world.add("runbook", LONG))
+    parts = [world.tool("mem_get", slug="runbook")]
+    while offset := parts[-1]["next_offset"]:
+        parts.append(world.tool("mem_get", slug="runbook", offset=offset))
+    assert "".join(part["body"] for part in parts) == LONG
+    assert max(len(session.encode(part)) for part in parts) < 10_000
+    assert "past the end" in world.tool("mem_get", slug="runbook", offset=len(LONG), error=True)["error"]
+
+
+def test_a_query_picks_the_part_and_an_unapproved_part_is_framed_whole(world):
+    world.edit(world.add("runbook", LONG + " Twice."), body=LONG)
+    got = world.tool("mem_get", slug="runbook", query="zebra", include_history=True)
+    assert "zebra" in got["body"]
+    assert "runbook checks" not in unframed(got)
+    assert len(session.encode(got)) < 16_000
+    assert "zebra" in world.tool("mem_search", query="zebra")["results"][0]["snippet"]
+
+
+def test_a_part_sent_back_does_not_replace_the_whole(world, sandbox):
+    memory, one = world.add("runbook", LONG), session.Session(world.home, sandbox.env, sandbox.folder, world.clock)
+    got = world.tool("mem_get", slug="runbook", session=one)
+    change = {"slug": "runbook", "body": got["body"] + "\nMore.", "reason": "more", "session": one}
+    assert f"offset {got['next_offset']}" in world.tool("mem_update", **change, error=True)["error"]
+    assert world.get(memory).body == LONG
+    while got["next_offset"]:
+        got = world.tool("mem_get", slug="runbook", offset=got["next_offset"], session=one)
+    assert world.tool("mem_update", **change | {"body": LONG + "\nMore."})["outcome"] == "changed"
+
+
+@pytest.mark.parametrize("keys", [("title", "tags", "files"), ("tags", "files")])
+def test_the_fields_of_an_unapproved_memory_survive_being_sent_back(world, keys):
+    world.tool("mem_write", **NOTE, tags=["ops"], files=["deploy/**"])
+    got = world.tool("mem_get", slug="note")
+    world.tool("mem_update", slug="note", body=got["body"] + "\nAt 3.", reason="x", **{key: got[key] for key in keys})
+    memory = world.workspace().find("note")
+    assert (memory.title, memory.tags, memory.files) == ("Staging", ("ops",), ("deploy/**",))
+    assert memory.body.split() == f"{NOTE['body']} At 3.".split()
+
+
+def test_since_and_until_narrow_a_search_and_a_list(world):
+    world.add("old", "The cart totals were wrong.")
+    world.now += 5 * 86_400
+    world.add("new", "The cart badge was missing.")
+    for period, slug in (({"since": "2d"}, "new"), ({"until": "2d"}, "old")):
+        assert [row["slug"] for row in world.tool("mem_search", query="cart", **period)["results"]] == [slug]
+        assert [row["slug"] for row in world.tool("mem_list", **period)["items"]] == [slug]
+    assert "since cannot be" in world.tool("mem_list", since="soon", error=True)["error"]
+
+
+def test_a_fetched_memory_counts_as_used_and_as_given(world):
+    memory = world.add("port", "Free the port.")
+    size = len(session.encode(world.tool("mem_get", slug="port")))
+    with Activity(world.store) as activity:
+        [given] = activity.injections(memory_id=memory.id)
+    assert (given.agent, given.characters, world.json("cat", "port")["access_count"]) == ("claude-code", size, 1)
+
+
+def test_reading_does_not_wait_for_a_writer(world, monkeypatch):
+    world.add("port", "Free the port.")
+    waits = []
+    monkeypatch.setattr(time, "sleep", lambda seconds, sleep=time.sleep: (waits.append(seconds), sleep(seconds)))
+    with world.store.transaction():
+        assert world.tool("mem_recall", query="port")["count"] == 1
+        assert world.tool("mem_get", slug="port")["slug"] == "port"
+    assert 0 < sum(waits) < 0.5
+
+
+def test_what_claude_code_loads_in_every_conversation_stays_small():
+    assert fixed_characters(registry.load()["claude-code"]) < 3_000
+    assert not any({"project", "visibility"} & spec.input_schema["properties"].keys() for spec in TOOLS.values())

@@ -9,7 +9,10 @@ MODERN, CLASSIC = "2026-07-28", "2025-06-18"
 
 
 class Server:
-    def __init__(self, sandbox, client="claude-code", protocol=CLASSIC, command=None, cwd=None, env=None):
+    def __init__(self, sandbox, client="claude-code", protocol=CLASSIC, command=None, cwd=None, env=None, offers=None):
+        """*offers* maps a capability, `roots` or `elicitation`, to a function that answers its questions."""
+        self._offers = offers or {}
+        capabilities = {name: {} for name in self._offers}
         self.process = subprocess.Popen(
             command or [BIN / "skillmem", "mcp"],
             stdin=subprocess.PIPE,
@@ -21,11 +24,13 @@ class Server:
         info = {"name": client, "version": "1"}
         if protocol == MODERN:
             prefix = "io.modelcontextprotocol/"
-            self._meta = {f"{prefix}protocolVersion": protocol, f"{prefix}clientCapabilities": {}}
+            self._meta = {f"{prefix}protocolVersion": protocol, f"{prefix}clientCapabilities": capabilities}
             self._meta |= {f"{prefix}clientInfo": info} if client else {}
             self.greeting = self.request("server/discover")
         else:
-            self.greeting = self.request("initialize", protocolVersion=protocol, capabilities={}, clientInfo=info)
+            self.greeting = self.request(
+                "initialize", protocolVersion=protocol, capabilities=capabilities, clientInfo=info
+            )
             self.send({"method": "notifications/initialized"})
 
     def send(self, message):
@@ -37,9 +42,18 @@ class Server:
         self.send(
             {"id": self._number, "method": method, "params": params | ({"_meta": self._meta} if self._meta else {})}
         )
-        reply = json.loads(self.process.stdout.readline())
+        while "method" in (reply := json.loads(self.process.stdout.readline())):
+            self.send({"id": reply["id"], "result": self._answer(reply)})
         assert reply["id"] == self._number
+        if questions := reply["result"].get("inputRequests"):
+            answers = {key: self._answer(question) for key, question in questions.items()}
+            return self.request(
+                method, **params | {"inputResponses": answers, "requestState": reply["result"]["requestState"]}
+            )
         return reply["result"]
+
+    def _answer(self, question):
+        return self._offers[question["method"].partition("/")[0]](question.get("params"))
 
     def call(self, name, **arguments):
         result = self.request("tools/call", name=name, arguments=arguments)
@@ -60,4 +74,5 @@ class Server:
 
     def __exit__(self, *exception):
         self.process.kill()
-        self.process.communicate() if not self.process.stdin.closed else None
+        if not self.process.stdin.closed:
+            self.process.communicate()

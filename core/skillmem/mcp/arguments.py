@@ -19,12 +19,12 @@ _WORD_LISTS = ("tags", "topics")
 
 
 def checked(spec: ToolSpec, given: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the known arguments with their defaults. Null clears a list, and otherwise means the same as absent."""
+    """Return the known arguments with their defaults. Null stays for a list, and otherwise means absent."""
     arguments = {}
     for name, schema in spec.arguments.items():
         value = _converted(name, schema, given.get(name))
         if value is None and name in given and schema["type"] == "array":
-            value = []
+            arguments[name] = None
         elif value is None or (value == "" and name not in spec.required):
             value = schema.get("default")
         if value is not None:

@@ -13,5 +13,7 @@ def command(shell: CliContext, folder: str | None) -> None:
     from skillmem.mcp.server import serve
 
     # A client may leave its placeholder for the folder unexpanded.
-    named = Path(folder).expanduser() if folder else None
-    serve(shell.home, shell.env, named.absolute() if named and named.is_dir() else shell.folder)
+    if folder and (named := Path(folder).expanduser()).is_dir():
+        serve(shell.home, shell.env, named.absolute(), folder_is_named=True)
+    else:
+        serve(shell.home, shell.env, shell.folder, folder_is_named=False)
