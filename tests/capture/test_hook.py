@@ -152,7 +152,7 @@ def test_200_events_make_no_more_model_calls_than_the_cap(world, claude, setting
 
 
 def test_a_worker_with_no_seat_leaves_and_its_recap_stays_owed(world, no_model):
-    seats = [Lock(world.home.state / f"recap-{number}.lock") for number in range(worker.SEATS)]
+    seats = [Lock(world.home.state / f"recap-{number}.lock") for number in range(worker.MAX_WORKERS)]
     assert all(seat.acquire() for seat in seats)
     [job] = Talk.start(world, "talk").mend_the_build().stop()
     assert recaps(world) == []

@@ -94,7 +94,10 @@ def test_line_ends_a_mark_and_damaged_rows_change_nothing(tmp_path, agent):
     rows = sample(agent).encode().replace(b"\n", b"\r\n\r\n\xff{\r\n")
     file.write_bytes(b"\xef\xbb\xbf" + rows + b'{"type": "user", "mess')
 
-    assert story(read(agent, file)) == STORIES[agent]
+    entries = read(agent, file)
+
+    assert story(entry for entry in entries if entry.role != "unread") == STORIES[agent]
+    assert sum(entry.text == transcripts.DAMAGED for entry in entries) == sample(agent).count("\n")
 
 
 def test_a_huge_transcript_is_read_in_bounded_memory(tmp_path, monkeypatch):
@@ -111,7 +114,7 @@ def test_a_huge_transcript_is_read_in_bounded_memory(tmp_path, monkeypatch):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
 
-    assert shapes == [("A", "Z", True)] * 50
+    assert shapes[1:] == [("A", "Z", True)] * 50
     assert peak < 2_000_000
 
 
@@ -191,25 +194,6 @@ def test_devin_is_read_along_its_live_chain(tmp_path):
 
     stories = [story(RECORDS["windsurf"].entries(each)) for each in found]
     assert stories == ["person build it|command make FAILED", "person build it"]
-
-
-@pytest.mark.parametrize(
-    ("agent", "own", "project"),
-    [
-        ("claude-code", ".claude/projects/p/memory/MEMORY.md", "CLAUDE.md"),
-        ("codex", ".codex/AGENTS.md", "AGENTS.md"),
-        ("gemini", ".gemini/GEMINI.md", "GEMINI.md"),
-        ("opencode", ".config/opencode/AGENTS.md", "AGENTS.md"),
-        ("cursor", ".cursor/rules/a.mdc", ".cursor/rules/deep/b.mdc"),
-        ("windsurf", ".codeium/windsurf/memories/global_rules.md", ".windsurfrules"),
-    ],
-)
-def test_instruction_files_are_the_users_and_the_repositorys(tmp_path, agent, own, project):
-    user, repository = tmp_path / "home", tmp_path / "work" / "shop"
-    expected = [place(user, own), place(repository, project)]
-    place(repository, ".git/HEAD"), place(repository, "src/a.py"), place(repository.parent, project)
-
-    assert list(RECORDS[agent].instruction_files(user, {}, repository / "src")) == expected
 
 
 @pytest.mark.posix

@@ -1,9 +1,11 @@
 """A conversation as a client recorded it, in terms that are the same for every client."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
+from datetime import datetime
 from enum import StrEnum
 from itertools import islice
 from pathlib import Path
@@ -11,8 +13,8 @@ from typing import Any, Protocol
 
 from skillmem.agents.contract import Environment, Payload
 from skillmem.agents.events import Event, Tool
-from skillmem.agents.payloads import decoded, table
-from skillmem.errors import BadInput
+from skillmem.agents.payloads import decoded, text
+from skillmem.errors import BadInput as BadInput
 
 FILE_BYTES = 2 << 30
 #: A longer row is skipped, so that one pasted file or image cannot exhaust memory.
@@ -20,13 +22,39 @@ ROW_BYTES = 16 << 20
 #: A longer text keeps its start and its end.
 TEXT_CHARACTERS = 50_000
 _HEAD_LINES, _HEAD_BYTES = 200, 2 * ROW_BYTES
-_OPEN_CALLS = 64
+_MAX_OPEN_CALLS = 64
+#: The `type` of the row that `rows` gives in place of one that it cannot read.
+DAMAGED = "damaged or oversized row"
+
+#: The tags around text that clients and their editor extensions add to a prompt.
+_CLIENT_TAGS = (
+    r"system[-_]reminder|ide_\w+|hooks?_context|user-prompt-submit-hook|task-notification|teammate-message"
+    r"|local-command-\w+|bash-(?:input|stdout|stderr)|timestamp|attached_files|code_selection|additional_data"
+    r"|open_and_recently_viewed_files|user_info|git_status|cursor_commands|environment_context|environment_details"
+    r"|user_instructions|user_shell_command|turn_aborted|subagent_notification|session_context|ADDITIONAL_METADATA"
+)
+#: A block that is never closed ends the text, but only if it starts a line: a person may mention a tag.
+_CLIENT_BLOCK = re.compile(rf"(?ms)^[ \t]*<({_CLIENT_TAGS})(?: [^<>]{{0,300}})?>.*?(?:</\1>|\Z)")
+_INLINE_CLIENT_BLOCK = re.compile(rf"(?s)<({_CLIENT_TAGS})>(?:(?!<(?:{_CLIENT_TAGS})>).)*?</\1>")
+_PRIVATE_TAG = re.compile(r"(?i)<(/?)private\s*>")
+#: How clients word the result of a call that the person refused. What follows may be the person's own words.
+_DECLINED = re.compile(
+    r"(?is)\s*(?:Error: |\[Operation Cancelled\] Reason: )?(?:The user doesn't want to (?:proceed|take this action)"
+    r"|(?:The )?user (?:has )?(?:rejected|denied|declined|cancell?ed|did not allow|skipped)"
+    r"|(?:exec command |patch |command |tool (?:call |execution )?)(?:was )?(?:rejected|denied"
+    r"|declined) by (?:the )?user"
+    r"|Permission (?:to use \w+ .{0,2000}has been denied|for this (?:action|tool use) (?:was|has been) denied))"
+)
+_DECLINED_WITH_WORDS = re.compile(
+    r"(?s)(?:the user said|following (?:feedback|reason for the rejection)|with (?:the )?(?:message|feedback)):\s*(.+)"
+)
 
 
 class Role(StrEnum):
     PERSON = "person"
     ASSISTANT = "assistant"
     TOOL = "tool"
+    UNREAD = "unread"  #: a row that the reader does not understand; the text names its kind
 
 
 @dataclass(frozen=True)
@@ -36,6 +64,9 @@ class Entry:
     role: Role
     text: str = ""
     tool: Tool | None = None  #: the call with its result; `failed` is None if no result was recorded
+    declined: bool = False  #: the person refused the call, so it never ran; the text is what they said
+    at: float = 0  #: seconds since 1970, or 0 if the client does not say
+    branch: str = ""  #: the git branch at that time, if the client says
 
 
 @dataclass(frozen=True)
@@ -70,14 +101,48 @@ def locate(records: Records, event: Event, user: Path, env: Environment) -> Tran
 
 
 def said(role: Role, words: str) -> Iterator[Entry]:
-    """An entry for *words*, unless there are none."""
+    """Yield an entry for *words*, unless nothing is left without private parts and what the client added."""
+    words = without_private(words)
+    if role is Role.PERSON and "<" in words:
+        words = _CLIENT_BLOCK.sub("", _INLINE_CLIENT_BLOCK.sub("", words))
     if words.strip():
         yield Entry(role, _clipped(words.strip()))
 
 
-def used(tool: Tool) -> Entry:
-    """An entry for a call of *tool*."""
-    return Entry(Role.TOOL, tool=replace(tool, output=_clipped(tool.output)))
+def used(tool: Tool, *, declined: bool = False) -> Entry:
+    """Return an entry for a call of *tool*. A refusal is recognised by its result, or the reader says *declined*."""
+    output = without_private(tool.output)
+    tool = replace(tool, command=without_private(tool.command), output=_clipped(output))
+    if declined or (tool.failed is not False and _DECLINED.match(output)):
+        words = _DECLINED_WITH_WORDS.search(tool.output)
+        return Entry(Role.TOOL, words[1].strip() if words else "", replace(tool, output="", failed=None), declined=True)
+    return Entry(Role.TOOL, tool=tool)
+
+
+def unread(kind: str) -> Entry:
+    """Return an entry that stands for a row of an unknown *kind*, so that it is counted."""
+    return Entry(Role.UNREAD, re.sub(r"[^\w $./-]", "?", kind[:60]) or "row without a type")
+
+
+def dated(entries: Iterable[Entry], time: object, branch: str = "") -> Iterator[Entry]:
+    """Yield *entries* with *time*, which is in ISO 8601, or in seconds or milliseconds since 1970."""
+    at = 0.0
+    if isinstance(time, str):
+        with suppress(ValueError, OverflowError, OSError):
+            at = datetime.fromisoformat(time).timestamp()
+    elif isinstance(time, int | float) and 0 < time < 1e14:
+        at = time / 1000 if time > 1e11 else time
+    return (Entry(entry.role, entry.text, entry.tool, entry.declined, at, branch) for entry in entries)
+
+
+def without_private(words: str) -> str:
+    """Remove each `<private>…</private>`, nested ones too. One that is never closed runs to the end."""
+    kept, depth, start = [], 0, 0
+    for tag in _PRIVATE_TAG.finditer(words):
+        if not depth:
+            kept.append(words[start : tag.start()])
+        depth, start = max(0, depth + (-1 if tag[1] else 1)), tag.end()
+    return "".join(kept) + ("" if depth else words[start:])
 
 
 class OpenCalls:
@@ -88,12 +153,16 @@ class OpenCalls:
 
     def open(self, tool: Tool) -> Iterator[Entry]:
         self._calls[tool.call_id] = tool
-        if len(self._calls) > _OPEN_CALLS:
+        if len(self._calls) > _MAX_OPEN_CALLS:
             yield used(self._calls.pop(next(iter(self._calls))))
 
     def close(self, call_id: str, output: str, failed: bool | None) -> Iterator[Entry]:
         if tool := self._calls.pop(call_id, None):
             yield used(replace(tool, output=output, failed=failed))
+
+    def discard(self, call_id: str) -> Tool | None:
+        """Stop waiting for a call, and return it."""
+        return self._calls.pop(call_id, None)
 
     def abandon(self) -> Iterator[Entry]:
         yield from map(used, self._calls.values())
@@ -101,35 +170,49 @@ class OpenCalls:
 
 
 def rows(path: Path) -> Iterator[Payload]:
-    """The objects in a JSON Lines file, which its client may still be writing."""
+    """Yield the objects in a JSON Lines file, which its client may still be writing."""
     return _objects(_lines(path, FILE_BYTES))
+
+
+def document(path: Path) -> Payload:
+    """Return the object in a file that holds one. A damaged or oversized file is `BadInput`."""
+    found = decoded(b"".join(_lines(path, _HEAD_BYTES, whole=False)).decode("utf-8-sig", "replace").lstrip())
+    if not isinstance(found, dict):
+        raise BadInput(f"Cannot read the transcript {path}: it is damaged or larger than {_HEAD_BYTES >> 20} MB.")
+    return found
 
 
 def head(path: Path) -> Iterator[Payload]:
     """The first rows of *path*, or none if it cannot be read."""
     with suppress(BadInput):
-        yield from _objects(islice(_lines(path, _HEAD_BYTES, whole=False), _HEAD_LINES))
+        found = _objects(islice(_lines(path, _HEAD_BYTES, whole=False), _HEAD_LINES))
+        yield from (row for row in found if text(row, "type") != DAMAGED)
 
 
-def _lines(path: Path, most: int, *, whole: bool = True) -> Iterator[bytes]:
-    """The lines in the first *most* bytes, less the outsize ones. With *whole*, a longer file is refused."""
+def _lines(path: Path, limit: int, *, whole: bool = True) -> Iterator[bytes]:
+    """Yield the lines in the first *limit* bytes, `?` for an oversized one. With *whole*, a longer file is refused."""
     try:
         if not os.path.isfile(path):  # a pipe would block
             raise BadInput(f"There is no transcript at {path}.")
-        if whole and path.stat().st_size > most:
-            raise BadInput(f"The transcript {path} is larger than {most >> 30} GB.")
+        if whole and path.stat().st_size > limit:
+            raise BadInput(f"The transcript {path} is larger than {limit >> 30} GB.")
         with path.open("rb") as file:
             fresh = True
-            while most > 0 and (piece := file.readline(ROW_BYTES)):
-                if fresh and len(piece) < ROW_BYTES:
-                    yield piece
-                most, fresh = most - len(piece), piece.endswith(b"\n")
+            while limit > 0 and (piece := file.readline(ROW_BYTES)):
+                if fresh:
+                    yield piece if len(piece) < ROW_BYTES else b"?\n"
+                limit, fresh = limit - len(piece), piece.endswith(b"\n")
     except OSError as error:
         raise BadInput(f"Cannot read the transcript {path}: {error.strerror}.") from error
 
 
 def _objects(lines: Iterable[bytes]) -> Iterator[Payload]:
-    return filter(None, (table(decoded(line.decode("utf-8-sig", "replace").lstrip())) for line in lines))
+    for line in lines:
+        row = decoded(line.decode("utf-8-sig", "replace").lstrip())
+        if isinstance(row, dict):
+            yield row
+        elif line.strip() and line.endswith(b"\n"):  # a last line without its end is still being written
+            yield {"type": DAMAGED}
 
 
 def in_file(path: Path, conversation: str, folder: Path | None) -> Transcript | None:

@@ -1,38 +1,42 @@
-"""A transcript's text, made fit to keep: secrets and our own injected text go first, and only then is it cut."""
+"""Make a transcript's text fit to keep. Secrets, private parts and our own injected text go before any cut."""
 
 import re
 
+from skillmem.agents.transcripts import without_private
+from skillmem.capture.failures import COLOURS
+from skillmem.capture.recap_text import one_line
 from skillmem.firewall.secrets import scrub
 from skillmem.trust import frame
 
-_COLOURS = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
 _OPEN, _CLOSE = (re.escape(marker.lstrip("<> ")) for marker in (frame.OPEN, frame.CLOSE))
 #: A frame with what it holds, a block of approved memories, and the line that names what was recalled.
 _INJECTED = re.compile(
     rf"(?:{re.escape(frame.WARNING)}|(?:[<=]{{3}} )?{_OPEN})(?s:.*?)(?:{_CLOSE}|\Z)"
-    rf"|{re.escape(frame.APPROVED)}(?:\n+(?:- \[|  ).*)*"
+    rf"|{re.escape(frame.APPROVED)}(?:\n+(?:- |  ).*)*"
     r"|skillmem recalled: .*"
 )
 
 
 def cleaned(text: str) -> str:
-    return scrub(_INJECTED.sub("", _COLOURS.sub("", text.encode("utf-8", "replace").decode()))).text.strip()
+    plain = re.sub(COLOURS, "", without_private(text).encode("utf-8", "replace").decode())
+    return scrub(_INJECTED.sub("", plain)).text.strip()
 
 
 def clipped(text: str, length: int) -> str:
-    """The start and the end of *text*."""
-    text = cleaned(text)
-    return text if len(text) <= length else f"{text[: length * 2 // 3]} […] {text[-length // 3 :]}"
+    """Return the start and the end of *text*, cleaned."""
+    return shortened(cleaned(text), length)
+
+
+def shortened(text: str, length: int) -> str:
+    """Return the start and the end of a text that is already clean."""
+    return text if len(text) <= length else f"{text[: length * 2 // 3]} […] {text[-length // 3 + 6 :]}"
 
 
 def line(text: str, length: int) -> str:
-    """The start of *text*, on one line."""
-    text = " ".join(cleaned(text).split())
-    if len(text) <= length:
-        return text
-    return text[: cut if (cut := text.rfind(" ", 0, length)) > length // 2 else length - 1] + "…"
+    """Return the start of *text*, cleaned and on one line."""
+    return one_line(cleaned(text), length)
 
 
 def tail(text: str, length: int) -> str:
-    """The end of *text*, indented."""
+    """Return the end of *text*, cleaned and indented."""
     return "\n".join(f"  {each}" for each in cleaned(text)[-length:].splitlines() if each.strip())

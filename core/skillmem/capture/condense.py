@@ -1,71 +1,195 @@
-"""What is worth keeping of a transcript, gathered in one pass and in bounded memory."""
+"""Gather what is worth keeping of a transcript, in one pass and in bounded memory."""
 
+import os
 import re
-from collections import deque
+from collections import Counter, deque
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from skillmem.agents.events import Action, Tool
+from skillmem.agents.payloads import items, text
 from skillmem.agents.tools import SERVER
 from skillmem.agents.transcripts import Entry, Role
-from skillmem.capture.addresses import commands, is_ours, program_of, taken_in
-from skillmem.capture.cleaning import clipped, line, tail
-from skillmem.capture.fixes import Fixes, only_looks
+from skillmem.capture import prose
+from skillmem.capture.addresses import is_ours, taken_in
+from skillmem.capture.cleaning import cleaned, clipped, line, shortened, tail
+from skillmem.capture.command_lines import Run, acting_runs, parse_runs
+from skillmem.capture.failures import has_failed
+from skillmem.capture.fixes import FailureTracker, Lesson, show
+from skillmem.capture.instructions import find_instructions
+from skillmem.capture.recap_text import Item, Label, is_filler
 
 #: The most that a model is given of what is new.
-MODEL_CHARACTERS = 30_000
-_LATEST_ENTRIES = 150
-_LATEST_REQUESTS = 3
-#: Anything shorter is a "yes" or a "thanks".
-_SHORTEST_REQUEST = 10
-_FILES = 200
+MAX_MODEL_CHARS = 30_000
+#: A request or an answer keeps its start and its end. In a very long conversation the limit shrinks.
+MAX_TEXT_CHARS, MIN_TEXT_CHARS = 6000, 375
+MAX_RECAP_CHARS = 300_000
+_MAX_MODEL_ENTRIES = 150
+_MAX_FILES, _MAX_FILES_NAMED, _MAX_NOTES, _MAX_UNREAD_KINDS = 200, 30, 4, 50
+_MIN_REPORT_CHARS = 400
+
+_PUBLISHES = re.compile(
+    r"git (?:push|merge|rebase|cherry-pick|revert|tag|switch -c|checkout -b)\b|(?:gh|glab) \w+ (?:create|merge|close)"
+    r"|(?:\S+ ){0,2}\S*(?:deploy|publish|release)|(?:terraform|kubectl|helm) (?:apply|upgrade)"
+)
+_ASKS_THE_USER = re.compile(r"(?i)ask_?user|^question$|request_user_input")
+_STARTS_A_SUBAGENT = re.compile(r"(?i)^task$|agent")
+
+
+@dataclass
+class Turn:
+    """A request and what came of it. Its texts are clean once it is closed."""
+
+    request: str = ""
+    answer: str = ""
+    report: str = ""  #: the longest message since the last edit: a short closing remark may follow the real answer
+    files: dict[str, None] = field(default_factory=dict)
+    commands: dict[str, str] = field(default_factory=dict)  #: the last of each job
+    notes: list[Item] = field(default_factory=list)
+    instructions: list[str] = field(default_factory=list)
+    saved_a_memory: bool = False
+
+    def note(self, label: Label, words: str) -> None:
+        if sum(item.label is label for item in self.notes) < _MAX_NOTES:
+            item = Item(label, line(words, 500))
+            self.notes += [item] * (item not in self.notes)
+
+    def items(self) -> list[Item]:
+        files = list(self.files)
+        more = f" and {len(files) - _MAX_FILES_NAMED} more" if len(files) > _MAX_FILES_NAMED else ""
+        return [
+            Item(Label.ASKED, self.request),
+            Item(Label.ANSWER, self.answer),
+            Item(Label.FILES, ", ".join(files[:_MAX_FILES_NAMED]) + more),
+            Item(Label.RAN, ", ".join(list(self.commands.values())[-2 * _MAX_NOTES :])),
+            *self.notes,
+        ]
+
+    @property
+    def size(self) -> int:
+        return sum(len(item.text) + 20 for item in self.items())
 
 
 class Digest:
-    """Texts are shortened only when they are used: a secret that was cut in two would no longer be recognised."""
+    """Give it each entry with `add`, then call `finish`. Paths are made relative to *root*."""
 
-    def __init__(self, *roots: Path | None) -> None:
-        self._roots = [root for root in roots if root]
-        self.first_request = ""
-        self.later_requests: deque[str] = deque(maxlen=_LATEST_REQUESTS)
-        self.last_reply = ""
-        self.edited: dict[str, None] = {}
-        self.fixes = Fixes()
-        self._latest: deque[Entry] = deque(maxlen=_LATEST_ENTRIES)
-
-    @property
-    def empty(self) -> bool:
-        """Whether the agent has yet to say or do anything."""
-        return all(entry.role is Role.PERSON for entry in self._latest)
+    def __init__(self, root: Path | None = None, folder: Path | None = None) -> None:
+        self._root, self._folder = root, folder or root
+        self.turns: list[Turn] = []
+        self.failures = FailureTracker()
+        self.unread: Counter[str] = Counter()
+        self.entries = 0
+        self.started_at = self.ended_at = 0.0
+        self.branch = ""
+        self.empty = True  #: the agent has yet to say or do anything
+        self._turn = Turn()
+        self._size, self._text_chars, self._omitted = 0, MAX_TEXT_CHARS, 0
+        self._declined = ""
+        self._to_do: list[str] = []
+        self._latest: deque[tuple[int, Entry]] = deque(maxlen=_MAX_MODEL_ENTRIES)
 
     def add(self, entry: Entry) -> None:
-        if entry.tool:
-            self._add_tool(entry.tool)
+        if entry.role is Role.UNREAD:
+            if entry.text in self.unread or len(self.unread) < _MAX_UNREAD_KINDS:
+                self.unread[entry.text] += 1
             return
-        if entry.role is Role.ASSISTANT:
-            self.last_reply = entry.text
-        elif not self.first_request:
-            self.first_request = entry.text
-        elif len(entry.text) >= _SHORTEST_REQUEST:
-            self.later_requests.append(entry.text)
-        self._latest.append(entry)
+        self.entries += 1
+        self.branch = entry.branch or self.branch
+        if entry.at:
+            self.started_at, self.ended_at = min(self.started_at or entry.at, entry.at), max(self.ended_at, entry.at)
+        if entry.tool and entry.declined:
+            self._add_declined(entry.tool, entry.text)
+        elif entry.tool:
+            self._add_tool(entry.tool)
+        elif entry.role is Role.PERSON:
+            self._add_request(entry.text)
+        else:
+            self._add_answer(entry.text)
 
-    def for_model(self) -> str:
-        """The first request, and as much of the end as fits. It holds no secret, recalled text or fetched content."""
+    def finish(self) -> None:
+        self._note_declined("")
+        self._close_turn()
+
+    def paragraphs(self) -> list[list[Item]]:
+        found = [turn.items() for turn in self.turns]
+        if self._omitted:
+            found.insert(1, [Item(Label.OMITTED, f"{self._omitted} requests")])
+        last = next((turn for turn in reversed(self.turns) if not is_filler(turn.request) or turn.files), Turn())
+        points = [*self._to_do, *prose.find_open_points(last.answer)]
+        if last.request and not (last.answer or last.files or last.commands) and last is self.turns[-1]:
+            points.append(f"No answer yet to: {last.request}")
+        failing = [Item(Label.FAILING, self._relative(str(each))) for each in self.failures.still_failing[-2:]]
+        return [*found, [*failing, *(Item(Label.OPEN, line(each, 240)) for each in points[:_MAX_NOTES])]]
+
+    def lessons(self) -> list[Lesson]:
+        return [Lesson(*map(self._relative, lesson)) for lesson in self.failures.lessons.values()]
+
+    def instructions(self) -> list[str]:
+        """Return the standing rules that the user stated, unless the agent saved something in answer."""
+        return [rule for turn in self.turns if not turn.saved_a_memory for rule in turn.instructions]
+
+    def for_model(self, start: int = 0) -> str:
+        """Return the first request, and as much as fits of the end of the entries after *start*.
+
+        It holds no secret, private part, recalled text or fetched content.
+        """
         lines: list[str] = []
-        room = MODEL_CHARACTERS
-        for entry in reversed(self._latest):
-            if (room := room - len(text := _for_model(entry))) < 0:
+        room = MAX_MODEL_CHARS
+        for number, entry in reversed(self._latest):
+            if number <= start or (room := room - len(words := _for_model(entry))) < 0:
                 break
-            lines.append(text)
-        opening = _for_model(Entry(Role.PERSON, self.first_request))
-        if self.first_request and opening not in lines:
-            lines += ["[…]", opening]
+            lines.append(words)
+        first = next((turn.request for turn in self.turns if turn.request), "")
+        if first and not start and (room < 0 or len(self._latest) == _MAX_MODEL_ENTRIES):
+            lines += ["[…]", _for_model(Entry(Role.PERSON, first))]
         return "\n".join(reversed(lines))
 
+    def _remember(self, entry: Entry) -> None:
+        self._latest.append((self.entries, entry))
+
+    def _add_request(self, words: str) -> None:
+        self._note_declined(words)
+        self._close_turn()
+        self._turn.request = words
+        if not is_filler(words):
+            self.failures.doubt()
+        self._remember(Entry(Role.PERSON, words))
+
+    def _add_answer(self, words: str) -> None:
+        turn, self.empty = self._turn, False
+        turn.answer, turn.report = words, max(turn.report, words, key=len)
+        if prose.find_decisions(words, by_user=False):
+            for sentence in prose.find_decisions(cleaned(words), by_user=False):
+                turn.note(Label.DECIDED, sentence)
+        self._remember(Entry(Role.ASSISTANT, words))
+
+    def _add_declined(self, tool: Tool, words: str) -> None:
+        self._note_declined("")
+        self.empty = False
+        if plan := text(tool.arguments, "plan"):
+            self._add_answer(plan)
+        subject = tool.command or ", ".join(map(self._project_path, tool.files[:5])) or tool.url or tool.name
+        self._declined = f"{'an edit of ' * (tool.action is Action.EDIT)}`{self._relative(line(subject, 160))}`"
+        self._remember(Entry(Role.TOOL, self._declined, declined=True))
+        if words:
+            self._add_request(words)
+
+    def _note_declined(self, words: str) -> None:
+        """What the user says next is their reason."""
+        if self._declined:
+            self._turn.note(Label.DECLINED, self._declined + (f". The user said: {words}" if words else ""))
+        self._declined = ""
+
     def _add_tool(self, tool: Tool) -> None:
-        if is_ours(tool) or _runs_us(tool.command):
-            return  # memory must not feed on itself
-        files = tuple(self._relative(name[:500]) for name in tool.files[:20])
+        turn, self.empty = self._turn, False
+        self._note_declined("")
+        if is_ours(tool) or _runs_us(tool.command):  # memory must not feed on itself
+            if re.search(r"write|learn|remember", tool.command or tool.name):
+                turn.saved_a_memory = True
+            return
+        if tool.action in (Action.OTHER, Action.MCP):
+            self._add_planning(tool)
+        files = tuple(self._project_path(name[:500]) for name in tool.files[:20])
         output = tool.output if _output_is_kept(tool) else ""
         tool = Tool(
             tool.action,
@@ -75,32 +199,110 @@ class Digest:
             command=tool.command[:20_000],
             url=tool.url[:2000],
             output=output,
-            failed=tool.failed,
+            failed=has_failed(tool),
         )
-        if tool.action is Action.EDIT and not tool.failed and len(self.edited) < _FILES:
-            self.edited |= dict.fromkeys(files)
-        self.fixes.add(tool)
-        self._latest.append(Entry(Role.TOOL, tool=tool))
+        if tool.action is Action.EDIT and not tool.failed and len(turn.files) < _MAX_FILES:
+            turn.files |= dict.fromkeys(line(name, 300) for name in files if name not in turn.files)
+            turn.report = ""
+        if tool.action is Action.COMMAND and not tool.failed:
+            self._add_command(tool)
+        for fixed in self.failures.add(tool):
+            turn.note(Label.FIXED, self._relative(fixed))
+        self._remember(Entry(Role.TOOL, tool=tool))
 
-    def _relative(self, name: str) -> str:
-        path = Path(name)
-        return next((path.relative_to(root).as_posix() for root in self._roots if path.is_relative_to(root)), name)
+    def _add_command(self, tool: Tool) -> None:
+        turn = self._turn
+        for run in acting_runs(tool.command):
+            if run.program == "rm":  # a scratch file was no change
+                for gone in map(self._project_path, run.operands[:20]):
+                    turn.files = {name: None for name in turn.files if not f"/{name}/".count(f"/{gone}/")}
+            elif shown := _command_that_matters(run, tool.output):
+                job = " ".join(run.plain.split()[: 1 if run.program.endswith("pytest") else 3])
+                job = "script" if run.checks and run.program.endswith(".py") else job
+                turn.commands.pop(job, None)
+                turn.commands[job] = self._relative(shown)
+                if len(turn.commands) > _MAX_FILES:
+                    del turn.commands[next(iter(turn.commands))]
+
+    def _add_planning(self, tool: Tool) -> None:
+        """Take the user's choices, an approved plan and the to-do list from the tools that agents have for them."""
+        if _STARTS_A_SUBAGENT.search(tool.name) or tool.action is Action.MCP:
+            self.failures.doubt()
+        if tool.failed or tool.action is Action.MCP:
+            return
+        if _ASKS_THE_USER.search(tool.name) and tool.output:
+            answers = cleaned(tool.output)
+            pairs = re.findall(r'"([^"]{1,500})"="([^"]{1,500})"', answers)
+            for choice in [f"{answer} ({question})" for question, answer in pairs] or [answers]:
+                self._turn.note(Label.DECIDED, choice)
+        elif plan := text(tool.arguments, "plan"):
+            self._add_answer(plan)
+            self._turn.note(Label.DECIDED, f"Approved: {next(prose.sentences(cleaned(plan)), 'a plan')}")
+        elif steps := items(tool.arguments, "todos") or items(tool.arguments, "plan"):
+            waiting = (step for step in steps if text(step, "status") in ("pending", "in_progress"))
+            self._to_do = [text(step, "content", "description", "step")[:5000] for step in waiting][:_MAX_NOTES]
+
+    def _close_turn(self) -> None:
+        turn, self._turn = self._turn, Turn()
+        if len(turn.report) >= max(_MIN_REPORT_CHARS, 2 * len(turn.answer)):
+            turn.answer = f"{turn.report}\n{turn.answer}"
+        request = self._relative(cleaned(turn.request))
+        turn.instructions = find_instructions(request)
+        if len(request) < 1000:
+            for sentence in prose.find_decisions(request, by_user=True):
+                turn.note(Label.DECIDED, sentence)
+        turn.request, turn.report = shortened(request, self._text_chars), ""
+        turn.answer = shortened(self._relative(cleaned(turn.answer)), self._text_chars)
+        if any(item.text for item in turn.items()):
+            self.turns.append(turn)
+            self._size += turn.size
+            self._shrink()
+
+    def _shrink(self) -> None:
+        """Keep the recap within its limit: first with shorter texts, and last without the oldest requests."""
+        while self._size > MAX_RECAP_CHARS and self._text_chars > MIN_TEXT_CHARS:
+            self._text_chars //= 2
+            for turn in self.turns:
+                turn.request, turn.answer = (shortened(each, self._text_chars) for each in (turn.request, turn.answer))
+            self._size = sum(turn.size for turn in self.turns)
+        while self._size > MAX_RECAP_CHARS:
+            self._size -= self.turns.pop(1).size
+            self._omitted += 1
+
+    def _project_path(self, name: str) -> str:
+        if self._root is None or self._folder is None:
+            return name
+        path = Path(os.path.normpath(self._folder / name))
+        # The root has its links resolved, and the transcript's folder may not.
+        inside = next((each for each in (self._root, self._folder) if path.is_relative_to(each)), None)
+        return path.relative_to(inside).as_posix() if inside else name
+
+    def _relative(self, words: str) -> str:
+        return words.replace(f"{self._root}{os.sep}", "") if self._root and self._root.name else words
+
+
+def _command_that_matters(run: Run, output: str) -> str:
+    if run.plain.startswith("git commit"):
+        made = re.search(r"(?m)^\[\S+ (?:\(root-commit\) )?([0-9a-f]{7,})\] (.+)", output)
+        return f"`git commit` ({made[1]} {line(made[2], 100)})" if made else f"`{show(run, 100)}`"
+    matters = run.checks or run.sets_up or _PUBLISHES.match(run.plain)
+    return f"`{show(run)}`" if matters and not run.is_inline_script and run.program != "export" else ""
 
 
 def _output_is_kept(tool: Tool) -> bool:
     """Not what was fetched, and not a file's content, which some agents read with `cat`."""
-    return tool.action is Action.COMMAND and not taken_in(tool) and bool(tool.failed or not only_looks(tool.command))
+    return tool.action is Action.COMMAND and not taken_in(tool) and bool(tool.failed or acting_runs(tool.command))
 
 
 def _runs_us(command: str) -> bool:
-    named = (word for words in commands(command[:20_000]) for word in words[:3]) if SERVER in command else ()
-    return any(program_of(word) == SERVER for word in named) and bool(
-        re.search(r"\b(?:recall|search|cat|ls|inject|why|quarantine|recap|learn|write)\b", command)
-    )
+    pattern = rf"{SERVER} (?:\S+ )*?(?:recall|search|cat|ls|inject|why|quarantine|recap|learn|write|remember)\b"
+    return SERVER in command and any(re.match(pattern, run.plain) for run in parse_runs(command))
 
 
 def _for_model(entry: Entry) -> str:
     tool = entry.tool
+    if entry.declined:
+        return f"DECLINED BY THE USER: {entry.text}"
     if tool is None:
         words = "\n  ".join(clipped(entry.text, 2000).splitlines())  # no line of it can pass for the user's
         return f"{'USER' if entry.role is Role.PERSON else 'AGENT'}: {words}"

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import apsw
@@ -9,15 +10,17 @@ import apsw
 from skillmem.agents.contract import Agent
 from skillmem.agents.events import Event, Moment
 from skillmem.agents.tools import SERVER
+from skillmem.capture import progress
 from skillmem.capture.exposure import note_memories, note_tool, root_of, storable
 from skillmem.capture.requests import Requests
+from skillmem.errors import Broken
 from skillmem.memory import Memory
 from skillmem.store.activity import Activity
 from skillmem.store.exposure import Conversation, Exposures
 from skillmem.workspace import Workspace
 
 #: Seconds between two updates of when a conversation was last heard of.
-_HEARD_EVERY = 60
+_HEARD_INTERVAL_SECONDS = 60
 
 
 def observe(
@@ -35,6 +38,7 @@ def observe(
             now, folder = workspace.store.now(), storable(event.folder or "")
             exposures.add(Conversation(event.conversation, agent.NAME, folder, root_of(workspace), now))
             exposures.change(event.conversation, watched=False, private=True, at=now)
+            _store_private(workspace, [event.conversation])
             return []
         _record(workspace, exposures, agent, event, given)
         return [("recap", f"--worker={name}") for name in _recaps_due(workspace, exposures, agent, event)]
@@ -46,13 +50,14 @@ def _record(workspace: Workspace, exposures: Exposures, agent: Agent, event: Eve
     name, now, tool = event.conversation, workspace.store.now(), event.tool
     known = exposures.conversation(name)
     if known is None:
+        _store_private(workspace, exposures.private_conversations())
         exposures.expire(now)
         beginning = event.moment is Moment.START and not (event.subagent or event.resumed)
         folder = storable(event.folder or "")
         known = Conversation(name, agent.NAME, folder, root_of(workspace), now, agent.SEES_WEB and beginning)
         exposures.add(known)
     ended = event.moment is Moment.END and not event.subagent
-    if ended != known.ended or abs(now - known.at) >= _HEARD_EVERY:
+    if ended != known.ended or abs(now - known.at) >= _HEARD_INTERVAL_SECONDS:
         exposures.change(name, at=now, ended=ended)
     if known.root != root_of(workspace):
         _moved(workspace, exposures, known)
@@ -76,6 +81,12 @@ def _moved(workspace: Workspace, exposures: Exposures, known: Conversation) -> N
         below = workspace.place.git is None and workspace.place.root.is_relative_to(first.root)
         if not (below and workspace.settings.isolates(first.root, workspace.store.home.user)):
             exposures.change(known.conversation, private=True)
+            _store_private(workspace, [known.conversation])
+
+
+def _store_private(workspace: Workspace, conversations: list[str]) -> None:
+    with suppress(Broken):  # the store is busy: the next conversation, or a backfill, tries again
+        progress.mark_private(workspace.store, conversations)
 
 
 def _recaps_due(workspace: Workspace, exposures: Exposures, agent: Agent, event: Event) -> list[str]:

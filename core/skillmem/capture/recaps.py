@@ -1,5 +1,6 @@
-"""One conversation's recap and candidate skills, from its transcript to the write path."""
+"""Capture one conversation: read its transcript, and save its recap, lessons and proposed rules."""
 
+import zlib
 from dataclasses import replace
 from enum import StrEnum
 from typing import NamedTuple
@@ -7,32 +8,33 @@ from typing import NamedTuple
 from skillmem.agents import registry
 from skillmem.agents.contract import Agent
 from skillmem.agents.transcripts import Role, Transcript
-from skillmem.capture import progress, summaries
-from skillmem.capture.cleaning import line
+from skillmem.capture import lessons, progress
 from skillmem.capture.condense import Digest
 from skillmem.capture.exposure import exposure_of, note_tool, root_of
-from skillmem.capture.progress import Mark
-from skillmem.capture.summaries import MOST_SKILLS, Skill, Summary
+from skillmem.capture.fixes import Lesson
+from skillmem.capture.progress import RECAP_FORMAT, Mark, recap_slug
+from skillmem.capture.recap_drafts import RecapDraft, draft_recap
+from skillmem.capture.recap_text import HELD, TITLE_PREFIX, Item, Label, parse, render
+from skillmem.capture.summaries import Summary, summarise
 from skillmem.errors import BadInput
 from skillmem.llm.answers import ReaderUnavailable
 from skillmem.llm.client import AUTO, NONE, Reader
-from skillmem.memory import RECAP, Content, Kind, Memory, Origin, Provenance, State, slugify
-from skillmem.review.decisions import held_draft
+from skillmem.memory import RECAP, Content, Memory, Origin, Provenance, State
 from skillmem.store.activity import Activity
 from skillmem.store.exposure import Conversation, Exposures
 from skillmem.workspace import Workspace
 from skillmem.write import save
 from skillmem.write.author import Author
+from skillmem.write.held import held_draft
 from skillmem.write.outcome import Outcome, Written
-from skillmem.write.save import Conflict
-from skillmem.write.screening import screen
+from skillmem.write.save import Prepared
 
-#: The source of a candidate skill.
-CANDIDATE = "transcript"
+#: The most lessons that one conversation creates, and the most rules that one reading of it proposes.
+MAX_NEW_LESSONS = MAX_NEW_RULES = 3
 #: Requests, replies and tool calls in one transcript.
-MOST_ENTRIES = 1_000_000
-#: Stands between a model's summary and what was added to it with no model.
-_SINCE = "\n\nSince then:\n"
+MAX_ENTRIES = 1_000_000
+#: In a recap of the first format, this followed the model's summary.
+_OLD_SUMMARY_END = "\n\nSince then:\n"
 
 
 class Skip(StrEnum):
@@ -50,19 +52,18 @@ class Skip(StrEnum):
 class Captured(NamedTuple):
     skipped: Skip | None = None
     recap: Written | None = None
-    skills: tuple[Written, ...] = ()
+    skills: tuple[Written, ...] = ()  #: the lessons that it created, or was counted on
+    rules: tuple[Written, ...] = ()
+    held: tuple[Written, ...] = ()  #: the passages of the recap that the firewall held just now
+    unread: tuple[tuple[str, int], ...] = ()  #: the kinds of row that were not understood, and how many of each
     reader: str = NONE
     no_model: str = ""  #: why the reader that was chosen did not write it
 
 
-class _Read(NamedTuple):
-    digest: Digest  #: of the entries that no model has summarised
-    entries: int
-    request: str
-
-
-def slug_of(conversation: str) -> str:
-    return f"recap-{progress.key(conversation)[:10]}"
+class _Reading(NamedTuple):
+    digest: Digest
+    checksum: int
+    summary_holds: bool  #: the entries that a model has summarised are still there
 
 
 def reader_for(workspace: Workspace, agent: Agent) -> str:
@@ -85,55 +86,90 @@ def capture(
 ) -> Captured:
     """Bring the recap of *transcript* up to date, in the project of *workspace*. If *reader* fails, no model is used.
 
-    *again* starts from the beginning. A *past* conversation keeps its own time, and its branch is not known.
+    *again* starts from the beginning. For a *past* conversation, the branch that is checked out now says nothing.
     """
     workspace.require_writable()
     store, name = workspace.store, transcript.conversation
-    mark = progress.read(store, name)
     if skipped := obstacle(workspace, name):
         return Captured(skipped)
-    old, exposures = _recap(workspace, name), Exposures(activity)
-    start = mark.summarised if old and not again else 0
-    read = _read(workspace, exposures, agent, transcript, start)
-    if read.entries < start:  # the client has rewritten it
-        read, start = _read(workspace, exposures, agent, transcript, 0), 0
-    if read.digest.empty or (read.entries == mark.entries and not again):
+    mark, old, exposures = progress.read(store, name), _recap(workspace, name), Exposures(activity)
+    reading = _read(workspace, exposures, agent, transcript, mark)
+    digest = reading.digest
+    captured = Captured(unread=tuple(digest.unread.items()))
+    if skipped := _nothing_to_save(reading, Mark() if again else mark):
         with store.transaction():
-            progress.write(store, name, progress.read(store, name)._replace(modified=transcript.modified))
-        return Captured(Skip.NOTHING_NEW if mark.entries else Skip.EMPTY)
+            stored = progress.read(store, name)
+            form = stored.format if stored.saved else RECAP_FORMAT
+            progress.write(store, name, stored._replace(modified=transcript.modified, format=form))
+        return captured._replace(skipped=skipped)
 
-    summary, captured = _summary(reader, read.digest, old.body.partition(_SINCE)[0] if old and start else "")
-    title = summary.title if captured.reader != NONE else old.title.removeprefix("Recap: ") if old and start else ""
-    summary = summary._replace(title=title or line(read.request, 70) or f"a conversation in {agent.TITLE}")
-    branch = workspace.place.branch if workspace.place and not past else old.provenance.branch if old else ""
-    provenance = Provenance(Origin.DERIVED, agent.NAME, RECAP, name, branch, exposure_of(exposures, name))
-    summarised = start if captured.reader == NONE else read.entries
-    reached = mark._replace(entries=read.entries, summarised=summarised, modified=transcript.modified)
-    at = min(int(transcript.modified), store.now()) if past and transcript.modified > 0 else None
-    return _save(workspace, summary, provenance, reached, at, captured)
+    summary = _earlier_summary(old, mark) if old and reading.summary_holds and not again else Summary()
+    reached = mark._replace(entries=digest.entries, checksum=reading.checksum, modified=transcript.modified)
+    if not summary.text:
+        reached = reached._replace(summarised=0, summarised_checksum=0)
+    if reader and (record := digest.for_model(reached.summarised)):
+        try:
+            summary, captured = summarise(reader, record, summary.text), captured._replace(reader=reader.kind)
+            reached = reached._replace(summarised=digest.entries, summarised_checksum=reading.checksum)
+        except ReaderUnavailable as error:
+            captured = captured._replace(no_model=str(error))
+
+    checked_out = workspace.place.branch if workspace.place and not past else ""
+    branch = checked_out or digest.branch or (old.provenance.branch if old else "")
+    exposure = exposure_of(exposures, name)
+    if old and (before := old.provenance.exposure):  # the records may have expired since
+        exposure = tuple(dict.fromkeys((*(exposure or ()), *before)))
+    author = Author(Provenance(Origin.DERIVED, agent.NAME, RECAP, name, branch, exposure))
+    draft = _draft(digest, summary, agent, author)
+    now = store.now()
+    ended = min(int(digest.ended_at or (transcript.modified if past else 0)) or now, now)
+    started = min(int(digest.started_at) or (old.created_at if old else ended), ended)
+    with store.transaction():
+        if skipped := obstacle(workspace, name):  # the owner has acted while the reader was at work
+            return Captured(skipped)
+        stored = progress.read(store, name)  # a backfill may have moved it while the reader was at work
+        captured = _save_recap(workspace, draft, author, stored, (started, ended), captured)
+        created = stored.skills if stored.format == RECAP_FORMAT else 0
+        captured = _save_lessons(workspace, digest, summary, author, ended, MAX_NEW_LESSONS - created, captured)
+        created += sum(each.outcome is not Outcome.CHANGED for each in captured.skills)
+        if captured.recap and captured.recap.memory is None:  # what a model wrote is not stored, so it must read again
+            reached = reached._replace(summarised=stored.summarised, summarised_checksum=stored.summarised_checksum)
+        saved = bool(_recap(workspace, name))
+        progress.write(
+            store, name, reached._replace(skills=created, saved=saved, private=stored.private, format=RECAP_FORMAT)
+        )
+    return captured
 
 
 def rehearse(workspace: Workspace, agent: Agent, transcript: Transcript) -> Captured:
-    """What `capture` would do with no model. It writes nothing, not even the project."""
+    """Return what `capture` would do with no model. It writes nothing, not even the project."""
     name, mark = transcript.conversation, progress.read(workspace.store, transcript.conversation)
     if skipped := obstacle(workspace, name):
         return Captured(skipped)
-    read = _read(workspace, None, agent, transcript, mark.summarised)
-    summary = summaries.plain(read.digest)
-    if read.digest.empty or read.entries == mark.entries or not summary.text:
-        return Captured(Skip.NOTHING_NEW if mark.entries else Skip.EMPTY)
-    author = Author(Provenance(Origin.DERIVED))
+    reading = _read(workspace, None, agent, transcript, mark)
+    digest, author = reading.digest, Author(Provenance(Origin.DERIVED, conversation=name))
+    if skipped := _nothing_to_save(reading, mark):
+        return Captured(skipped, unread=tuple(digest.unread.items()))
 
-    def outcome(content: Content) -> Written:
-        return Written(Outcome.HELD if screen(content, {}, author).hold else Outcome.CREATED, content.slug)
+    def outcome(prepared: Prepared) -> Written:
+        return Written(Outcome.HELD if prepared.screened.hold else Outcome.CREATED, prepared.content.slug)
 
-    drafts = {each.slug: each for each in (_skill_content(workspace, skill) for skill in summary.skills) if each}
-    recap = Content(slug=slug_of(name), title=summary.title, body=summary.text)
-    return Captured(recap=outcome(recap), skills=tuple(map(outcome, drafts.values()))[: MOST_SKILLS - mark.skills])
+    def outcomes(contents: list[Content]) -> tuple[Written, ...]:
+        new = [each for each in contents if lessons.is_new(workspace, each.slug)][:MAX_NEW_LESSONS]
+        return tuple(Written(Outcome.CREATED, each.slug) for each in new)
+
+    draft = _draft(digest, Summary(), agent, author)
+    return Captured(
+        recap=outcome(draft.recap),
+        skills=outcomes([lessons.lesson_content(each) for each in digest.lessons()]),
+        rules=outcomes([lessons.rule_content(each) for each in digest.instructions()]),
+        held=tuple(map(outcome, draft.held)),
+        unread=tuple(digest.unread.items()),
+    )
 
 
 def obstacle(workspace: Workspace, conversation: str) -> Skip | None:
-    """What keeps *conversation* from being captured, whatever its transcript says."""
+    """Return what keeps *conversation* from being captured, whatever its transcript says."""
     mark, old = progress.read(workspace.store, conversation), _recap(workspace, conversation)
     if workspace.place is None:
         return Skip.NO_PROJECT  # its recap would be global, and reach every project
@@ -144,97 +180,103 @@ def obstacle(workspace: Workspace, conversation: str) -> Skip | None:
     if old is None:
         return Skip.SETTLED if mark.saved else None
     ours = old.state is State.LIVE and (old.provenance.origin, old.provenance.source) == (Origin.DERIVED, RECAP)
-    return None if ours and not workspace.approved(old) else Skip.SETTLED
+    labelled = old.tags or old.topics or old.files  # by the owner: we give it none
+    return None if ours and not labelled and not workspace.approved(old) else Skip.SETTLED
 
 
 def _recap(workspace: Workspace, conversation: str) -> Memory | None:
-    return workspace.store.memories.find(workspace.project.id, slug_of(conversation)) if workspace.project else None
+    return workspace.store.memories.find(workspace.project.id, recap_slug(conversation)) if workspace.project else None
 
 
-def _read(workspace: Workspace, exposures: Exposures | None, agent: Agent, transcript: Transcript, start: int) -> _Read:
-    """Digest the entries from *start* on. The transcript may show readings that the client hid from our hooks."""
+def _read(
+    workspace: Workspace, exposures: Exposures | None, agent: Agent, transcript: Transcript, mark: Mark
+) -> _Reading:
+    """Digest the whole transcript. It may show readings that the client hid from our hooks."""
     name, now = transcript.conversation, workspace.store.now()
-    known = Conversation(name, agent.NAME, root_of(workspace), root_of(workspace), now, ended=True)
     if exposures:
-        exposures.add(known)
-    digest, count, request = Digest(workspace.place.root if workspace.place else None, transcript.folder), 0, ""
-    for count, entry in enumerate(registry.records(agent).entries(transcript), 1):
-        if count > MOST_ENTRIES:
-            raise BadInput(f"The transcript {transcript.path} has more than {MOST_ENTRIES:,} entries.")
-        if entry.role is Role.PERSON and not request:
-            request = entry.text
-        if entry.tool and exposures:
+        exposures.add(Conversation(name, agent.NAME, root_of(workspace), root_of(workspace), now, ended=True))
+    digest = Digest(workspace.place.root if workspace.place else None, transcript.folder)
+    checksum, summary_holds = 0, not mark.summarised_checksum
+    for entry in registry.records(agent).entries(transcript):
+        if digest.entries >= MAX_ENTRIES:
+            raise BadInput(f"The transcript {transcript.path} has more than {MAX_ENTRIES:,} entries.")
+        if entry.tool and exposures and not entry.declined:
             note_tool(workspace, exposures, name, entry.tool, int(min(transcript.modified or now, now)))
-        if count > start:
-            digest.add(entry)
-    return _Read(digest, count, request)
+        digest.add(entry)
+        if entry.role is not Role.UNREAD:
+            checksum = zlib.crc32(f"{entry.role}{entry.text}".encode("utf-8", "replace"), checksum)
+            summary_holds |= (digest.entries, checksum) == (mark.summarised, mark.summarised_checksum)
+    digest.finish()
+    return _Reading(digest, checksum, summary_holds)
 
 
-def _summary(reader: Reader | None, digest: Digest, earlier: str) -> tuple[Summary, Captured]:
-    no_model = ""
-    if reader:
-        try:
-            return summaries.by_model(reader, digest, earlier), Captured(reader=reader.kind)
-        except ReaderUnavailable as error:
-            no_model = str(error)
-    summary = summaries.plain(digest)
-    return summary._replace(text=earlier + _SINCE * bool(earlier) + summary.text), Captured(no_model=no_model)
+def _nothing_to_save(reading: _Reading, mark: Mark) -> Skip | None:
+    if reading.digest.empty or not render(reading.digest.paragraphs()):
+        return Skip.NOTHING_NEW if mark.entries else Skip.EMPTY
+    same = (mark.format, mark.entries, mark.checksum) == (RECAP_FORMAT, reading.digest.entries, reading.checksum)
+    return Skip.NOTHING_NEW if same else None
 
 
-def _save(
-    workspace: Workspace, summary: Summary, provenance: Provenance, reached: Mark, at: int | None, captured: Captured
+def _earlier_summary(old: Memory, mark: Mark) -> Summary:
+    """Return what a model has written of this conversation so far."""
+    if not mark.summarised:
+        return Summary()
+    title = old.title.removeprefix(TITLE_PREFIX)
+    if mark.format < RECAP_FORMAT:
+        return Summary(title, old.body.partition(_OLD_SUMMARY_END)[0])
+    text = next((item.text for item in parse(old.body) if item.label is Label.SUMMARY), HELD)
+    return Summary() if text == HELD else Summary(title, text)
+
+
+def _draft(digest: Digest, summary: Summary, agent: Agent, author: Author) -> RecapDraft:
+    paragraphs = [[Item(Label.SUMMARY, summary.text)], *digest.paragraphs()]
+    return draft_recap(paragraphs, summary.title, f"a conversation in {agent.TITLE}", author)
+
+
+def _save_recap(
+    workspace: Workspace, draft: RecapDraft, author: Author, mark: Mark, times: tuple[int, int], captured: Captured
 ) -> Captured:
-    store, name = workspace.store, provenance.conversation
-    if not summary.text:
-        return Captured(Skip.EMPTY)
-    with store.transaction():
-        if skipped := obstacle(workspace, name):  # the owner has acted while the reader was at work
-            return Captured(skipped)
-        scope, old = workspace.own_scope(), _recap(workspace, name)
-        stored = progress.read(store, name)  # a backfill may have moved it while the reader was at work
-        if old and (before := old.provenance.exposure):  # the records may have expired since
-            provenance = replace(provenance, exposure=tuple(dict.fromkeys((*(provenance.exposure or ()), *before))))
-        content = Content(slug=slug_of(name), title=f"Recap: {summary.title}", body=summary.text, scope=scope)
-        recap = _save_recap(workspace, content, Author(provenance), at)
-        skills: list[Written] = []
-        author, room = Author(replace(provenance, source=CANDIDATE)), MOST_SKILLS - stored.skills
-        for skill in summary.skills:
-            if len(skills) < room and (written := _save_skill(workspace, skill, author, at)):
-                skills.append(written)
-        if recap.memory is None:  # what a model wrote is not in the stored recap, so it must read that part again
-            reached = reached._replace(summarised=stored.summarised)
-        saved = bool(old or recap.memory)
-        progress.write(store, name, reached._replace(skills=stored.skills + len(skills), saved=saved))
-    return captured._replace(recap=recap, skills=tuple(skills))
+    scope = workspace.own_scope()
+    waiting = _waiting(workspace, scope) if draft.held or draft.recap.screened.hold else {}
+
+    def commit(prepared: Prepared) -> Written:
+        if prepared.screened.hold and prepared.content.slug in waiting:  # the owner is asked once
+            return waiting[prepared.content.slug]
+        return save.commit(
+            workspace,
+            prepared._replace(content=replace(prepared.content, scope=scope)),
+            author,
+            reason="the conversation went on" if mark.format == RECAP_FORMAT else "rebuilt after an upgrade",
+            compare=False,
+            created_at=times[0],
+            updated_at=times[1],
+            keep_history=mark.format < RECAP_FORMAT,
+        )
+
+    passages = [commit(each) for each in draft.held if each.content.slug not in waiting]
+    return captured._replace(recap=commit(draft.recap), held=tuple(each for each in passages if each.held))
 
 
-def _save_recap(workspace: Workspace, content: Content, author: Author, at: int | None) -> Written:
-    """However often a suspicious conversation is summarised, the owner is asked about one recap."""
-    if (waiting := _held(workspace, content)) and screen(content, {}, author).hold:
-        return waiting
-    return save.save(workspace, content, author, reason="the conversation went on", compare=False, created_at=at)
+def _save_lessons(
+    workspace: Workspace, digest: Digest, summary: Summary, author: Author, at: int, room: int, captured: Captured
+) -> Captured:
+    found: list[Lesson] = digest.lessons()
+    actions = [action for each in found for action in each.steps.split("`")[1:2]]
+    found += [each for each in summary.lessons if not any(action in each.steps for action in actions)]
+    skills: list[Written] = []
+    for lesson in found:
+        may_create = sum(each.outcome is not Outcome.CHANGED for each in skills) < room
+        written = lessons.save_lesson(workspace, lesson, author.provenance, at, may_create=may_create)
+        if written and written.outcome in (Outcome.CREATED, Outcome.CHANGED, Outcome.HELD):
+            skills.append(written)
+    rules: list[Written] = []
+    for rule in digest.instructions():
+        if len(rules) < MAX_NEW_RULES and (written := lessons.save_rule(workspace, rule, author.provenance, at)):
+            rules += [written] * (written.outcome in (Outcome.CREATED, Outcome.HELD))
+    return captured._replace(skills=tuple(skills), rules=tuple(rules))
 
 
-def _save_skill(workspace: Workspace, skill: Skill, author: Author, at: int | None) -> Written | None:
-    if (content := _skill_content(workspace, skill)) is None:
-        return None
-    try:
-        written = save.save(workspace, content, author, created_at=at)
-    except (BadInput, Conflict):
-        return None  # a name that the write path refuses, or that cleaning made into another memory's
-    return written if written.outcome in (Outcome.CREATED, Outcome.HELD) else None
-
-
-def _skill_content(workspace: Workspace, skill: Skill) -> Content | None:
-    """A transcript chooses this name, so it never takes one that is in use."""
-    scopes, slug = workspace.scopes(), slugify(skill.title)
-    content = Content(slug=slug, title=skill.title, body=skill.body, kind=Kind.SKILL, scope=scopes[0])
-    taken = any(workspace.store.memories.find(scope, slug) for scope in scopes) or _held(workspace, content)
-    return None if taken else content
-
-
-def _held(workspace: Workspace, content: Content) -> Written | None:
-    for held in workspace.store.quarantine.entries():
-        if held.scope == content.scope and (draft := held_draft(held)) and draft.content.slug == content.slug:
-            return Written(Outcome.HELD, content.slug, held=held)
-    return None
+def _waiting(workspace: Workspace, scope: str) -> dict[str, Written]:
+    """Return the held writes of *scope* by slug."""
+    drafts = ((held, held_draft(held)) for held in workspace.store.quarantine.entries() if held.scope == scope)
+    return {draft.content.slug: Written(Outcome.HELD, draft.content.slug, held=held) for held, draft in drafts if draft}

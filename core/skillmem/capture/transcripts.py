@@ -1,4 +1,4 @@
-"""Finding the transcripts that agents have left on disk, and the project of each."""
+"""Find the transcripts that agents have left on disk, and the project of each."""
 
 import os
 from collections.abc import Collection
@@ -9,18 +9,28 @@ from skillmem.agents import registry
 from skillmem.agents.contract import Agent
 from skillmem.agents.transcripts import Transcript
 from skillmem.errors import BadInput
+from skillmem.store.activity import Activity
 from skillmem.workspace import Workspace
 
 
 def beside(workspace: Workspace, folder: Path) -> Workspace:
-    """The same store, as a conversation in *folder* sees it."""
+    """Return the same store, as a conversation in *folder* sees it."""
     return Workspace(
         workspace.store, workspace.settings, folder, for_agent=True, approvals=workspace.approvals, env=workspace.env
     )
 
 
+def workspace_of(caller: Workspace, activity: Activity, conversation: str, folder: Path) -> Workspace:
+    """Return the store as *conversation* saw it from *folder*. A deleted worktree stands for its repository."""
+    there = beside(caller, folder)
+    if os.path.isdir(folder) or there.isolated():
+        return there
+    began = activity.began_in(conversation)
+    return beside(caller, began) if began else there
+
+
 def is_here(workspace: Workspace, transcript: Transcript) -> bool:
-    """Whether *transcript* is of a conversation in the project of *workspace*."""
+    """Return whether *transcript* is of a conversation in the project of *workspace*."""
     place = workspace.locate(transcript.folder) if transcript.folder else None
     if place is None or workspace.place is None:
         return False
@@ -30,7 +40,7 @@ def is_here(workspace: Workspace, transcript: Transcript) -> bool:
 
 
 def conversations(workspace: Workspace, agents: Collection[str] = ()) -> list[tuple[Agent, Transcript]]:
-    """Those on disk, of *agents* or of all. The oldest comes first."""
+    """Return the conversations on disk, of *agents* or of all. The oldest comes first."""
     chosen = [agent for agent in registry.load().values() if not agents or agent.NAME in agents]
     user = workspace.store.home.user
     found = [
@@ -40,7 +50,7 @@ def conversations(workspace: Workspace, agents: Collection[str] = ()) -> list[tu
 
 
 def identified(path: Path) -> tuple[Agent, Transcript]:
-    """The conversation in the file *path*, and the agent that wrote it."""
+    """Return the conversation in the file *path*, and the agent that wrote it."""
     if not os.path.isfile(path):
         raise BadInput(f"There is no transcript at {path}.")
     for agent in registry.load().values():

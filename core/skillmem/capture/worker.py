@@ -14,7 +14,7 @@ from skillmem.agents.transcripts import Transcript
 from skillmem.capture import progress, recaps
 from skillmem.capture.recaps import Captured, Skip
 from skillmem.capture.requests import Requests
-from skillmem.capture.transcripts import beside, conversations, identified, is_here
+from skillmem.capture.transcripts import conversations, identified, is_here, workspace_of
 from skillmem.errors import BadInput, NotFound, Refused
 from skillmem.files import Lock
 from skillmem.llm.client import NONE, Reader
@@ -24,9 +24,9 @@ from skillmem.store.exposure import Conversation, Exposures
 from skillmem.workspace import Workspace
 
 #: One worker runs, and the others of these wait for it. Any more leave at once; their recaps stay owed.
-SEATS = 6
+MAX_WORKERS = 6
 #: Seconds after a reader hung in which workers do not call it, so that those who wait do not hang in turn.
-AFTER_TIMEOUT = 300
+PAUSE_AFTER_TIMEOUT_SECONDS = 300
 
 
 def work(workspace: Workspace, conversation: str) -> Captured | None:
@@ -41,8 +41,9 @@ def work(workspace: Workspace, conversation: str) -> Captured | None:
         requests = Requests(exposures)
         if not (ours and known and agent) or (path := requests.take(conversation)) is None:
             return None
+        private = known.private or progress.read(workspace.store, conversation).private
         try:
-            captured = None if known.private else _capture(workspace, activity, agent, known, path)
+            captured = None if private else _capture(workspace, activity, agent, known, path)
         except BadInput:  # another try would go no better. After any other failure the recap stays owed
             requests.settle(conversation)
             raise
@@ -51,14 +52,14 @@ def work(workspace: Workspace, conversation: str) -> Captured | None:
 
 
 def _capture(workspace: Workspace, activity: Activity, agent: Agent, known: Conversation, path: str) -> Captured | None:
-    there = beside(workspace, Path(known.folder))
+    there = workspace_of(workspace, activity, known.conversation, Path(known.folder))
     event = Event(Moment.END, known.conversation, Path(known.folder), transcript=Path(path) if path else None)
     transcript = transcripts.locate(registry.records(agent), event, workspace.store.home.user, workspace.env)
     if transcript is None or not os.path.isfile(transcript.path):  # the client was told to keep none
         return None
-    hung = abs(workspace.store.now() - usage(workspace.store.home).timed_out_at) < AFTER_TIMEOUT
+    hung = abs(workspace.store.now() - usage(workspace.store.home).timed_out_at) < PAUSE_AFTER_TIMEOUT_SECONDS
     reader = None if hung else _reader(there, agent, capped=True)
-    return recaps.capture(there, activity, agent, _timed(transcript), reader)
+    return recaps.capture(there, activity, agent, _timed(transcript), reader, past=not os.path.isdir(known.folder))
 
 
 def recap_now(workspace: Workspace, path: Path | None, *, again: bool, model: bool) -> Captured:
@@ -69,20 +70,21 @@ def recap_now(workspace: Workspace, path: Path | None, *, again: bool, model: bo
     agent, transcript = identified(path) if path else _latest(workspace)
     with Activity(workspace.store) as activity:
         known = Exposures(activity).conversation(transcript.conversation)
+        folder = transcript.folder
+        there = workspace_of(workspace, activity, transcript.conversation, folder) if folder else workspace
     # An agent can write a file that claims this folder and another project's conversation.
     claims = [transcript, *([replace(transcript, folder=Path(known.folder))] if known else [])]
     if workspace.for_agent and not all(is_here(workspace, each) for each in claims):
         raise Refused("An agent summarises the conversations of its own project, and no others.")
-    there = beside(workspace, transcript.folder) if transcript.folder else workspace
-    if transcript.folder and not os.path.isdir(transcript.folder) and not there.isolated() and there.project is None:
+    if there.folder and not os.path.isdir(there.folder) and not there.isolated() and there.project is None:
         there = workspace  # it was copied from another machine
     with _turn(workspace) as ours, Activity(workspace.store) as activity:
         if not ours:
             raise Refused("Other recaps are being written. Try again in a minute.")
-        if workspace.for_agent and known and known.private:
+        mark = progress.read(workspace.store, transcript.conversation)
+        if workspace.for_agent and (mark.private or (known and known.private)):
             return Captured(Skip.PRIVATE)
         reader = _reader(there, agent, capped=workspace.for_agent) if model else None
-        mark = progress.read(workspace.store, transcript.conversation)
         unread = reader is not None and mark.summarised < mark.entries  # the reader failed last time
         return recaps.capture(there, activity, agent, transcript, reader, again=again or unread)
 
@@ -111,7 +113,7 @@ def _latest(workspace: Workspace) -> tuple[Agent, Transcript]:
 def _turn(workspace: Workspace) -> Iterator[bool]:
     """Wait to be the one worker. It yields False if too many are waiting, or for too long."""
     state = workspace.store.home.state
-    seats, running = [Lock(state / f"recap-{number}.lock") for number in range(SEATS)], Lock(state / "recap.lock")
+    seats, running = [Lock(state / f"recap-{number}.lock") for number in range(MAX_WORKERS)], Lock(state / "recap.lock")
     deadline = time.monotonic() + 2 * workspace.settings.recap_timeout + 30
     try:
         ours = seated = any(seat.acquire() for seat in seats)

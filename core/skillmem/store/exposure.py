@@ -94,6 +94,9 @@ class Exposures:
     def is_private(self, name: str) -> bool:
         return bool(self._conversations("conversation = ? AND private", name))
 
+    def private_conversations(self) -> list[str]:
+        return [name for (name,) in self.db.execute("SELECT conversation FROM conversations WHERE private")]
+
     def active(self, root: str, since: int) -> list[Conversation]:
         """Those in the working tree *root* that have not ended, and were heard of *since*."""
         return self._conversations("at >= ? AND root = ? AND NOT ended", since, root)

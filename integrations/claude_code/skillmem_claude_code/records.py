@@ -1,26 +1,49 @@
-"""Claude Code's transcripts, instructions and auto-memory."""
+"""Read Claude Code's transcripts."""
 
 import re
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
 from skillmem.agents import payloads, tools
 from skillmem.agents.contract import Environment, Payload
-from skillmem.agents.folders import matching, moved, upwards
+from skillmem.agents.folders import matching
 from skillmem.agents.payloads import flatten, items, table, text
-from skillmem.agents.transcripts import Entry, OpenCalls, Role, Transcript, head, in_file, rows, said
+from skillmem.agents.transcripts import (
+    DAMAGED,
+    Entry,
+    OpenCalls,
+    Role,
+    Transcript,
+    dated,
+    head,
+    in_file,
+    rows,
+    said,
+    unread,
+)
 from skillmem_claude_code import ACTIONS
+from skillmem_claude_code.instructions import config_folder
+from skillmem_claude_code.instructions import instruction_files as instruction_files
 
-_NOT_TYPED = re.compile(r"\s*(?:<(?:command-|local-command-|bash-|task-notification)|\[Request interrupted by user)")
 _REMINDER = re.compile(r"<system-reminder>.*?(?:</system-reminder>|\Z)", re.DOTALL)
-
-
-def config_folder(user: Path, env: Environment) -> Path:
-    return moved(env, "CLAUDE_CONFIG_DIR", user / ".claude")
+_SLASH_COMMAND = re.compile(
+    r"\s*(?:<command-message>[^<]*</command-message>\s*)?<command-name>/?([^<]*)</command-name>"
+)
+#: Slash commands that the client handles itself. They ask nothing of the agent.
+_CLIENT_COMMAND = re.compile(
+    r"add-dir|agents|clear|color|compact|config|context|copy|cost|doctor|effort|exit|export|fast|feedback|help|hooks"
+    r"|ide|login|logout|mcp|memory|model|output-style|permissions|plugins?|quit|rename|resume|rewind|sandbox|skills"
+    r"|stats|status|statusline|tasks|terminal-setup|theme|todos|usage|vim"
+)
+_KNOWN_BLOCKS = ("", "text", "tool_use", "tool_result", "thinking", "redacted_thinking", "image", "document")
+_MAX_QUEUED_PROMPTS = 50
 
 
 def transcripts(user: Path, env: Environment) -> Iterator[Transcript]:
-    return filter(None, map(identify, matching(config_folder(user, env), "projects/*/*.jsonl")))
+    files = matching(config_folder(user, env), "projects/*/*.jsonl")
+    # Older versions keep a subagent's file beside the conversation's, under the same session id.
+    return filter(None, (identify(path) for path in files if not path.name.startswith("agent-")))
 
 
 def identify(path: Path) -> Transcript | None:
@@ -31,35 +54,118 @@ def identify(path: Path) -> Transcript | None:
 
 
 def entries(transcript: Transcript) -> Iterator[Entry]:
-    calls = OpenCalls()
-    for row in rows(transcript.path):
-        if row.get("type") == "assistant" and not row.get("isApiErrorMessage"):
-            for block in _blocks(row):
-                if text(block, "type") == "text" and not row.get("isSidechain"):
-                    yield from said(Role.ASSISTANT, text(block, "text"))
-                elif text(block, "type") == "tool_use":
-                    call = tools.named(ACTIONS, text(block, "name"), table(block, "input"), text(block, "id"))
-                    yield from calls.open(call)
-        elif row.get("type") == "user":
-            for block in map(table, _blocks(row)):
-                if block.get("type") == "tool_result":
-                    output = _REMINDER.sub("", flatten(block.get("content")))
-                    yield from calls.close(text(block, "tool_use_id"), output, bool(block.get("is_error")))
-                elif _by_person(row) and not _NOT_TYPED.match(words := _REMINDER.sub("", text(block, "text"))):
-                    yield from said(Role.PERSON, words)
-    yield from calls.abandon()
+    reader, abandoned = _RowReader(), _abandoned_rows(transcript.path)
+    for number, row in enumerate(rows(transcript.path)):
+        if number not in abandoned:
+            branch = text(row, "gitBranch")
+            yield from dated(reader.read(row), row.get("timestamp"), "" if branch == "HEAD" else branch)
+    yield from reader.calls.abandon()
 
 
-def instruction_files(user: Path, env: Environment, folder: Path) -> Iterator[Path]:
-    memory = ("projects/*/memory/**/*.md", "agent-memory/**/*.md")
-    yield from matching(config_folder(user, env), "CLAUDE.md", "rules/**/*.md", *memory)
-    inside = (".claude/CLAUDE.md", ".claude/rules/**/*.md", ".claude/agent-memory*/**/*.md")
-    yield from upwards(folder, "CLAUDE.md", "CLAUDE.local.md", *inside)
+class _RowReader:
+    def __init__(self) -> None:
+        self.calls = OpenCalls()
+        self._queued: deque[str] = deque(maxlen=_MAX_QUEUED_PROMPTS)
+        self._delivered: deque[str] = deque(maxlen=_MAX_QUEUED_PROMPTS)
+
+    def read(self, row: Payload) -> Iterator[Entry]:
+        kind = text(row, "type")
+        if kind == "assistant" and not row.get("isApiErrorMessage"):
+            yield from self._assistant(row)
+        elif kind == "user":
+            yield from self._user(row)
+        elif kind == "queue-operation":
+            yield from self._queue(row)
+        elif kind == "attachment" and (attached := table(row, "attachment")).get("type") == "queued_command":
+            if text(attached, "commandMode") in ("", "prompt") and _by_person(row) and _by_person(attached):
+                yield from self._during_turn(flatten(attached.get("prompt")))
+        elif kind == DAMAGED or (kind not in ("assistant", "system", "progress") and table(row, "message")):
+            yield unread(kind)
+
+    def _assistant(self, row: Payload) -> Iterator[Entry]:
+        for block in _blocks(row):
+            kind = text(block, "type")
+            if kind == "text" and not row.get("isSidechain") and table(row, "message").get("model") != "<synthetic>":
+                yield from said(Role.ASSISTANT, text(block, "text"))
+            elif kind == "tool_use":
+                call = tools.named(ACTIONS, text(block, "name"), table(block, "input"), text(block, "id"))
+                yield from self.calls.open(call)
+            elif kind not in _KNOWN_BLOCKS:
+                yield unread(f"{kind} block")
+
+    def _user(self, row: Payload) -> Iterator[Entry]:
+        for block in _blocks(row):
+            if block.get("type") == "tool_result":
+                output = _REMINDER.sub("", flatten(block.get("content")))
+                yield from self.calls.close(text(block, "tool_use_id"), output, bool(block.get("is_error")))
+        yield from _prompt(row)
+
+    def _queue(self, row: Payload) -> Iterator[Entry]:
+        """A prompt that is typed during a turn is removed from the queue when the model gets it, and has no row."""
+        operation = row.get("operation")
+        if operation == "enqueue":
+            self._queued.append(flatten(row.get("content")))
+        elif operation == "popAll":
+            self._queued.clear()
+        elif self._queued and (words := self._queued.popleft()) and operation == "remove":
+            yield from self._during_turn(words)
+
+    def _during_turn(self, words: str) -> Iterator[Entry]:
+        if words not in self._delivered:
+            self._delivered.append(words)
+            yield from said(Role.PERSON, _typed(words))
 
 
-def _blocks(row: Payload) -> list[object]:
+def _prompt(row: Payload) -> Iterator[Entry]:
+    if row.get("type") == "user" and _by_person(row):
+        yield from said(Role.PERSON, "\n".join(_typed(text(block, "text")) for block in _blocks(row)))
+
+
+def _typed(words: str) -> str:
+    """Return a prompt as it was typed: the client stores a slash command as tags."""
+    if words.startswith("[Request interrupted by user"):
+        return ""
+    if not (command := _SLASH_COMMAND.match(words)):
+        return "" if words.lstrip().startswith("<command-") else words
+    arguments = words.partition("<command-args>")[2].rpartition("</command-args>")[0]
+    return "" if _CLIENT_COMMAND.fullmatch(command[1]) else f"/{command[1]} {arguments}"
+
+
+def _abandoned_rows(path: Path) -> set[int]:
+    """Return the numbers of the rows that a rewind took back, or that repeat an earlier row.
+
+    Rows form a tree. A prompt that is not an ancestor of the last row was abandoned, with all that follows from it.
+    Other side branches stay, since parallel tool calls make them too.
+    """
+    numbers: dict[str, int] = {}
+    parents: dict[int, int] = {}
+    prompts, abandoned, last = set(), set[int](), -1
+    for number, row in enumerate(rows(path)):
+        if not (name := text(row, "uuid")) or row.get("isSidechain"):
+            continue
+        if name in numbers:
+            abandoned.add(number)
+            continue
+        if any(_prompt(row)):
+            prompts.add(number)
+        starts_again = number in prompts and row.get("parentUuid", "") is None
+        # After a compaction, or where a row is missing, the parent is unknown: it is the row before.
+        parents[number] = -1 if starts_again else numbers.get(text(row, "parentUuid"), last)
+        numbers[name] = last = number
+    kept = set()
+    while last >= 0:
+        kept.add(last)
+        last = parents[last]
+    rewound: set[int] = set()
+    for number, parent in parents.items():
+        if number not in kept and (number in prompts or parent in rewound):
+            rewound.add(number)
+    return abandoned | rewound
+
+
+def _blocks(row: Payload) -> list[Payload]:
     message = table(row, "message")
-    return items(message, "content") or [{"type": "text", "text": text(message, "content")}]
+    return [*map(table, items(message, "content"))] or [{"type": "text", "text": text(message, "content")}]
 
 
 def _by_person(row: Payload) -> bool:

@@ -10,6 +10,7 @@ from skillmem.agents.payloads import flatten, path, table, text
 MOMENTS = {
     "pre_user_prompt": Moment.PROMPT,
     "pre_run_command": Moment.BEFORE_TOOL,
+    "pre_write_code": Moment.BEFORE_TOOL,
     "pre_mcp_tool_use": Moment.BEFORE_TOOL,
     "post_run_command": Moment.AFTER_TOOL,
     "post_read_code": Moment.AFTER_TOOL,

@@ -1,13 +1,12 @@
-"""Devin's database of sessions, Cascade's transcripts, and the rules of both."""
+"""Read Devin's database of sessions and Cascade's transcripts."""
 
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from skillmem.agents import tools
 from skillmem.agents.contract import Environment
 from skillmem.agents.events import Action
-from skillmem.agents.folders import matching, moved, upwards
+from skillmem.agents.folders import matching
 from skillmem.agents.payloads import decoded, flatten, items, table, text
 from skillmem.agents.transcripts import (
     ROW_BYTES,
@@ -21,9 +20,12 @@ from skillmem.agents.transcripts import (
     query,
     rows,
     said,
+    unread,
     used,
 )
 from skillmem_windsurf import ACTIONS
+from skillmem_windsurf.instructions import devin_folder
+from skillmem_windsurf.instructions import instruction_files as instruction_files
 
 _SESSIONS = "SELECT id, working_directory, last_activity_at FROM sessions WHERE NOT coalesce(hidden, 0)"
 # The table keeps every copy of a rebuilt conversation. The live one is the chain that ends at `main_chain_id`.
@@ -40,17 +42,6 @@ _CHAIN = f"""
 _CASCADE_STEPS = {"code_action": Action.EDIT, "view_file": Action.READ, "run_command": Action.COMMAND}
 
 
-def devin_folder(user: Path, env: Environment, platform: str = sys.platform, *, data: bool = False) -> Path:
-    if platform == "win32":
-        return moved(env, "APPDATA", user / "AppData/Roaming") / "devin"
-    variable, default = ("XDG_DATA_HOME", ".local/share") if data else ("XDG_CONFIG_HOME", ".config")
-    return moved(env, variable, user / default) / "devin"
-
-
-def cascade_folder(user: Path) -> Path:
-    return user / ".codeium" / "windsurf"
-
-
 def transcripts(user: Path, env: Environment) -> Iterator[Transcript]:
     yield from in_database(devin_folder(user, env, data=True) / "cli/sessions.db", [_SESSIONS])
     yield from filter(None, map(identify, matching(user, ".windsurf/transcripts/*.jsonl")))
@@ -62,12 +53,6 @@ def identify(path: Path) -> Transcript | None:
 
 def entries(transcript: Transcript) -> Iterator[Entry]:
     return _devin(transcript) if transcript.path.suffix == ".db" else _cascade(transcript)
-
-
-def instruction_files(user: Path, env: Environment, folder: Path) -> Iterator[Path]:
-    yield from matching(devin_folder(user, env), "AGENTS.md")
-    yield from matching(cascade_folder(user), "memories/*.md")
-    yield from upwards(folder, "AGENTS.md", ".windsurfrules", ".windsurf/rules/**/*.md", ".devin/rules/**/*.md")
 
 
 def _devin(transcript: Transcript) -> Iterator[Entry]:
@@ -90,6 +75,10 @@ def _devin(transcript: Transcript) -> Iterator[Entry]:
             case "tool":
                 code = table(message, "metadata", "extensions", "chisel/terminal_output", "exit").get("exit_code")
                 yield from calls.close(text(message, "tool_call_id"), words, None if code is None else code != 0)
+            case "user" | "system":
+                pass
+            case _:
+                yield unread(text(message, "role") or "damaged message")
     yield from calls.abandon()
 
 
@@ -98,4 +87,7 @@ def _cascade(transcript: Transcript) -> Iterator[Entry]:
         yield from said(Role.PERSON, text(table(row, "user_input"), "user_response"))
         yield from said(Role.ASSISTANT, text(table(row, "planner_response"), "response"))
         if (step := text(row, "type")) in _CASCADE_STEPS:
-            yield used(tools.builtin(_CASCADE_STEPS, step, row.get(step)))
+            declined = text(row, "status") in ("rejected", "canceled", "cancelled")
+            yield used(tools.builtin(_CASCADE_STEPS, step, row.get(step)), declined=declined)
+        elif step not in ("user_input", "planner_response"):
+            yield unread(step)

@@ -1,11 +1,16 @@
+from collections import Counter
+from collections.abc import Collection
+
 import click
 
 from skillmem.agents import registry
-from skillmem.capture.backfill import Mined, backfill
+from skillmem.capture.backfill import BackfillReport, backfill, count_unread, highlights
 from skillmem.cli.context import CliContext
 from skillmem.cli.options import json_option
 from skillmem.cli.output import counted, progress, report
 from skillmem.errors import BadInput
+from skillmem.trust.frame import render
+from skillmem.workspace import Workspace
 
 
 @click.command()
@@ -18,33 +23,55 @@ def command(shell: CliContext, dry_run: bool, agents: tuple[str, ...], here: boo
     """Make recaps and candidate skills from the transcripts already on disk, with no model."""
     if set(agents) - registry.load().keys():
         raise BadInput(f"The agents are {', '.join(registry.load())}.")
-    with progress("Reading conversations") as advance:
-        mined = backfill(shell.workspace, agents=agents, here=here, dry_run=dry_run, progress=advance)
+    found = _run(shell.workspace, agents, here=here, dry_run=dry_run)
     document = {
         "dry_run": dry_run,
-        **{name: getattr(mined, name) for name in ("conversations", "recaps", "quarantined", "unchanged")},
-        "skills": len(mined.skills),
-        "projects": len(mined.projects),
-        "agents": mined.agents,
-        "skipped": [{"source": str(path), "reason": reason} for path, reason in mined.skipped],
+        **{name: getattr(found, name) for name in ("conversations", "recaps", "quarantined", "unchanged")},
+        **{name: len(getattr(found, name)) for name in ("skills", "rules", "projects")},
+        "agents": found.agents,
+        "skipped": [{"source": str(path), "reason": reason} for path, reason in found.skipped],
+        "unread": found.unread,
     }
-    report(as_json, document, _text(mined, dry_run))
+    report(as_json, document, _text(shell.workspace, found, dry_run))
 
 
-def _text(mined: Mined, dry_run: bool) -> str:
-    if not mined.conversations:
+def offer_backfill(workspace: Workspace) -> None:
+    """Ask a person at a terminal whether to read their past conversations, and show what that found."""
+    count = count_unread(workspace) if workspace.settings.recap_enabled and not workspace.settings.store_readonly else 0
+    question = f"Make {counted(count, 'past conversation')} searchable now? No model is called and nothing is sent."
+    if count and click.confirm(question, default=True):
+        click.echo(_text(workspace, _run(workspace), dry_run=False))
+    elif count:
+        click.echo("`skillmem backfill` does it at any time.")
+
+
+def _run(
+    workspace: Workspace, agents: Collection[str] = (), *, here: bool = False, dry_run: bool = False
+) -> BackfillReport:
+    with progress("Reading conversations") as advance:
+        return backfill(workspace, agents=agents, here=here, dry_run=dry_run, progress=advance)
+
+
+def _text(workspace: Workspace, found: BackfillReport, dry_run: bool) -> str:
+    if not found.conversations:
         return "No agent has a transcript on disk to read."
-    saved = f"{counted(mined.recaps, 'recap')} and {counted(len(mined.skills), 'candidate skill')}"
+    saved = f"{counted(found.recaps, 'recap')} and {counted(len(found.skills), 'candidate skill')}"
     lines = [
-        f"Found {counted(mined.conversations, 'conversation')}. {'Would save' if dry_run else 'Saved'} {saved} "
-        f"in {counted(len(mined.projects), 'project')}, all unapproved.",
-        *(f"  {agent}: {counted(count, 'recap')}" for agent, count in mined.agents.most_common()),
+        f"Found {counted(found.conversations, 'conversation')}. {'Would save' if dry_run else 'Saved'} {saved} "
+        f"in {counted(len(found.projects), 'project')}, all unapproved.",
+        *(f"  {agent}: {counted(count, 'recap')}" for agent, count in found.agents.most_common()),
     ]
-    if mined.unchanged:
-        lines.append(f"Read before: {mined.unchanged:,}.")
-    if mined.quarantined:
+    if found.rules:
+        lines.append(
+            f"You stated {counted(len(found.rules), 'rule')} in them; `skillmem review` is where you approve one."
+        )
+    if found.unchanged:
+        lines.append(f"Read before: {found.unchanged:,}.")
+    if found.quarantined:
         held = "The firewall would hold" if dry_run else "The firewall held"
-        lines.append(f"{held} {mined.quarantined:,}; `skillmem quarantine list` shows what is held.")
-    reasons = [reason for _, reason in mined.skipped]
-    lines += [f"Skipped {reasons.count(reason):,}: {reason}." for reason in dict.fromkeys(reasons)]
+        lines.append(f"{held} {counted(found.quarantined, 'passage')}; `skillmem quarantine list` shows what is held.")
+    lines += [f"Skipped {count:,}: {reason}." for reason, count in Counter(why for _, why in found.skipped).items()]
+    lines += [f"Not read: {counted(count, 'row')} ({kind})." for kind, count in found.unread.most_common()]
+    if not dry_run and (cards := highlights(workspace, found)):
+        lines += ["", "For example:", render(cards), "Find the rest with `skillmem search WORDS` in a project."]
     return "\n".join(lines)
