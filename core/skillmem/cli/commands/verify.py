@@ -2,8 +2,13 @@ import click
 
 from skillmem.cli.context import CliContext
 from skillmem.cli.options import json_option
-from skillmem.cli.output import counted, report
+from skillmem.cli.output import counted, report, warn
+from skillmem.memory import Memory
+from skillmem.review import preview
 from skillmem.review.verify import verify
+from skillmem.trust.frame import safe_slug
+from skillmem.write import erasing, stored_secrets
+from skillmem.write.stored_secrets import Leak
 
 
 @click.command()
@@ -11,15 +16,35 @@ from skillmem.review.verify import verify
 @json_option
 @click.pass_obj
 def command(shell: CliContext, as_json: bool) -> None:
-    """Check the journal's chain, every memory against it, and every approval."""
+    """Check the journal's chain, every memory against it, and every approval. Find secrets stored earlier."""
     verdict = verify(shell.workspace)
     entries, memories = (
         counted(verdict.entries, "journal entry", "journal entries"),
         counted(verdict.memories, "memory", "memories"),
     )
     summary = f"{entries}, {memories}, {verdict.approved:,} approved: "
-    cure = f"{counted(len(verdict.problems), 'problem')}. Look at each; `skillmem repair` then accepts what is there."
-    text = "\n".join([*verdict.problems, summary + (cure if verdict.problems else "all in order.")])
-    report(as_json, {"ok": not verdict.problems, **verdict._asdict()}, text)
+    fix = f"{counted(len(verdict.problems), 'problem')}. Look at each; `skillmem repair` then accepts what is there."
+    text = "\n".join([*verdict.problems, summary + (fix if verdict.problems else "all in order.")])
+    leaks = [] if verdict.problems else stored_secrets.find(shell.workspace)
+    report(as_json, {"ok": not verdict.problems, **verdict._asdict(), "secrets": [*map(_name, leaks)]}, text)
     if verdict.problems:
         raise click.exceptions.Exit(1)
+    if leaks and not as_json:
+        _offer_removal(shell, leaks)
+
+
+def _name(leak: Leak) -> str:
+    return safe_slug(leak.holder.slug if isinstance(leak.holder, Memory) else leak.holder.id)
+
+
+def _offer_removal(shell: CliContext, leaks: list[Leak]) -> None:
+    found = f"Secrets are stored in {counted(len(leaks), 'memory', 'memories')}"
+    if not shell.is_owner:
+        warn(f"{found}. To take them out, run `skillmem verify` in a terminal.")
+        return
+    shell.show(f"{found}. Without them, these lines read:")
+    for leak in leaks:
+        shell.show("\n".join([_name(leak), *map(preview.quoted, leak.lines)]))
+    if shell.confirm("Take them out, from history too? What is approved stays approved."):
+        wiped = stored_secrets.remove(shell.workspace, leaks, shell.owner)
+        shell.show(f"Done. {erasing.remainder(wiped)} Replace those secrets where they are used.")

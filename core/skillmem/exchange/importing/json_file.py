@@ -1,0 +1,133 @@
+"""Read the records of a JSON or JSON Lines file, within limits."""
+
+import io
+import json
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from skillmem.errors import BadInput
+from skillmem.exchange import inputs
+from skillmem.exchange.importing.records import Skipped
+from skillmem.formats import json_stream
+from skillmem.text import encoding_of
+
+LINE_SUFFIXES = (".jsonl", ".ndjson")
+#: In bytes. A larger JSON Lines file is read a line at a time, so there a record cannot span lines.
+READ_WHOLE = 20_000_000
+#: In characters: one line of such a file, or all of any other.
+LONGEST_TEXT = 200_000_000
+#: Commas and opening brackets in one text. Each may become an object that is thirty times as large.
+MOST_MARKS = 5_000_000
+
+_PIECE = 2**20
+
+
+class JsonValue(NamedTuple):
+    place: str
+    value: Any
+
+
+class JsonFile:
+    """Can be gone through more than once. A file that is past a limit, or is not text, is refused at once."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._whole: list[JsonValue | Skipped] | None = None
+        if path.suffix.lower() in LINE_SUFFIXES and inputs.file_size(path, inputs.MAX_INPUT_BYTES) > READ_WHOLE:
+            with self._open() as file:
+                self.total = self._count_lines(file)
+        else:
+            text = inputs.decoded(inputs.file_bytes(path, LONGEST_TEXT)).replace("\r\n", "\n").replace("\r", "\n")
+            self._whole = list(islice(_parsed(text, path.name, 1), inputs.MOST_RECORDS + 1))
+            self.total = len(self._whole)
+        inputs.check_count(self.total, "records")
+
+    def __iter__(self) -> Iterator[JsonValue | Skipped]:
+        return self._line_by_line() if self._whole is None else iter(self._whole)
+
+    def _open(self) -> io.TextIOBase:
+        return self._path.open(encoding=encoding_of(inputs.file_head(self._path, READ_WHOLE)))
+
+    @staticmethod
+    def _count_lines(file: io.TextIOBase) -> int:
+        lines = 0
+        try:
+            while lines <= inputs.MOST_RECORDS and (piece := file.read(_PIECE)):
+                lines += piece.count("\n")
+        except UnicodeDecodeError as error:
+            where = f"{error.encoding.upper()} after line {lines}"
+            raise BadInput(f"It is not valid {where}. Save it as UTF-8.") from None
+        return max(lines, 1)
+
+    def _line_by_line(self) -> Iterator[JsonValue | Skipped]:
+        records = 0
+        with self._open() as file:
+            for number, line in enumerate(_lines(file), 1):
+                try:
+                    if line is None:
+                        raise BadInput(f"It is longer than {LONGEST_TEXT:,} characters.")
+                    found = list(islice(_parsed(line, self._path.name, number), inputs.MOST_RECORDS + 1))
+                    inputs.check_count(records + len(found), "records")
+                except BadInput as error:
+                    found = [Skipped(f"{self._path.name}:{number}", str(error))]
+                records += len(found)
+                yield from found
+                if records > inputs.MOST_RECORDS:
+                    return
+
+
+def _lines(file: io.TextIOBase) -> Iterator[str | None]:
+    """None stands for a line that is too long, which is passed over without being kept."""
+    pieces: list[str] = []
+    length = 0
+    for piece in iter(partial(file.readline, _PIECE), ""):
+        length += len(piece)
+        if length > LONGEST_TEXT:
+            pieces.clear()
+        else:
+            pieces.append(piece)
+        if piece.endswith("\n"):
+            line, pieces, length = "".join(pieces) or None, [], 0
+            yield line
+    if length:
+        yield "".join(pieces) or None
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(members := dict(pairs)) < len(pairs):
+        raise BadInput("It has the same key twice.")
+    return members
+
+
+#: `1.10` stays as it was written, and a string may hold a raw line break.
+_DECODER = json.JSONDecoder(object_pairs_hook=_unique, parse_float=str, strict=False)
+
+
+def _parsed(text: str, name: str, line: int) -> Iterator[JsonValue | Skipped]:
+    """*line* is the number of the first line of *text*."""
+    if sum(map(text.count, ",[{")) > MOST_MARKS:
+        raise BadInput(f"It has more than {MOST_MARKS:,} commas and brackets. Import it in parts.")
+    for found in json_stream.parse(text, _DECODER, line):
+        if isinstance(found, json_stream.Fault):
+            where = f" at line {found.error_line}" if found.error_line > found.line + 1 else ""
+            yield Skipped(f"{name}:{found.line}", _reason(found.error, where))
+        else:
+            yield from _members(found.value, f"{name}:{found.line}")
+
+
+def _members(value: Any, place: str) -> Iterator[JsonValue]:
+    if isinstance(value, list):
+        yield from (JsonValue(f"{place}[{index}]", each) for index, each in enumerate(value))
+    else:
+        yield JsonValue(place, value)
+
+
+def _reason(error: Exception | None, where: str) -> str:
+    if isinstance(error, json.JSONDecodeError):
+        return f"It is not valid JSON: {error.msg.removesuffix(' at').removesuffix(' starting')}{where}."
+    if isinstance(error, RecursionError):
+        return "It is nested too deeply."
+    return str(error) if isinstance(error, BadInput) else "It has a number with too many digits."
