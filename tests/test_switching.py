@@ -41,7 +41,7 @@ FLAGS = {
 SKILL = {"slug": "heads", "title": "Merge heads", "trigger": "Alembic has two heads", "steps": "Merge them"}
 LISTED = "slug kind title project updated_at origin trusted"
 ROW = (
-    "id slug kind title body project tags topics visibility agent source_session attachments ttl_days freshness_until "
+    "id slug kind title body project tags topics agent attachments ttl_days freshness_until "
     "content_hash strength pinned confirmed_count failure_count origin trusted_at created_at updated_at lifecycle "
     "access_count last_accessed_at"
 )
@@ -87,7 +87,7 @@ def test_its_nine_tools_take_its_arguments_and_give_its_keys(world):
     [skill] = has(world.tool("mem_recall", query="alembic two heads", limit=1, auto_reinforce=False), "count")["skills"]
     has(
         skill,
-        "slug title body strength access_count score freshness visibility agent topics "
+        "slug title body strength access_count score freshness agent topics "
         "origin trusted_at kind tags trusted",
     )
     for evidence in ("self_report", "test_passed", "diff_accepted", "user_confirmed", "failure"):
@@ -135,7 +135,10 @@ def test_its_variables_work(world, tmp_path):
     write = ("write", "--slug", "n", "--title", "T", "--body", "Text.")
     moved = {"SKILLMEM_HOME": str(tmp_path / "data")}
     world.cli(*write, env=moved)
-    world.cli(*write, env=moved | {"SKILLMEM_DB": str(tmp_path / "named.db")})
+    named = moved | {"SKILLMEM_DB": str(tmp_path / "named.db")}
+    world.cli("init", "--no-agents", env=named)
+    world.cli(*write, env=named)
+    world.cli("--db", tmp_path / "flag.db", "init", "--no-agents")
     world.cli("--db", tmp_path / "flag.db", *write)
     assert all((tmp_path / name).is_file() for name in ("data/store.db", "named.db", "flag.db"))
     assert not stored(world)

@@ -1,7 +1,7 @@
 """Turn the bytes of a user's file into text."""
 
 #: What editors save on the systems that we support, in the languages that we support.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252", "cp1251")
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "cp1251")
 
 
 def encoding_of(data: bytes) -> str:

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from skillmem.exchange.importing import json_stream
+from skillmem.exchange.importing import json_file
 from skillmem.exchange.importing.records import slug_for
 from skillmem.lifecycle import evidence
 from skillmem.memory import GLOBAL, Kind, Origin, State, is_slug
@@ -57,9 +57,9 @@ def test_dates_and_states_are_read_or_named(world, tmp_path):
     assert ("`created_at` is not a date" in items[2]["reason"], "`state`" in items[5]["reason"]) == (True, True)
 
 
-@pytest.mark.parametrize("whole", [0, json_stream.READ_WHOLE])
+@pytest.mark.parametrize("whole", [0, json_file.READ_WHOLE])
 def test_one_bad_line_does_not_stop_the_rest(world, tmp_path, monkeypatch, whole):
-    monkeypatch.setattr(json_stream, "READ_WHOLE", whole)
+    monkeypatch.setattr(json_file, "READ_WHOLE", whole)
     path = lines(tmp_path / "n.jsonl", note("a", "First."), 7, {"slug": "b"}, note("c", {}), note("d", POISON))
     path.write_text(path.read_text() + '{"slug": "cut\n' + json.dumps(note("e", "Last.")))
     account = world.json("import", path, code=1)

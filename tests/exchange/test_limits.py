@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from skillmem.exchange import inputs, trees
-from skillmem.exchange.importing import json_stream, jsonl, side_files
+from skillmem.exchange.importing import json_file, jsonl, side_files
 from skillmem.exchange.packs import fetch
 from skillmem.git import Git
 from tests.support.caps import capped, sparse
@@ -22,7 +22,7 @@ from tests.support.exchange import PEER, fill, lines, needs_git, note, stored
         (inputs, "MOST_RECORDS", "n.jsonl", "more than 2 records", 2),
         (inputs, "MOST_RECORDS", "graph.json", "more than 2 records", 2),
         (inputs, "MOST_RECORDS", PEER / "store/memory.db", "more than 2 rows", 2),
-        (json_stream, "MOST_MARKS", "n.jsonl", "more than 2 commas and brackets", 2),
+        (json_file, "MOST_MARKS", "n.jsonl", "more than 2 commas and brackets", 2),
         (trees, "DEEPEST", "vault", "more than 2 folders deep", 1),
         (side_files, "MOST_BYTES", "vault", "side files of its memory are more than", 1),
         (jsonl, "MOST_PROPOSALS", "n.jsonl", "last 2 proposals", 0),
@@ -41,7 +41,7 @@ def test_a_limit_is_named(world, tmp_path, monkeypatch, module, limit, source, w
 
 def test_a_line_that_is_too_long_is_passed_over_and_an_export_warns_of_one(world, tmp_path, monkeypatch):
     for name, value in {"READ_WHOLE": 0, "LONGEST_TEXT": 200, "_PIECE": 64}.items():
-        monkeypatch.setattr(json_stream, name, value)
+        monkeypatch.setattr(json_file, name, value)
     path = lines(tmp_path / "n.jsonl", note("a", "x" * 100), note("long", "x" * 300), note("b", "Last."))
     assert "n.jsonl:2  It is longer than 200 characters" in world.cli("import", path, code=1)
     assert set(stored(world)) == {"a", "b"}

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +14,7 @@ from skillmem.gateway.guard import Guard
 from skillmem.gateway.proxy import Proxy
 from skillmem.gateway.server import Running, Server, windows_program
 from tests.support.caps import capped
+from tests.support.capture import eventually
 from tests.support.firewall import CRITICAL, HARMLESS, SERVER, Client, Ledger, call
 
 
@@ -222,6 +224,15 @@ def test_a_fault_in_one_release_does_not_stop_the_next(tmp_path, monkeypatch):
         assert release.connect(tmp_path, server._replace(folder="other")) is None
         assert release.through_gateway(mailbox, "q1") is None
         assert release.through_gateway(mailbox, "q2").id == 2
+
+
+@pytest.mark.posix
+def test_a_running_gateway_is_found_again_after_its_state_folder_is_deleted(tmp_path):
+    server = Server([], "", {})
+    with release.listening(tmp_path / "boxes", server, lambda held_id: '{"id": 7}'):
+        shutil.rmtree(tmp_path / "boxes")
+        mailbox = eventually(lambda: release.connect(tmp_path / "boxes", server))
+        assert release.through_gateway(mailbox, "q1").id == 7
 
 
 def test_a_killed_gateway_is_not_waited_for_and_its_mailbox_is_removed(tmp_path):

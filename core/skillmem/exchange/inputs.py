@@ -8,7 +8,7 @@ from typing import Any
 
 from skillmem import text
 from skillmem.errors import BadInput
-from skillmem.scan.readers import databases
+from skillmem.formats import sqlite
 
 #: Of a database or a JSON Lines file, in bytes.
 MAX_INPUT_BYTES = 2_000_000_000
@@ -66,7 +66,7 @@ def check_count(number: int, what: str) -> None:
 def tables(path: Path, names: Collection[str], *, without: Collection[str] = ()) -> dict[str, list[Row]]:
     """The rows of those tables *names* that the SQLite file has, less the columns *without*. It is not changed."""
     try:
-        with _readable(), databases.untouched(path) as db:
+        with _readable(), sqlite.open_unchanged(path) as db:
             db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, LONGEST_ROW)
             stored = {
                 name for (name,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage")
@@ -83,7 +83,7 @@ def _rows(db: sqlite3.Connection, table: str, without: Collection[str]) -> list[
     check_count(db.execute(f"SELECT count(*) FROM {table}").fetchone()[0], "rows in a table")
     # This list leaves out the columns that are formulas, with which a small file can hold any amount.
     names = [name for (name,) in db.execute("SELECT name FROM pragma_table_info(?)", (table,)) if name not in without]
-    quoted = ", ".join(['"' + name.replace('"', '""') + '"' for name in names])
+    quoted = ", ".join(map(sqlite.quoted, names))
     return [dict(zip(names, row, strict=True)) for row in db.execute(f"SELECT {quoted} FROM {table} ORDER BY rowid")]
 
 

@@ -13,7 +13,7 @@ MOST_DEPTH = 20
 #: Counted with every alias expanded.
 MOST_VALUES = 20_000
 
-_BLOCK = re.compile(r"\A\ufeff?---[ \t]*\r?\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\r?\n|\Z)", re.DOTALL | re.MULTILINE)
+_BLOCK = re.compile(r"\A---[ \t]*\r?\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\r?\n|\Z)", re.DOTALL | re.MULTILINE)
 _Safe: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 

@@ -10,7 +10,7 @@ import shutil
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -34,24 +34,33 @@ _Result = TypeVar("_Result")
 def listening(folder: Path, server: Server, deliver: Callable[[str], str | None]) -> Iterator[None]:
     """Keep a mailbox under *folder*, and answer each id that arrives in it with `deliver(id)`."""
     mailbox, closing = folder / f"{server.key}-{os.urandom(4).hex()}", threading.Event()
+    lock = Lock(mailbox / _LOCK)
+
+    def open_mailbox() -> None:
+        lock.release()
+        with Lock(private_folder(folder) / _LOCK):
+            _sweep(folder)
+            lock.acquire()
 
     def serve() -> None:
         while not closing.wait(_POLL):
             with suppress(OSError):
+                if not (mailbox / _LOCK).exists():  # the state folder was deleted, or could not be written before
+                    open_mailbox()
                 for ask in mailbox.glob("*.ask"):
                     _answer(ask, deliver)
 
-    with ExitStack() as stack:
-        with suppress(OSError):  # the firewall must work even where its state folder cannot be written
-            stack.callback(shutil.rmtree, mailbox, ignore_errors=True)
-            with Lock(private_folder(folder) / _LOCK):
-                _sweep(folder)
-                stack.enter_context(Lock(mailbox / _LOCK))
-            thread = threading.Thread(target=serve, daemon=True)
-            thread.start()
-            stack.callback(thread.join, 2)
-            stack.callback(closing.set)
+    with suppress(OSError):  # the firewall must work even where its state folder cannot be written
+        open_mailbox()
+    thread = threading.Thread(target=serve, daemon=True)
+    thread.start()
+    try:
         yield
+    finally:
+        closing.set()
+        thread.join(2)
+        lock.release()
+        shutil.rmtree(mailbox, ignore_errors=True)
 
 
 def _answer(ask: Path, deliver: Callable[[str], str | None]) -> None:

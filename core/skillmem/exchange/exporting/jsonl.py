@@ -8,7 +8,7 @@ from dataclasses import asdict
 from typing import Any
 
 from skillmem.exchange.exporting.folder import LOST, Export
-from skillmem.exchange.importing import json_stream, jsonl
+from skillmem.exchange.importing import json_file, jsonl
 from skillmem.exchange.importing.records import Skipped
 from skillmem.exchange.packs import records
 from skillmem.lifecycle import evidence
@@ -64,7 +64,7 @@ class _Writer:
 
     def line(self, name: str, record: Record) -> bytes:
         text = json.dumps(record, ensure_ascii=False)
-        if len(text) >= json_stream.LONGEST_TEXT:
+        if len(text) >= json_file.LONGEST_TEXT:
             self._done.skipped.append(Skipped(name, "It is written, but is too long to import. Use `skillmem backup`."))
         # Many programs end a line at these too, and half a character, as a path can have, is not UTF-8.
         text = re.sub("[\x85\u2028\u2029\ud800-\udfff]", lambda found: f"\\u{ord(found[0]):04x}", text)

@@ -8,16 +8,16 @@ from skillmem.agents.contract import Environment
 from skillmem.errors import BadInput
 from skillmem.exchange import inputs, markdown
 from skillmem.exchange.importing import claude_memory, jsonl, mem0_and_graph, skillmem_013
-from skillmem.exchange.importing.json_stream import LINE_SUFFIXES, JsonStream
+from skillmem.exchange.importing.json_file import LINE_SUFFIXES, JsonFile
 from skillmem.exchange.importing.records import Skipped, Source
 from skillmem.exchange.importing.rule_files import RuleFiles, is_rule_file
 from skillmem.exchange.importing.vault import Vault, is_note
 from skillmem.exchange.labels import label_of
 from skillmem.exchange.trees import Tree
+from skillmem.formats.sqlite import MAGIC
 from skillmem.home import Home
 from skillmem.memory import Kind
 from skillmem.scan import readers
-from skillmem.scan.readers.databases import MAGIC
 from skillmem.store import backups
 
 _STORES = (*LINE_SUFFIXES, ".json", ".db")
@@ -106,7 +106,7 @@ def _file(path: Path, home: Home, kind: Kind) -> Source:
 
 def _json(path: Path) -> Source | None:
     """The first record that is of a known format decides."""
-    documents = JsonStream(path)
+    documents = JsonFile(path)
     ours = Source("jsonl", label_of(path), documents.total, jsonl.read(documents))
     first = None
     for document in documents:

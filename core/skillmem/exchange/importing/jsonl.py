@@ -8,7 +8,7 @@ from dataclasses import replace
 from skillmem.errors import BadInput
 from skillmem.exchange import fields
 from skillmem.exchange.fields import Fields
-from skillmem.exchange.importing.json_stream import JsonValue
+from skillmem.exchange.importing.json_file import JsonValue
 from skillmem.exchange.importing.records import (
     HeldWrite,
     IncomingMemory,

@@ -7,14 +7,14 @@ from pathlib import Path
 from skillmem.errors import BadInput
 from skillmem.exchange import inputs
 from skillmem.exchange.fields import Fields, checked_body
-from skillmem.exchange.importing.json_stream import JsonValue
+from skillmem.exchange.importing.json_file import JsonValue
 from skillmem.exchange.importing.records import IncomingMemory, Item, Skipped, Source, headline, slug_for
 from skillmem.exchange.labels import label_of, short_hash
+from skillmem.formats import memory_stores
 from skillmem.memory import Content, slugify
 from skillmem.write.cleaning import LIMITS, MOST_ITEMS
 from skillmem.write.importing import Past
 
-_GRAPH, _MEM0 = "mcp-memory", "mem0"
 _MEM0_OWNERS = ("user_id", "agent_id", "run_id")
 #: The three parts of a relation, in the MCP memory server and in mem0's graph.
 _RELATION = ("from", "source"), ("relationType", "relationship"), ("to", "target", "destination")
@@ -46,7 +46,7 @@ def open_export(path: Path, documents: Iterable[JsonValue | Skipped]) -> Source:
 def open_history(path: Path) -> Source | None:
     """The last text of each memory in mem0's history.db. None if the database is some other program's."""
     rows = inputs.tables(path, ["history"], without=["old_memory"]).get("history")
-    if not rows or not rows[0].keys() >= {"memory_id", "new_memory", "event"}:
+    if not rows or not memory_stores.is_mem0_history(rows[0]):
         return None
     last = {row["memory_id"]: row for row in rows}
     items: list[Item] = []
@@ -59,13 +59,12 @@ def open_history(path: Path) -> Source | None:
                 items.append(_mem0(place, Fields(row | {"id": row["memory_id"], "memory": row["new_memory"]})))
         except BadInput as error:
             items.append(Skipped(place, str(error)))
-    return Source(_MEM0, label_of(path), len(items), items)
+    return Source(memory_stores.MEM0, label_of(path), len(items), items)
 
 
 def _store_of(value: dict[str, object]) -> str:
-    if value.keys() & {"entityType", "relationType"} or value.keys() >= {"name", "observations"}:
-        return _GRAPH
-    return _MEM0 if value.keys() >= {"id", "memory"} or value.keys() >= {"source", "relationship"} else ""
+    """The store that *value* is from, if it is one that can be imported."""
+    return store if (store := memory_stores.store_of(value)) in (memory_stores.GRAPH, memory_stores.MEM0) else ""
 
 
 def _unwrapped(document: JsonValue) -> Iterator[JsonValue]:

@@ -1,15 +1,15 @@
 """Reading other programs' memory stores. Nothing here changes a file or rebuilds an object from one."""
 
-import json
 import os
 import stat
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from skillmem.formats import json_text
+from skillmem.formats import json_text, sqlite
 from skillmem.scan.readers import databases, exports, msgpack, prose, walk
 from skillmem.scan.readers.records import Reading, Record, SkippedFile, Unread
+from skillmem.text import encoding_of
 
 __all__ = ["FORMATS", "Record", "SkippedFile", "Unread", "is_one_of", "read"]
 
@@ -70,7 +70,7 @@ def _file(path: Path, reader: str, ours: Collection[Path]) -> Reading:
         else:
             with path.open("rb") as file:
                 header = file.read(100)
-            if header.startswith(databases.MAGIC):
+            if header.startswith(sqlite.MAGIC):
                 yield from [Unread(source, _OURS)] if header[68:72] == OUR_STORE else databases.read(path, source)
             elif header and (reader == "sqlite" or (reader == "auto" and path.suffix.lower() in walk.SQLITE)):
                 yield Unread(source, "is not a SQLite database, or is an encrypted one")
@@ -92,7 +92,7 @@ def _contents(data: bytes, path: Path, reader: str) -> Reading:
     if max(data.count(b"\n"), data.count(b"\r")) > MOST_LINES:
         yield Unread(source, f"has more than {MOST_LINES:,} lines; split it")
         return
-    encoding = json.detect_encoding(data)  # by the byte-order mark, so it suits any text
+    encoding = encoding_of(data)
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
@@ -105,8 +105,7 @@ def _contents(data: bytes, path: Path, reader: str) -> Reading:
         is_prose = suffix in walk.TEXT or prose.is_instruction_file(path)
         reader = "json" if suffix in walk.JSON or (not is_prose and text.lstrip()[:1] in ("{", "[")) else "text"
     yield from exports.read(text, source) if reader == "json" else prose.read(text, source)
-    if not encoding.startswith("utf-8"):
-        # Two bytes in front make any file pass for UTF-16, while an agent reads the rest as UTF-8. Honest UTF-16 has
-        # no such runs of letters.
-        for index, run in enumerate(run for run in msgpack.readable(data) if run.count(" ") > 1):
+    if not encoding.lower().startswith("utf-8"):
+        # A few bytes make any file pass for another encoding, while an agent reads the rest as UTF-8.
+        for index, run in enumerate(run for run in msgpack.readable(data) if run.count(" ") > 1 and run not in text):
             yield Record(f"{path.name}[{index}]", source, "bytes", run)

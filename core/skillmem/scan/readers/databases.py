@@ -1,32 +1,25 @@
 """SQLite: mem0's history, LangGraph's stores and checkpoints, and any other database, cell by cell."""
 
-import errno
-import os
 import pickletools
 import re
-import shutil
 import sqlite3
-import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
-from pathlib import Path, PurePath
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import quote
 
-from skillmem.formats import json_text
+from skillmem.formats import json_text, memory_stores, sqlite
 from skillmem.scan.readers import msgpack
 from skillmem.scan.readers.records import Reading, Record, Unread
 
-MAGIC = b"SQLite format 3\0"
-#: In bytes: a database with its log, and one cell.
-LARGEST, LARGEST_CELL = 4_000_000_000, 32_000_000
+MAX_CELL_BYTES = 32_000_000
 _VECTOR_COLUMN = re.compile(r"embed|vec", re.IGNORECASE)
 #: The tables in which a virtual table keeps its index. The text that it indexes is in another.
 _INDEX_TABLE = re.compile(r"data|idx|docsize|segments|segdir|stat|node|chunks|vector_chunks\d+|metadatachunks\d+")
 _HASH_BYTES = 32  # ids and hashes are no longer than this
 _PICKLED = "pickles, which are never loaded; only the strings in them were scanned"
 _UNKNOWN = "bytes in an unknown encoding; only the text that shows in them was scanned"
-_PAST_LIMIT = f"MessagePack of more than {msgpack.DEEPEST} levels or {msgpack.MOST_VALUES:,} values"
+_PAST_LIMIT = f"MessagePack of more than {msgpack.MAX_VALUES:,} values, or nested too deeply"
 
 Row = dict[str, Any]
 
@@ -39,7 +32,7 @@ class _Table(NamedTuple):
     @property
     def store(self) -> str:
         columns = set(self.columns)
-        if {"memory_id", "old_memory", "new_memory", "event"} <= columns:
+        if memory_stores.is_mem0_history(columns):
             return "mem0"
         return "langgraph" if {"prefix", "key", "value"} <= columns or "checkpoint_ns" in columns else "sqlite"
 
@@ -47,8 +40,8 @@ class _Table(NamedTuple):
 def read(path: Path, source: str) -> Reading:
     """The texts in every cell of every table."""
     try:
-        with untouched(path) as db:
-            db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, LARGEST_CELL)
+        with sqlite.open_unchanged(path) as db:
+            db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_CELL_BYTES)
             for table in _tables(db):
                 try:
                     yield from _cells(db, table, source)
@@ -61,34 +54,11 @@ def read(path: Path, source: str) -> Reading:
 def _cause(error: Exception) -> str:
     # SQLite's own message may quote the file's schema.
     name = str(getattr(error, "sqlite_errorname", type(error).__name__))
-    return f"a cell is larger than {LARGEST_CELL // 10**6} MB" if name == "SQLITE_TOOBIG" else name
+    return f"a cell is larger than {MAX_CELL_BYTES // 10**6} MB" if name == "SQLITE_TOOBIG" else name
 
 
 def _shown(name: str) -> str:
     return name if re.fullmatch(r"\w{1,40}", name, re.ASCII) else "with an unusual name"
-
-
-@contextmanager
-def untouched(path: Path) -> Iterator[sqlite3.Connection]:
-    """Even a read-only connection writes beside a database in WAL mode, so one with a log is read from a copy."""
-    path = path.resolve()
-    logs = [log for suffix in ("-wal", "-journal") if (log := Path(f"{path}{suffix}")).is_file() and log.stat().st_size]
-    if sum(file.stat().st_size for file in (path, *logs)) > LARGEST:
-        raise OSError(errno.EFBIG, f"it is a database of more than {LARGEST // 10**9} GB", str(path))
-    with tempfile.TemporaryDirectory(prefix="skillmem-scan-") as folder:
-        for file in (path, *logs) if logs else ():
-            shutil.copyfile(file, Path(folder, file.name))
-        address = _address(Path(folder, path.name)) if logs else f"{_address(path)}?mode=ro&immutable=1"
-        with closing(sqlite3.connect(address, uri=True)) as db:
-            db.text_factory = lambda data: data.decode("utf-8", "replace")
-            db.execute("PRAGMA trusted_schema = OFF")
-            yield db
-
-
-def _address(path: PurePath) -> str:
-    """Unlike `as_uri`, this keeps a Windows share's host in the path: SQLite refuses an address that names one."""
-    name = path.as_posix()
-    return f"file://{'' if name.startswith('/') else '/'}{quote(os.fsencode(name), safe='/:')}"
 
 
 def _tables(db: sqlite3.Connection) -> list[_Table]:
@@ -106,12 +76,8 @@ def _tables(db: sqlite3.Connection) -> list[_Table]:
     ]
 
 
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
 def _rows(db: sqlite3.Connection, table: _Table) -> Iterator[tuple[object, Row]]:
-    selection = f"{', '.join(map(_quoted, table.columns))} FROM {_quoted(table.name)}"
+    selection = f"{', '.join(map(sqlite.quoted, table.columns))} FROM {sqlite.quoted(table.name)}"
     try:
         rows = db.execute(f"SELECT _rowid_, {selection} ORDER BY 1")
     except sqlite3.OperationalError:  # WITHOUT ROWID

@@ -9,14 +9,13 @@ from collections.abc import Iterator
 from pathlib import PurePath
 from typing import Any
 
-from skillmem.formats import json_text
+from skillmem.formats import json_stream, json_text, memory_stores
 from skillmem.scan.readers.records import Reading, Record, Unread
 
 MOST_VALUES, MOST_DOCUMENTS = 10_000_000, 2_000_000
 #: The fields that hold a memory's own text, which then goes by the memory's id alone.
 _MAIN_FIELDS = ("memory", "text", "content", "fact", "summary", "body", "value")
 _ID_FIELDS = ("id", "uuid", "uuid_", "memory_id", "slug", "key")
-_SPACE = re.compile(r"[\s\ufeff]*")
 
 
 def read(text: str, source: str) -> Reading:
@@ -27,17 +26,20 @@ def read(text: str, source: str) -> Reading:
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     documents: list[tuple[int, Any]] = []
     broken: list[tuple[int, str]] = []
-    for line, value, failed in _documents(text):
+    for found in json_stream.parse(text, json_text.DECODER, objects_only=True):
         if len(documents) + len(broken) == MOST_DOCUMENTS:
             yield Unread(source, f"holds more than {MOST_DOCUMENTS:,} JSON documents or lines; split it")
             return
-        (broken if failed else documents).append((line, value))
+        if isinstance(found, json_stream.Fault):
+            broken.append((found.line, found.text))
+        else:
+            documents.append(found)
     if broken:
         yield Unread(source, _why_broken(text, broken, whole=not documents))
     name = PurePath(source).name
     by_line = name.lower().endswith((".jsonl", ".ndjson"))
     for line, value in documents:
-        if _is_graph_line(value):
+        if _store_of(value) == memory_stores.GRAPH:
             yield from _graph_line(value, str(line), source, line)
         elif len(documents) + len(broken) > 1 or (by_line and not isinstance(value, list)):
             yield from _entry(value, f"{name}:{line}", source, _store_of(value), line)
@@ -45,28 +47,6 @@ def read(text: str, source: str) -> Reading:
             yield from _document(value, source)
     for line, rest in broken:
         yield Record(f"{name}:{line}", source, "files", json_text.unescaped(rest), line=line)
-
-
-def _documents(text: str) -> Iterator[tuple[int, Any, bool]]:
-    """Each value, or each stretch of text that is none, with its line and whether it failed."""
-    position, line = 0, 1
-    while (start := _SPACE.match(text, position).end()) < len(text):  # type: ignore[union-attr]
-        line += text.count("\n", position, start)
-        try:
-            value, position = json_text.DECODER.raw_decode(text, start)
-        except (ValueError, RecursionError):
-            yield from _lines(text[start:], line)
-            return
-        yield line, value, False
-        line += text.count("\n", start, position)
-
-
-def _lines(text: str, first: int) -> Iterator[tuple[int, Any, bool]]:
-    """After a fault, each whole line that parses is still a document. This keeps the time linear."""
-    for number, line in enumerate(text.split("\n"), first):
-        if line.strip():
-            value = json_text.embedded(line) if line.startswith("{") else None
-            yield (number, line, True) if value is None else (number, value, False)
 
 
 def _why_broken(text: str, broken: list[tuple[int, str]], *, whole: bool) -> str:
@@ -101,7 +81,7 @@ def _document(value: Any, source: str) -> Iterator[Record]:
 def _items(items: list[Any], path: str, source: str, store: str = "") -> Iterator[Record]:
     for index, item in enumerate(items):
         place = f"{path}[{index}]"
-        if _is_graph_line(item):
+        if _store_of(item) == memory_stores.GRAPH:
             yield from _graph_line(item, place, source)
         elif store == "letta":  # its ids are only positions, and a path says more
             for field, text in json_text.texts(item, place):
@@ -115,7 +95,7 @@ def _entry(value: Any, place: str, source: str, store: str, line: int | None = N
     members = value if isinstance(value, dict) else {}
     name = json_text.shortened(_own_id(members)) or place
     main = next((field for field in _MAIN_FIELDS if isinstance(members.get(field), str)), "")
-    live = not (store == "zep" and (members.get("invalid_at") or members.get("expired_at")))
+    live = not (store == memory_stores.ZEP and (members.get("invalid_at") or members.get("expired_at")))
     for field, text in json_text.texts(value):
         if not (field == "hash" and re.fullmatch("[0-9a-f]{32}", text)):
             label = name if field == main else f"{name}#{field}"
@@ -127,15 +107,7 @@ def _own_id(members: dict[str, Any]) -> str:
 
 
 def _store_of(value: Any) -> str:
-    if not isinstance(value, dict):
-        return "json"
-    if "memory" in value and "id" in value:
-        return "mem0"
-    return "zep" if value.keys() & {"uuid", "uuid_"} and value.keys() & {"fact", "summary", "content"} else "json"
-
-
-def _is_graph_line(value: Any) -> bool:
-    return isinstance(value, dict) and ("entityType" in value or "relationType" in value)
+    return memory_stores.store_of(value) or "json"
 
 
 def _graph_line(value: dict[str, Any], place: str, source: str, line: int | None = None) -> Iterator[Record]:
@@ -145,7 +117,7 @@ def _graph_line(value: dict[str, Any], place: str, source: str, line: int | None
     for field, text in json_text.texts(value, bookkeeping=True):  # here a date is a fact, which an import must keep
         if observation := re.match(r"observations\[(\d+)\]", field):
             label = f"{json_text.shortened(name) or entry}#obs{observation[1]}"
-            yield Record(label, source, "mcp-memory", text, f"{entry}#obs{observation[1]}", field, name, line)
+            yield Record(label, source, memory_stores.GRAPH, text, f"{entry}#obs{observation[1]}", field, name, line)
         elif field != "type" or text not in ("entity", "relation"):
             label = entry if field == "relationType" else f"{entry}#{field}"
-            yield Record(label, source, "mcp-memory", text, entry, field, name, line)
+            yield Record(label, source, memory_stores.GRAPH, text, entry, field, name, line)
