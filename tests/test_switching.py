@@ -87,8 +87,7 @@ def test_its_nine_tools_take_its_arguments_and_give_its_keys(world):
     [skill] = has(world.tool("mem_recall", query="alembic two heads", limit=1, auto_reinforce=False), "count")["skills"]
     has(
         skill,
-        "slug title body strength access_count score freshness agent topics "
-        "origin trusted_at kind tags trusted",
+        "slug title body strength access_count score freshness agent topics origin trusted_at kind tags trusted",
     )
     for evidence in ("self_report", "test_passed", "diff_accepted", "user_confirmed", "failure"):
         reinforced = world.tool("mem_reinforce", slug="heads", evidence=evidence)
