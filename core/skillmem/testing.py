@@ -21,7 +21,7 @@ from skillmem.agents.contract import Agent, Environment, Payload
 from skillmem.agents.events import Caller, Event, Moment, Output, Reply
 from skillmem.agents.installation import OUR_HOOK, Kind, Site
 from skillmem.agents.tools import is_memory_tool
-from skillmem.agents.transcripts import Transcript
+from skillmem.agents.transcripts import Role, Transcript
 from skillmem.errors import BadInput, UserError
 from skillmem.home import Home
 from skillmem.install import wiring
@@ -223,4 +223,4 @@ class TestContract:
             file.write_bytes(b'\xff\0\n[]\n7\n{"type": 7, "message": []}\n{"a":' * 20 + b"[" * 100_000)
             assert records.identify(file) is None
             with suppress(BadInput):
-                assert list(records.entries(Transcript(file, "c"))) == []
+                assert all(entry.role is Role.UNREAD for entry in records.entries(Transcript(file, "c")))

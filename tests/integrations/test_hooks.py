@@ -9,6 +9,7 @@ import pytest
 
 from skillmem.agents import registry, tools
 from skillmem.agents.events import Action, Caller, Moment, Output, Reply
+from skillmem.agents.transcripts import Role, Transcript
 from skillmem.hooks import handler
 from skillmem.memory import Origin, Provenance
 from skillmem.write.author import Author
@@ -323,6 +324,26 @@ def test_copilots_transcript_holds_what_was_said_and_done_and_no_hook_text():
         ("mem_recall", False),
     ]
     assert "MARK-" not in repr(entries)
+    assert all(entry.at and entry.branch == "main" for entry in entries)
+
+
+def test_a_call_that_copilot_did_not_run_is_no_failure(tmp_path):
+    errors = {"rejected": "The user rejected this tool call. User feedback: use pnpm", "denied": "Denied by a hook"}
+    start = {"toolCallId": "1", "toolName": "bash", "arguments": {"command": "npm i"}}
+    rows = []
+    for code, message in errors.items():
+        end = {"toolCallId": "1", "success": False, "error": {"code": code, "message": message}}
+        rows += [{"type": "tool.execution_start", "data": start}, {"type": "tool.execution_complete", "data": end}]
+    file = tmp_path / "events.jsonl"
+    file.write_text("".join(f"{json.dumps(row)}\n" for row in rows) + "{cut\n")
+
+    *calls, damaged = registry.records(AGENTS["copilot"]).entries(Transcript(file, "s"))
+
+    assert [(each.declined, each.text, each.tool.failed) for each in calls] == [
+        (True, "use pnpm", None),
+        (False, "", None),
+    ]
+    assert damaged.role is Role.UNREAD
 
 
 def test_a_vs_code_transcript_is_found_with_its_workspace(tmp_path):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -11,7 +12,7 @@ from skillmem.agents.events import Action, Tool
 from skillmem.agents.folders import matching
 from skillmem.agents.instructions import read_settings
 from skillmem.agents.payloads import decoded, table, text
-from skillmem.agents.transcripts import Entry, OpenCalls, Role, Transcript, head, in_file, rows, said
+from skillmem.agents.transcripts import Entry, OpenCalls, Role, Transcript, head, in_file, rows, said, dated, unread, used, without_private
 from skillmem_copilot import describe, with_result
 from skillmem_copilot.instructions import config_folder, editor_folders
 from skillmem_copilot.instructions import instruction_files as instruction_files
@@ -35,30 +36,40 @@ def identify(path: Path) -> Transcript | None:
 
 
 def entries(transcript: Transcript) -> Iterator[Entry]:
-    calls, commands = OpenCalls(), set()
+    calls, branch = OpenCalls(), ""
     for row in rows(transcript.path):
-        data, by_subagent = table(row, "data"), "agentId" in row
-        call_id = text(data, "toolCallId")
-        match row.get("type"):
-            # A `source` marks text from a skill, another agent or the client. Hooks' text is in `transformedContent`.
-            case "user.message" if not by_subagent and text(data, "source") in ("", "user"):
-                yield from said(Role.PERSON, text(data, "content"))
-            case "assistant.message" if not by_subagent:
-                yield from said(Role.ASSISTANT, text(data, "content"))
-            case "tool.execution_start":
-                tool = _call(data, call_id)
-                if tool.action is Action.COMMAND:
-                    commands.add(call_id)
-                yield from calls.open(tool)
-            case "tool.execution_complete":
-                output = _HOOK_TEXT.sub(
-                    "", text(table(data, "result"), "content") or text(data.get("error"), "message")
-                )
-                action = Action.COMMAND if call_id in commands else Action.OTHER
-                commands.discard(call_id)
-                result = with_result(Tool(action), output, data.get("success") is False)
-                yield from calls.close(call_id, result.output, result.failed)
+        if text(row, "type") in ("session.start", "session.resume", "session.context_changed"):
+            branch = text(table(row, "data", "context") or table(row, "data"), "branch")
+        yield from dated(_row_entries(row, calls), row.get("timestamp"), branch)
     yield from calls.abandon()
+
+
+def _row_entries(row: Payload, calls: OpenCalls) -> Iterator[Entry]:
+    kind, data, by_subagent = text(row, "type"), table(row, "data"), "agentId" in row
+    if kind == "user.message":
+        # A `source` marks text from a skill, another agent or the client. Hooks' text is in `transformedContent`.
+        if not (by_subagent or data.get("isAutopilotContinuation")) and text(data, "source") in ("", "user"):
+            yield from said(Role.PERSON, text(data, "content"))
+    elif kind == "assistant.message":
+        yield from said(Role.ASSISTANT, "" if by_subagent else text(data, "content"))
+    elif kind == "tool.execution_start":
+        yield from calls.open(_call(data, text(data, "toolCallId")))
+    elif kind == "tool.execution_complete":
+        if tool := calls.discard(text(data, "toolCallId")):
+            yield _completed(tool, data)
+    elif "data" not in row:  # the client has many other events, all for its own bookkeeping
+        yield unread(kind)
+
+
+def _completed(tool: Tool, data: Payload) -> Entry:
+    error = table(data, "error")
+    if error.get("code") == "rejected":
+        feedback = text(error, "message").partition("User feedback:")[2]
+        return replace(used(tool, declined=True), text=without_private(feedback).strip())
+    if error.get("code") == "denied":  # a hook or a rule stopped it, so it neither ran nor failed
+        return used(tool)
+    output = _HOOK_TEXT.sub("", text(table(data, "result"), "content") or text(error, "message"))
+    return used(with_result(tool, output, data.get("success") is False))
 
 
 def _call(data: Payload, call_id: str) -> Tool:

@@ -10,6 +10,7 @@ from skillmem.agents import registry
 from skillmem.agents.contract import Agent
 from skillmem.cli import agent_flags, syncing
 from skillmem.cli.commands import migrate
+from skillmem.cli.commands.backfill import offer_backfill
 from skillmem.cli.context import DEFAULT_AGENT, CliContext
 from skillmem.cli.importing import offer_rule_files, offer_switch
 from skillmem.cli.options import json_option
@@ -77,7 +78,7 @@ def command(
     if shim.path(home).exists() and not shim.current(home, env):
         shell.refuse_agent()  # or an agent could point every hook at a store and keys of its own making
     document: dict[str, Any] = {"dry_run": dry_run, "store": home.store}
-    lines = []
+    lines, asks = [], shell.is_owner and not (as_json or dry_run)
     if shim.throwaway(Path(sys.prefix)):
         warn(f"Warning: the hooks stop when this throwaway environment is cleaned up. {shim.LASTING_INSTALL}")
     if not dry_run:
@@ -102,7 +103,8 @@ def command(
         if document["ok"] and agents:
             start = "Make those changes, then start" if any(each["manual"] for each in document["agents"]) else "Start"
             lines.append(f"{start} a new conversation, and memory is on. `skillmem doctor` checks it all.")
-            lines.append("`skillmem backfill` learns from the conversations that are already on this disk.")
+            if not asks:
+                lines.append("`skillmem backfill` learns from the conversations that are already on this disk.")
     report(as_json, document, "\n".join(lines))
     if not dry_run and not shell.for_agent and not (as_json and shell.terminal):
         offer_switch(shell)
@@ -112,6 +114,8 @@ def command(
             click.get_current_context().invoke(migrate.command)
     if not document["ok"]:
         raise click.exceptions.Exit(1)
+    if asks and agents:
+        offer_backfill(shell.workspace)
 
 
 def _prepare(shell: CliContext, document: dict[str, Any]) -> list[str]:
