@@ -3,7 +3,10 @@ from pathlib import Path
 
 import pytest
 
+from skillmem.cli.context import CliContext
+from skillmem.doctor.checks import examine
 from skillmem.install import shim
+from tests.support.agent_samples import SAMPLES
 
 
 def snapshot(folder):
@@ -75,3 +78,25 @@ def test_a_dry_run_lets_no_file_command_the_terminal(world, sandbox):
     shown = world.cli("init", "--windsurf", "--dry-run")
 
     assert ("Be brief." in shown, "\x07" in shown) == (True, False)
+
+
+@pytest.mark.parametrize("answer", ["y", "n"])
+def test_a_person_is_offered_their_past_conversations_and_doctor_counts_those_left(world, sandbox, monkeypatch, answer):
+    monkeypatch.setattr(CliContext, "terminal", True)
+    sandbox.env.pop("SKILLMEM_NO_RECAP", None)
+    file = sandbox.user / ".copilot/session-state/1/events.jsonl"
+    file.parent.mkdir(parents=True)
+    sample = (SAMPLES / "copilot/transcript.jsonl").read_text("utf-8")
+    file.write_text(sample.replace("/home/user/project", sandbox.folder.as_posix()), "utf-8")
+
+    assert "1 past conversation" in world.cli("init", "--copilot", stdin=f"{answer}\n")
+
+    names = [check.name for check in examine(world.home, sandbox.env, sandbox.folder)]
+    assert ("backfill" in names) == (answer == "n")
+
+
+def test_init_and_doctor_notice_a_rule_file(world, sandbox):
+    (sandbox.folder / "AGENTS.md").write_text("- Always use pnpm.\n")
+
+    assert "skillmem import" in world.cli("init")
+    assert "rule files" in [check.name for check in examine(world.home, sandbox.env, sandbox.folder)]

@@ -9,6 +9,7 @@ from skillmem import diagnostics
 from skillmem.agents import registry
 from skillmem.agents.installation import Probe
 from skillmem.doctor import agents
+from skillmem.doctor.checks import examine
 from skillmem.install import shim, wiring
 from tests.support.agent_samples import payloads
 from tests.support.sandbox import Sandbox
@@ -82,6 +83,20 @@ def test_a_read_only_settings_file_gets_entries_to_add_and_the_rest_is_wired(wor
 
     assert f"{link} is read-only" in str(world.cli("uninstall"))
     assert not (world.sandbox.user / ".claude.json").exists()
+
+
+def test_approved_rules_that_do_not_fit_at_the_start_are_counted(world):
+    def warnings():
+        return [
+            each.detail for each in examine(world.home, world.sandbox.env, world.sandbox.folder) if each.name == "rules"
+        ]
+
+    world.rule("first", "Use pnpm.")
+    assert warnings() == []
+
+    for number in range(15):
+        world.rule(f"rule-{number}", f"Step {number} of a release needs a review. " * 25)
+    assert "do not fit" in warnings()[0]
 
 
 def test_an_agent_that_was_never_wired_is_not_broken(world):

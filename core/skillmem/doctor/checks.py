@@ -11,6 +11,7 @@ import apsw
 
 from skillmem import __version__, diagnostics, settings, suspended
 from skillmem.agents import registry
+from skillmem.capture.backfill import count_unread
 from skillmem.doctor.recaps import reader_status
 from skillmem.doctor.report import Check, Level
 from skillmem.doctor.rule_files import check_rule_files
@@ -149,6 +150,11 @@ def _recaps(workspace: Workspace) -> Iterator[Check]:
     yield Check("recaps", Level.OK if fine else Level.WARNING, detail, fix)
 
 
+def _backfill(workspace: Workspace) -> Iterator[Check]:
+    if workspace.settings.recap_enabled and not workspace.for_agent and (count := count_unread(workspace)):
+        yield Check("backfill", Level.OK, f"Past conversations not read yet: {count:,}", "Run `skillmem backfill`.")
+
+
 def sync_checks(workspace: Workspace) -> Iterator[Check]:
     """The last result with each remote. With no remote there are no rows."""
     found, keys = status.statuses(workspace), workspace.approvals.keys
@@ -203,6 +209,7 @@ _PARTS: tuple[Callable[[Workspace], Iterator[Check]], ...] = (
     _rules,
     check_rule_files,
     _recaps,
+    _backfill,
     sync_checks,
     _backups,
 )

@@ -8,11 +8,24 @@ from urllib.parse import unquote, urlsplit
 
 from skillmem.agents import payloads, tools
 from skillmem.agents.contract import Environment, Payload
-from skillmem.agents.events import Action, Tool
+from skillmem.agents.events import Tool
 from skillmem.agents.folders import matching
 from skillmem.agents.instructions import read_settings
 from skillmem.agents.payloads import decoded, table, text
-from skillmem.agents.transcripts import Entry, OpenCalls, Role, Transcript, head, in_file, rows, said, dated, unread, used, without_private
+from skillmem.agents.transcripts import (
+    Entry,
+    OpenCalls,
+    Role,
+    Transcript,
+    dated,
+    head,
+    in_file,
+    rows,
+    said,
+    unread,
+    used,
+    without_private,
+)
 from skillmem_copilot import describe, with_result
 from skillmem_copilot.instructions import config_folder, editor_folders
 from skillmem_copilot.instructions import instruction_files as instruction_files
