@@ -512,6 +512,20 @@ def test_an_earlier_releases_matcher_is_reported_and_replaced(user, monkeypatch,
     assert "Hooks need review" not in str(user.wire(name)[0].notes)
 
 
+def test_a_new_matcher_leaves_the_users_hook_in_our_group_as_it_was(user, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setitem(registry.installer(AGENTS["claude-code"])._MATCHERS, "PreToolUse", "Bash")
+        user.wire("claude-code")
+    settings = user.read(".claude/settings.json")
+    settings["hooks"]["PreToolUse"][0]["hooks"] += THEIR_HOOK["hooks"]
+    user.write(".claude/settings.json", settings)
+
+    user.wire("claude-code")
+
+    theirs, ours = user.read(".claude/settings.json")["hooks"]["PreToolUse"]
+    assert (theirs, "Edit" in ours["matcher"]) == ({"matcher": "Bash", **THEIR_HOOK}, True)
+
+
 def test_cursor_allows_our_tools_without_replacing_the_editors_own_allowlist(user):
     (plan,) = user.wire("cursor")
 

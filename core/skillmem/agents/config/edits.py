@@ -58,11 +58,14 @@ def apply(document: ConfigDocument, change: Change, log: UndoLog) -> None:
     elif kind is Kind.HOOK:
         _prepare(document, keys, log, list)
         found = next(_matches(document, keys, OUR_HOOK), None)
+        new_matcher = known and known[2].get("matcher") != value.get("matcher")
+        if found and new_matcher and _is_shared(document, found, len(keys)):
+            document.delete(found)  # the group's matcher is also the user's, so ours moves to a group of its own
+            found = None
+        as_we_wrote = known and known[2] == value and present(document, change)  # apart from the user's tuning
         if found is None:
             document.insert(keys, len(document.get(keys)), value)
-        elif not (
-            known and known[2] == value and present(document, change)
-        ):  # else any difference is the user's tuning
+        elif not as_we_wrote:
             _replace_hook(document, found, len(keys), value)
     elif kind is Kind.ITEM:
         _prepare(document, keys, log, list)
@@ -220,8 +223,13 @@ def _handler(hook: Any) -> Any:
     return hook.get("hooks", [hook])[0]
 
 
+def _is_shared(document: ConfigDocument, handler: Keys, depth: int) -> bool:
+    """Whether *handler* is in a group with others. The event's list is *depth* keys deep."""
+    return len(handler) > depth + 1 and len(document.get(handler[:-1])) > 1
+
+
 def _replace_hook(document: ConfigDocument, found: Keys, depth: int, value: Any) -> None:
-    shared = len(found) > depth + 1 and len(document.get(found[:-1])) > 1
+    shared = _is_shared(document, found, depth)
     keys, new = (found, _handler(value)) if shared else (found[: depth + 1], value)
     if document.get(keys) != new:
         document.set(keys, new)
