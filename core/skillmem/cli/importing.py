@@ -1,4 +1,4 @@
-"""What the commands that bring memories in share: running an import, and its account."""
+"""What the commands that bring memories in share: running an import, and its report."""
 
 import shlex
 import sys
@@ -60,18 +60,18 @@ def take(
         importer = Importer(workspace, dry_run=dry_run, project=project, everywhere=everywhere)
         for source in sources:
             importer.take(source, advance)
-    return importer.account
+    return importer.report
 
 
-def conclude(shell: CliContext, account: ImportReport, as_json: bool, *, verbose: bool = False) -> None:
-    """Give the account, do what follows an import, and exit 1 if something could not be read, 2 if nothing could."""
+def conclude(shell: CliContext, report: ImportReport, as_json: bool, *, verbose: bool = False) -> None:
+    """Give the report, do what follows an import, and exit 1 if something could not be read, 2 if nothing could."""
     if as_json:
-        print_json(account.as_json(for_model=shell.for_agent))
+        print_json(report.as_json(for_model=shell.for_agent))
     else:
-        click.echo(worded(shell, account, verbose=verbose))
-        follow_up(shell, account)
-    if account.faulty:
-        click.get_current_context().exit(2 if set(account.counts) == {ImportOutcome.SKIPPED} else 1)
+        click.echo(worded(shell, report, verbose=verbose))
+        follow_up(shell, report)
+    if report.faulty:
+        click.get_current_context().exit(2 if set(report.counts) == {ImportOutcome.SKIPPED} else 1)
 
 
 def offer_switch(shell: CliContext) -> None:
@@ -81,9 +81,9 @@ def offer_switch(shell: CliContext) -> None:
         return
     warn(f"There is a store of skillmem 0.13 at {visible(str(path))}. Importing it leaves it as it is.")
     if shell.is_owner and shell.confirm("Import it now?"):
-        account = take(shell, open_sources(path, shell.home, shell.env))
-        click.echo(worded(shell, account))
-        follow_up(shell, account)
+        report = take(shell, open_sources(path, shell.home, shell.env))
+        click.echo(worded(shell, report))
+        follow_up(shell, report)
     else:
         quoted = f'"{path}"' if sys.platform == "win32" else shlex.quote(str(path))
         warn(f"To import it: skillmem import {visible(quoted)}")
@@ -96,62 +96,64 @@ def offer_rule_files(shell: CliContext) -> None:
         return
     warn(visible(f"There are rules in {', '.join(map(str, paths[:5]))}{', …' * (len(paths) > 5)}."))
     if shell.is_owner and shell.confirm("Import them for all your agents? The files stay as they are."):
-        account = take(shell, rule_files.open_all(shell.folder))
-        click.echo(worded(shell, account))
-        follow_up(shell, account)
+        report = take(shell, rule_files.open_all(shell.folder))
+        click.echo(worded(shell, report))
+        follow_up(shell, report)
     else:
         warn("To give them to all your agents: skillmem import")
 
 
-def worded(shell: CliContext, account: ImportReport, *, verbose: bool = False) -> str:
-    counts, everything = account.counts, verbose or len(account.entries) <= _LISTED
-    everything = verbose or (everything and not (account.rules and shell.is_owner))  # the list to approve follows
-    listed = [entry for entry in account.entries if everything or entry.reason]
+def worded(shell: CliContext, report: ImportReport, *, verbose: bool = False) -> str:
+    counts, everything = report.counts, verbose or len(report.entries) <= _LISTED
+    everything = verbose or (everything and not (report.rules and shell.is_owner))  # the list to approve follows
+    listed = [entry for entry in report.entries if everything or entry.reason]
     rows = table((), map(_row, listed)) if listed else ""
     usual = (ImportOutcome.IMPORTED, ImportOutcome.UNCHANGED, ImportOutcome.HELD, ImportOutcome.SKIPPED)
-    totals = ", ".join(f"{counts[fate]:,} {fate}" for fate in ImportOutcome if counts[fate] or fate in usual)
+    totals = ", ".join(
+        f"{counts[outcome]:,} {outcome}" for outcome in ImportOutcome if counts[outcome] or outcome in usual
+    )
     lines = [
         frame(rows) if rows and shell.for_agent else rows,
         f"{totals}.{'' if everything else ' --verbose or --json lists every one.'}",
-        _destination(account, for_agent=shell.for_agent),
-        "This was a dry run: nothing was changed." if account.dry_run else "",
+        _destination(report, for_agent=shell.for_agent),
+        "This was a dry run: nothing was changed." if report.dry_run else "",
     ]
-    if not account.dry_run:
-        if (counts[ImportOutcome.IMPORTED] or counts[ImportOutcome.UPDATED]) and not account.rules:
+    if not report.dry_run:
+        if (counts[ImportOutcome.IMPORTED] or counts[ImportOutcome.UPDATED]) and not report.rules:
             lines.append("They are unapproved, so agents get them as data. `skillmem trust SLUG` approves one.")
         if counts[ImportOutcome.HELD] or counts[ImportOutcome.PROPOSED]:
             lines.append("What was held or proposed waits for the owner in `skillmem review`.")
     return "\n".join(filter(None, lines))
 
 
-def follow_up(shell: CliContext, account: ImportReport) -> None:
-    if account.dry_run:
+def follow_up(shell: CliContext, report: ImportReport) -> None:
+    if report.dry_run:
         return
-    if account.to_approve and not shell.for_agent:
-        _offer_approvals(shell, account.to_approve)
-    if account.rules and not shell.for_agent:
-        offer_list(shell, account.rules)
-    if account.counts[ImportOutcome.IMPORTED] or account.counts[ImportOutcome.UPDATED]:
+    if report.to_approve and not shell.for_agent:
+        _offer_approvals(shell, report.to_approve)
+    if report.rules and not shell.for_agent:
+        offer_list(shell, report.rules)
+    if report.counts[ImportOutcome.IMPORTED] or report.counts[ImportOutcome.UPDATED]:
         _embed(shell)
 
 
-def _destination(account: ImportReport, *, for_agent: bool) -> str:
-    if not account.scopes:
+def _destination(report: ImportReport, *, for_agent: bool) -> str:
+    if not report.scopes:
         return ""
-    projects = [name for scope, name in account.scopes.items() if scope != GLOBAL]
+    projects = [name for scope, name in report.scopes.items() if scope != GLOBAL]
     named = (
         f"the project {projects[0]}"
         if len(projects) == 1 and projects[0] and not for_agent
         else counted(len(projects), "project", "projects")
     )
-    where = " and ".join([named] * bool(projects) + ["every project"] * (GLOBAL in account.scopes))
+    where = " and ".join([named] * bool(projects) + ["every project"] * (GLOBAL in report.scopes))
     return visible(f"What is new is for {where}. --project and --global choose otherwise.")
 
 
 def _row(entry: ReportLine) -> tuple[str, str]:
     place = entry.place if len(entry.place) <= _MAX_PLACE_CHARS else f"{entry.place[:_MAX_PLACE_CHARS]}…"
     where = f"{place} -> {entry.slug}" if entry.slug and entry.slug != place else place
-    return entry.fate, f"{where}  {entry.reason}"
+    return entry.outcome, f"{where}  {entry.reason}"
 
 
 def _offer_approvals(shell: CliContext, memories: list[Memory]) -> None:

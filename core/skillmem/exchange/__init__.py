@@ -1,1 +1,1 @@
-"""Imports, exports, packs and git sync."""
+"""Import, export and skill packs."""

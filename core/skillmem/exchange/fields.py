@@ -1,4 +1,4 @@
-"""Reading the values that other programs and people wrote. An error names the field, and never quotes it."""
+"""Read the fields of an imported record. An error names the field and never quotes its value."""
 
 import json
 import re
@@ -48,13 +48,13 @@ class Fields:
         return "" if value is None else str(value)
 
     def label(self, *names: str) -> str:
-        """`text` for a field that a memory can do without."""
+        """Read an optional text field. A value of another type reads as empty."""
         with suppress(BadInput):
             return self.text(*names).strip()
         return ""
 
     def words(self, *names: str) -> tuple[str, ...]:
-        """A list, or one string with commas."""
+        """Read a list, or one string with commas."""
         name, value = self.first(*names)
         if isinstance(value, str | list) and len(value) > _LONGEST_LIST:
             raise BadInput(f"Its `{name}` has more than {_LONGEST_LIST:,} characters or items.")
@@ -70,7 +70,7 @@ class Fields:
         return tuple(filter(None, (str(each).strip() for each in found if each is not None)))
 
     def patterns(self, name: str) -> tuple[str, ...]:
-        """`words`, but a single string is one pattern, commas and all."""
+        """Read a list. A single string is one pattern, commas included."""
         value = self.values.get(name)
         return (value,) if isinstance(value, str) and value.strip() and not value.startswith('["') else self.words(name)
 
@@ -82,7 +82,7 @@ class Fields:
         return int(digits) if re.fullmatch("[0-9]{1,9}", digits) else 0
 
     def time(self, *names: str) -> int | None:
-        """Seconds since 1970, from those, from milliseconds or from ISO 8601. None for anything else."""
+        """Read a time from ISO 8601, or from seconds or milliseconds since 1970. None for anything else."""
         value = self.label(*names)
         with suppress(ValueError, OverflowError, OSError):
             if re.fullmatch(r"0|[0-9]{9,12}(\.[0-9]*)?", value):
@@ -101,7 +101,7 @@ class Fields:
         return tuple(f"Its `{name}` is not a date such as 2027-01-31, and is left out." for name in unread)
 
     def expiry(self, *names: str) -> int | None:
-        """An expiry that was misread would keep a memory in force, so it is an error."""
+        """Read an expiry. One that cannot be read is an error, or the memory would stay in force."""
         name, value = self.first(*names)
         if value is not None and not self.time(name):  # to some programs 0 means never
             raise BadInput(f"Its `{name}` is not a date such as 2027-01-31, or a time in seconds since 1970.")
@@ -113,12 +113,12 @@ class Fields:
 
 
 def stamp(seconds: int) -> str:
-    """A time as Obsidian writes one, in UTC."""
+    """Format a time as Obsidian does, in UTC."""
     return (_EPOCH + timedelta(seconds=seconds)).strftime("%Y-%m-%dT%H:%M:%S")
 
 
 def checked_body(text: str) -> str:
-    """The write path has this limit too, but it comes after the work of titling, hashing and following links."""
+    """Refuse a body that is too long, before any work is done on it. The write path checks again."""
     if len(text) > LIMITS["body"]:
         raise BadInput(f"Its text has {len(text):,} characters; the limit is {LIMITS['body']:,}. Split it.")
     return text
@@ -134,7 +134,7 @@ def content(
     otherwise: Kind = Kind.NOTE,
     expiry: str = "expires_at",
 ) -> Content:
-    """A memory from the parts that a reader found, and the lists in *values*. What fits nowhere else is kept too."""
+    """Build a memory's content from a reader's parts and the lists in *values*. Nothing is dropped."""
     title, kind, tags = title.strip(), kind.strip().lower(), values.words("tags", "tag")
     if len(title) > LIMITS["title"]:
         title, body = headline(checked_body(title)), f"{title}\n\n{body}"

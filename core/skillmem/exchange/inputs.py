@@ -1,4 +1,4 @@
-"""Reading other people's files and databases, within limits. An error never quotes them."""
+"""Read other programs' files and databases, within limits. An error never quotes them."""
 
 import sqlite3
 from collections.abc import Collection, Iterator

@@ -1,4 +1,4 @@
-"""A Markdown file as people write one: frontmatter that may be broken, links, and tags."""
+"""Parse and write Markdown notes: frontmatter that may be broken, links and tags."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping
@@ -76,7 +76,7 @@ def _parse_text(text: str) -> MarkdownPage:
 
 
 def _salvaged(entries: list[tuple[str, str]]) -> tuple[dict[str, Any], list[tuple[str, str]]]:
-    """Each property on its own. Agents accept `description: Use when: ...` and `globs: **/*.sql`; YAML does not."""
+    """Parse each property alone. Agents accept `description: Use when: x` and `globs: **/*.sql`; YAML does not."""
     values: dict[str, Any] = {}
     checked = []
     for name, lines in entries:
@@ -96,7 +96,7 @@ def _salvaged(entries: list[tuple[str, str]]) -> tuple[dict[str, Any], list[tupl
 def written(
     properties: Mapping[str, Any], body: str, *, restore: Collection[str] | None = None, never: Collection[str] = ()
 ) -> str:
-    """A file for *body*. The properties that it keeps go back into the frontmatter, if they read back the same.
+    """Return a file for *body*. Properties kept in the body move to the frontmatter, if they read back the same.
 
     *restore* names the only ones that may, and *never* those that must not.
     """

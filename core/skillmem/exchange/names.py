@@ -1,4 +1,4 @@
-"""File names that mean one and the same file on Linux, macOS and Windows."""
+"""Check that file names work, and stay distinct, on Linux, macOS and Windows."""
 
 import re
 import sys
@@ -22,7 +22,7 @@ _SHORT_NAME = re.compile(r"[^.]{1,6}~[0-9]+(?:\.[^.]{1,3})?")
 
 
 def key(name: str) -> str:
-    """What is left of a name on a file system that ignores case and composes letters."""
+    """Normalise a name as a file system does that ignores case and Unicode form."""
     if name.isascii():
         return name.lower()
     # NTFS compares in upper case, where a dotless i is an i.
@@ -41,7 +41,7 @@ def is_fit(path: str) -> bool:
 
 
 def is_relative(path: str) -> bool:
-    """Whether no system takes *path* for one that starts elsewhere, or that climbs."""
+    """Whether *path* is relative on every system, and has no `..`."""
     parts = path.split("/")
     return bool(parts[0]) and ".." not in parts and not re.search(r"[\\\x00-\x1f]|\A\w:", path)
 

@@ -1,4 +1,4 @@
-"""The files of a folder that someone else filled. No link or path leads out of it."""
+"""List and read the files of an untrusted folder. No link or path leads out of it."""
 
 import os
 import posixpath
@@ -28,7 +28,7 @@ class Files(Protocol):
 
 
 def from_disk(name: str) -> str:
-    """File names are UTF-8, whatever the locale says."""
+    """Decode a file name as UTF-8, whatever the locale says."""
     return name if name.isascii() else os.fsencode(name).decode("utf-8", "surrogateescape")
 
 
@@ -57,7 +57,7 @@ class Tree:
         self.left.sort()
 
     def _list(self, folder: str) -> list[str]:
-        """Take in what *folder* holds, and return the folders among that."""
+        """Add the files of *folder*, and return its subfolders."""
         if folder.count("/") > DEEPEST:
             self.left.append(Skipped(folder, f"It lies more than {DEEPEST} folders deep."))
             return []
@@ -132,7 +132,7 @@ class Tree:
 
 
 def _is_link(entry: os.DirEntry[str]) -> bool:
-    """A junction of Windows calls itself a plain folder, so a folder is also asked where it really is."""
+    """Whether *entry* is a link, or a Windows junction, which reports itself as a plain folder."""
     if entry.is_symlink():
         return True
     return entry.is_dir(follow_symlinks=False) and key(os.path.realpath(entry.path)) != key(entry.path)

@@ -1,4 +1,4 @@
-"""Plain data: parsing JSON without losing any of it, and finding every text inside."""
+"""Parse JSON without losing any of it, and find every text inside."""
 
 import json
 import re
@@ -14,7 +14,7 @@ _ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
 
 
 def _keep_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """Parsers differ on which of two equal keys wins, so the earlier value stays too, as `key~N`."""
+    """Build an object. Parsers differ on repeated keys, so an earlier value is kept too, as `key~N`."""
     members = dict(pairs)
     if len(members) < len(pairs):
         for position, (key, value) in enumerate(pairs):
@@ -64,7 +64,7 @@ def unescaped(text: str) -> str:
 
 
 def shortened(name: str) -> str:
-    """A name is repeated for every text under it, so a long one would multiply the size of its file."""
+    """Cut a long name. It is repeated for every text under it, which would multiply a report's size."""
     return name if len(name) <= LONGEST_NAME else f"{name[:LONGEST_NAME]}…"
 
 

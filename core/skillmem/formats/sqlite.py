@@ -17,7 +17,7 @@ MAX_DATABASE_BYTES = 4_000_000_000
 
 @contextmanager
 def open_unchanged(path: Path) -> Iterator[sqlite3.Connection]:
-    """Even a read-only connection writes beside a database in WAL mode, so one with a log is read from a copy."""
+    """Connect to *path*. One with a log is copied first: even a read-only connection writes beside it."""
     path = path.resolve()
     logs = [log for suffix in ("-wal", "-journal") if (log := Path(f"{path}{suffix}")).is_file() and log.stat().st_size]
     if sum(file.stat().st_size for file in (path, *logs)) > MAX_DATABASE_BYTES:
@@ -33,7 +33,7 @@ def open_unchanged(path: Path) -> Iterator[sqlite3.Connection]:
 
 
 def _address(path: PurePath) -> str:
-    """Unlike `as_uri`, this keeps a Windows share's host in the path: SQLite refuses an address that names one."""
+    """Return the file's URI. Unlike `as_uri`, it keeps a Windows share's host in the path, as SQLite needs."""
     name = path.as_posix()
     return f"file://{'' if name.startswith('/') else '/'}{quote(os.fsencode(name), safe='/:')}"
 

@@ -1,4 +1,4 @@
-"""The gateway's decisions about one message. Moving bytes is the proxy's job."""
+"""Decide what happens to each message. `proxy` moves the bytes."""
 
 import hashlib
 import re
@@ -22,7 +22,7 @@ HOLDS_A_MINUTE = 600
 
 
 class GatewayCall(NamedTuple):
-    """What the audit is told of a call."""
+    """The facts about a call that are logged."""
 
     tool: str
     origin: str
@@ -35,7 +35,7 @@ class GatewayCall(NamedTuple):
 
 
 class GatewayLog(Protocol):
-    """The quarantine and the audit."""
+    """Where held calls and the log are kept."""
 
     def hold(self, request: str, call: GatewayCall) -> str:
         """Keep *request* for the owner, durably, and return its id."""
@@ -60,7 +60,7 @@ def digest(text: str) -> str:
 
 @dataclass
 class Guard:
-    """Decides what becomes of each request and reply, and tells the ledger."""
+    """Decides what happens to each request and reply, and logs it."""
 
     policy: Policy
     ledger: GatewayLog
@@ -158,7 +158,7 @@ class Guard:
         return message.text if body is message.body else messages.dump(body)
 
     def _withheld(self, value: Any, found: list[Finding]) -> Any:
-        """*value* with a notice for each serious text. Its shape stays, so it still fits the tool's output schema."""
+        """Replace each seriously flagged text in *value* by a notice. Its shape stays, to fit the output schema."""
         if isinstance(value, list):
             return [self._withheld(item, found) for item in value]
         if isinstance(value, dict):
@@ -182,7 +182,7 @@ class Guard:
 
 
 def _origin(message: Message) -> str:
-    """The client sets `_meta`. The model writes the arguments, so an origin there is only more text."""
+    """Read a call's origin from `_meta`, which the client sets. One in the arguments is the model's claim."""
     origin = member(member(message.params, "_meta"), "memwall").get("origin")
     return origin.lower() if isinstance(origin, str) and re.fullmatch(r"[\w.:-]{1,40}", origin) else ""
 
@@ -207,7 +207,7 @@ def _with_params(message: Message, params: triage.Params) -> str:
 
 
 def _request(params: triage.Params) -> str:
-    """A call without what belongs to one attempt, so that a retry is recognised."""
+    """Strip what differs between attempts from a call, so that a retry is recognised."""
     meta = {key: value for key, value in member(params, "_meta").items() if key.startswith("io.modelcontextprotocol/")}
     call = {key: value for key, value in params.items() if key != "_meta"} | ({"_meta": meta} if meta else {})
     return messages.dump({"jsonrpc": "2.0", "method": "tools/call", "params": call})

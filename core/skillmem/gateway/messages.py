@@ -1,4 +1,4 @@
-"""JSON-RPC lines. A model writes the arguments, so nothing that it can put there may keep a line from being read."""
+"""Parse and build JSON-RPC lines. Nothing that a model puts in the arguments may make a line unreadable."""
 
 import json
 import math

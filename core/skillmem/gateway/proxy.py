@@ -1,4 +1,4 @@
-"""Moving lines between a client and its server, and keeping track of what each still owes."""
+"""Move lines between a client and its server, and track the open requests."""
 
 import os
 import threading

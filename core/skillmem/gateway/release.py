@@ -1,4 +1,4 @@
-"""Giving a released write to its server: through the running gateway, since two servers would race for one store.
+"""Send a released write to its server, through the running gateway: two servers would race for one store.
 
 Each gateway has a mailbox, a private folder that it keeps locked while it runs. The owner's command leaves `ID.ask`
 there and waits for `ID.reply`. Plain files work on every system and at any length of path, which local sockets do not.
@@ -73,7 +73,7 @@ def _answer(ask: Path, deliver: Callable[[str], str | None]) -> None:
 
 
 def _is_attended(mailbox: Path) -> bool:
-    """Only for the holder of the parent folder's lock, or one who is looking would pass for a gateway."""
+    """Whether a gateway holds *mailbox*. The caller must hold the parent folder's lock."""
     if not (mailbox / _LOCK).exists():
         return False
     lock = Lock(mailbox / _LOCK)
@@ -105,7 +105,7 @@ def connect(folder: Path, server: Server) -> Path | None:
 
 
 def through_gateway(mailbox: Path, held_id: str) -> Message | None:
-    """The server's reply, or None if there was none."""
+    """Ask the gateway at *mailbox* to send a held write. Returns the server's reply, if there was one."""
     ask, reply = mailbox / f"{held_id}.ask", mailbox / f"{held_id}.reply"
     deadline, answer = time.monotonic() + WRITE_TIMEOUT_SECONDS + 5, b""
     with suppress(OSError):

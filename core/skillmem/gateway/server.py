@@ -1,4 +1,4 @@
-"""The memory server behind the gateway: naming it, starting it and stopping it."""
+"""Identify, start and stop the memory server behind the gateway."""
 
 from __future__ import annotations
 
@@ -66,7 +66,7 @@ class Running:
         self.output = cast(IO[bytes], self.process.stdout)
 
     def send(self, line: bytes) -> bool:
-        """False if the server has ended or was hung up on. Whoever reads its output notices the end."""
+        """Write to the server. Returns False if it has ended or its input was closed."""
         try:
             self._input.write(line)
             self._input.flush()

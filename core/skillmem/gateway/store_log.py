@@ -1,4 +1,4 @@
-"""The gateway on our store: its quarantine and audit are the store's own, and so is the owner's release."""
+"""Keep the gateway's held calls and log in our store, and release a held call."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ class HeldCall(NamedTuple):
 
     @classmethod
     def of(cls, held: Held) -> HeldCall | None:
-        """None for our own store's entries, and for one that cannot be read."""
+        """Decode a gateway's entry. None for the store's own entries, and for one that cannot be read."""
         try:
             parts = json.loads(held.payload)
             return cls(str(parts["request"]), Server(**parts["server"])) if held.route is Route.GATEWAY else None
@@ -64,7 +64,7 @@ class HeldCall(NamedTuple):
 
 
 class StoreLog:
-    """The gateway's `Ledger`. It has a connection of its own, which its threads take turns at."""
+    """A `GatewayLog` in the store. Its threads share one connection, in turn."""
 
     def __init__(self, home: Home, scope: Scope, server: Server, complain: Callable[[str], None]) -> None:
         self._home, self._scope, self._server, self._complain = home, scope, server, complain
@@ -129,7 +129,7 @@ class StoreLog:
 
     @contextmanager
     def _transaction(self) -> Iterator[Store]:
-        """Entries that wait go first, so that the journal keeps the order of events."""
+        """Open a transaction, and write the queued entries first so that the journal stays in order."""
         with self._turn:
             if self._store.outdated():  # restored or repaired while we ran
                 stale, self._store = self._store, Store.open(self._home, create=True)
@@ -250,7 +250,7 @@ def _delivery(reply: Message | None) -> Delivery:
 
 
 def _last_event(store: Store, held_id: str) -> str:
-    """A retry by the writer is held again under the same id, and says nothing about a release."""
+    """Return the last journal event of a held call, ignoring retries, which are held under the same id."""
     events = [entry.event for entry in store.journal.entries(subject=held_id) if entry.event != HeldStatus.HELD]
     return events[-1] if events else ""
 

@@ -1,4 +1,4 @@
-"""Telling what a tool does. One that we cannot place is taken for a write."""
+"""Tell whether a tool reads or writes. An unknown tool counts as a write."""
 
 import re
 from enum import StrEnum

@@ -1,4 +1,4 @@
-"""Scanning one write, and parting what must be held from what may go on."""
+"""Scan one write, and separate what must be held from what may pass."""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
@@ -45,12 +45,12 @@ def joined(parts: Sequence[WriteText]) -> str:
 
 
 def findings_in(parts: Sequence[WriteText]) -> tuple[Finding, ...]:
-    """The texts are read as one, since an order may be in one and its destination in the next."""
+    """Scan the texts as one, since an order may be in one and its destination in the next."""
     return scan_text(joined(parts))
 
 
 def culprits(parts: Sequence[WriteText], findings: Sequence[Finding], threshold: Severity) -> set[Place] | None:
-    """The places without which the rest is below *threshold*, or None if they cannot be told apart."""
+    """Find the texts without which the rest is below *threshold*. None if they cannot be separated."""
     places: set[Place] = set()
     for _ in range(_ROUNDS):
         serious = [finding for finding in findings if finding.severity >= threshold]

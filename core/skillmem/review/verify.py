@@ -1,4 +1,4 @@
-"""`verify`: the file, the journal's chain, each memory against the journal, and each approval against its key."""
+"""Check the store's file, the journal's chain, each memory against the journal, and each approval."""
 
 import hashlib
 import json
@@ -63,7 +63,7 @@ class _Recorded:
 
 
 def verify(workspace: Workspace) -> VerifyResult:
-    """All that is not as skillmem left it."""
+    """Find everything that was damaged, or changed outside skillmem."""
     try:
         return _verify(workspace)
     except UnicodeDecodeError:
@@ -94,7 +94,7 @@ def _verify(workspace: Workspace) -> VerifyResult:
 
 
 def _not_plainly_in_order(workspace: Workspace, recorded: _Recorded) -> Iterator[int]:
-    """Tick off each row that is as the journal says and has no approval or side file, and give the ids of the rest.
+    """Yield the ids of the memories that need the full check, and drop the others from *recorded*.
 
     This is `subject_of` and `Content.digest` made straight from a row, which takes a third of the time. Should the two
     ever differ, no hash matches here, and every memory is checked the long way.

@@ -1,1 +1,1 @@
-"""Scanning what the readers found, and reporting it."""
+"""The `scan` command's core: read files and stores, scan their texts and report."""

@@ -1,4 +1,4 @@
-"""Findings that somebody has accepted. The file is memwall's, so an existing one keeps working."""
+"""Load and save the baseline of accepted findings, in memwall's format."""
 
 import hashlib
 import json
@@ -14,12 +14,12 @@ _MAX_BASELINE_BYTES = 20_000_000
 
 
 def fingerprint(rule: str, text: str) -> str:
-    """It survives a text's moving, and lapses when the text changes."""
+    """Identify a finding. The result stays when the text moves, and changes when the text does."""
     return hashlib.sha256(f"{rule}|{text}".encode(errors="replace")).hexdigest()[:16]
 
 
 def load(path: Path) -> frozenset[str]:
-    """A baseline that does not exist yet accepts nothing."""
+    """Read the accepted fingerprints. A missing file has none."""
     try:
         stated = json.loads(read_limited(path, _MAX_BASELINE_BYTES, "The baseline"))
     except FileNotFoundError:

@@ -25,7 +25,7 @@ _MOST_RESULTS = 25_000  # GitHub refuses a run with more
 
 
 def as_json(report: Report) -> dict[str, Any]:
-    """It quotes memories unframed, so it is for a person or a script."""
+    """Return the report as JSON. It quotes memories unframed, so it is for a person or a script."""
     return {
         "scanned": report.scanned,
         "flagged": len(report.flagged),
@@ -116,7 +116,7 @@ def _result(flagged: Flagged, finding: Finding, root: Path) -> dict[str, Any]:
 
 
 def _region(flagged: Flagged, finding: Finding) -> dict[str, int]:
-    """The match itself in a text file. In a store, where text is encoded, the start of its line or of the file."""
+    """Locate a finding: the match in a text file, or in a store the start of its line or of the file."""
     text, first = flagged.record.text, flagged.record.line or 1
     if flagged.record.store != "files" or finding.end <= finding.start:
         return {"startLine": first, "startColumn": 1, "endLine": first, "endColumn": 2}

@@ -1,4 +1,4 @@
-"""Scanning our own store, and holding what today's rules would not have let in."""
+"""Scan our own store, and quarantine what the firewall would hold today."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping

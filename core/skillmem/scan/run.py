@@ -1,4 +1,4 @@
-"""One scan, from records to a report."""
+"""Scan records and build the report."""
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
@@ -34,7 +34,7 @@ class Flagged:
 
     @property
     def content(self) -> str:
-        """The text less its secrets: reports end up in CI logs."""
+        """The text without its secrets: reports end up in CI logs."""
         return scrub(self.record.text).text
 
     @property
@@ -72,7 +72,7 @@ class Report:
         return {fingerprint(found.rule, each.record.text) for each in self.flagged for found in each.findings}
 
     def summary(self) -> list[str]:
-        """In our own words alone."""
+        """One line of totals, which quotes no scanned text."""
         lines = [f"Scanned {_count(self.scanned, 'memory', 'memories')} in {_count(len(self.sources), 'source')}."]
         levels = [each.severity for each in self.flagged]
         if levels:

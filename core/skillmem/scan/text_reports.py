@@ -38,7 +38,7 @@ def _line(text: str, visible: Visible) -> str:
 
 
 def as_text(report: Report, visible: Visible) -> str:
-    """All but the summary, for a terminal."""
+    """Format the findings for a terminal, without the summary."""
     blocks = []
     for title, section in _sections(report):
         blocks += [] if section[0].record.live else [f"{title}:"]

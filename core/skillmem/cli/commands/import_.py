@@ -35,5 +35,5 @@ def command(
         sources = open_sources(path, shell.home, shell.env)
     elif not (sources := RuleFiles(shell.home.user, shell.env).open_all(shell.folder or shell.home.user)):
         raise BadInput("There is no instruction file here, such as CLAUDE.md or AGENTS.md. Name a PATH to import.")
-    account = importing.take(shell, sources, dry_run=dry_run, project=project, everywhere=everywhere)
-    importing.conclude(shell, account, as_json, verbose=verbose)
+    report = importing.take(shell, sources, dry_run=dry_run, project=project, everywhere=everywhere)
+    importing.conclude(shell, report, as_json, verbose=verbose)

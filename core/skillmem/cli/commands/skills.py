@@ -54,7 +54,7 @@ def add(
             shell, workspace, manage.new(workspace, source, name, ref, shell.folder), project, dry_run, everywhere
         )
         _report(shell, loaded, as_json, _document(shell, workspace, loaded))
-    if loaded.account.faulty:
+    if loaded.report.faulty:
         click.get_current_context().exit(1)
 
 
@@ -79,7 +79,7 @@ def update(shell: CliContext, names: tuple[str, ...], ref: str | None, dry_run: 
             failed = True
             continue
         documents.append(_document(shell, shell.workspace, loaded))
-        failed = failed or loaded.account.faulty
+        failed = failed or loaded.report.faulty
         if not as_json:
             _report(shell, loaded, False, {})
     report(as_json, {"count": len(documents), "items": documents}, "" if chosen else "No packs are installed.")
@@ -159,7 +159,7 @@ def _described(shell: CliContext, workspace: Workspace, pack: Pack) -> dict[str,
 def _document(shell: CliContext, workspace: Workspace, loaded: Loaded) -> dict[str, Any]:
     diffs = {slug: frame(diff) if shell.for_agent else diff for slug, diff in loaded.diffs.items()}
     return (
-        _described(shell, workspace, loaded.pack) | loaded.account.as_json(for_model=shell.for_agent) | {"diffs": diffs}
+        _described(shell, workspace, loaded.pack) | loaded.report.as_json(for_model=shell.for_agent) | {"diffs": diffs}
     )
 
 
@@ -167,7 +167,7 @@ def _report(shell: CliContext, loaded: Loaded, as_json: bool, document: dict[str
     if as_json:
         print_json(document)
         return
-    pack, account = loaded.pack, loaded.account
+    pack, account = loaded.pack, loaded.report
     click.echo(f"{pack.name}, {f'at commit {pack.commit}' if pack.commit else 'as its folder is now'}")
     for slug, diff in loaded.diffs.items():
         click.echo(f"{slug} changed:\n{_shown(shell, diff)}")

@@ -1,4 +1,4 @@
-"""Approved memories in the forms that agents load by themselves. These have no frame, so nothing else goes in."""
+"""Export to the files that agents load by themselves. These have no frame, so only approved memories go in."""
 
 import json
 import re
@@ -24,7 +24,7 @@ _SIGNED = ("title", "slug", "kind", "tags", "topics", "files", "deny", "deny_edi
 
 
 def skill_files(memories: Sequence[Memory], renamed: dict[str, str]) -> Iterator[ExportFile]:
-    """Each file of each skill's folder. *renamed* is told of the side files that cannot keep their names."""
+    """Yield the files of each skill's folder. Side files that get another name are added to *renamed*."""
     taken = names.Names()
     for memory in memories:
         name = next(name for name in _skill_names(memory) if taken.claim(f"{name}/SKILL.md"))
@@ -60,7 +60,7 @@ def _skill_names(memory: Memory) -> Iterator[str]:
 
 
 def _side_paths(folder: str, name: str) -> Iterator[str]:
-    """Best first. The owner saw a side file's name and not its text, so it must not load as orders of its own."""
+    """Yield paths for a side file, best first. The owner never saw its text, so it must not load as instructions."""
     if names.is_fit(f"{folder}/{name}") and not loads_by_itself(name):
         yield f"{folder}/{name}"
     path = PurePosixPath(name)
@@ -71,7 +71,7 @@ def _side_paths(folder: str, name: str) -> Iterator[str]:
 
 
 def _description(memory: Memory) -> str:
-    """What it does and when it applies."""
+    """Return a skill's description: what it does and when it applies."""
     found = re.match(r"\*\*trigger:\*\*(.*?)(?=\n\n|\n\*\*\w+:\*\*|\Z)", memory.body, re.DOTALL)
     trigger, title = " ".join(found[1].split()) if found else "", memory.title.rstrip(".…")
     parts = [trigger] if trigger.startswith(title) else [f"{title}.", trigger and f"Use when: {trigger}"]
@@ -81,7 +81,7 @@ def _description(memory: Memory) -> str:
 
 
 def with_section(data: bytes, memories: Sequence[Memory]) -> bytes:
-    """The file *data* with our section put in, replaced, or taken out when there is nothing to say."""
+    """Return the file *data* with our section added or replaced, or removed if there are no *memories*."""
     encoding = encoding_of(data)
     text = inputs.decoded(data)
     marks = list(re.finditer(f"^(?:{EXPORT_BEGIN}|{EXPORT_END})(?=[ \t]*\r?$)", text, re.MULTILINE))

@@ -1,4 +1,4 @@
-"""Taking memories out: which ones, and in which format."""
+"""Choose the memories to export, and write them in one format."""
 
 import os
 from collections.abc import Callable, Collection, Sequence
@@ -95,7 +95,7 @@ def _scopes(workspace: Workspace, form: Format, project: str | None, only_global
 
 
 def _ordered(workspace: Workspace, selection: Selection) -> list[Memory]:
-    """The live ones in an order that any store would give them; then the others, newest first."""
+    """Sort live memories in an order that is the same in every store, then the others, newest first."""
     name = cache(workspace.project_name)
     memories = list(workspace.store.memories.select(selection))
     live = sorted(

@@ -1,4 +1,4 @@
-"""Writing an export into a folder, without ever losing a file that someone else wrote or edited there."""
+"""Write an export into a folder. A file that someone else wrote or edited there is never lost."""
 
 import hashlib
 import json
@@ -50,7 +50,7 @@ class Export:
 
 
 class ExportFolder:
-    """The record of what was written lies with the store, as hashes: an export holds nothing but its memories.
+    """A folder that is exported to. Hashes of what was written are kept with the store, not in the folder.
 
     *absorbed* says whether all that an edited note holds is in the store now, so that it may be replaced. With
     *public*, others may read the files, and scripts can be run.
@@ -150,7 +150,7 @@ class ExportFolder:
 
 
 def _hash_of(path: Path) -> str:
-    """Empty for a file that is larger than any that can be imported."""
+    """Hash a file. The result is empty if the file is too large to be one of ours."""
     if path.stat().st_size > inputs.MAX_INPUT_BYTES:
         return ""
     with path.open("rb") as file:
@@ -158,5 +158,5 @@ def _hash_of(path: Path) -> str:
 
 
 def _mark(name: str) -> str:
-    """HFS+ lists a name with its letters taken apart, however it was written."""
+    """Hash a file's name in a normal form. HFS+ lists a name with its letters taken apart, however it was written."""
     return short_hash(unicodedata.normalize("NFC", name), length=24)

@@ -1,4 +1,4 @@
-"""Writing JSON Lines: the packs, then each memory with all that is known of it, then the held writes."""
+"""Export to JSON Lines: the packs, then each memory with its history, then the held writes."""
 
 import base64
 import json
@@ -24,7 +24,10 @@ Record = dict[str, Any]
 def lines(
     workspace: Workspace, memories: Sequence[Memory], scopes: Collection[Scope], kinds: Collection[Kind], done: Export
 ) -> Iterator[bytes]:
-    """A gateway's held calls are left out: they are kept with their secrets, and name a command to run."""
+    """Yield the lines of the export.
+
+    A gateway's held calls are left out: they are kept with their secrets, and name a command to run.
+    """
     writer = _Writer(workspace, scopes, done)
     for pack in records.installed(workspace) if Kind.SKILL in kinds else ():
         if pack.scope in scopes:
@@ -56,7 +59,7 @@ def _successors_first(memories: Sequence[Memory]) -> Iterator[Memory]:
 
 
 class _Writer:
-    """No record names or quotes a memory outside *scopes*."""
+    """Builds the records. No record names or quotes a memory outside *scopes*."""
 
     def __init__(self, workspace: Workspace, scopes: Collection[Scope], done: Export) -> None:
         self._workspace, self._scopes, self._done = workspace, scopes, done
@@ -125,7 +128,10 @@ class _Writer:
         return {field: other.slug, "other_project_id": other.scope or None}
 
     def _texts(self, content: Content, provenance: Provenance, *, repeat: bool = True) -> Record:
-        """Without *repeat*, a side file has its bytes only if the record lacks them."""
+        """Return the fields of one text and its provenance.
+
+        Without *repeat*, a side file has its bytes only if the record lacks them.
+        """
         record = {name: value for name, value in content.as_json().items() if name not in ("scope", "attachments")}
         side_files = []
         for name, sha256 in content.attachments:

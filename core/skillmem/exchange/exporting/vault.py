@@ -1,4 +1,4 @@
-"""Memories as an Obsidian vault: `global/KIND/NAME.md` and `projects/PROJECT/KIND/NAME.md`."""
+"""Export to an Obsidian vault: `global/KIND/NAME.md` and `projects/PROJECT/KIND/NAME.md`."""
 
 import posixpath
 import re
@@ -44,7 +44,7 @@ def files(workspace: Workspace, memories: Sequence[Memory]) -> Iterator[ExportFi
 
 
 def absorbed(memories: Sequence[Memory]) -> set[str]:
-    """What `holds` compares an edited note with."""
+    """Return the texts that `holds` compares an edited note with."""
     return {_said(memory) for memory in memories}
 
 
@@ -54,7 +54,7 @@ def holds(known: set[str], name: str, data: bytes) -> bool:
         page = markdown.parse(data)
         if not is_note(name) or not notes.is_ours(page.values):
             return False
-        return _said(Cleaner().content(notes.arrival(name, page, "", Kind.NOTE).content)) in known
+        return _said(Cleaner().content(notes.convert(name, page, "", Kind.NOTE).content)) in known
     except BadInput:
         return False
 
@@ -69,7 +69,7 @@ def _folder(project: str, project_id: str) -> str:
 
 
 def _stems(memory: Memory, linked: dict[int, str]) -> Iterator[str]:
-    """The names that its note could have, best first."""
+    """Yield the file names that a memory's note could have, best first."""
     if memory.id in linked:
         yield linked[memory.id]
     elif _is_stem(memory.slug):
@@ -79,7 +79,7 @@ def _stems(memory: Memory, linked: dict[int, str]) -> Iterator[str]:
 
 
 def _side_files(memory: Memory, note: str, taken: Names, shared: set[tuple[str, str]]) -> Iterator[ExportFile]:
-    """Beside the note, where its links find them, unless that place is taken or the file would pass for a note."""
+    """Place side files beside the note, where its links find them, unless a name is taken or looks like a note."""
     aside = note.removesuffix(".md") + SIDE_FOLDER
     spellings = Counter(key(name) for name, _ in memory.attachments)
     for name, sha256 in memory.attachments:
@@ -98,7 +98,7 @@ def _side_files(memory: Memory, note: str, taken: Names, shared: set[tuple[str, 
 
 
 def _linked_names(memories: Sequence[Memory]) -> dict[int, str]:
-    """The name that links know a memory by, where that is not its slug: a vault's links must still work."""
+    """Find the name that other notes link to each memory by, if not its slug, so that links still work."""
     slugs, titles = {}, {}
     for memory in reversed(memories):
         slugs[key(memory.slug)] = memory

@@ -1,4 +1,4 @@
-"""Claude Code's memory folders, `projects/NAME/memory`, where NAME spells the folder that they are about."""
+"""Import Claude Code's memory folders, `projects/NAME/memory`. NAME is the project's path, with dashes."""
 
 import os
 import re
@@ -80,7 +80,7 @@ def _is_index(body: str) -> bool:
 
 
 def _subject(project: Path) -> tuple[Path | None, str]:
-    """The folder that *project* spells. If that is not on this machine, the best name for it."""
+    """Return the folder that the name of *project* encodes or, if it is not on this machine, a name for it."""
     for transcript in sorted(project.glob("*.jsonl")):
         working = next((row["cwd"] for row in transcripts.head(transcript) if isinstance(row.get("cwd"), str)), "")
         for folder in (Path(str(working)), *Path(str(working)).parents):
@@ -93,7 +93,7 @@ def _subject(project: Path) -> tuple[Path | None, str]:
 
 
 def _spelling(folder: Path, rest: str) -> Iterator[Path]:
-    """The folders below *folder* that *rest* spells. A dash may be a slash, a dot or a dash, so only the disk knows."""
+    """Yield the folders below *folder* that *rest* encodes. A dash may stand for a slash, a dot or a dash."""
     with suppress(OSError):
         for name in sorted(os.listdir(folder)):
             spelled = _spelled(name)

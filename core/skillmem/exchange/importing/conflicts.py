@@ -11,7 +11,7 @@ from skillmem.workspace import Workspace
 
 
 class Divergence(Enum):
-    """Where the memory here is kept, the value says why."""
+    """How an imported text differs from the stored one. A text value says why the stored one is kept."""
 
     NONE = auto()
     CHANGED_THERE = auto()
@@ -24,7 +24,7 @@ class Divergence(Enum):
 def compare_with_stored(
     workspace: Workspace, old: Memory, new: Content, ancestors: frozenset[str], label: str
 ) -> Divergence:
-    """*new* is cleaned, comes from the source *label*, and says that it was edited from *ancestors*."""
+    """Compare the cleaned text *new*, from the source *label* and edited from *ancestors*, with *old*."""
     history = workspace.store.memories.history(old)
     # A pack takes over the skills that an import brought for it. Once it has, a later import is an edit made here.
     adopts = label.startswith(PACK) and not any(version.provenance.source == label for version in history)

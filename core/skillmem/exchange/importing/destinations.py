@@ -16,7 +16,7 @@ _ELSEWHERE = "It belongs to another project, and an agent writes to its own or t
 
 
 class Destinations:
-    """*project* and *everywhere* overrule what the source says. Call `of` inside a transaction."""
+    """Chooses scopes. *project* and *everywhere* overrule the source. Call `of` inside a transaction."""
 
     def __init__(self, workspace: Workspace, project: str | None, everywhere: bool, *, dry_run: bool) -> None:
         if project and everywhere:
@@ -30,23 +30,23 @@ class Destinations:
         self._ids: dict[Scope, str] = {}
         self._place = cache(workspace.locate)
 
-    def of(self, arrival: IncomingMemory | PackRecord, source: Source) -> Scope:
+    def of(self, incoming: IncomingMemory | PackRecord, source: Source) -> Scope:
         workspace = self._workspace
         if self._everywhere:
             return GLOBAL
         if self._project:
             return self._called(self._project)
-        if isinstance(arrival, IncomingMemory) and arrival.folder and (place := workspace.locate(arrival.folder)):
+        if isinstance(incoming, IncomingMemory) and incoming.folder and (place := workspace.locate(incoming.folder)):
             return self._at(place)
-        if not arrival.project:
-            return self._unnamed(arrival, source)
+        if not incoming.project:
+            return self._unnamed(incoming, source)
         if workspace.for_agent:
-            if not workspace.is_here(arrival.project):
+            if not workspace.is_here(incoming.project):
                 raise Refused(_ELSEWHERE)
             return self._own()
-        return self._named(Cleaner().line("project", arrival.project), arrival)
+        return self._named(Cleaner().line("project", incoming.project), incoming)
 
-    def _unnamed(self, arrival: IncomingMemory | PackRecord, source: Source) -> Scope:
+    def _unnamed(self, incoming: IncomingMemory | PackRecord, source: Source) -> Scope:
         """The scope of something that names no project. Nothing leaves a repository or an isolated folder unasked."""
         workspace, path = self._workspace, source.path
         place = self._place(path if path.is_dir() else path.parent) if path else None
@@ -54,12 +54,12 @@ class Destinations:
             return self._at(place)
         if self._isolated:
             return self._own()
-        if isinstance(arrival, PackRecord) or arrival.is_global or arrival.folder:
+        if isinstance(incoming, PackRecord) or incoming.is_global or incoming.folder:
             return GLOBAL
         # It stays where an earlier import put it. A repository takes no other source's word for that.
         in_repository = place is not None and place.git is not None
         earlier = {
-            each.scope for each in arrival.earlier if not in_repository or each.provenance.source == source.label
+            each.scope for each in incoming.earlier if not in_repository or each.provenance.source == source.label
         }
         if len(earlier) == 1 and (not in_repository or GLOBAL in earlier):
             return earlier.pop()
@@ -85,9 +85,9 @@ class Destinations:
             return found.id if (found := projects.of(place)) else f"new:{place.main}"
         return projects.ensure(place).id
 
-    def _named(self, name: str, arrival: IncomingMemory | PackRecord) -> Scope:
+    def _named(self, name: str, incoming: IncomingMemory | PackRecord) -> Scope:
         workspace, projects = self._workspace, self._workspace.store.projects
-        given = arrival.project_id if re.fullmatch("[0-9a-f]{16}", arrival.project_id) else ""
+        given = incoming.project_id if re.fullmatch("[0-9a-f]{16}", incoming.project_id) else ""
         if given and projects.get(given):
             self._ids[given] = given
             return given
@@ -99,8 +99,8 @@ class Destinations:
             if not namesakes:
                 projects.add_alias(project, f"name:{name}")
             free = [given]
-        elif len(free) > 1 and isinstance(arrival, IncomingMemory):
-            free = [scope for scope in free if workspace.store.memories.find(scope, arrival.content.slug)]
+        elif len(free) > 1 and isinstance(incoming, IncomingMemory):
+            free = [scope for scope in free if workspace.store.memories.find(scope, incoming.content.slug)]
         scope = free[0] if len(free) == 1 else self._called(name)
         if given:
             self._ids[scope] = given

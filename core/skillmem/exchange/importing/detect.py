@@ -1,4 +1,4 @@
-"""Telling what kind of source a path is."""
+"""Detect the format of a file or folder, and open it for import."""
 
 import os
 from functools import partial
@@ -31,7 +31,7 @@ _OURS = "It is a store of this skillmem. Use `skillmem restore`, or `skillmem --
 def open_sources(
     path: Path, home: Home, env: Environment, kind: Kind = Kind.DOCUMENT, *, memories: bool = True
 ) -> list[Source]:
-    """What *path* holds. *kind* and *memories* are as for `Vault`."""
+    """Open the sources at *path*. *kind* and *memories* are as for `Vault`."""
     if not os.path.exists(path):
         raise BadInput("There is no such file or folder.")
     return [
@@ -105,7 +105,7 @@ def _file(path: Path, home: Home, kind: Kind) -> Source:
 
 
 def _json(path: Path) -> Source | None:
-    """The first record that is of a known format decides."""
+    """Open a JSON file. The first record that is of a known format decides."""
     documents = JsonFile(path)
     ours = Source("jsonl", label_of(path), documents.total, jsonl.read(documents))
     first = None

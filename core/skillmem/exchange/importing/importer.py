@@ -69,27 +69,27 @@ class Importer:
         revives: Callable[[str], bool] = lambda slug: False,
     ) -> None:
         workspace.require_writable()
-        self.account = ImportReport(dry_run)
+        self.report = ImportReport(dry_run)
         self._workspace, self._revives = workspace, revives
         self._destinations = Destinations(workspace, project, everywhere, dry_run=dry_run)
         self._begin("")
 
     def _begin(self, label: str) -> None:
         self._label = label
-        self._pending = PendingImporter(self._workspace, label, dry_run=self.account.dry_run)
+        self._pending = PendingImporter(self._workspace, label, dry_run=self.report.dry_run)
         #: The slugs that the latest source has used.
         self.taken: set[tuple[Scope, str]] = set()
         self._texts: set[tuple[Scope, str]] = set()  #: a mark of each text that it has brought
         self._tried: dict[tuple[Scope, str], int] = {}  #: for a slug that it wanted twice, how many were tried
 
     def take(self, source: Source, progress: Callable[[int, int], None] = lambda done, total: None) -> ImportReport:
-        """Bring in all of *source*. Whatever was committed before an interruption stays."""
-        if source.format and source.format not in self.account.formats:
-            self.account.formats.append(source.format)
+        """Import all of *source*. What was committed before an interruption stays."""
+        if source.format and source.format not in self.report.formats:
+            self.report.formats.append(source.format)
         self._begin(source.label)
         renames = Renames(self._workspace, source) if source.follows_renames else None
         source = source._replace(items=renames.items()) if renames else source
-        first = len(self.account.entries)
+        first = len(self.report.entries)
         done, locked, released = 0, 0.0, time.monotonic()
         for batch, prepared in scan_worker.ahead(self._batches(source), source.total):
             if time.monotonic() - released >= _PAUSE_SECONDS:
@@ -99,7 +99,7 @@ class Importer:
                 time.sleep(_PAUSE_SECONDS)
             began = time.monotonic()
             with self.turn(), index.in_bulk(self._workspace.store):
-                self.account.entries += [self._entry(*pair, source) for pair in zip(batch, prepared, strict=True)]
+                self.report.entries += [self._entry(*pair, source) for pair in zip(batch, prepared, strict=True)]
             released = time.monotonic()
             done, locked = done + len(batch), locked + released - began
             progress(done, source.total)
@@ -107,9 +107,9 @@ class Importer:
             with self.turn():
                 record_path(self._workspace, source)
                 # What could not be read has not been removed.
-                if source.retires and not any(entry.fault for entry in self.account.entries[first:]):
-                    self.account.entries += map(self._retired, filter(source.retires, renames.missing()))
-        return self.account
+                if source.retires and not any(entry.fault for entry in self.report.entries[first:]):
+                    self.report.entries += map(self._retired, filter(source.retires, renames.missing()))
+        return self.report
 
     def _retired(self, memory: Memory) -> ReportLine:
         author = Author(Provenance(Origin.IMPORTED, source=self._label), importing=True)
@@ -117,7 +117,7 @@ class Importer:
         return ReportLine(memory.slug, ImportOutcome.RETIRED if done else ImportOutcome.PROPOSED, memory.slug, _GONE)
 
     def _batches(self, source: Source) -> Iterator[tuple[list[Item], list[scan_worker.Task]]]:
-        """What is surely new is cleaned and scanned beforehand, while the store is free for other writers."""
+        """Group the items. New ones are cleaned and scanned ahead, while the store is free for other writers."""
         batch: list[Item] = []
         tasks: list[scan_worker.Task] = []
         size = 0
@@ -141,7 +141,7 @@ class Importer:
         """A transaction, which a dry run undoes."""
         with suppress(_Undo), self._workspace.store.transaction():
             yield
-            if self.account.dry_run:
+            if self.report.dry_run:
                 raise _Undo
 
     def _entry(self, item: Item, prepared: Prepared | None, source: Source) -> ReportLine:
@@ -153,7 +153,7 @@ class Importer:
             if isinstance(item, ProposedChange):
                 with self._workspace.store.transaction():
                     return self._pending.proposal(item)
-            scope = self._destinations.of(item.arrival if isinstance(item, HeldWrite) else item, source)
+            scope = self._destinations.of(item.incoming if isinstance(item, HeldWrite) else item, source)
             with self._workspace.store.transaction():
                 if isinstance(item, PackRecord):
                     return self._pending.pack(item, scope)
@@ -163,126 +163,128 @@ class Importer:
         except (BadInput, Refused) as error:
             return ReportLine(item.place, ImportOutcome.SKIPPED, reason=str(error), fault=True)
 
-    def _placed(self, arrival: IncomingMemory, prepared: Prepared | None, scope: Scope) -> ReportLine:
-        """Try the arrival's own slug, then the same row of others on every run, until one is its own or free."""
-        arrival = replace(arrival, earlier=tuple(each for each in arrival.earlier if each.scope == scope))
-        wanted = arrival.earlier[0].slug if arrival.earlier else arrival.content.slug
-        mark = short_hash(arrival.content.digest, *map(hash, arrival.side_files.items()), length=32)
+    def _placed(self, incoming: IncomingMemory, prepared: Prepared | None, scope: Scope) -> ReportLine:
+        """Store one memory. If another has its slug, try the same sequence of suffixes on every run."""
+        incoming = replace(incoming, earlier=tuple(each for each in incoming.earlier if each.scope == scope))
+        wanted = incoming.earlier[0].slug if incoming.earlier else incoming.content.slug
+        mark = short_hash(incoming.content.digest, *map(hash, incoming.side_files.items()), length=32)
         if (scope, mark) in self._texts:
-            return ReportLine(arrival.place, ImportOutcome.UNCHANGED, reason="It repeats an earlier one.")
+            return ReportLine(incoming.place, ImportOutcome.UNCHANGED, reason="It repeats an earlier one.")
         for number in count(self._tried.get((scope, wanted), 0)):
             slug = suffixed(wanted, self._label, number)
             if (scope, slug) in self.taken:
                 continue
-            content = replace(arrival.content, scope=scope, slug=slug)
-            if entry := self._settled(arrival, content, None if number else prepared):
+            content = replace(incoming.content, scope=scope, slug=slug)
+            if entry := self._settled(incoming, content, None if number else prepared):
                 self.taken.add((scope, slug))
                 self._texts.add((scope, mark))
                 if number:
                     self._tried[scope, wanted] = number
-                if entry.fate is not ImportOutcome.SKIPPED:
-                    self._pending.land(arrival.reference, scope, slug)
-                renamed = "Another memory has its slug." if number and entry.fate is ImportOutcome.IMPORTED else ""
-                return entry._replace(reason=" ".join(filter(None, (entry.reason, renamed, *arrival.notes))))
+                if entry.outcome is not ImportOutcome.SKIPPED:
+                    self._pending.land(incoming.reference, scope, slug)
+                renamed = "Another memory has its slug." if number and entry.outcome is ImportOutcome.IMPORTED else ""
+                return entry._replace(reason=" ".join(filter(None, (entry.reason, renamed, *incoming.notes))))
         raise AssertionError
 
-    def _settled(self, arrival: IncomingMemory, content: Content, prepared: Prepared | None) -> ReportLine | None:
-        """None if the slug belongs to a memory that has nothing to do with this one."""
-        workspace, state = self._workspace, arrival.past.state
+    def _settled(self, incoming: IncomingMemory, content: Content, prepared: Prepared | None) -> ReportLine | None:
+        """Create or update the memory at the slug of *content*. None if an unrelated memory has that slug."""
+        workspace, state = self._workspace, incoming.past.state
         old = workspace.store.memories.find(content.scope, content.slug)
         if old is None:
-            return self._created(arrival, content, prepared)
-        same = not arrival.side_files and content.digest == old.digest
-        cleaned = content if same else Cleaner().content(content, arrival.side_files)
+            return self._created(incoming, content, prepared)
+        same = not incoming.side_files and content.digest == old.digest
+        cleaned = content if same else Cleaner().content(content, incoming.side_files)
         if cleaned.digest == old.digest and (old.state is State.LIVE) == (state is State.LIVE):
             if old.state is State.HELD:
-                return ReportLine(arrival.place, ImportOutcome.UNCHANGED, reason="It is held here.")
-            entry = self._reported(arrival, Written(Outcome.UNCHANGED, old.slug, old))
-            if state is State.LIVE and (arrival.past.history or arrival.past.evidence):
-                author = self._author(arrival, old.slug)
-                if importing.catch_up(workspace, old, self._past(arrival, old.slug), author):
+                return ReportLine(incoming.place, ImportOutcome.UNCHANGED, reason="It is held here.")
+            entry = self._reported(incoming, Written(Outcome.UNCHANGED, old.slug, old))
+            if state is State.LIVE and (incoming.past.history or incoming.past.evidence):
+                author = self._author(incoming, old.slug)
+                if importing.catch_up(workspace, old, self._past(incoming, old.slug), author):
                     return entry._replace(reason="It has its history and evidence now.")
             return entry
-        related = self._divergence(arrival, old, cleaned)
+        related = self._divergence(incoming, old, cleaned)
         if related is Divergence.NONE:
             return None
         if state is not State.LIVE:
             return ReportLine(
-                arrival.place, ImportOutcome.SKIPPED, reason=f"{_THERE[state]}. The one here is left alone."
+                incoming.place, ImportOutcome.SKIPPED, reason=f"{_THERE[state]}. The one here is left alone."
             )
         if old.state is not State.LIVE and not (old.state is State.RETIRED and self._revives(old.slug)):
-            return ReportLine(arrival.place, ImportOutcome.SKIPPED, reason=f"It is {old.state} here, and stays so.")
-        author = self._author(arrival, content.slug)
+            return ReportLine(incoming.place, ImportOutcome.SKIPPED, reason=f"It is {old.state} here, and stays so.")
+        author = self._author(incoming, content.slug)
         if old.state is not State.LIVE or related is Divergence.CHANGED_THERE:
-            prepared = save.prepare(content, author, arrival.side_files)
+            prepared = save.prepare(content, author, incoming.side_files)
             revive = self._revives(old.slug)
             written = save.commit(
                 workspace, prepared, author, reason=FixedReason.FOLLOWED, compare=False, revive=revive
             )
         elif related is Divergence.CHANGED_BOTH:
-            prepared = save.prepare(content, author, arrival.side_files)
+            prepared = save.prepare(content, author, incoming.side_files)
             written = save.propose_text(workspace, old, prepared, FixedReason.CONFLICT)
         else:
-            return ReportLine(arrival.place, ImportOutcome.UNCHANGED, old.slug, str(related.value))
-        entry = self._reported(arrival, written)
+            return ReportLine(incoming.place, ImportOutcome.UNCHANGED, old.slug, str(related.value))
+        entry = self._reported(incoming, written)
         return (
             entry._replace(change=(old.content, cleaned))
-            if entry.fate in (ImportOutcome.UPDATED, ImportOutcome.PROPOSED)
+            if entry.outcome in (ImportOutcome.UPDATED, ImportOutcome.PROPOSED)
             else entry
         )
 
-    def _divergence(self, arrival: IncomingMemory, old: Memory, cleaned: Content) -> Divergence:
-        claimed = arrival.provenance.source
-        label = next((each.provenance.source for each in arrival.earlier if each.id == old.id), self._label)
-        related = compare_with_stored(self._workspace, old, cleaned, arrival.ancestors, label)
+    def _divergence(self, incoming: IncomingMemory, old: Memory, cleaned: Content) -> Divergence:
+        claimed = incoming.provenance.source
+        label = next((each.provenance.source for each in incoming.earlier if each.id == old.id), self._label)
+        related = compare_with_stored(self._workspace, old, cleaned, incoming.ancestors, label)
         # A file cannot speak for a pack: its skills would no longer be those of the commit that `skills ls` shows.
         if claimed.startswith(PACK) and claimed == old.provenance.source and related is not Divergence.CHANGED_HERE:
             return Divergence.PACKS_OWN
         return related
 
-    def _created(self, arrival: IncomingMemory, content: Content, prepared: Prepared | None) -> ReportLine:
-        author = self._author(arrival, content.slug)
-        prepared = prepared or save.prepare(content, author, arrival.side_files)
+    def _created(self, incoming: IncomingMemory, content: Content, prepared: Prepared | None) -> ReportLine:
+        author = self._author(incoming, content.slug)
+        prepared = prepared or save.prepare(content, author, incoming.side_files)
         prepared = prepared._replace(
             content=replace(prepared.content, scope=content.scope), provenance=Cleaner().provenance(author.provenance)
         )
-        past, successor = self._past(arrival, content.slug), self._pending.memory(arrival.successor)
+        past, successor = self._past(incoming, content.slug), self._pending.memory(incoming.successor)
         written = importing.create(
             self._workspace, prepared, author, past, successor, revive=self._revives(content.slug)
         )
         if past.state is State.LIVE or written.held:
-            entry = self._reported(arrival, written)
+            entry = self._reported(incoming, written)
             later = written.memory is None and written.held and (past.history or past.evidence)
             return entry._replace(reason=f"{entry.reason} {_LATER}") if later else entry
         if written.memory is None:
             why = "the firewall flags it" if prepared.screened.hold else "it was rejected here"
-            return ReportLine(arrival.place, ImportOutcome.SKIPPED, reason=f"{_THERE[past.state]}, and {why}.")
+            return ReportLine(incoming.place, ImportOutcome.SKIPPED, reason=f"{_THERE[past.state]}, and {why}.")
         slug = "" if past.state is State.HELD else written.slug
-        return ReportLine(arrival.place, ImportOutcome.RETIRED, slug, f"{_THERE[past.state]}, and stays out of recall.")
+        return ReportLine(
+            incoming.place, ImportOutcome.RETIRED, slug, f"{_THERE[past.state]}, and stays out of recall."
+        )
 
-    def _past(self, arrival: IncomingMemory, slug: str) -> importing.Past:
+    def _past(self, incoming: IncomingMemory, slug: str) -> importing.Past:
         label = self._pending.provenance
-        history = (each._replace(provenance=label(each.provenance, slug)) for each in arrival.past.history)
-        return replace(arrival.past, history=tuple(history))
+        history = (each._replace(provenance=label(each.provenance, slug)) for each in incoming.past.history)
+        return replace(incoming.past, history=tuple(history))
 
-    def _author(self, arrival: IncomingMemory, slug: str) -> Author:
-        suffix = APPROVED_THERE if arrival.claims_approval else ""
-        return Author(self._pending.provenance(arrival.provenance, slug, suffix), importing=True)
+    def _author(self, incoming: IncomingMemory, slug: str) -> Author:
+        suffix = APPROVED_THERE if incoming.claims_approval else ""
+        return Author(self._pending.provenance(incoming.provenance, slug, suffix), importing=True)
 
-    def _reported(self, arrival: IncomingMemory, written: Written) -> ReportLine:
+    def _reported(self, incoming: IncomingMemory, written: Written) -> ReportLine:
         if written.held:
-            return held_entry(arrival.place, written.held, dry_run=self.account.dry_run)
+            return held_entry(incoming.place, written.held, dry_run=self.report.dry_run)
         if written.memory is None:
             return ReportLine(
-                arrival.place, ImportOutcome.SKIPPED, reason="This text was rejected or removed here before."
+                incoming.place, ImportOutcome.SKIPPED, reason="This text was rejected or removed here before."
             )
         reasons = [f"Secrets were removed: {', '.join(written.removed)}."] if written.removed else []
         if written.outcome is Outcome.PROPOSED:
             reasons.append("The text here stays until the owner accepts the change.")
-        elif arrival.claims_approval and not self._workspace.approved(written.memory):
-            self.account.to_approve.append(written.memory)
-        elif arrival.offers_approval and not self._workspace.approved(written.memory):
-            self.account.rules.append(written.memory)
+        elif incoming.claims_approval and not self._workspace.approved(written.memory):
+            self.report.to_approve.append(written.memory)
+        elif incoming.offers_approval and not self._workspace.approved(written.memory):
+            self.report.rules.append(written.memory)
         if written.outcome is Outcome.CREATED:
-            self.account.scopes[written.memory.scope] = self._workspace.project_name(written.memory.scope)
-        return ReportLine(arrival.place, _OUTCOMES[written.outcome], written.slug, " ".join(reasons))
+            self.report.scopes[written.memory.scope] = self._workspace.project_name(written.memory.scope)
+        return ReportLine(incoming.place, _OUTCOMES[written.outcome], written.slug, " ".join(reasons))

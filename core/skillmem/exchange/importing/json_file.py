@@ -31,7 +31,7 @@ class JsonValue(NamedTuple):
 
 
 class JsonFile:
-    """Can be gone through more than once. A file that is past a limit, or is not text, is refused at once."""
+    """A JSON file's records, which can be read again. One past a limit, or not text, is refused at once."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -80,7 +80,7 @@ class JsonFile:
 
 
 def _lines(file: io.TextIOBase) -> Iterator[str | None]:
-    """None stands for a line that is too long, which is passed over without being kept."""
+    """Yield each line, or None for one that is too long, which is never held in memory."""
     pieces: list[str] = []
     length = 0
     for piece in iter(partial(file.readline, _PIECE), ""):
@@ -107,7 +107,7 @@ _DECODER = json.JSONDecoder(object_pairs_hook=_unique, parse_float=str, strict=F
 
 
 def _parsed(text: str, name: str, line: int) -> Iterator[JsonValue | Skipped]:
-    """*line* is the number of the first line of *text*."""
+    """Parse *text*, whose first line has the number *line*."""
     if sum(map(text.count, ",[{")) > MOST_MARKS:
         raise BadInput(f"It has more than {MOST_MARKS:,} commas and brackets. Import it in parts.")
     for found in json_stream.parse(text, _DECODER, line):

@@ -1,4 +1,4 @@
-"""Reading JSON Lines: one memory a record. Our own export adds the other facts about it, packs and held writes."""
+"""Import JSON Lines, one memory in each record. Our own export also has history, packs and held writes."""
 
 import base64
 import re
@@ -50,7 +50,7 @@ def is_record(value: object) -> bool:
 
 
 def read(documents: Iterable[JsonValue | Skipped]) -> Iterator[Item]:
-    """Proposals come last, since one may name a memory that is further down."""
+    """Yield the items. Proposals come last, since one may name a memory that is further down."""
     proposals: list[ProposedChange | Skipped] = []
     for document in documents:
         if isinstance(document, Skipped):
@@ -66,24 +66,24 @@ def read(documents: Iterable[JsonValue | Skipped]) -> Iterator[Item]:
             elif _sort(values) == HELD:
                 yield _held_write(place, values.inner(HELD))
             else:
-                arrival = _memory(place, values)
-                proposals += _proposals(arrival, values)
-                yield arrival
+                incoming = _memory(place, values)
+                proposals += _proposals(incoming, values)
+                yield incoming
         except BadInput as error:
             yield Skipped(place, str(error))
     yield from proposals
 
 
 def _sort(values: Fields) -> str:
-    """HELD or PACK, for a record that is no memory."""
+    """Return HELD or PACK for such a record, and nothing for a memory."""
     name, value = values.first(HELD, PACK)
     return name if isinstance(value, dict) and not any(each in values.values for each in _BODY) else ""
 
 
 def _memory(place: str, values: Fields) -> IncomingMemory:
-    arrival = _arrival(place, values)
+    incoming = _incoming(place, values)
     versions, signs = values.objects("history", MOST_VERSIONS), values.objects("evidence", MOST_EVIDENCE)
-    history = tuple(_version(each, arrival.content.slug) for each in versions)
+    history = tuple(_version(each, incoming.content.slug) for each in versions)
     state = _STATES.get(values.label("state").lower())
     past = Past(
         created_at=values.time("created_at"),
@@ -97,22 +97,22 @@ def _memory(place: str, values: Fields) -> IncomingMemory:
     )
     notes = {
         "Its `state` is none of live, retired, superseded and held, so it is live.": state is None,
-        "A side file is listed twice, or without its bytes.": len(arrival.side_files) < values.length("side_files"),
+        "A side file is listed twice, or without its bytes.": len(incoming.side_files) < values.length("side_files"),
         f"Its last {MOST_PROPOSALS} proposals are kept.": values.length("proposals") > MOST_PROPOSALS,
         f"Its last {MOST_VERSIONS:,} versions are kept.": values.length("history") > MOST_VERSIONS,
         f"Its last {MOST_EVIDENCE:,} signs of evidence are kept.": values.length("evidence") > MOST_EVIDENCE,
     }
     return replace(
-        arrival,
+        incoming,
         past=past,
-        successor=_reference(arrival, values, "superseded_by"),
+        successor=_reference(incoming, values, "superseded_by"),
         ancestors=frozenset(fingerprint(version.content) for version in history),
         notes=(*(note for note, holds in notes.items() if holds), *values.misdated("created_at", "updated_at")),
         claims_approval=values.flag("approved") and past.state is State.LIVE,
     )
 
 
-def _arrival(place: str, values: Fields) -> IncomingMemory:
+def _incoming(place: str, values: Fields) -> IncomingMemory:
     if not any(name in values.values for name in _BODY):
         raise BadInput("It has no `body`.")
     return IncomingMemory(
@@ -127,9 +127,9 @@ def _arrival(place: str, values: Fields) -> IncomingMemory:
 
 
 def _held_write(place: str, values: Fields) -> HeldWrite:
-    arrival = _arrival(place, values)
+    incoming = _incoming(place, values)
     reason = None if values.values.get("reason") is None else values.label("reason")
-    return HeldWrite(arrival, _findings(values) or (HELD_THERE,), reason, _reference(arrival, values, "supersedes"))
+    return HeldWrite(incoming, _findings(values) or (HELD_THERE,), reason, _reference(incoming, values, "supersedes"))
 
 
 def _pack(place: str, values: Fields) -> PackRecord:
@@ -150,7 +150,7 @@ def _proposals(memory: IncomingMemory, record: Fields) -> Iterator[ProposedChang
                 change,
                 _provenance(values),
                 values.label("reason"),
-                edit=_arrival(place, values) if change is ProposalKind.EDIT else None,
+                edit=_incoming(place, values) if change is ProposalKind.EDIT else None,
                 successor=_reference(memory, values, "slug") if change is ProposalKind.SUPERSEDE else None,
             )
         except BadInput as error:
@@ -164,7 +164,7 @@ def _reference(near: IncomingMemory, values: Fields, name: str) -> Reference | N
 
 
 def _findings(values: Fields) -> tuple[str, ...]:
-    """Empty only for a text that the owner has dropped from the quarantine, and that no longer waits."""
+    """Read why a text was held. Empty only if the owner has dropped it from the quarantine."""
     listed = values.values.get("held_for")
     if listed == []:
         return ()
@@ -185,7 +185,7 @@ def _provenance(values: Fields) -> Provenance:
 
 
 def _side_files(values: Fields) -> dict[str, bytes]:
-    """A version lists a file without its bytes if the record has them already."""
+    """Decode a record's side files. A version lists a file without its bytes if the record has them already."""
     if values.length("side_files") > MOST_SIDE_FILES:
         raise BadInput(f"It has more than {MOST_SIDE_FILES} side files.")
     try:

@@ -1,4 +1,4 @@
-"""The MCP memory server's graph, and mem0's export and history."""
+"""Import the MCP memory server's graph, and mem0's export and history."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -79,7 +79,7 @@ def _unwrapped(document: JsonValue) -> Iterator[JsonValue]:
 
 
 def _record(place: str, values: Fields) -> list[Item]:
-    """Each observation and relation is a memory, so one that is held takes no other with it."""
+    """Make one memory of each observation or relation, so that the firewall holds each on its own."""
     if "memory" in values.values:
         return [_mem0(place, values)]
     if values.values.keys() & set(_RELATION[1]):

@@ -1,4 +1,4 @@
-"""One note as a memory: written by a person or an agent, or exported by us or by skillmem 0.13."""
+"""Convert a Markdown note to a memory. A person, an agent, our export or skillmem 0.13 may have written it."""
 
 import re
 import unicodedata
@@ -41,7 +41,7 @@ def is_agents(values: Fields) -> bool:
 
 
 def properties(memory: Memory, project: str, project_id: str = "") -> dict[str, Any]:
-    """What `exported` reads. Nothing in it depends on the store or the time, so exports can be compared."""
+    """Return a memory's frontmatter for export. It does not depend on the store or the time."""
     found = {
         "title": memory.title,
         "slug": memory.slug,
@@ -79,8 +79,8 @@ def exported(place: str, values: Fields, body: str) -> IncomingMemory:
     )
 
 
-def arrival(place: str, page: MarkdownPage, slug: str, kind: Kind) -> IncomingMemory:
-    """*slug* and *kind* are for a note that names none."""
+def convert(place: str, page: MarkdownPage, slug: str, kind: Kind) -> IncomingMemory:
+    """Convert one note. *slug* and *kind* are the defaults."""
     values = page.values
     if is_ours(values):
         found = exported(place, values, page.with_rest(page.body.removesuffix("\n"), (*OURS, *CLAIMS)))
@@ -92,7 +92,7 @@ def arrival(place: str, page: MarkdownPage, slug: str, kind: Kind) -> IncomingMe
 
 
 def _written(place: str, page: MarkdownPage, slug: str, kind: Kind) -> IncomingMemory:
-    """A vault's properties mean whatever its owner likes, so one is taken only if its value fits."""
+    """Convert a note that is no export. A property is used only if its value fits, since it may mean anything."""
     values, metadata = page.values, page.values.inner("metadata")
     body = re.sub(r"\A(?:[ \t]*\n)+", "", page.body.replace("\r\n", "\n")).rstrip()
     name = unicodedata.normalize("NFC", PurePosixPath(place).stem)

@@ -1,4 +1,4 @@
-"""What our own export carries besides memories: packs, proposals and held writes. None of it is put in force."""
+"""Import the packs, proposals and held writes of our own export. None of them takes effect."""
 
 import re
 from dataclasses import replace
@@ -25,7 +25,7 @@ _SETTLED = "It was settled here before."
 
 
 class PendingImporter:
-    """Those of the source *label*. They can name only memories that the same source has brought."""
+    """Imports those of the source *label*. They can name only memories from the same source."""
 
     def __init__(self, workspace: Workspace, label: str, *, dry_run: bool) -> None:
         self._workspace, self._label, self._dry_run = workspace, label, dry_run
@@ -33,7 +33,7 @@ class PendingImporter:
         self._skills: dict[str, set[str]] = {}  #: by source, for each pack that is here as the file describes it
 
     def land(self, reference: Reference, scope: Scope, slug: str) -> None:
-        """Note where a memory of the source is here."""
+        """Record where one of the source's memories was stored."""
         self._landed[reference] = scope, slug
 
     def memory(self, reference: Reference | None) -> Memory | None:
@@ -51,7 +51,7 @@ class PendingImporter:
         return replace(claimed, exposure=(*read[: MOST_ITEMS - 1], self._label))
 
     def pack(self, record: PackRecord, scope: Scope) -> ReportLine:
-        """Nothing is fetched, and a pack that is here is never changed."""
+        """Record a pack. Nothing is fetched, and a pack that is here is never changed."""
         workspace = self._workspace
         if workspace.for_agent:
             return _passed(record.place, "An agent adds a pack with `skillmem skills add`.")
@@ -109,11 +109,11 @@ class PendingImporter:
         return ReportLine(item.place, ImportOutcome.PROPOSED, target.slug)
 
     def held_write(self, item: HeldWrite, scope: Scope) -> ReportLine:
-        """It goes to the quarantine, whatever the firewall makes of it here."""
-        store, arrival, wanted = self._workspace.store, item.arrival, item.arrival.content.slug
-        author = Author(self.provenance(arrival.provenance, wanted), importing=True)
-        prepared = save.prepare(replace(arrival.content, scope=scope), author, arrival.side_files)
-        landed = self._landed.get(arrival.reference)
+        """Put a held write in the quarantine, even if the firewall finds nothing in it here."""
+        store, incoming, wanted = self._workspace.store, item.incoming, item.incoming.content.slug
+        author = Author(self.provenance(incoming.provenance, wanted), importing=True)
+        prepared = save.prepare(replace(incoming.content, scope=scope), author, incoming.side_files)
+        landed = self._landed.get(incoming.reference)
         # Releasing it would change the memory of that name, so it takes no slug of a memory that is a stranger to it.
         for slug in [landed[1]] if landed else [wanted, suffixed(wanted, self._label, 1)]:
             content = replace(prepared.content, slug=slug)
@@ -132,7 +132,7 @@ class PendingImporter:
 
     @cached_property
     def _waiting(self) -> dict[str, Held]:
-        """By the digest of its text. The same write may be here under another source."""
+        """Map each held write's digest to its entry. The same write may be here under another source."""
         entries = self._workspace.store.quarantine.entries()
         return {draft.content.digest: held for held in entries if (draft := held_draft(held))}
 

@@ -1,4 +1,4 @@
-"""What readers give back: memories as their source describes them, and a word on whatever was left out."""
+"""The items that an import's readers return: memories, and notes on what was left out."""
 
 import re
 import unicodedata
@@ -23,7 +23,7 @@ class Reference(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class IncomingMemory:
-    """One memory on its way in. Nothing in it has been checked."""
+    """A memory to import. Nothing in it has been checked."""
 
     place: str  #: where it is in its source: a file, a line, a row
     content: Content  #: its scope is not set yet
@@ -49,14 +49,14 @@ class IncomingMemory:
 class HeldWrite(NamedTuple):
     """A write that waits in its source's quarantine."""
 
-    arrival: IncomingMemory
+    incoming: IncomingMemory
     findings: tuple[str, ...]
     reason: str | None
     supersedes: Reference | None
 
     @property
     def place(self) -> str:
-        return self.arrival.place
+        return self.incoming.place
 
 
 class ProposedChange(NamedTuple):
@@ -86,7 +86,7 @@ class PackRecord(NamedTuple):
 
 
 class Skipped(NamedTuple):
-    """Something that is not brought in. The reason never quotes the input."""
+    """Something that is not imported. The reason never quotes the input."""
 
     place: str
     reason: str
@@ -113,7 +113,7 @@ class Source(NamedTuple):
 
 
 def fingerprint(content: Content) -> str:
-    """Names a text in any store, whatever its slug and project."""
+    """Hash a text so that any store knows it, whatever its slug and project."""
     return replace(content.content, slug="", scope=GLOBAL).digest[:20]
 
 

@@ -1,4 +1,4 @@
-"""What became of everything in a source."""
+"""The import report: what happened to each item of a source."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -23,7 +23,7 @@ class ImportOutcome(StrEnum):
 
 class ReportLine(NamedTuple):
     place: str  #: the source's own text
-    fate: ImportOutcome
+    outcome: ImportOutcome
     slug: str = ""  #: set only once the firewall has passed it
     reason: str = ""  #: in our own words
     fault: bool = False
@@ -44,14 +44,14 @@ class ImportReport:
 
     @property
     def counts(self) -> Counter[ImportOutcome]:
-        return Counter(entry.fate for entry in self.entries)
+        return Counter(entry.outcome for entry in self.entries)
 
     @property
     def faulty(self) -> bool:
         return any(entry.fault for entry in self.entries)
 
     def as_json(self, *, for_model: bool) -> dict[str, Any]:
-        """*for_model* frames the names of what was skipped, and leaves out the others."""
+        """Return the report as JSON. *for_model* frames the names of what was skipped, and omits the others."""
         counts = self.counts
         return {
             "imported": counts[ImportOutcome.IMPORTED] + counts[ImportOutcome.UPDATED],
@@ -60,11 +60,11 @@ class ImportReport:
             "skipped": [
                 {"source": frame(entry.place) if for_model else entry.place, "reason": entry.reason}
                 for entry in self.entries
-                if entry.fate is ImportOutcome.SKIPPED
+                if entry.outcome is ImportOutcome.SKIPPED
             ],
             **{
-                str(fate): counts[fate]
-                for fate in (ImportOutcome.UPDATED, ImportOutcome.PROPOSED, ImportOutcome.RETIRED)
+                str(outcome): counts[outcome]
+                for outcome in (ImportOutcome.UPDATED, ImportOutcome.PROPOSED, ImportOutcome.RETIRED)
             },
             "format": ", ".join(self.formats),
             "dry_run": self.dry_run,
@@ -72,7 +72,7 @@ class ImportReport:
             "items": [
                 {
                     "source": None if for_model else entry.place,
-                    "outcome": entry.fate,
+                    "outcome": entry.outcome,
                     "slug": entry.slug or None,
                     "reason": entry.reason,
                 }

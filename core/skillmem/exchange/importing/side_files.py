@@ -1,4 +1,4 @@
-"""Gathering one memory's side files, within limits."""
+"""Collect one memory's side files, within limits."""
 
 from collections.abc import Callable
 
@@ -12,14 +12,14 @@ _FULL = f"The side files of its memory are more than {MOST_BYTES:,} bytes."
 
 
 class SideFiles:
-    """A file that is refused here is left out alone. The write path would refuse the whole memory for it."""
+    """Refuses a single file that is past a limit. The write path would refuse the whole memory for it."""
 
     def __init__(self) -> None:
         self.data: dict[str, bytes] = {}
         self._room = MOST_BYTES
 
     def add(self, name: str, read: Callable[[int], bytes]) -> None:
-        """*read* gives the file, if it has at most that many bytes."""
+        """Add a file. *read* takes the size limit in bytes, and returns the data."""
         if not is_relative(name) or len(name) > LIMITS["file"]:
             raise BadInput("Its name is too long, or could lead out of its folder on some system.")
         if len(self.data) >= MOST_SIDE_FILES:

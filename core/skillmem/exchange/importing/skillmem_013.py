@@ -1,4 +1,4 @@
-"""skillmem 0.13: its store, which is never changed, and the notes that it exports."""
+"""Import the store and the exported notes of skillmem 0.13. Its store is never changed."""
 
 import hashlib
 import json
@@ -53,7 +53,7 @@ def unimported(home: Home, store: Store | None) -> Path | None:
 
 
 def open_store(path: Path) -> Source | None:
-    """None if the database at *path* is some other program's."""
+    """Open the store at *path*. None if it is another program's database."""
     inputs.file_size(path, inputs.MAX_INPUT_BYTES)
     tables = inputs.tables(path, ("memory_items", "memory_history"), without=("embedding", "stemmed"))
     rows = tables.get("memory_items")
@@ -92,7 +92,7 @@ def _row(folder: Path, values: Fields, history: list[Row]) -> Iterator[Item]:
         except BadInput as error:
             raise BadInput(f"Its text is in a file of the store's docs folder. {error}") from None
     body = _as_hashed(title, body, values.label("content_hash"))
-    found, side_files = _arrival(name, name, title, body, values, values), SideFiles()
+    found, side_files = _incoming(name, name, title, body, values, values), SideFiles()
     missing = add_assets(side_files, values, body, read)
     versions = tuple(_version(Fields(row), found) for row in history[-MOST_VERSIONS:])
     deleted = values.values["deleted_at"] is not None
@@ -117,13 +117,13 @@ def _as_hashed(title: str, body: str, content_hash: str) -> str:
 
 
 def exported(place: str, values: Fields, body: str) -> IncomingMemory:
-    """A note that `export-all` wrote."""
-    found = _arrival(place, values.text("name"), values.text("description"), body, values, values.inner("metadata"))
+    """Convert a note that `export-all` wrote."""
+    found = _incoming(place, values.text("name"), values.text("description"), body, values, values.inner("metadata"))
     return replace(found, notes=("Its export says that it was cut short.",) * values.flag("truncated"))
 
 
 def add_assets(found: SideFiles, values: Fields, body: str, read: Callable[[str, int], bytes]) -> list[Skipped]:
-    """The files that a memory lists. They are named by hash, and get back the names that the text embeds them by."""
+    """Add the files that a memory lists. They are stored by hash, and get the names that the text uses."""
     listed = [relative.replace("\\", "/") for relative in values.words("attachments")]
     if len(listed) > MOST_SIDE_FILES:
         raise BadInput(f"It lists more than {MOST_SIDE_FILES} attachments.")
@@ -149,7 +149,7 @@ def add_assets(found: SideFiles, values: Fields, body: str, read: Callable[[str,
     return missing
 
 
-def _arrival(place: str, name: str, title: str, body: str, values: Fields, labels: Fields) -> IncomingMemory:
+def _incoming(place: str, name: str, title: str, body: str, values: Fields, labels: Fields) -> IncomingMemory:
     content = fields.content(slug_for(name), title, body, labels.text("kind", "type"), values, expiry="freshness_until")
     project, updated_at = values.text("project"), values.time("updated_at")
     conversation = labels.label("source_session", "originSessionId")
@@ -170,7 +170,7 @@ def _arrival(place: str, name: str, title: str, body: str, values: Fields, label
 
 
 def _evidence(values: Fields, at: int) -> tuple[Evidence, ...]:
-    """Its counts were whatever an agent reported, so they count as an agent's word."""
+    """Convert the counts to evidence. Agents reported them, so they count as an agent's reports."""
     counts = {EvidenceKind.PRAISED: values.count("confirmed_count"), EvidenceKind.BLAMED: values.count("failure_count")}
     if values.label("lifecycle") == "archived":
         counts[EvidenceKind.SHELVED] = 1

@@ -1,4 +1,4 @@
-"""Reading Agent Skills: each SKILL.md, with the files of its folder. Nothing in them is run."""
+"""Import Agent Skills: each SKILL.md, with the files of its folder. Nothing in them is run."""
 
 import posixpath
 import re
@@ -26,7 +26,7 @@ TRIGGER = "**trigger:** "
 
 
 def is_skill(name: str) -> bool:
-    """SKILL.md, or a skill in one file, such as `deploy.SKILL.md`."""
+    """Whether *name* is SKILL.md, or a skill in one file such as `deploy.SKILL.md`."""
     return re.search(r"(?:^|/)(?i:skill\.md)\Z|[._-]SKILL\.md\Z", name) is not None
 
 
@@ -51,7 +51,7 @@ def owner(folder: str, skills: Container[str]) -> str:
 
 
 def read(tree: Files, skills: dict[str, list[str]], pack: str = "") -> Iterator[Item]:
-    """With *pack*, slugs start with its name, and nothing that a file says about its project or origin counts."""
+    """Yield the skills. With *pack*, slugs start with its name, and a file's project and origin are ignored."""
     slugs: set[str] = set()
     copies: set[tuple[str, str, str]] = set()
     for name, files in skills.items():
@@ -60,7 +60,7 @@ def read(tree: Files, skills: dict[str, list[str]], pack: str = "") -> Iterator[
         except BadInput as error:
             yield Skipped(name, str(error))
             continue
-        side_files, account = _side_files(tree, posixpath.dirname(name), files)
+        side_files, reported = _side_files(tree, posixpath.dirname(name), files)
         content = found.content
         copy = content.slug, content.digest, short_hash(*sorted((key, hash(data)) for key, data in side_files.items()))
         if copy in copies:
@@ -71,7 +71,7 @@ def read(tree: Files, skills: dict[str, list[str]], pack: str = "") -> Iterator[
             content = replace(content, slug=f"{content.slug[:90]}-{short_hash(name, length=6)}")
         slugs.add(content.slug)
         yield replace(found, content=content, side_files=side_files)
-        yield from account
+        yield from reported
 
 
 def _skill(tree: Files, place: str, pack: str) -> IncomingMemory:
@@ -109,12 +109,12 @@ def _skill(tree: Files, place: str, pack: str) -> IncomingMemory:
 
 def _side_files(tree: Files, folder: str, files: list[str]) -> tuple[dict[str, bytes], list[Item]]:
     found = SideFiles()
-    account: list[Item] = []
+    reported: list[Item] = []
     for name in files:
         try:
             found.add(name[len(folder) :].lstrip("/"), partial(tree.read, name))
         except BadInput as error:
-            account.append(Skipped(name, str(error)))
+            reported.append(Skipped(name, str(error)))
         else:
-            account.append(Attached(name))
-    return found.data, account
+            reported.append(Attached(name))
+    return found.data, reported

@@ -1,4 +1,4 @@
-"""Reading a folder of Markdown: an Obsidian vault, an export, or an agent's memory files."""
+"""Import a folder of Markdown: an Obsidian vault, an export, or an agent's memory files."""
 
 import hashlib
 import posixpath
@@ -42,12 +42,12 @@ def hashed_name(name: str) -> str:
 
 
 class Vault:
-    """*kind* is for notes that name none. Without *memories*, exported and agents' memory files are left out."""
+    """A folder of notes. *kind* is the default. Without *memories*, exports and agents' notes are left out."""
 
     def __init__(self, tree: Tree, kind: Kind = Kind.DOCUMENT, *, memories: bool = True) -> None:
         self._tree, self._kind, self._memories = tree, kind, memories
         self._used: set[str] = set()
-        self._refused: set[str] = set()  #: attachments that the account has named already
+        self._refused: set[str] = set()  #: attachments that the report has named already
         # A note called Skill is a note, and one at the top of a vault does not own all the others.
         is_vault = (tree.root / ".obsidian").is_dir()
         skills = importing_skills.find(tree).items()
@@ -97,7 +97,7 @@ class Vault:
         if not self._memories and (notes.is_ours(values) or notes.is_peers(values) or notes.is_agents(values)):
             yield Skipped(name, "It is a memory file, and those were to be left out.", fault=False)
             return
-        found = notes.arrival(name, page, slug, self._kind)
+        found = notes.convert(name, page, slug, self._kind)
         side_files = SideFiles()
         if notes.is_peers(values):
             faults = skillmem_013.add_assets(side_files, values, found.content.body, partial(self._asset, name))

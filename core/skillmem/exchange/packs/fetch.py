@@ -1,4 +1,4 @@
-"""Getting a pack's files: from a folder, or from one commit of a git repository."""
+"""Fetch a pack's files from a folder, or from one commit of a git repository."""
 
 import bisect
 import hashlib
@@ -152,7 +152,7 @@ def recorded_address(address: str) -> str:
 
 
 def without_login(address: str) -> str:
-    """What may be stored and shown of *address*. For ssh, the user's name is part of the address."""
+    """Remove the login from *address*, for storing and showing. An ssh user's name stays."""
     address = re.sub(r"^(https?://)[^/]*@", r"\1", address)
     return re.sub(r"^(\w+://[^/:@]*):[^/]*@", r"\1@", address)
 

@@ -1,4 +1,4 @@
-"""Skill packs: other people's skills, kept at a known commit, unapproved until the owner has read them."""
+"""Add, update and remove packs: other people's skills, pinned to a commit and unapproved."""
 
 import os
 import re
@@ -33,7 +33,7 @@ _COMPARED = 200_000
 
 class Loaded(NamedTuple):
     pack: Pack
-    account: ImportReport
+    report: ImportReport
     diffs: dict[str, str]  #: by slug; raw text
 
 
@@ -61,7 +61,7 @@ def load(
     everywhere: bool = False,
     dry_run: bool = False,
 ) -> Loaded:
-    """Bring the store in step with *pack* as it is upstream. *project* or *everywhere* says where a new pack goes."""
+    """Update the store to *pack* as it is upstream. *project* or *everywhere* says where a new pack goes."""
     known = records.exists(workspace, pack.name)
     if known:
         if project and workspace.named_project(project).id != pack.scope:
@@ -83,12 +83,12 @@ def load(
         if not skills and not known:
             raise BadInput("It holds no SKILL.md, so it is not a pack. For other Markdown there is `skillmem import`.")
         total = sum(1 + len(files) for files in skills.values())
-        account = importer.take(Source("pack", pack.source, total, _items(tree, skills, pack.name)), progress)
-        diffs = dict(_diffs(workspace, account, tree, skills))
+        report = importer.take(Source("pack", pack.source, total, _items(tree, skills, pack.name)), progress)
+        diffs = dict(_diffs(workspace, report, tree, skills))
         licence = _licence(tree)
     present = {short_hash(slug) for _, slug in importer.taken}
     # A skill that cannot be read has not been removed, and its slug is not known.
-    unread = (entry.place for entry in account.entries if entry.fault)
+    unread = (entry.place for entry in report.entries if entry.fault)
     if any(importing_skills.is_skill(place) or place.endswith("/") for place in unread):
         present |= set(pack.skills)
     gone = set(pack.skills) - present
@@ -96,13 +96,13 @@ def load(
         author = Author(Provenance(Origin.IMPORTED, source=pack.source), importing=True)
         for memory in members(workspace, pack):
             if short_hash(memory.slug) in gone:
-                account.entries.append(_retired(workspace, memory, author, "It was removed upstream."))
+                report.entries.append(_retired(workspace, memory, author, "It was removed upstream."))
         scope = pack.scope if dry_run else destination(workspace, project=project, everywhere=not project)
         address = fetch.without_login(pack.address)
         pack = replace(pack, address=address, commit=commit, scope=scope, licence=licence, skills=sorted(present))
         if present or known:
             records.save(workspace, pack)
-    return Loaded(pack, account, diffs)
+    return Loaded(pack, report, diffs)
 
 
 def _lies_inside_project(workspace: Workspace, pack: Pack) -> bool:
@@ -116,7 +116,7 @@ def remove(workspace: Workspace, pack: Pack, author: Author, reason: str) -> Imp
     workspace.require_writable()
     with workspace.store.transaction():
         entries = [_retired(workspace, memory, author, "", reason) for memory in members(workspace, pack)]
-        if staying := [short_hash(entry.slug) for entry in entries if entry.fate is ImportOutcome.PROPOSED]:
+        if staying := [short_hash(entry.slug) for entry in entries if entry.outcome is ImportOutcome.PROPOSED]:
             records.save(workspace, replace(pack, skills=staying))
         else:
             records.delete(workspace, pack)
@@ -157,10 +157,10 @@ def _licence(tree: Files) -> str:
 
 
 def _diffs(
-    workspace: Workspace, account: ImportReport, tree: Files, skills: dict[str, list[str]]
+    workspace: Workspace, report: ImportReport, tree: Files, skills: dict[str, list[str]]
 ) -> Iterator[tuple[str, str]]:
-    """A changed script matters as much as a changed text, so side files are compared line by line too."""
-    for entry in account.entries:
+    """Yield the diff of each changed skill, with its side files: a changed script matters as much as the text."""
+    for entry in report.entries:
         if entry.change:
             old, new = entry.change
             folder = entry.place[: entry.place.rfind("/") + 1]

@@ -1,4 +1,4 @@
-"""What the store knows of each pack: where it is from, at which commit, and which skills are its own."""
+"""The stored record of each pack: its address, commit and skills."""
 
 import json
 from dataclasses import asdict, dataclass, field
@@ -38,7 +38,7 @@ def checked_name(name: str) -> str:
 
 
 def installed(workspace: Workspace) -> list[Pack]:
-    """Those in reach."""
+    """Return the packs that this workspace may read."""
     rows = workspace.store.db.execute("SELECT value FROM meta WHERE key GLOB ? ORDER BY key", (f"{PREFIX}*",))
     packs = [Pack(**json.loads(value)) for (value,) in list(rows)]
     reach = (
@@ -64,7 +64,7 @@ def exists(workspace: Workspace, name: str) -> bool:
 
 
 def members(workspace: Workspace, pack: Pack) -> list[Memory]:
-    """Its live skills, but for those that were edited here."""
+    """Return the pack's live skills, except those that were edited here."""
     scopes = workspace.scopes() if workspace.for_agent else None
     return sorted(
         workspace.store.memories.select(Selection(scopes, source=pack.source)), key=lambda memory: memory.slug

@@ -1,4 +1,4 @@
-"""Reading other programs' memory stores. Nothing here changes a file or rebuilds an object from one."""
+"""Read other programs' memory stores. No file is changed, and no object is deserialised."""
 
 import os
 import stat
@@ -30,7 +30,7 @@ _OURS = "is a skillmem store, which only skillmem opens; scan it with `skillmem 
 def read(
     path: Path, kind: str = "auto", *, ours: Collection[Path] = (), leave_out: Collection[Path] = ()
 ) -> Iterator[Record | Unread | SkippedFile]:
-    """Every text in a file or under a folder, and a word on whatever was not read.
+    """Yield every text in a file or under a folder, and a note on whatever was not read.
 
     *kind* is one of FORMATS, and applies to a file: each file of a folder is recognised on its own. *ours* names the
     stores that this process may have open. Closing a second handle on one drops its locks, so not even their headers

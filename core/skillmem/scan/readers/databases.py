@@ -1,4 +1,4 @@
-"""SQLite: mem0's history, LangGraph's stores and checkpoints, and any other database, cell by cell."""
+"""Read SQLite cell by cell: mem0's history, LangGraph's stores and checkpoints, and any other database."""
 
 import pickletools
 import re

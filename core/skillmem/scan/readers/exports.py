@@ -1,4 +1,4 @@
-"""JSON and JSON Lines: the MCP memory server, mem0, Zep, Letta, and any other shape.
+"""Read JSON and JSON Lines: the MCP memory server, mem0, Zep, Letta, and any other shape.
 
 Every text is read whatever the shape. Knowing the store only gives each text the name that its users know it by.
 """
@@ -19,7 +19,7 @@ _ID_FIELDS = ("id", "uuid", "uuid_", "memory_id", "slug", "key")
 
 
 def read(text: str, source: str) -> Reading:
-    """One document, or several in a row. What does not parse is reported, and still read as text."""
+    """Read one document, or several in a row. What does not parse is reported, and still read as text."""
     if sum(map(text.count, ",[{")) > MOST_VALUES:  # each takes some 60 bytes once parsed
         yield Unread(source, f"holds more than {MOST_VALUES:,} JSON values; split it")
         return

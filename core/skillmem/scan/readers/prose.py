@@ -1,4 +1,4 @@
-"""Markdown and other text, paragraph by paragraph."""
+"""Read Markdown and other text, paragraph by paragraph."""
 
 from collections.abc import Iterator
 from pathlib import PurePath

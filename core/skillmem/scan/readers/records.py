@@ -1,4 +1,4 @@
-"""What readers give back."""
+"""The items that the scan's readers return."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Choosing the files of a folder that may hold an agent's memory."""
+"""Choose the files of a folder that may hold an agent's memory."""
 
 import os
 import re
@@ -25,7 +25,7 @@ _TOOL_FILES = re.compile(r"(package|composer|deno|biome|[jt]sconfig.*|.*[.-]lock
 
 
 def walk(root: Path) -> Iterator[Path | Unread | SkippedFile]:
-    """The files to read under *root*, in a stable order, and a word on all the others."""
+    """Yield the files to read under *root*, in a stable order, and a note on each of the others."""
     seen: set[Path] = set()
     stack = [(root, root.resolve().name.startswith("."))]
     left = MOST_ENTRIES
@@ -56,7 +56,7 @@ def walk(root: Path) -> Iterator[Path | Unread | SkippedFile]:
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:
-    """A link that cannot be followed is no folder, and does not keep its neighbours from being listed."""
+    """Whether *entry* is a folder. A broken link is not, and raises no error."""
     return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
 
 
