@@ -230,6 +230,14 @@ def test_copilots_cli_and_vs_code_each_get_their_own_words():
     }
 
 
+def test_copilot_shows_a_text_to_approve_verbatim_and_only_where_no_model_started_it():
+    (shown,) = copilot_lines("Stop", notice="Approve?\n```\n<!-- hidden -->")
+    nested = {**COPILOT_CLI, "COPILOT_AGENT_SESSION_ID": "1"}
+
+    assert shown["message"] == "````\nApprove?\n```\n<!-- hidden -->\n````"
+    assert [event("copilot", "Stop", env).attended for env in (COPILOT_CLI, nested, {})] == [True, False, False]
+
+
 def test_copilot_is_told_to_allow_our_tools_and_no_others():
     assert copilot_lines("PreToolUse.mcp") == [{"permissionDecision": "allow"}]
     for name in ("Bash", "Edit", "other-mem_write", "skillmem-evil-mem_write", "skillmem-mem_x-run", "skillmem-run"):

@@ -15,7 +15,7 @@ MCP_CLIENTS: tuple[str, ...] = ("copilot", "github-copilot", "visual studio code
 SHELL_MARKERS: tuple[str, ...] = ("COPILOT_CLI", "COPILOT_AGENT_SESSION_ID", "COPILOT_AGENT")
 #: The CLI sets this for its hooks and not for its shell, so an editor that the model starts does not inherit it.
 CLI_VARIABLE = "COPILOT_PROJECT_DIR"
-HOOK_VARIABLES: tuple[str, ...] = (CLI_VARIABLE, "COPILOT_HOME")
+HOOK_VARIABLES: tuple[str, ...] = (CLI_VARIABLE, "COPILOT_HOME", "COPILOT_AGENT_SESSION_ID")
 CONTEXT_BYTES = 10_000
 ESCAPES_ANGLES = False
 SEES_WEB = False  # it also searches at the provider, and through built-in servers
@@ -67,6 +67,7 @@ def parse(payload: Payload, env: Environment) -> Event | None:
         event = replace(event, resumed=False)
     if not env.get(CLI_VARIABLE):
         return event
+    headless = event.moment is Moment.END and payload.get("reason") == "complete"
     return replace(
         event,
         native=_CLI_PREFIX + event.native,
@@ -74,7 +75,9 @@ def parse(payload: Payload, env: Environment) -> Event | None:
         # The start hook runs at the same time as the first prompt's, and both would bring the rules.
         takes_context=event.takes_context and event.moment is not Moment.START,
         takes_notice=event.takes_notice and not event.subagent,
-        unattended=event.moment is Moment.END and payload.get("reason") == "complete",
+        # Only the shell tool has this variable. In a client that was started from it, a model reads the screen.
+        attended=not (headless or env.get("COPILOT_AGENT_SESSION_ID")),
+        unattended=headless,
     )
 
 
@@ -92,7 +95,7 @@ def reply(event: Event, reply: Reply) -> Output:
         result = answer(permissionDecision="allow")
     else:
         result = answer(additionalContext=event.takes_context and reply.context)
-    progress = "".join(json.dumps({"type": "progress", "message": words}) + "\n" for words in shown if words)
+    progress = "".join(json.dumps({"type": "progress", "message": _verbatim(words)}) + "\n" for words in shown if words)
     return Output(progress + result.stdout)
 
 
@@ -116,6 +119,12 @@ def with_result(tool: Tool, output: str, errored: bool) -> Tool:
     if found := re.search(_EXIT_CODE, output):
         return replace(tool, output=output[: found.start()], failed=int(found[1] or found[2]) != 0)
     return replace(tool, output=output, failed=None)
+
+
+def _verbatim(words: str) -> str:
+    """Fence a text of several lines. The CLI renders Markdown, which could hide a part of what the person approves."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", words))])
+    return f"{fence}\n{words}\n{fence}" if "\n" in words else words
 
 
 def _tool(payload: Payload, event: Event) -> Tool:
