@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import cache, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from skillmem.errors import BadInput, UserError
 from skillmem.files import read_limited
@@ -230,10 +230,3 @@ def _changed_at(installed: Installed) -> float:
         return max(installed.weights.stat().st_mtime, installed.tokenizer.stat().st_mtime)
     except OSError:
         return 0
-
-
-def fetch(*args: Any, **options: Any) -> str:
-    """Moved to `model_files`."""
-    from skillmem.recall import model_files
-
-    return model_files.fetch(*args, **options)

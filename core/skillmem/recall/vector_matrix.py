@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,9 @@ from skillmem.recall.vectors import Vectors
 
 #: Rows that are turned into floats together. They fit the processor's cache, and BLAS starts no threads for so few.
 _BLOCK_ROWS = 512
-_ROW = np.dtype([("id", np.int64), ("passage", np.int64), ("group", np.int32), ("foreign", bool), ("scale", "f4")])
+_READ_ROWS = 5000
+_COLUMNS = {"id": np.int64, "passage": np.int64, "group": np.int32, "foreign": np.bool_, "scale": np.float32}
+_ROW = np.dtype(list(_COLUMNS.items()), align=True)
 
 
 class VectorMatrix:
@@ -65,20 +68,22 @@ class VectorMatrix:
         with self._vectors.db:  # one snapshot
             if (writes := self._vectors.writes(self._model)) == self._writes:
                 return
-            rows, numbers = [], bytearray()
             # Ids are never used again, so the new rows are those after our last.
-            for row_id, passage, scope, kind, foreign, scale, vector in self._vectors.after(
-                self._model, int(self._rows["id"].max(initial=0))
-            ):
-                if len(vector) != DIMENSIONS:
-                    raise ValueError("a vector is damaged")
-                rows.append(
-                    (row_id, passage, self._groups.setdefault((scope, kind), len(self._groups)), foreign, scale)
-                )
-                numbers += vector
-            self._rows = np.concatenate([self._rows, np.array(rows, _ROW)])
-            self._numbers += numbers
+            new = self._vectors.after(self._model, int(self._rows["id"].max(initial=0)))
+            while batch := list(islice(new, _READ_ROWS)):
+                self._append(batch)
             if self._vectors.count(self._model) != len(self._rows):
                 kept = np.isin(self._rows["id"], self._vectors.ids(self._model))
                 self._rows, self._numbers = self._rows[kept], bytearray(self._matrix()[kept].tobytes())
         self._writes = writes
+
+    def _append(self, batch: list[Any]) -> None:
+        ids, passages, scopes, kinds, foreign, scales, vectors = zip(*batch, strict=True)
+        if len(numbers := b"".join(vectors)) != DIMENSIONS * len(batch):
+            raise ValueError("a vector is damaged")
+        groups = [self._groups.setdefault(group, len(self._groups)) for group in zip(scopes, kinds, strict=True)]
+        rows = np.empty(len(batch), _ROW)
+        for name, column in zip(_COLUMNS, (ids, passages, groups, foreign, scales), strict=True):
+            rows[name] = column
+        self._rows = np.concatenate([self._rows, rows])
+        self._numbers += numbers
