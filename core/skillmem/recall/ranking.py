@@ -30,8 +30,9 @@ _SHORT_CHARS, _EMBEDDED_CHARS = 300, 200
 _REMEASURED, _OPENING_PASSAGES = 12, 6
 #: What full agreement in words adds to a cosine: little in a one-line question, and more for each further rare word.
 _MIN_WORDS, _MAX_WORDS, _WORDS_PER_WEIGHT, _ONE_LINE_WEIGHT = 0.1, 1.5, 0.04, 6
-#: A passage with no vector is given the cosine of an ordinary candidate, and this much more for full agreement.
-_GUESSED_COSINE = 0.3
+#: A passage with no vector is given the cosine of the last candidate, or with too few of them the first figure.
+#: Full agreement in words adds the second.
+_ORDINARY_COSINE, _GUESSED_COSINE = 0.3, 0.3
 #: Texts in two languages cannot agree in words, so they are given what a fair match has from them.
 _ACROSS = 0.05
 
@@ -56,7 +57,8 @@ def rank(
     by_words = words.nearest(weights, reach, wanted if meaning else 3 * wanted, alone=not meaning, thorough=long)
     near = meaning.near(wordings, reach, by_words, wanted) if meaning else {}
     nearest = {each >> SHIFT: near[each] for each in sorted(near, key=lambda each: near[each].cosine)}
-    ordinary = min(sorted(each.cosine for each in nearest.values())[-_CANDIDATES:], default=0)
+    cosines = sorted((each.cosine for each in nearest.values()), reverse=True)
+    ordinary = cosines[_CANDIDATES - 1] if len(cosines) >= _CANDIDATES else _ORDINARY_COSINE
     passages = {*by_words, *near}
     if long:
         by_meaning = sorted(nearest, key=lambda each: -nearest[each].cosine)[: _REMEASURED // 3]
