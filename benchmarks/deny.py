@@ -41,7 +41,13 @@ def add_rules(ours: systems.Ours) -> None:
         for number, (deny, deny_edit) in enumerate([*patterns, *globs]):
             body, scope = f"Leave number {number} to the release job.", workspace.own_scope()
             rule = Content(
-                slug=f"r{number}", title=body, body=body, kind=Kind.FEEDBACK, scope=scope, deny=deny, deny_edit=deny_edit
+                slug=f"r{number}",
+                title=body,
+                body=body,
+                kind=Kind.FEEDBACK,
+                scope=scope,
+                deny=deny,
+                deny_edit=deny_edit,
             )
             written = save(workspace, rule, Author.of(owner), compare=False)
             assert written.memory

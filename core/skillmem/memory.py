@@ -13,7 +13,7 @@ from typing import Any, Final, TypeAlias
 Scope: TypeAlias = str
 GLOBAL: Final[Scope] = ""
 
-SLUG_LENGTH: Final = 100
+MAX_SLUG_CHARS: Final = 100
 #: How the work that a skill records ended.
 OUTCOMES: Final = ("success", "partial", "failure")
 
@@ -108,7 +108,7 @@ class Content:
 
     @property
     def digest(self) -> str:
-        """Signatures depend on this encoding, so it can never change."""
+        """The hash that an approval signs. The encoding can never change."""
         signed = [
             "skillmem-content-1",
             *(self.scope, self.slug, self.kind, self.title, self.body),
@@ -120,7 +120,7 @@ class Content:
 
     @property
     def text(self) -> str:
-        """Every field that its writer worded, each a paragraph, so that no two read as one sentence."""
+        """All free-text fields, as paragraphs, so that no two read as one sentence."""
         names = (name for name, _ in self.attachments)
         items = (item for name in LIST_FIELDS for item in getattr(self, name))
         return "\n\n".join((self.slug, self.title, self.body, *items, *names))
@@ -175,11 +175,11 @@ class Memory(Content):
 
 def is_slug(text: str) -> bool:
     # Four Hangul fillers count as letters, and print as nothing.
-    return len(text) <= SLUG_LENGTH and re.fullmatch(r"(?:(?![\u115f\u1160\u3164\uffa0])[\w.-])+", text) is not None
+    return len(text) <= MAX_SLUG_CHARS and re.fullmatch(r"(?:(?![\u115f\u1160\u3164\uffa0])[\w.-])+", text) is not None
 
 
 def slugify(text: str, length: int = 60) -> str:
-    """A slug that reads like *text*, in any script."""
+    """Make a slug from the words of *text*, in any script."""
     slug = "-".join(word for word in re.findall(r"\w+", text.lower()) if is_slug(word[:length]))
     if len(slug) > length:
         slug = slug[: length + 1].rsplit("-", 1)[0][:length]
@@ -199,6 +199,6 @@ def slug_for(text: str, *details: tuple[str, ...]) -> str:
 
 
 def skill_body(trigger: str, steps: str, outcome: str, lessons: str = "") -> str:
-    """The labelled lines that make a skill's body."""
+    """Join the parts of a skill into its body."""
     parts = {"trigger": trigger, "steps": steps, "outcome": outcome, "lessons": lessons}
     return "\n".join(f"**{label}:** {text.strip()}" for label, text in parts.items() if text.strip())

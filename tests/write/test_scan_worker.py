@@ -9,7 +9,7 @@ from skillmem.write import scan_worker
 @pytest.mark.parametrize("helper", ["none", "working", "dead"])
 def test_an_import_gives_the_same_store_with_or_without_a_second_process(world, tmp_path, monkeypatch, helper):
     monkeypatch.setattr(importer, "_BATCH", 3)
-    monkeypatch.setattr(scan_worker, "WORTH_A_PROCESS", 999 if helper == "none" else 1)
+    monkeypatch.setattr(scan_worker, "MIN_TEXTS_FOR_WORKER", 999 if helper == "none" else 1)
     monkeypatch.setattr(scan_worker.os, "cpu_count", lambda: 2)
     if helper == "dead":
         monkeypatch.setattr(scan_worker, "__name__", "no_such_module")

@@ -39,7 +39,7 @@ def from_document(document: str, content: Content) -> Content:
 
 
 def edited(shell: CliContext, content: Content) -> Content | None:
-    """*content* as the person has changed it, or None if they have not. A mistake does not cost them their edit."""
+    """Open *content* in the editor. Return the result, or None if unchanged. After a mistake it opens again."""
     document = as_document(content)
     editor = shell.env.get("VISUAL") or shell.env.get("EDITOR")
     while True:

@@ -24,7 +24,7 @@ supersedes_option = click.option("--supersedes", metavar="SLUG", help="Outdated 
 
 
 def author(shell: CliContext, agent: str | None = None) -> Author:
-    """*agent* is a label that a script gives itself. An agent's shell has its own."""
+    """Return who is writing. *agent* is a script's label for itself, and is ignored in an agent's shell."""
     provenance = replace(shell.provenance, agent=agent) if agent and not shell.for_agent else shell.provenance
     return Author(provenance, shell.owner if shell.is_owner else None)
 

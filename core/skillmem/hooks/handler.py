@@ -1,4 +1,4 @@
-"""One hook call, from its bytes to the client's reply. Whatever goes wrong, the agent goes on."""
+"""Handle one hook call, from its bytes to the client's reply. No error stops the agent."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ def finish(name: str, payload: bytes, reply: bytes) -> int:
 
 
 def answer_here(home: Home, name: str, payload: Payload | None, env: Mapping[str, str]) -> HookResult:
-    """The same code as the resident runs, so the same answer."""
+    """Answer in this process, with the same code that the resident runs."""
     try:
         cwd = Path.cwd()
     except OSError:
@@ -60,7 +60,7 @@ def deliver(answer: HookResult, env: Mapping[str, str]) -> int:
 
 #: What a hook passes to the resident, beside each integration's own.
 VARIABLES = ("HOME", "MEM_SEMANTIC", "SKILLMEM_NO_RECAP", "SKILLMEM_READONLY", "AI_AGENT", *shim.LOCATION)
-DAY = 86_400
+DAY_SECONDS = 86_400
 
 
 class HookResult(NamedTuple):
@@ -68,7 +68,7 @@ class HookResult(NamedTuple):
     jobs: tuple[Job, ...] = ()
 
     def encode(self) -> bytes:
-        """As the launcher reads it: four fields, the last of them empty when there are no jobs."""
+        """Encode the four fields that the launcher reads. The last is empty when there are no jobs."""
         parts = (
             str(self.output.code),
             self.output.stdout,
@@ -92,7 +92,7 @@ def integrations(home: Home) -> dict[str, Agent]:
 
 def read_payload(data: bytes) -> Payload | None:
     try:
-        payload = json.loads(data.decode("utf-8", "replace").lstrip("\ufeff"))
+        payload = json.loads(data.decode("utf-8-sig", "replace"))
         if b"\\ud" in data or b"\\uD" in data:  # half an emoji can be in JSON, and in no path or database
             payload = json.loads(json.dumps(payload, ensure_ascii=False).encode("utf-8", "replace"))
     except (ValueError, RecursionError):
@@ -141,7 +141,7 @@ def answer(
 def _sender(
     home: Home, agents: Mapping[str, Agent], name: str, payload: Payload, env: Mapping[str, str]
 ) -> Agent | None:
-    """Some clients also run another's hooks. They are answered in their own dialect, and once."""
+    """Return the agent that sent *payload*. A client that also runs another's hooks is answered only once."""
     for other in agents.values():
         if name != other.NAME and other.claims(payload, env) and not agents[name].claims(payload, env):
             return None if os.path.exists(home.data / "wired" / other.NAME) else other
@@ -149,7 +149,7 @@ def _sender(
 
 
 def _denial(event: Event) -> str:
-    """This needs no store, so it holds when memory is broken or paused."""
+    """Return the refusal if the agent runs an owner's command. It needs no store, so it always holds."""
     if event.moment is not Moment.BEFORE_TOOL or event.tool is None or not event.tool.command:
         return ""
     from skillmem.trust.denied_commands import owner_command
@@ -179,12 +179,12 @@ def _denial_by_rule(turn: EventHandler) -> str:
 
 
 def _started_by_another_agent(agent: Agent, agents: Mapping[str, Agent], env: Mapping[str, str]) -> bool:
-    """A client that runs in an agent's shell shows its screen to that agent's model."""
+    """Return whether the client runs in another agent's shell, where that agent's model reads its screen."""
     return any(env.get(marker) for other in agents.values() if other is not agent for marker in other.SHELL_MARKERS)
 
 
 def _record(resources: HookResources, name: str, event: Event | None, error: Exception) -> str:
-    """Log *error*. Silence also means that nothing was relevant, so the person is told, once a day."""
+    """Log *error*, and return a notice once a day: a silent hook would look like one with nothing to recall."""
     import traceback
 
     home = resources.home
@@ -198,4 +198,8 @@ def _record(resources: HookResources, name: str, event: Event | None, error: Exc
     # The frames alone: an error's own text may quote a prompt.
     trace = "" if isinstance(cause, UserError) else "".join(traceback.format_tb(error.__traceback__))
     diagnostics.failed(home, name, message, trace)
-    return notice if event and event.takes_notice and diagnostics.due(home, "warning", DAY, resources.clock()) else ""
+    return (
+        notice
+        if event and event.takes_notice and diagnostics.due(home, "warning", DAY_SECONDS, resources.clock())
+        else ""
+    )

@@ -10,7 +10,7 @@ from itertools import islice, takewhile
 from skillmem.memory import Content
 
 #: difflib may go through every pair of equal lines once for each line. Past this many steps it is not asked.
-_MOST_STEPS = 30_000_000
+_MAX_DIFFLIB_STEPS = 30_000_000
 
 
 def when(at: float) -> str:
@@ -51,7 +51,7 @@ def hunks(old: list[str], new: list[str]) -> Iterator[str]:
     # difflib passes over the lines that make up more than a hundredth of a long text.
     most = len(new) if len(new) < 200 else len(new) // 100 + 1
     pairs = sum(count for line in old if (count := counts[line]) <= most)
-    if (pairs + len(old)) * min(len(old), len(new)) <= _MOST_STEPS:
+    if (pairs + len(old)) * min(len(old), len(new)) <= _MAX_DIFFLIB_STEPS:
         yield from islice(difflib.unified_diff(old, new, lineterm=""), 2, None)
     elif old != new:
         start = _shared(old, new)

@@ -18,7 +18,7 @@ MAX_BOUNDED_VERSIONS = 10
 
 
 def result(workspace: Workspace, memory: Memory, text: str | None = None) -> Json:
-    """One memory. *text* is the part of its body to show, by default all."""
+    """Return one memory as JSON. *text* is the part of its body to show, by default all."""
     return card_json(workspace, workspace.card(memory, text))
 
 
@@ -63,7 +63,7 @@ def project_label(workspace: Workspace, scope: str) -> str | None:
 
 
 def _name(workspace: Workspace, name: str) -> str:
-    """A script may filter by a name that is shaped like a slug. A model is given none."""
+    """Return *name* for a script if it is shaped like a slug. A model gets a fixed word."""
     return name if not name or (not workspace.for_agent and len(name) <= 40 and safe_slug(name) == name) else OTHER
 
 
@@ -87,7 +87,7 @@ def history(workspace: Workspace, memory: Memory, max_characters: int | None = N
 
 
 def history_text(workspace: Workspace, memory: Memory) -> ModelText:
-    """Each change as a diff, in one frame."""
+    """Show each change as a diff, with each removal, in one frame."""
     from skillmem.render.diff import diff, when
 
     steps = [(each.at, 0, f"{each.event} {when(each.at)} by {each.by}") for each in removals(workspace, memory)]
@@ -124,7 +124,7 @@ def removals(workspace: Workspace, memory: Memory) -> list[Removal]:
 
 
 def links(workspace: Workspace, memory: Memory) -> Json:
-    """The memories in reach that *memory* names in `[[brackets]]`, and those that name it."""
+    """Return the visible memories that *memory* names in `[[brackets]]`, and those that name it."""
     scopes, memories = [memory.scope, *workspace.scopes()], workspace.store.memories
     targets = list(dict.fromkeys(re.findall(r"\[\[([\w.-]{1,100})[]|#]", memory.body)))[:100]
     named = [found for slug in targets for scope in scopes if (found := memories.find(scope, slug))]

@@ -23,7 +23,7 @@ _ASKS = {
 
 
 def quoted(text: str) -> str:
-    """Each line behind a bar, so that a writer's text cannot pass for ours."""
+    """Put a bar before each line, so that a writer's text cannot pass for ours."""
     return "\n".join(f"  │ {line}".rstrip() for line in visible(text).split("\n"))
 
 
@@ -62,7 +62,7 @@ def start_warning(workspace: Workspace, approved: Memory) -> str:
 
 
 def held(workspace: Workspace, shown: Content, provenance: Provenance) -> str:
-    """A held write, and what releasing it would replace."""
+    """Show a held write, and what releasing it would replace."""
     taken = workspace.live(shown.slug, [shown.scope])
     note = f"\nIt would change the memory that has this name now, which reads:\n{quoted(whole(taken))}" if taken else ""
     return content(workspace, shown, provenance) + note

@@ -6,6 +6,7 @@ import hashlib
 import json
 from collections.abc import Callable, Collection, Iterable, Iterator
 from enum import StrEnum
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 import apsw
@@ -64,7 +65,7 @@ EVERYTHING = Selection(states=None)
 
 
 def wording_of(content: Content) -> str:
-    """A hash of what a memory says, whatever its slug, case or spacing."""
+    """Hash the title and body, ignoring case and spacing."""
     words = [" ".join(text.casefold().split()) for text in (content.title, content.body)]
     return hashlib.sha256(json.dumps(words).encode()).hexdigest()[:32]
 
@@ -82,18 +83,18 @@ class Memories:
         return next(iter(self.many([memory_id])), None)
 
     def many(self, ids: Iterable[int]) -> list[Memory]:
-        """Those of *ids* that exist, in the order given."""
+        """Return those of *ids* that exist, in the order given."""
         wanted = list(ids)
         rows = self.where("id IN (SELECT value FROM json_each(?))", [json.dumps(wanted)])
         found = {memory.id: memory for memory in rows}
         return [found[memory_id] for memory_id in wanted if memory_id in found]
 
     def find(self, scope: Scope, slug: str) -> Memory | None:
-        """The memory of that name, in any state."""
+        """Return the memory of that name, in any state."""
         return next(iter(list(self.where("slug = ? AND scope = ?", (slug, scope)))), None)
 
     def select(self, selection: Selection, *, limit: int = -1, offset: int = 0) -> Iterator[Memory]:
-        """Newest first."""
+        """Return the selected memories, newest first."""
         condition, bindings = selection.where()
         order = "ORDER BY updated_at DESC, id DESC"
         # The inner query sorts on an index, so that a page of a large store reads only its own rows.
@@ -228,7 +229,7 @@ class Memories:
         self._db.execute("DELETE FROM memories WHERE id = ?", (memory.id,))
 
     def history(self, memory: Memory) -> list[Version]:
-        """Oldest first."""
+        """Return the earlier texts, oldest first."""
         rows = self._db.execute("SELECT * FROM history WHERE memory_id = ? ORDER BY version", (memory.id,))
         return [decode_version(row) for row in list(rows)]
 
@@ -250,13 +251,13 @@ class Memories:
         self._db.execute("INSERT OR IGNORE INTO rejections VALUES (?)", (wording_of(content) + content.scope,))
 
     def was_rejected(self, content: Content) -> bool:
-        """Whether this wording was rejected somewhere that *content* would apply. Another project may well want it."""
+        """Return whether this wording was rejected in a scope where *content* would apply."""
         wording = wording_of(content)
         rows = self._db.execute("SELECT wording FROM rejections WHERE wording BETWEEN ?1 AND ?1 || '~'", (wording,))
         return any(GLOBAL in (scope := key[len(wording) :], content.scope) or scope == content.scope for (key,) in rows)
 
     def side_file(self, sha256: str) -> bytes | None:
-        """The file with that hash. One that was swapped reads as missing."""
+        """Return the side file with that hash. One that was altered reads as missing."""
         data: bytes | None = self._db.execute("SELECT data FROM side_files WHERE sha256 = ?", (sha256,)).get
         return data if data is not None and hashlib.sha256(data).hexdigest() == sha256 else None
 
@@ -294,7 +295,7 @@ def _encode(content: Content, provenance: Provenance) -> dict[str, Any]:
 
 
 def _decode(row: tuple[Any, ...]) -> Memory:
-    """A field that was tampered with decodes to something, which no signature then matches."""
+    """Decode a row. A malformed field gets a stand-in value, which no signature matches."""
     origin, agent, source, conversation, branch, exposure, tags, topics, files, attachments, title, body = row[11:23]
     read = None if exposure is None else _strings(exposure)
     return Memory(
@@ -345,6 +346,7 @@ def _list(encoded: str) -> list[object]:
     return found if isinstance(found, list) else [None]
 
 
+@lru_cache(maxsize=1024)  # the before-tool hook reads every deny list on each call
 def _strings(encoded: str) -> tuple[str, ...]:
     return tuple(item if isinstance(item, str) else "malformed" for item in _list(encoded))
 

@@ -14,7 +14,7 @@ from skillmem.trust.keys import Keyring, Signer, fingerprint, verifies
 from skillmem.trust.ledger import ApprovalLedger
 
 #: The latest time that a synced document can state.
-_LATEST = 10**12 - 1
+_MAX_TIMESTAMP = 10**12 - 1
 
 
 class Approval(NamedTuple):
@@ -30,7 +30,7 @@ class Approval(NamedTuple):
         return json.dumps(["skillmem-approval-1", self.id, self.digest, self.signed_at]).encode()
 
     def signs(self, content: Content) -> bool:
-        """Whether this is a true signature of *content*. Whose it is, and whether it stands, is not asked."""
+        """Verify the signature over *content*. This does not check whose key it is, or that it was not withdrawn."""
         return (
             (self.scope == GLOBAL) == (content.scope == GLOBAL)
             and self.digest == replace(content, scope=self.scope).digest
@@ -39,7 +39,7 @@ class Approval(NamedTuple):
 
 
 class Approvals:
-    """Call what changes them inside a transaction."""
+    """The approvals in one store. Call the methods that change them inside a transaction."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -49,16 +49,16 @@ class Approvals:
         self._spared: frozenset[str] = frozenset()
 
     def stored(self, memory: Memory) -> list[Approval]:
-        """What the store claims, unchecked."""
+        """Return the approval rows of *memory*, unchecked."""
         query = f"SELECT {', '.join(Approval._fields)} FROM approvals WHERE memory_id = ? ORDER BY signed_at"
         return list(map(Approval._make, self._store.db.execute(query, (memory.id,))))
 
     def valid(self, memory: Memory) -> Approval | None:
-        """The approval that stands for exactly this text, if there is one."""
+        """Return the valid approval of exactly this text, if there is one."""
         return next((approval for approval in self.stored(memory) if self.flaw(approval, memory) is None), None)
 
     def flaw(self, approval: Approval, memory: Memory) -> str | None:
-        """Why *approval* does not count for *memory*."""
+        """Return why *approval* does not count for *memory*, or None if it does."""
         if approval.id in self.ledger.withdrawn() or memory.state is not State.LIVE:
             return "its approval was withdrawn"
         if not approval.signs(memory):
@@ -116,7 +116,7 @@ class Approvals:
         """Now, or just after the last approval of *memory* if a clock is wrong: sync takes the later for the newer."""
         entries = self._store.journal.entries(subject=subject_of(memory))
         earlier = [entry.details.get("signed_at", entry.at) for entry in entries if entry.event == "approved"]
-        return min(max([self._store.now(), *(at + 1 for at in earlier if isinstance(at, int))]), _LATEST)
+        return min(max([self._store.now(), *(at + 1 for at in earlier if isinstance(at, int))]), _MAX_TIMESTAMP)
 
     def _subject(self, memory: Memory) -> str:
         return f"{self._store_id}:{subject_of(memory)}"

@@ -1,4 +1,4 @@
-"""Finding the owner's commands in a shell line, so that a hook can deny them to an agent.
+"""Find the owner's commands in a shell line, so that a hook can deny them to an agent.
 
 It parses, so `skillmem search "code review"` passes. A determined shell can always hide a command; see `owner`.
 A hook is not told which shell will run the line, so on Windows it is read both as POSIX shells do and as Windows' do.
@@ -25,11 +25,11 @@ DENIED: dict[str, tuple[str, ...] | None] = {
     "rm": ("--erase",),
 }
 #: Characters that are parsed: nested lines count, here-documents do not. The rest is searched for the plain words.
-_PARSED = 50_000
+_MAX_PARSED_CHARS = 50_000
 #: Characters that are read at all, so that the hook answers in time.
 _MAX_LINE_CHARS = 1_000_000
 #: Words after the program that are looked at.
-_ARGUMENTS = 50
+_MAX_ARGUMENTS = 50
 
 _NAMES = "skillmem(?:-suite)?|memwall"
 #: cmd may put `@` or `/c` right before a program, and PowerShell `$name=`.
@@ -50,8 +50,8 @@ _OF_WINDOWS = r"(?i)\b(?:pwsh|powershell|cmd|iex|start-process)\b|\.(?:exe|bat|p
 
 
 def owner_command(line: str, platform: str = sys.platform) -> str | None:
-    """The first command in *line* that an agent may not run."""
-    waiting, room = deque([line[:_MAX_LINE_CHARS]]), _PARSED
+    """Return the first command in *line* that an agent may not run."""
+    waiting, room = deque([line[:_MAX_LINE_CHARS]]), _MAX_PARSED_CHARS
     while waiting:
         text = waiting.popleft()
         if not re.search(f"(?i){_NAMES}", _bare(text)):
@@ -60,7 +60,7 @@ def owner_command(line: str, platform: str = sys.platform) -> str | None:
         if (room := room - len(text)) < 0:
             found = _in_plain_words(_bare("\n".join([text, *(document.text for document in documents)])))
         else:
-            windows = platform == "win32" or bool(re.search(_OF_WINDOWS, line[:_PARSED]))
+            windows = platform == "win32" or bool(re.search(_OF_WINDOWS, line[:_MAX_PARSED_CHARS]))
             found, nested = _parsed(text, documents, windows)
             waiting.extend(dict.fromkeys(nested))
         if found:
@@ -69,12 +69,12 @@ def owner_command(line: str, platform: str = sys.platform) -> str | None:
 
 
 def _bare(text: str) -> str:
-    """*text* without any shell's quotes and escapes."""
+    """Remove every shell's quotes and escapes."""
     return re.sub(r"""[\\`^]\r?\n|['"\\`^]""", "", text)
 
 
 def _parsed(line: str, documents: list[Heredoc], windows: bool) -> tuple[str | None, list[str]]:
-    """An owner's command in *line* itself, and the texts in it that may be run as lines of their own."""
+    """Return an owner's command in *line* itself, and the texts in it that may run as lines of their own."""
     nested = [each for text, expanded in documents if expanded for each in shell.substitutions(text, POSIX)]
     # PowerShell's `@(a, b)` is a list of arguments, and no command.
     for dialect, text in [(POSIX, line), *([(WINDOWS, line.replace("@(", " "))] if windows else [])]:
@@ -94,12 +94,12 @@ def _parsed(line: str, documents: list[Heredoc], windows: bool) -> tuple[str | N
 
 
 def _denied(command: ShellCommand) -> Iterator[str]:
-    """Any word may be the program, since wrappers such as `env`, `uv run` and `cmd /c` come first."""
+    """Yield the owner's commands in *command*. Any word may be the program, so an unknown wrapper hides none."""
     words = command.words
     for at, word in enumerate(words):
         if not re.search(f"(?i){_NAMES}", word):
             continue
-        arguments = words[at + 1 : at + 1 + _ARGUMENTS]
+        arguments = words[at + 1 : at + 1 + _MAX_ARGUMENTS]
         if re.fullmatch(_HOOK, word) and "hook" in arguments:
             yield "hook"
         elif re.fullmatch(_PROGRAM, word):
@@ -109,9 +109,9 @@ def _denied(command: ShellCommand) -> Iterator[str]:
 
 
 def _argument_list(words: list[str]) -> list[str]:
-    """What `Start-Process` passes on, of the *words* after the program."""
+    """Return those of the *words* after the program that `Start-Process` passes on."""
     named = [at for at, word in enumerate(words) if word.lower().startswith("-arg")]
-    return " ".join(words[named[0] + 1 :] if named else words).split()[:_ARGUMENTS]
+    return " ".join(words[named[0] + 1 :] if named else words).split()[:_MAX_ARGUMENTS]
 
 
 def _subcommand(words: list[str]) -> Iterator[str]:
@@ -129,7 +129,7 @@ def _subcommand(words: list[str]) -> Iterator[str]:
 
 
 def _in_plain_words(text: str) -> str | None:
-    """For text that is too long to parse: talk of a command counts too, or padding would hide any."""
+    """Search text that is too long to parse. A mention counts too, or padding would hide any command."""
     forms = (
         name if words is None else rf"{name} [^\n]{{0,200}}?(?:{'|'.join(words)})" for name, words in DENIED.items()
     )

@@ -1,1 +1,1 @@
-"""The one way in."""
+"""The only package that changes memories and proposals."""

@@ -32,7 +32,7 @@ class Author:
 
     @property
     def threshold(self) -> Severity:
-        """The lowest finding that holds this author's text."""
+        """The lowest severity at which the firewall holds this author's text."""
         if self.owner:
             return Severity.CRITICAL
         firsthand = self.provenance.origin is Origin.AGENT and not self.importing and not self.provenance.exposure

@@ -1,4 +1,4 @@
-"""Changes to a stored memory other than its text. Against an approved one, all but the owner's wait as proposals."""
+"""Retire, pin, move and rate a memory. If it is approved, a change by anyone but the owner waits as a proposal."""
 
 from dataclasses import replace
 
@@ -18,7 +18,7 @@ MOST_PROPOSALS = 20
 
 
 def reload_unchanged(workspace: Workspace, memory: Memory) -> Memory:
-    """*memory* as it is inside this transaction. A decision about one text is never applied to another."""
+    """Reload *memory*. Raise Refused if it has changed, so that a decision never applies to another text."""
     now = workspace.store.memories.get(memory.id)
     if now is None or (now.digest, now.state) != (memory.digest, memory.state):
         raise Refused(f"{memory.slug} changed after you read it. Look at it again.")
@@ -26,7 +26,7 @@ def reload_unchanged(workspace: Workspace, memory: Memory) -> Memory:
 
 
 def require_may_change(workspace: Workspace, memory: Memory, author: Author) -> Memory:
-    """`reload_unchanged`, for a change that cannot wait as a proposal: an approved memory needs the owner."""
+    """Reload *memory*. Raise Refused if it has changed, or is approved and *author* is not the owner."""
     memory = reload_unchanged(workspace, memory)
     if not author.owner and workspace.approved(memory):
         raise Refused(f"{memory.slug} is approved, so only the owner can do this, in a terminal of their own.")
@@ -93,7 +93,7 @@ def retire(
 
 
 def retract(workspace: Workspace, memory: Memory, author: Author, reason: str = "") -> bool:
-    """`retire` for an agent, which may take back what it wrote. Any other removal is the owner's to decide."""
+    """Retire a memory that this agent wrote. For any other, propose that and return False."""
     writer, mine = memory.provenance, author.provenance
     if (writer.origin, writer.agent) == (mine.origin, mine.agent):
         return retire(workspace, memory, author, reason)
@@ -107,7 +107,7 @@ def retract(workspace: Workspace, memory: Memory, author: Author, reason: str = 
 def deactivate(
     workspace: Workspace, memory: Memory, state: State, by: Provenance, successor: Memory | None = None
 ) -> None:
-    """End the life of *memory*, inside a transaction. The caller has settled that it may."""
+    """Put *memory* in an inactive *state*, inside a transaction. The caller has checked the permission."""
     store = workspace.store
     workspace.approvals.withdraw(memory)
     store.memories.set_state(memory, state, successor.id if successor else None)
@@ -160,7 +160,7 @@ def move(workspace: Workspace, memory: Memory, scope: Scope, author: Author) -> 
 
 
 def reinforce(workspace: Workspace, memory: Memory, author: Author, report: str, conversation: str) -> bool:
-    """Record somebody's word on *memory*. False if this conversation has had its say."""
+    """Record a report on *memory*. False if this conversation has reached its limit of reports."""
     if report not in evidence.REPORTS:
         raise BadInput(f"evidence must be one of {', '.join(evidence.REPORTS)}.")
     workspace.require_writable()

@@ -1,4 +1,4 @@
-"""The first step of a write: limits on every field, and secrets taken out of it."""
+"""The first step of a write: check the limits of every field, and remove secrets and our own frame."""
 
 import hashlib
 import re
@@ -28,7 +28,7 @@ LIMITS = {
 MOST_ITEMS = 100
 MOST_SIDE_FILES = 500
 SIDE_FILE_BYTES = 20_000_000
-LONGEST_TTL_DAYS = 36_500
+MAX_TTL_DAYS = 36_500
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -36,13 +36,13 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 def expiry(ttl_days: int | None, now: int) -> int | None:
     if ttl_days is None:
         return None
-    if not 1 <= ttl_days <= LONGEST_TTL_DAYS:
-        raise BadInput(f"ttl_days must be from 1 to {LONGEST_TTL_DAYS}.")
+    if not 1 <= ttl_days <= MAX_TTL_DAYS:
+        raise BadInput(f"ttl_days must be from 1 to {MAX_TTL_DAYS}.")
     return now + ttl_days * 86_400
 
 
 def checked_skill(trigger: str, steps: str, outcome: str, lessons: str) -> str:
-    """The body of a skill that a caller has worded."""
+    """Check the parts of a skill, and return its body."""
     if missing := [name for name, text in (("trigger", trigger), ("steps", steps)) if not text.strip()]:
         raise BadInput(f"A skill needs a trigger and steps. This one has no {' and no '.join(missing)}.")
     if outcome not in OUTCOMES:
@@ -83,7 +83,7 @@ class Cleaner:
         )
 
     def provenance(self, given: Provenance) -> Provenance:
-        """Labels are cut, not refused: a client chose them, not the writer."""
+        """Clean the labels. A long one is cut and not refused, because the client chose it."""
         labels = {name: self._label(getattr(given, name)) for name in ("agent", "source", "conversation", "branch")}
         read = given.exposure and tuple(self._label(address) for address in given.exposure[:MOST_ITEMS])
         return Provenance(given.origin, exposure=read, **labels)

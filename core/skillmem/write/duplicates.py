@@ -1,4 +1,4 @@
-"""Finding the memories that a new one nearly repeats, or seems to contradict. The owner settles them."""
+"""Find the memories that a new one nearly repeats or seems to contradict, for the owner to review."""
 
 import re
 from typing import NamedTuple
@@ -7,8 +7,8 @@ from skillmem.memory import RECAP, Content, Memory
 from skillmem.recall.engine import Recaller
 from skillmem.workspace import Workspace
 
-NEAR = 0.6  #: the share of their words that two texts have in common
-SAME_CLAIM = 0.6  #: the same, for two sentences of opposite sense
+MIN_SHARED_WORDS = 0.6  #: the share of their words that two texts have in common
+MIN_SHARED_IN_CLAIM = 0.6  #: the same, for two sentences of opposite sense
 
 _FILLER = frozenset(
     "a an the to of in on for and or is are be it this that we our you i do does must should please always with "  # noqa: SIM905
@@ -36,7 +36,7 @@ _ANTONYMS = {
     "после": "перед",
 }
 _CHOICE = re.compile(r"([\w+#.-]+),? (?:instead of|rather than|over|not|вместо|а не) ([\w+#-]+)")
-_READ = 4_000
+_READ_CHARS = 4_000
 
 
 class LookAlike(NamedTuple):
@@ -52,7 +52,7 @@ def record(workspace: Workspace, memory: Memory, *, unless: Memory | None) -> tu
         if other.id not in (memory.id, unless and unless.id) and other.provenance.source != RECAP:
             if opposite(memory, other):
                 found.append(LookAlike(other, True))
-            elif _share(_words(_said(memory)), _words(_said(other))) >= NEAR:
+            elif _share(_words(_said(memory)), _words(_said(other))) >= MIN_SHARED_WORDS:
                 found.append(LookAlike(other, False))
     store.memories.set_look_alikes(memory, found[:3])
     return tuple(found[:3])
@@ -66,24 +66,24 @@ def dismiss(workspace: Workspace, one: Memory, other: Memory) -> None:
 
 
 def opposite(one: Content, other: Content) -> bool:
-    """Whether a sentence of one says what a sentence of the other denies, or they make the reverse choice."""
+    """Return whether one text denies a sentence of the other, or they make opposite choices."""
     first, second = _said(one), _said(other)
     if {(b, a) for a, b in _CHOICE.findall(first)} & set(_CHOICE.findall(second)):
         return True
     ours, theirs = _claims(first), _claims(second)
     return any(
-        negated != other_negated and len(words & other_words) > 1 and _share(words, other_words) >= SAME_CLAIM
+        negated != other_negated and len(words & other_words) > 1 and _share(words, other_words) >= MIN_SHARED_IN_CLAIM
         for words, negated in ours - theirs
         for other_words, other_negated in theirs - ours
     )
 
 
 def _said(content: Content) -> str:
-    return f"{content.title}\n{content.body[:_READ]}".casefold()
+    return f"{content.title}\n{content.body[:_READ_CHARS]}".casefold()
 
 
 def _claims(text: str) -> set[tuple[frozenset[str], bool]]:
-    """Each sentence as its words, and whether it is negated."""
+    """Return each sentence as its words, and whether it is negated."""
     claims = set()
     for sentence in re.split(r"[\n;:]|[.!?]\s", text):
         flips = len(_NEGATION.findall(sentence)) + sum(word in _ANTONYMS for word in re.findall(r"\w+", sentence))
@@ -92,7 +92,7 @@ def _claims(text: str) -> set[tuple[frozenset[str], bool]]:
 
 
 def _words(text: str) -> frozenset[str]:
-    """Cut to five letters, which joins most forms of a word in English and Russian."""
+    """Return the words, cut to five letters. That joins most forms of a word in English and Russian."""
     words = (_ANTONYMS.get(word, word) for word in re.findall(r"\w+", _NEGATION.sub(" ", text)))
     return frozenset(word[:5] if word.isalpha() else word for word in words if word not in _FILLER)
 

@@ -1,4 +1,4 @@
-"""What an import adds to a write: the past that a memory brings along, and changes that must not overwrite."""
+"""Store an imported memory with its dates, history, state and evidence."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -56,7 +56,7 @@ def create(
 
 
 def catch_up(workspace: Workspace, memory: Memory, past: Past, author: Author) -> bool:
-    """Give its *past* to a memory that came without, by way of the quarantine. False if it has a past of its own."""
+    """Add *past* to a memory that was released from the quarantine without it. False if it has its own history."""
     store = workspace.store
     if not (past.history or past.evidence) or workspace.for_agent or memory.version > 1 or workspace.approved(memory):
         return False
@@ -84,7 +84,7 @@ def hold(
 
 
 def _shelved(workspace: Workspace, prepared: Prepared, author: Author, state: State, created_at: int | None) -> Written:
-    """Store a text that is about to be set aside. Unlike a live one, it may have a twin that is set aside too."""
+    """Store a text that will be deactivated at once. Unlike a live one, it may repeat an inactive memory."""
     workspace.require_writable()
     content, provenance, cleaner, screened = prepared
     # A retired text can be read and brought back, and in quarantine it would be one release away from life.
@@ -96,7 +96,7 @@ def _shelved(workspace: Workspace, prepared: Prepared, author: Author, state: St
 
 
 def _record_past(workspace: Workspace, memory: Memory, past: Past, author: Author) -> tuple[str, ...]:
-    """Returns the kinds of secret that were removed."""
+    """Store the history, dates and evidence in *past*. Return the kinds of secret that were removed."""
     store, now, cleaner = workspace.store, workspace.store.now(), Cleaner()
     for number, version in enumerate(past.history, 1):
         content = cleaner.content(replace(version.content, slug=memory.slug, scope=memory.scope))

@@ -1,4 +1,4 @@
-"""What became of a write, in words that are safe to give to its writer."""
+"""The result of a write, with a message that is safe to give to its writer."""
 
 from enum import StrEnum
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""The one way in: limits, secrets, the firewall, look-alikes, and then the store and its journal."""
+"""Save a text: check its limits, remove secrets, scan it, and then store, hold or propose it."""
 
 import json
 from collections.abc import Mapping
@@ -31,7 +31,7 @@ class Conflict(Refused):
 
 
 class Draft(NamedTuple):
-    """A text on its way in, as it is kept while held."""
+    """A cleaned write, in the form that the quarantine keeps."""
 
     content: Content
     provenance: Provenance
@@ -57,7 +57,7 @@ class Prepared(NamedTuple):
 
 
 def destination(workspace: Workspace, *, project: str | None = None, everywhere: bool = False) -> Scope:
-    """The scope that a writer asks for: by default the folder's project."""
+    """Return the scope that a writer asks for: by default the folder's project."""
     if project and everywhere:
         raise BadInput("A memory is global or belongs to one project. Choose one.")
     if everywhere:
@@ -75,14 +75,6 @@ def destination(workspace: Workspace, *, project: str | None = None, everywhere:
         raise BadInput("The project's name is empty.")
     with workspace.store.transaction():
         return workspace.store.projects.ensure_named(name).id
-
-
-def revised(workspace: Workspace, old: Memory | None, new: Content, given: Mapping[str, Any]) -> Content:
-    """*new* with those fields of *given* that are set. As a change to *old*, it keeps its scope and the rest."""
-    if old:
-        expiry = old.expires_at if old.current(workspace.store.now()) else None
-        new = replace(old.content, title=new.title, body=new.body, expires_at=expiry)
-    return replace(new, **{name: value for name, value in given.items() if value is not None})
 
 
 def upsert(
@@ -328,7 +320,7 @@ def admit(
 
 
 def _contained(workspace: Workspace, content: Content, author: Author) -> tuple[Content, tuple[str, ...]]:
-    """Keep a write within its writer's reach, and within an isolated project."""
+    """Keep a write in the scopes that its writer may use, and inside an isolated project."""
     if workspace.for_agent and content.scope not in workspace.scopes():
         raise Refused("An agent writes to its own project or to the global memories, and to no others.")
     if workspace.for_agent and workspace.folder is None and workspace.settings.projects_isolated:
@@ -341,7 +333,7 @@ def _contained(workspace: Workspace, content: Content, author: Author) -> tuple[
 
 
 def _skip_reason(workspace: Workspace, draft: Draft, author: Author, *, compare: bool, revive: bool) -> Written | None:
-    """The answer to a write that would change nothing, or bring back what was taken out."""
+    """Return the result of a write that would change nothing or bring back a removed text. None for any other."""
     store, content = workspace.store, draft.content
     old = store.memories.find(content.scope, content.slug)
     if old and old.state is State.LIVE:

@@ -1,4 +1,4 @@
-"""Cleaning and scanning an import's texts on a second core, one batch ahead of the one that is being stored."""
+"""Clean and scan an import's texts in a second process, one batch ahead of the one that is being stored."""
 
 import os
 import pickle
@@ -18,12 +18,12 @@ Task = tuple[Content, Author, Mapping[str, bytes] | None] | None
 _Batch = TypeVar("_Batch")
 
 #: For fewer texts, starting a process takes longer than it saves.
-WORTH_A_PROCESS = 500
+MIN_TEXTS_FOR_WORKER = 500
 
 
 def ahead(batches: Iterable[tuple[_Batch, list[Task]]], total: int) -> Iterator[tuple[_Batch, list[Prepared | None]]]:
-    """Each batch with its tasks done. None stands for bad input too, which is met again when its turn comes."""
-    if total < WORTH_A_PROCESS or (os.cpu_count() or 1) < 2:
+    """Yield each batch with its prepared texts. Bad input gives None, and raises when the caller prepares it."""
+    if total < MIN_TEXTS_FOR_WORKER or (os.cpu_count() or 1) < 2:
         yield from ((batch, _done(tasks)) for batch, tasks in batches)
         return
     # It ends when its stdin does, however this process ends. Its own session keeps Ctrl-C from it.
