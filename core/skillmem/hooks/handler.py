@@ -92,7 +92,8 @@ def integrations(home: Home) -> dict[str, Agent]:
 
 def read_payload(data: bytes) -> Payload | None:
     try:
-        payload = json.loads(data.decode("utf-8-sig", "replace"))
+        # On Windows, a client and PowerShell may each add a byte order mark.
+        payload = json.loads(data.decode("utf-8", "replace").lstrip("\ufeff"))
         if b"\\ud" in data or b"\\uD" in data:  # half an emoji can be in JSON, and in no path or database
             payload = json.loads(json.dumps(payload, ensure_ascii=False).encode("utf-8", "replace"))
     except (ValueError, RecursionError):
