@@ -261,6 +261,7 @@ def test_an_erasure_that_is_cut_short_says_so_and_repair_finishes_it(filled, mon
 def test_repair_takes_no_backup_of_another_store(filled, sandbox):
     backups.daily(filled.store, keep=1)
     filled.now += 60
+    filled.cli("--db", sandbox.root / "other.db", "init", "--no-agents")
     filled.cli("--db", sandbox.root / "other.db", "write", "--slug", "other", "--title", "Other", "--body", "Text")
     filled.close()
     filled.home.store.unlink()

@@ -19,10 +19,10 @@ from skillmem.home import Home
 from skillmem.recall import index
 from skillmem.review.verify import verify
 from skillmem.settings import Settings
-from skillmem.store import NoStore, Store, backups, integrity
+from skillmem.store import NoStore, Store, backups, erasures, integrity
 from skillmem.store.activity import Activity
 from skillmem.store.database import Damaged, Foreign, Vanished, companions
-from skillmem.store.journal import FOUND, REPAIRED, JournalCheckpoint, subject_of
+from skillmem.store.journal import JournalCheckpoint, JournalEvent, subject_of
 from skillmem.store.memories import Selection
 from skillmem.store.quarantine import payload_hash
 from skillmem.store.salvage import salvage
@@ -130,18 +130,18 @@ def restore(home: Home, file: Path) -> Recovered:
         store = workspace.store
         store.journal.drop_anchor()
         with store.transaction():
-            for memory in list(store.memories.where("id IN (SELECT memory_id FROM approvals)")):
+            for memory in store.memories.with_approvals():
                 if any(
                     each.id in workspace.approvals.ledger.withdrawn() for each in workspace.approvals.stored(memory)
                 ):
                     workspace.approvals.withdraw(memory, stored_only=True)
-            store.journal.append("restored")
+            store.journal.append(JournalEvent.RESTORED)
         done = _settled(workspace)._replace(kept=replaced, foreign_key=foreign_key, problems=lost)
         return done._replace(settings_taken=taken, settings_left=left)
 
 
 def repair(home: Home) -> Recovered:
-    """Save what can be read of a damaged store, rebuild its indexes, and start the journal's account afresh."""
+    """Save what can be read of a damaged store, rebuild its indexes, and record its present state in the journal."""
     if _sound(home):
         with suppress(Damaged, apsw.CorruptError, apsw.SQLError):  # an index may be too damaged even to be dropped
             return _reindexed(home)
@@ -184,7 +184,7 @@ def _rebuild(home: Home, rebuilt: Store) -> Path | None:
     used = None
     for file in backups.existing(home, rebuilt.now(), f"*-{rebuilt.meta('store_id')!s:.8}-*"):
         with suppress(BadInput, UnicodeDecodeError), _unpacked(home, file) as source:
-            _fill(rebuilt, source)
+            _fill(rebuilt, source, erasures.logged(home))
             used = file
             break
     # A memory whose project is lost is still reached, by the project's id.
@@ -192,18 +192,10 @@ def _rebuild(home: Home, rebuilt: Store) -> Path | None:
     return used
 
 
-def _fill(rebuilt: Store, source: Store) -> None:
-    erased = {entry.subject for entry in rebuilt.journal.entries() if entry.event == "erased"}
+def _fill(rebuilt: Store, source: Store, logged_erasures: set[str]) -> None:
     with source.transaction():
         integrity.drop_unreadable(source.db)
-        gone = [memory for memory in source.memories.where("1") if subject_of(memory) in erased]
-        for memory in gone:
-            source.memories.delete(memory)
-        for scope in {memory.scope for memory in gone}:
-            forgotten = not rebuilt.projects.get(scope) and not source.memories.count(Selection([scope], states=None))
-            if forgotten and (project := source.projects.get(scope)):
-                erasing.drop_project(source, project)
-        source.memories.drop_unused_side_files()
+        erasing.drop_erased(source, rebuilt, logged_erasures)
     with rebuilt.transaction():
         _copy(source, rebuilt, _FROM_BACKUP)
 
@@ -219,24 +211,20 @@ def _copy(source: Store, rebuilt: Store, tables: tuple[str, ...]) -> None:
 def _take_stock(workspace: Workspace, problems: int) -> None:
     store = workspace.store
     with store.transaction():
-        memories = list(store.memories.where("1"))
+        memories = store.memories.all()
         for memory in memories:
             if workspace.approvals.stored(memory) and not workspace.approved(memory):
                 workspace.approvals.withdraw(memory, stored_only=True)
-        store.journal.append(REPAIRED, problems=problems)
+        store.journal.append(JournalEvent.REPAIRED, problems=problems)
         for memory in memories:
-            if any(store.memories.side_file(sha256) is None for _, sha256 in memory.attachments):
-                whole = tuple(each for each in memory.attachments if store.memories.side_file(each[1]) is not None)
-                workspace.approvals.withdraw(memory, stored_only=True)
-                content = replace(memory.content, attachments=whole)
-                memory = store.memories.set_state(
-                    store.memories.replace(memory, content, memory.provenance, "a side file was lost"), memory.state
-                )
+            memory = erasing.drop_lost_side_files(workspace, memory)
             approval = workspace.approvals.valid(memory)
             detail = {"state": memory.state, "approval": approval and approval.id}
-            store.journal.append(FOUND, subject_of(memory), memory.digest, memory.provenance.origin, **detail)
+            store.journal.append(
+                JournalEvent.FOUND, subject_of(memory), memory.digest, memory.provenance.origin, **detail
+            )
         for held in store.quarantine.entries():
-            store.journal.append("held", held.id, payload_hash(held.payload), held.origin, route=held.route)
+            store.journal.append(JournalEvent.HELD, held.id, payload_hash(held.payload), held.origin, route=held.route)
 
 
 def _swap_in(home: Home, source: Store) -> Path | None:

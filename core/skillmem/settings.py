@@ -33,9 +33,12 @@ class Settings:
 
     recall_notices: bool = _setting(True, "Show one line that names what was recalled")
     recall_semantic: bool = _setting(True, "Use vectors when the extra and the model are there")
-    recall_memories: int = _setting(2, "The most memories injected for one prompt or tool call")
+    recall_memories: int = _setting(2, "The most memories whose text is injected for one prompt or tool call")
     recall_budget: int = _setting(3000, "Characters injected for one prompt or tool call")
-    recall_briefing_budget: int = _setting(6000, "Characters injected at the start of a conversation")
+    recall_conversation_budget: int = _setting(
+        5000, "Characters recalled in one conversation, apart from its opening and approved rules"
+    )
+    recall_briefing_budget: int = _setting(10_000, "Characters injected at the start of a conversation")
     recap_enabled: bool = _setting(True, "Summarise conversations")
     recap_reader: str = _setting(
         "auto",

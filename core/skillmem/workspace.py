@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Collection, Mapping
 from functools import cached_property
@@ -20,6 +21,7 @@ from skillmem.store.git_folder import Place, locate
 from skillmem.store.projects import Project
 from skillmem.trust.approvals import Approvals
 from skillmem.trust.frame import DisplayedMemory, Note
+from skillmem.trust.keys import fingerprint
 
 _STATE_NOTES = {State.RETIRED: Note.RETIRED, State.SUPERSEDED: Note.SUPERSEDED, State.HELD: Note.HELD}
 
@@ -60,10 +62,13 @@ class Workspace:
         self.store.close()
 
     def locate(self, folder: Path) -> Place | None:
-        """The place of *folder*, under the rules that isolate projects."""
-        place, user = locate(folder, self.store.home.user), self.store.home.user
+        """Return the place of *folder*, under the rules that isolate projects. It may have been deleted."""
+        user, real = self.store.home.user, Path(os.path.realpath(folder))
+        place = locate(real, user)
+        if place and (deleted := self.store.projects.remembered_folder(real, place.root if place.git else None)):
+            place = Place(deleted)
         if place and self.settings.projects_isolated:
-            return place.fenced(self.settings.fence(folder.resolve(), user))
+            return place.fenced(self.settings.fence(real, user), self.settings.projects_isolated)
         return place
 
     @cached_property
@@ -175,17 +180,23 @@ class Workspace:
     def approved(self, memory: Memory) -> bool:
         return self.approvals.valid(memory) is not None
 
+    def approver(self, memory: Memory) -> str:
+        """Return whose rule *memory* is, if only other keys approve it: the name of the key, or its fingerprint."""
+        approvals = self.approvals
+        keys = [each.key for each in approvals.stored(memory) if approvals.flaw(each, memory) is None]
+        if not keys or approvals.keys.public in keys:
+            return ""
+        return approvals.keys.names.get(keys[0]) or f"key {fingerprint(keys[0])[:8]}"
+
     def standing(self, memory: Memory) -> Strength:
         return standing(self.store, memory, approved=self.approved(memory))
 
     def approved_memories(self, kinds: Collection[Kind] = tuple(Kind)) -> list[Memory]:
         """Those in reach: pinned ones first, then this project's, then the newest."""
         scopes = self.scopes()
-        claimed = self.store.memories.where(
-            f"id IN (SELECT memory_id FROM approvals) AND +scope IN ({', '.join('?' * len(scopes))})", scopes
-        )
+        claimed = self.store.memories.with_approvals(scopes)
         now = self.store.now()
-        found = [each for each in list(claimed) if each.kind in kinds and each.current(now) and self.approved(each)]
+        found = [each for each in claimed if each.kind in kinds and each.current(now) and self.approved(each)]
         return sorted(found, key=lambda each: (not each.pinned, each.scope == GLOBAL, -each.updated_at, -each.id))
 
     def project_name(self, scope: Scope) -> str:

@@ -4,7 +4,9 @@ from pathlib import Path
 import pytest
 
 from skillmem.memory import GLOBAL
-from skillmem.store.git_folder import normalise_remote
+from skillmem.review import mixed_projects
+from skillmem.store.git_folder import locate, normalise_remote
+from skillmem.store.projects import id_for
 
 
 def sees(world, folder, slug="deploy"):
@@ -143,3 +145,125 @@ def test_an_isolated_folder_borrows_no_project_from_above(world, sandbox, parent
 
 def test_a_relative_isolation_rule_is_refused(world):
     assert "start with /" in world.cli("config", "projects.isolated", ".", code=2)
+
+
+STARTER, ACME, GLOBEX = (f"https://git.example/agency/{name}.git" for name in ("starter", "acme", "globex"))
+
+
+def repoint(sandbox, folder, url):
+    sandbox.git("remote", "set-url", "origin", url, cwd=folder)
+
+
+@pytest.mark.parametrize("isolated", [False, True])
+@pytest.mark.parametrize("order", ["one after the other", "unseen", "acme moves first", "globex moves first"])
+def test_clones_of_a_starter_that_get_their_own_remotes_are_separate(world, sandbox, order, isolated):
+    if isolated:
+        world.cli("config", "projects.isolated", f"{sandbox.root}/work/clients/*")
+    acme, globex = (sandbox.repository(f"clients/{name}", STARTER) for name in ("acme", "globex"))
+    world.add("deploy", "Acme deploys on Fridays", folder=acme)
+    if order in ("one after the other", "unseen"):
+        repoint(sandbox, acme, ACME)
+    if order == "one after the other":
+        world.prompt("hello there", folder=acme)
+    world.prompt("hello there", folder=globex)
+    assert sees(world, globex) == (order.endswith("first") and not isolated)
+    for folder, url in [(acme, ACME), (globex, GLOBEX)][:: -1 if order == "globex moves first" else 1]:
+        repoint(sandbox, folder, url)
+        world.prompt("hello there", folder=folder)
+        assert not sees(world, globex)
+    world.add("theirs", "Globex deploys on Mondays", folder=globex)
+    third = sandbox.repository("starter", STARTER)
+    world.add("third", "A note on the starter", folder=third)
+
+    seen = [[item["slug"] for item in world.json("ls", folder=each)["items"]] for each in (acme, globex, third)]
+    assert seen == [["deploy"], ["theirs"], ["third"]]
+    assert not mixed_projects.warnings(world.workspace())
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_renamed_repository_stays_one_project_in_all_its_clones(world, sandbox, first):
+    clones = [sandbox.repository(name, "https://git.example/acme/site") for name in ("site", "site-review")]
+    world.add("deploy", "Run make deploy", folder=clones[0])
+    world.prompt("hello there", folder=clones[1])
+    for clone in (clones[first], clones[1 - first]):
+        repoint(sandbox, clone, "https://git.example/acme/web")
+        world.prompt("hello there", folder=clone)
+        assert all(sees(world, each) for each in clones)
+    assert sees(world, sandbox.repository("later", "git@git.example:acme/web"))
+    assert len(world.store.projects.all()) == 1
+
+
+def test_one_remote_is_one_project_inside_an_isolated_folder_and_another_outside(world, sandbox):
+    world.cli("config", "projects.isolated", f"{sandbox.root}/work/clients/*")
+    names = ("own", "clients/acme/a", "clients/acme/b", "clients/globex/a")
+    own, one, two, other = (sandbox.repository(name, STARTER) for name in names)
+    world.add("own", "A note of my own", folder=own)
+    world.add("deploy", "Acme deploys on Fridays", folder=one)
+    assert [sees(world, each) for each in (own, one, two, other)] == [False, True, True, False]
+    assert not sees(world, one, "own")
+    shutil.rmtree(sandbox.root / "work/clients/acme")
+    assert not sees(world, other)
+
+
+def test_a_worktree_in_an_isolated_folder_does_not_write_to_its_repository_outside(world, sandbox):
+    sandbox.git("commit", "-q", "--allow-empty", "-m", "first")
+    sandbox.git("worktree", "add", "-q", inside := sandbox.root / "clients/acme")
+    world.cli("config", "projects.isolated", f"{sandbox.root}/clients/*")
+    world.add("deploy", "Acme deploys on Fridays", folder=inside)
+    assert (sees(world, inside), sees(world, sandbox.folder)) == (True, False)
+
+
+def merge_as_the_first_release_did(world, sandbox):
+    acme, globex = sandbox.repository("clients/acme", ACME), sandbox.repository("clients/globex", GLOBEX)
+    starter = normalise_remote(STARTER, Path())
+    with world.store.transaction():
+        project = world.store.projects.create("acme", id_for(starter))
+        world.store.projects.add_alias(project, starter)
+        for folder in (acme, globex):
+            place = locate(folder, sandbox.user).marked()
+            for alias in (f"path:{place.main}", f"git:{place.mark}", place.remote):
+                world.store.projects.add_alias(project, alias)
+    world.rule("deploy", "Acme deploys on Fridays", folder=acme)
+    world.rule("theirs", "Globex wants squashed commits", folder=globex)
+    return acme, globex
+
+
+@pytest.mark.parametrize("isolated", [False, True])
+def test_projects_that_were_merged_are_named_and_can_be_split(world, sandbox, isolated):
+    acme, globex = merge_as_the_first_release_did(world, sandbox)
+    if isolated:
+        world.cli("config", "projects.isolated", f"{sandbox.root}/work/clients/*")
+        world.add("since", "Saved after the upgrade", folder=globex)
+    assert sees(world, globex) != isolated
+    assert not sees(world, sandbox.repository("third", STARTER))
+    [warning] = mixed_projects.warnings(world.workspace())
+    assert str(globex) in warning
+    assert "project split" in warning
+
+    sandbox.owner("project", "split", "theirs", cwd=globex)
+
+    rules = [[each.slug for each in world.workspace(folder).approved_memories()] for folder in (acme, globex)]
+    assert rules == [["deploy"], ["theirs"]]
+    assert not mixed_projects.warnings(world.workspace())
+    assert "all in order" in world.cli("verify")
+
+
+def test_repositories_that_the_owner_linked_are_not_called_mixed(world, sandbox):
+    _, globex = merge_as_the_first_release_did(world, sandbox)
+    world.cli("project", "link", "acme", folder=globex)
+    assert sees(world, globex)
+    assert not mixed_projects.warnings(world.workspace())
+
+
+def test_a_deleted_folder_is_still_its_project(world, sandbox):
+    sandbox.git("commit", "-q", "--allow-empty", "-m", "first")
+    sandbox.git("worktree", "add", "-q", worktree := sandbox.root / "feature")
+    nested = sandbox.repository("shop/vendor/lib")
+    outer, inner = (world.add("deploy", "Run make deploy", folder=each).scope for each in (worktree, nested))
+    assert outer != inner
+    for folder in (worktree, nested):
+        shutil.rmtree(folder)
+    found = [world.workspace(each).project.id for each in (worktree / "src", nested / "src", sandbox.folder / "gone")]
+    assert found == [outer, inner, outer]
+    worktree.mkdir()
+    assert world.workspace(worktree).project is None

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from skillmem.memory import GLOBAL, State
 from skillmem.review import decisions
+from skillmem.store.memories import Selection
 from skillmem.sync import run, setup
 from skillmem.trust.accepted_keys import EVERYWHERE
 from skillmem.write import changes
@@ -106,7 +107,7 @@ class Machine(World):
         return [each.content.body if each.content else str(each.change) for each in self.store.proposals.waiting()]
 
     def globals(self):
-        return {each.slug: each.body for each in self.store.memories.where("scope = ? AND state = 'live'", [GLOBAL])}
+        return {each.slug: each.body for each in self.store.memories.select(Selection([GLOBAL]))}
 
 
 class Pusher:

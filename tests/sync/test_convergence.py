@@ -161,7 +161,8 @@ class Story:
             helped = machine.workspace().standing(machine.find(slug)).helped
             return machine.text(slug), machine.trusts(slug), helped
 
-        return {slug: about(slug) for slug in SLUGS if machine.text(slug)}, sorted(machine.proposals())
+        slugs = [each.slug for each in machine.store.memories.all()]  # a namesake gets a slug of its own
+        return {slug: about(slug) for slug in slugs if machine.text(slug)}, sorted(machine.proposals())
 
     def lost(self):
         memories, waiting = self.view(self.machines[0])
@@ -189,6 +190,8 @@ def test_five_stores_converge_and_lose_nothing(network):
 def test_the_story_notices_a_lost_text(network, monkeypatch):
     story = Story(network, 0)
     story.machines = story.machines[:2]
+    story.write(story.machines[0], "deploy")
+    sync(*story.machines)
     monkeypatch.setattr(conflicts, "keep", lambda *arguments: None)
     for machine in story.machines:
         network.now += 1

@@ -137,7 +137,7 @@ def test_moves_pins_supersession_and_forgetting_travel(network, pair):
     assert not laptop.find("test").pinned
     assert laptop.globals() == {"lint": "Use the linter."}
     assert laptop.workspace().current("deploy").slug == "ship"
-    erasing.forget(laptop.workspace(), laptop.workspace().project, OWNER)
+    erasing.forget(laptop.workspace(), laptop.workspace().project, OWNER, all_machines=True)
     sync(laptop, desktop, laptop)
     assert desktop.text("ship") is None
     assert laptop.store.projects.all() == []

@@ -33,19 +33,19 @@ def test_a_sync_is_due_on_news_and_otherwise_now_and_then(network):
 def test_a_failure_is_shown_by_doctor_and_not_retried_at_once(network):
     [machine] = network.joined(1)
     machine.sync()
-    assert [check.level for check in checks.checks(machine.workspace())] == [Level.OK]
+    assert [check.level for check in checks.sync_checks(machine.workspace())] == [Level.OK]
     network.remote.rename(network.root / "away")
 
     run.in_background(machine.workspace())
 
-    [check] = checks.checks(machine.workspace())
+    [check] = checks.sync_checks(machine.workspace())
     assert (check.level, "cannot be reached" in check.detail) == (Level.WARNING, True)
     machine.add("flaky", "Pin the clock.")
     assert not schedule.due(machine.workspace())
-    network.now += checks.LONG + 1
+    network.now += checks.SYNC_FAILURE_SECONDS + 1
     assert schedule.due(machine.workspace())
     run.in_background(machine.workspace())
-    assert [check.level for check in checks.checks(machine.workspace())] == [Level.BROKEN]
+    assert [check.level for check in checks.sync_checks(machine.workspace())] == [Level.BROKEN]
 
 
 @pytest.mark.slow

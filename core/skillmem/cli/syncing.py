@@ -4,9 +4,31 @@ from skillmem.cli.context import CliContext
 from skillmem.cli.output import counted
 from skillmem.render.json_views import Json
 from skillmem.sync import run as sync_run
-from skillmem.sync import setup
+from skillmem.sync import setup, status
 from skillmem.sync.remotes import Remote, SyncResult, own_branch
 from skillmem.trust.escaping import visible
+from skillmem.trust.keys import fingerprint
+
+#: Shown before an erasure is confirmed.
+ERASURE = (
+    "Your other machines erase it at their next sync, where this machine's key is accepted. What was already pushed "
+    "stays in git's history, on the remote and in each machine's clone of it."
+)
+
+
+def unaccepted(shell: CliContext) -> list[str]:
+    """Return the lines that say whose rules stay unapproved here, and how to accept their keys."""
+    workspace = shell.workspace
+    strangers = status.strangers(workspace)
+    lines = ["Rules from other machines stay unapproved here until you run `skillmem keys accept` for their key."]
+    if strangers and not shell.for_agent:
+        names, teams = status.claimed_names(workspace), status.team_keys(workspace)
+        lines.append("Compare each fingerprint with `skillmem keys ls` on its machine first:")
+        for key in strangers[:10]:
+            reach = f" --project {teams[key]}" if key in teams else ""
+            said = f"  # calls itself {visible(names[key])}" if key in names else ""
+            lines.append(f"  skillmem keys accept {fingerprint(key)}{reach}{said}")
+    return lines
 
 
 def run(shell: CliContext, only: Remote | None = None) -> dict[Remote, SyncResult]:

@@ -19,6 +19,7 @@ class Place(NamedTuple):
     remote: str = ""  #: an alias, `remote:host/path` or `path:/folder`
     branch: str = ""
     fence: Path | None = None  #: the top of an isolated area: no folder above it lends its project
+    rules: tuple[str, ...] = ()  #: the setting projects.isolated
 
     @property
     def main(self) -> Path:
@@ -29,10 +30,16 @@ class Place(NamedTuple):
     def name(self) -> str:
         return self.main.name.removesuffix(".git")
 
-    def fenced(self, fence: Path | None) -> Place:
-        """An isolated folder inside a repository is a project of its own."""
-        inside = fence is not None and self.git is not None and self.root in fence.parents
-        return Place(fence, fence=fence) if fence and inside else self._replace(fence=fence)
+    def fenced(self, fence: Path | None, rules: tuple[str, ...]) -> Place:
+        """Apply the isolation *rules*, which put this place in the area *fence*.
+
+        An isolated folder inside a repository is a project of its own. So is a worktree of a repository outside.
+        """
+        if fence and self.git and self.root in fence.parents:
+            return Place(fence, fence=fence, rules=rules)
+        if fence and self.git and not self.main.is_relative_to(fence):
+            return Place(self.root, branch=self.branch, fence=fence, rules=rules)
+        return self._replace(fence=fence, rules=rules)
 
     def marked(self, *, anew: bool = False) -> Place:
         """This place with a mark, unless its git folder cannot be written."""

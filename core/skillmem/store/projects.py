@@ -1,7 +1,22 @@
-"""Projects: a stable id, found by any of its aliases."""
+"""Projects, and which one a folder belongs to.
+
+A project has a stable id and these aliases:
+
+    remote:HOST/PATH, path:FOLDER   where a new checkout of it comes from, and its folders
+    git:MARK                        a checkout. The oldest one that still exists is the main checkout
+    checkout:MARK REMOTE            the remote that this checkout had when it was last seen
+    checkout:root FOLDER            a worktree or submodule, to know it by once it is deleted
+    checkout:linked MARK            the owner joined this checkout to it by hand
+    checkout:parted MARK            this checkout was in it until an isolation rule came between them
+    checkout:elsewhere ID           it was begun on another machine
+    former:ID KIND NAME ALIAS       a remote that it has left. See `Move`
+    name:NAME, sync:FOLDER          a name that waits for a folder, and its folder in a sync repository
+"""
 
 import hashlib
 import os
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,12 +24,21 @@ import apsw
 
 from skillmem.errors import BadInput
 from skillmem.memory import Scope
+from skillmem.settings import Settings
 from skillmem.store.git_folder import Place, locate
 
 
 class Project(NamedTuple):
     id: Scope
     name: str
+
+
+class Move(NamedTuple):
+    """A project has left the remote *old*, which leads no new checkout to it any more."""
+
+    old: str
+    renamed: bool  #: it looks like a new address for the same repository, and not like a template that was used
+    folder_tag: str  #: `folder_tag` of the checkout whose remote was changed
 
 
 class Projects:
@@ -35,102 +59,277 @@ class Projects:
         return [alias for (alias,) in rows]
 
     def named(self, name: str) -> Project | None:
-        """The project with that id or name."""
+        """Return the project with that id or name."""
         found = self._where("id = ?", name) or self._where("name = ?", name)
         if len(found) > 1:
             ids = ", ".join(project.id for project in found)
             raise BadInput(f"Several projects have that name. Name one by its id: {ids} (see `skillmem project ls`).")
         return found[0] if found else None
 
+    def with_alias(self, alias: str) -> Project | None:
+        found = self._where("id = (SELECT project_id FROM project_aliases WHERE alias = ?)", alias)
+        return found[0] if found else None
+
     def of(self, place: Place) -> Project | None:
-        """The project that *place* belongs to, if it has one yet."""
-        return (
-            (None if self._is_copy(place) else self._by(f"git:{place.mark}"))
-            or self._by(place.remote)
-            or self._cloned_from(place)
-            or self._by_folder(place)
-            or self._by(f"name:{place.name}")
-        )
+        """Return the project that *place* belongs to, if it has one yet."""
+        return next((each for each in self._candidates(place) if each and not self.crosses_fence(each, place)), None)
 
     def ensure(self, place: Place) -> Project:
-        """The project of *place*, made if need be. It learns the place's current aliases."""
-        # Another process may have made the mark, and the project, since *place* was read.
-        place = place.marked(anew=self._is_copy(place))
-        project = self.of(place)
+        """Return the project of *place*, made if need be, and record the place's present folder and remote."""
+        place = place.marked()  # another process may have made the mark, and the project, since *place* was read
+        owner = self.with_alias(place.remote)
+        if owner and (mover := self._who_left(owner, place.remote)):
+            self._record_move(owner, place.remote, mover)
+        project, before = self.of(place), self.with_alias(f"git:{place.mark}")
         if project is None:
-            # An id made from the remote is the same on every machine.
-            project = self.create(place.name, id_for(place.remote if place.remote.startswith("remote:") else ""))
+            project = self.create(place.name, self.new_id(place.remote))
         elif place.git is None and self._by_folder(place):
             return project
-        self.link(project, place, take=False)
+        if before and before != project:
+            place = place.marked(anew=self._is_copy(before, place))
+            if self.crosses_fence(before, place) and self.with_alias(f"path:{place.main}") == before:
+                self.add_alias(before, f"checkout:parted {place.mark}")
+        elif before and place.remote:
+            if (old := self._last_remote(project, place)) not in ("", place.remote):
+                self._record_move(project, old, place)
+            for old in self._values(project, "remote:"):
+                if mover := self._who_left(project, f"remote:{old}"):
+                    self._record_move(project, f"remote:{old}", mover)
+        self._add_place(project, place, take_remote=False)
         return project
 
     def ensure_named(self, name: str) -> Project:
-        """The project of that name. A new one waits for the first folder that is called so."""
+        """Return the project of that name. A new one waits for the first folder that is called so."""
         if found := self.named(name):
             return found
         project = self.create(name, id_for(f"name:{name}"))
         self.add_alias(project, f"name:{name}")
         return project
 
-    def create(self, name: str, scope: Scope) -> Project:
-        self._db.execute("INSERT OR IGNORE INTO projects VALUES (?, ?)", (scope, _storable(name)))
-        return Project(scope, _storable(name))
+    def new_id(self, alias: str) -> Scope:
+        """Return the id for a new project. One made from its remote is the same on every machine, if it is free."""
+        holder = self.get(id_for(alias))  # an import or a repair may have left one that waits for its folder
+        taken = holder and any(not each.startswith(("name:", "sync:")) for each in self.aliases(holder))
+        return id_for(alias if alias.startswith(("remote:", "sync:")) and not taken else "")
 
-    def link(self, project: Project, place: Place, *, take: bool = True) -> None:
-        """Make *place* a folder of *project*. With *take*, also if its remote names another project."""
-        marked = place.marked()
-        self.add_alias(project, f"path:{place.main}")
-        if marked.mark:
-            self.add_alias(project, f"git:{marked.mark}")
-        if place.remote and (take or not self._by(place.remote)):
-            self.add_alias(project, place.remote)
-        self._db.execute("DELETE FROM project_aliases WHERE project_id = ? AND alias LIKE 'name:%'", (project.id,))
+    def create(self, name: str, scope: Scope, *, elsewhere: bool = False) -> Project:
+        self._db.execute("INSERT OR IGNORE INTO projects VALUES (?, ?)", (scope, _storable(name)))
+        project = Project(scope, _storable(name))
+        if elsewhere:
+            self.add_alias(project, f"checkout:elsewhere {scope}")
+        return project
+
+    def link(self, project: Project, place: Place) -> None:
+        """Make *place* a folder of *project* on the owner's word, also if its remote names another project."""
+        place = place.marked()
+        self._add_place(project, place, take_remote=True)
+        if place.mark:
+            self.add_alias(project, f"checkout:linked {place.mark}")
+
+    def part(self, place: Place, name: str) -> Project:
+        """Give *place* a new project of its own. It takes its remote along, unless another checkout has that too."""
+        before = self.with_alias(f"git:{place.mark}")
+        others = [each for each in self.checkouts(before) if each.git != place.git] if before else []
+        shared = any(each.remote == place.remote for each in others)
+        if before and others and not shared and self.with_alias(place.remote) == before:
+            self.move(before, Move(place.remote, False, ""), "")
+        project = self.create(name, id_for(""))
+        self._add_place(project, place.marked(anew=True), take_remote=not shared)
+        return project
 
     def knows(self, project: Project, place: Place) -> bool:
-        """Whether `ensure` would learn nothing from *place*."""
+        """Return whether `ensure` would learn nothing from *place*."""
         if place.git is None:
             return self._by_folder(place) == project
-        known = self._by(f"git:{place.mark}") == project == self._by(f"path:{place.main}")
-        return known and (not place.remote or self._by(place.remote) is not None)
+        known = bool(place.mark) and all(self.with_alias(alias) == project for alias in _aliases_of(place))
+        return known and (not place.remote or bool(self.with_alias(place.remote) or self._has_left(project, place)))
 
     def add_alias(self, project: Project, alias: str) -> None:
-        self._db.execute("INSERT OR REPLACE INTO project_aliases VALUES (?, ?)", (_storable(alias), project.id))
+        if self.with_alias(alias) != project:  # the order of the rows says which checkout came first
+            self._db.execute("INSERT OR REPLACE INTO project_aliases VALUES (?, ?)", (_storable(alias), project.id))
+
+    def remove_alias(self, project: Project, alias: str) -> None:
+        query = "DELETE FROM project_aliases WHERE alias = ? AND project_id = ?"
+        self._db.execute(query, (_storable(alias), project.id))
 
     def folders(self, project: Project) -> list[Path]:
         return [Path(alias[5:]) for alias in self.aliases(project) if alias.startswith("path:")]
 
+    def checkouts(self, project: Project) -> list[Place]:
+        """Return the repositories of *project* that still exist, the main checkout first."""
+        marks = self._values(project, "git:")
+        folders = [*self._values(project, "path:"), *self._values(project, "checkout:root ")]
+        places = (locate(Path(folder), self._user) for folder in folders)
+        found = {place.git: place for place in reversed(list(places)) if place and place.mark in marks}
+        order = {folder: number for number, folder in enumerate(folders)}
+        return sorted(found.values(), key=lambda place: (marks.index(place.mark), order.get(str(place.main), 0)))
+
+    def remembered_folder(self, folder: Path, within: Path | None) -> Path | None:
+        """Return the deleted repository or worktree that *folder* was in, looking no higher than below *within*."""
+        for each in (folder, *folder.parents):
+            if each == within or os.path.isdir(each):
+                break
+            if self.with_alias(f"path:{each}") or self.with_alias(f"checkout:root {each}"):
+                return each
+        return None
+
+    def crosses_fence(self, project: Project, place: Place) -> bool:
+        """Return whether an isolation rule puts *place* and *project* in different areas."""
+        if not place.rules:
+            return False
+        rules = Settings(projects_isolated=place.rules)
+        own = rules.fence(place.main, self._user)
+        if not os.path.isdir(place.root) and self.with_alias(f"checkout:root {place.root}") == project:
+            return False
+        folders = [Path(each) for each in self._values(project, "path:")]
+        if existing := [each.main for each in self.checkouts(project)] or list(filter(os.path.isdir, folders)):
+            moved_here = self.with_alias(f"git:{place.mark}") == project and not self.checkouts(project)
+            return not moved_here and rules.fence(existing[0], self._user) != own
+        if project.id in place.rules or self.with_alias(f"git:{place.mark}") == project:
+            return False
+        fences = {rules.fence(folder, self._user) for folder in folders} - {None}
+        return bool(fences) and own not in fences
+
+    def moves(self, project: Project) -> list[Move]:
+        parts = (value.split(" ", 2) for value in self._values(project, f"former:{project.id} "))
+        return [Move(old, kind == "renamed", tag) for kind, tag, old in parts]
+
+    def move(self, project: Project, move: Move, new: str, *, keep: list[Place] | None = None) -> None:
+        """Give *project* the remote *new* in place of an old one.
+
+        Checkouts that still have the old remote leave the project, except those in *keep* and, after a rename, those
+        that are named after the repository. They come back when they get the new remote.
+        """
+        kept = {each.git for each in keep or ()}
+        for place in self.checkouts(project):
+            behind = move.old in (place.remote, f"path:{place.main}") and place.git not in kept
+            if behind and not (move.renamed and _is_named_after(place.name, move.old)):
+                for alias in _aliases_of(place):
+                    self.remove_alias(project, alias)
+        self.remove_alias(project, move.old)
+        for each in self.moves(project):
+            if each.old in (move.old, new):
+                self.remove_alias(project, _former(project, each))
+        self.add_alias(project, _former(project, move))
+        if new and not self.with_alias(new):
+            self.add_alias(project, new)
+
     def delete(self, project: Project) -> None:
         self._db.execute("DELETE FROM projects WHERE id = ?", (project.id,))
 
-    def _is_copy(self, place: Place) -> bool:
-        """Whether *place* was copied with its mark from a repository that is still there, and given another remote."""
-        project = self._by(f"git:{place.mark}") if place.remote else None
-        if project is None or project in (self._by(place.remote), self._by(f"path:{place.main}")):
-            return False
-        others = (locate(folder, self._user) for folder in self.folders(project))
-        return any(other and other.mark == place.mark and other.git != place.git for other in others)
+    def _candidates(self, place: Place) -> Iterator[Project | None]:
+        """Yield the projects that *place* may belong to, the best reason first."""
+        marked = self.with_alias(f"git:{place.mark}")
+        if marked and self._stays(marked, place):
+            yield marked
+        if place.remote:
+            # Isolation can give one remote several projects, and only the first has it as an alias.
+            seen = "SELECT project_id FROM project_aliases WHERE alias GLOB 'checkout:*' AND substr(alias, 43) = ?"
+            for each in (self.with_alias(place.remote), *self._where(f"id IN ({seen})", place.remote)):
+                if each and not self._has_left(each, place) and not self._who_left(each, place.remote):
+                    yield each
+        if place.remote.startswith("path:") and (source := locate(Path(place.remote[5:]), self._user)):
+            cloned = self.with_alias(f"git:{source.mark}")
+            yield cloned if cloned and self._stays(cloned, source) else None
+        yield self._by_folder(place)
+        yield self.with_alias(f"name:{place.name}")
 
-    def _cloned_from(self, place: Place) -> Project | None:
-        source = locate(Path(place.remote[5:]), self._user) if place.remote.startswith("path:") else None
-        return self._by(f"git:{source.mark}") if source else None
+    def _stays(self, project: Project, place: Place) -> bool:
+        """Return whether a checkout of *project* is still one, now that its remote may have changed.
+
+        Offline, a rename cannot be told from a template that is given its own remote. So the main checkout takes the
+        project along, and any other leaves it unless the names say that it is a rename.
+        """
+        if not place.remote or self.with_alias(place.remote) == project:
+            return True
+        old = self._last_remote(project, place)
+        if old == place.remote:
+            return True
+        if self._is_copy(project, place):
+            return False
+        if not old:
+            return True
+        others = self.checkouts(project)
+        if others and others[0].git != place.git:
+            unchanged = others[0].remote == old and _is_named_after(others[0].name, old)
+            return unchanged and _looks_renamed(place.name, old, place.remote)
+        return not self.with_alias(f"checkout:elsewhere {project.id}") or _is_named_after(place.name, old)
+
+    def _last_remote(self, project: Project, place: Place) -> str:
+        """Return the remote that *place* had when it was last seen. Older stores did not record that."""
+        if recorded := self._values(project, f"checkout:{place.mark} "):
+            return recorded[-1]
+        if place.remote and self.with_alias(f"path:{place.main}") == project and self.with_alias(place.remote):
+            return place.remote
+        return next((f"remote:{each}" for each in reversed(self._values(project, "remote:"))), "")
+
+    def _who_left(self, project: Project, remote: str) -> Place | None:
+        """Return the main checkout of *project*, if it has given up *remote* and that is not yet recorded."""
+        checkouts = self.checkouts(project)
+        if not checkouts or (main := checkouts[0]).remote == remote or not self._stays(project, main):
+            return None
+        if recorded := self._values(project, f"checkout:{main.mark} "):
+            return main if recorded[-1] == remote else None
+        unused = all(each.remote != remote for each in checkouts)
+        return main if unused and project.id == id_for(remote) else None
+
+    def _has_left(self, project: Project, place: Place) -> bool:
+        return any(each.old == place.remote for each in self.moves(project))
+
+    def _record_move(self, project: Project, old: str, place: Place) -> None:
+        if self.with_alias(old) == project:
+            is_main = [each.git for each in self.checkouts(project)][:1] in ([], [place.git])
+            names = [place.name, project.name] if is_main else [place.name]
+            renamed = any(_looks_renamed(name, old, place.remote) for name in names)
+            joins = not is_main and self.with_alias(place.remote) == project  # the others may well keep *old*
+            if not joins:
+                self.move(project, Move(old, renamed, folder_tag(place)), place.remote, keep=[place])
+        for each in self.moves(project):
+            if each.old == place.remote and old != place.remote:  # it has gone back
+                self.remove_alias(project, _former(project, each))
+        self._note_remote(project, place)
+
+    def _add_place(self, project: Project, place: Place, *, take_remote: bool) -> None:
+        self._note_remote(project, place)
+        for alias in _aliases_of(place):
+            self.add_alias(project, alias)
+        if place.remote and (take_remote or not (self.with_alias(place.remote) or self._has_left(project, place))):
+            self.add_alias(project, place.remote)
+            for each in self.moves(project):
+                if each.old == place.remote:
+                    self.remove_alias(project, _former(project, each))
+        self._db.execute("DELETE FROM project_aliases WHERE project_id = ? AND alias LIKE 'name:%'", (project.id,))
+
+    def _note_remote(self, project: Project, place: Place) -> None:
+        if place.mark and place.remote:
+            prefix = f"checkout:{place.mark} "
+            self._db.execute("DELETE FROM project_aliases WHERE instr(alias, ?) = 1", (_storable(prefix),))
+            self.add_alias(project, prefix + place.remote)
+
+    def _is_copy(self, project: Project, place: Place) -> bool:
+        """Return whether *place* was copied, with its mark, from a repository that is still there."""
+        twins = [each for each in self.checkouts(project) if each.mark == place.mark]
+        return bool(twins) and twins[0].git != place.git
 
     def _by_folder(self, place: Place) -> Project | None:
         """A path counts for a plain folder and what is below it, and for a folder that has since become a repository.
 
         It does not count for another repository put where one used to be.
         """
+        if not os.path.isdir(place.root) and (project := self.with_alias(f"checkout:root {place.root}")):
+            return project
         for folder in (place.main,) if place.git else (place.root, *place.root.parents):
-            if project := self._by(f"path:{folder}"):
-                was_repository = any(alias.startswith("git:") for alias in self.aliases(project))
-                return None if place.git and was_repository else project
+            if project := self.with_alias(f"path:{folder}"):
+                return None if place.git and self._values(project, "git:") else project
             if folder == place.fence:
                 break
         return None
 
-    def _by(self, alias: str) -> Project | None:
-        found = self._where("id = (SELECT project_id FROM project_aliases WHERE alias = ?)", alias)
-        return found[0] if found else None
+    def _values(self, project: Project, prefix: str) -> list[str]:
+        """Return what follows *prefix* in the aliases of *project*, oldest first."""
+        query = """SELECT substr(alias, length(?1) + 1) FROM project_aliases
+                   WHERE alias BETWEEN ?1 AND ?1 || char(1114111) AND project_id = ?2 ORDER BY rowid"""
+        return [value for (value,) in self._db.execute(query, (_storable(prefix), project.id))]
 
     def _where(self, condition: str, *bindings: str) -> list[Project]:
         query = f"SELECT id, name FROM projects WHERE {condition} ORDER BY name, id"
@@ -138,8 +337,33 @@ class Projects:
 
 
 def id_for(alias: str) -> Scope:
-    """The id that *alias* gives on every machine; with none, a random one. Signatures depend on it."""
+    """Return the id that *alias* gives on every machine; with none, a random one. Signatures depend on it."""
     return hashlib.sha256(_storable(alias).encode() or os.urandom(16)).hexdigest()[:16]
+
+
+def folder_tag(place: Place) -> str:
+    """Return a hash of the folder's name, by which another machine knows its own checkout of the same work."""
+    return id_for(f"folder:{place.name}")
+
+
+def _aliases_of(place: Place) -> list[str]:
+    found = [f"path:{place.main}", *([f"git:{place.mark}"] if place.mark else [])]
+    found += [f"checkout:{place.mark} {place.remote}"] if place.mark and place.remote else []
+    return found + ([f"checkout:root {place.root}"] if place.root != place.main else [])
+
+
+def _former(project: Project, move: Move) -> str:
+    return f"former:{project.id} {'renamed' if move.renamed else 'left'} {move.folder_tag} {move.old}"
+
+
+def _looks_renamed(folder: str, old: str, new: str) -> bool:
+    """A rename keeps the owner or the repository's name. A template is cloned into a folder of another name."""
+    before, after = (re.split(r"[/\\]", each.removesuffix(".git"))[-2:] for each in (old, new))
+    return _is_named_after(folder, old) and (before[0] == after[0] or before[-1] == after[-1])
+
+
+def _is_named_after(folder: str, remote: str) -> bool:
+    return re.split(r"[/\\]", remote.removesuffix(".git"))[-1].lower() in folder.lower()
 
 
 def _storable(text: str) -> str:

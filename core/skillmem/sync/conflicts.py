@@ -6,17 +6,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from skillmem.errors import BadInput
-from skillmem.memory import Content, Provenance, State
+from skillmem.memory import Content, FixedReason, Provenance, State
 from skillmem.store.proposals import Proposal, ProposalKind
 from skillmem.sync.documents import MemoryFile, Revision, fingerprint_of
 from skillmem.sync.items import SyncItem
 from skillmem.sync.layout import RIVAL
 from skillmem.write import changes, save
-from skillmem.write.cleaning import Cleaner
-from skillmem.write.screening import screen
+from skillmem.write.outcome import Outcome
 
 #: A proposal's reason. It is also how rivals are told from other proposals.
-AT_ONCE = "Two machines changed it at once, and this is the other text."
+AT_ONCE = FixedReason.AT_ONCE
 #: Arrivals leave room for a text that loses here.
 MAX_INCOMING_PROPOSALS = changes.MOST_PROPOSALS // 2
 _SET_ASIDE = "held"
@@ -53,11 +52,11 @@ def exchange(entry: SyncItem) -> None:
         if part.startswith(RIVAL) and file.blob is None:
             for proposal in _waiting(entry):
                 if fingerprint_of(proposal.content) == file.taken:
-                    proposals.remove(proposal)
+                    changes.drop_proposal(entry.workspace, proposal)
             state.drop(entry.key.path(part))
     for proposal in _waiting(entry):
         if entry.live and proposal.content == entry.live.content:
-            proposals.remove(proposal)
+            changes.drop_proposal(entry.workspace, proposal)
     if not entry.shared:
         return
     there = set()
@@ -80,23 +79,17 @@ def _waiting(entry: SyncItem) -> list[Proposal]:
 
 def _receive(entry: SyncItem, part: str) -> str:
     """Queue a rival as any arrival is treated: cleaned, and past the firewall. Returns its fingerprint."""
-    workspace, store, cleaner = entry.workspace, entry.store, Cleaner()
+    assert entry.memory
     try:
         document = entry.document(part)
         assert document.content
-        content = cleaner.content(document.content, entry.side_files(document.content))
+        prepared = save.prepare(document.content, entry.author(document), entry.side_files(document.content))
     except BadInput:
         return _SET_ASIDE
-    author = entry.author(document)
-    rejected = store.memories.was_rejected(content)
-    known = [entry.live and entry.live.content, *(each.content for each in store.proposals.waiting(entry.memory))]
-    if not rejected and content not in known:
-        for data in cleaner.side_files.values():
-            store.memories.add_side_file(data)
-        provenance = cleaner.provenance(author.provenance)
-        if (screened := screen(content, cleaner.side_files, author)).hold:
-            save.hold(workspace, save.Draft(content, provenance, AT_ONCE), screened.labels)
-            entry.waits = True
+    known = [entry.live and entry.live.content, *(each.content for each in entry.store.proposals.waiting(entry.memory))]
+    if prepared.content not in known:
+        outcome = save.propose_text(entry.workspace, entry.memory, prepared, AT_ONCE).outcome
+        entry.waits |= outcome is not Outcome.DECLINED
+        if outcome is Outcome.HELD:
             return _SET_ASIDE
-        keep(entry, content, provenance)
-    return fingerprint_of(content)
+    return fingerprint_of(prepared.content)

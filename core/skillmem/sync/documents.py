@@ -15,6 +15,7 @@ from skillmem import text
 from skillmem.errors import BadInput
 from skillmem.formats import frontmatter
 from skillmem.memory import GLOBAL, LIST_FIELDS, Content, Kind, Origin, Provenance, Scope, is_slug
+from skillmem.store import erasures
 from skillmem.trust.approvals import Approval
 
 #: The fingerprint of a memory that is not there.
@@ -42,7 +43,7 @@ def has_deny(content: Content) -> bool:
 
 def fingerprint_of(content: Content | None) -> str:
     """The same on every machine, whatever id the project has there."""
-    return replace(content.content, scope=GLOBAL).digest[:20] if content else GONE
+    return erasures.fingerprint_of(content) if content else GONE
 
 
 class Revision(NamedTuple):

@@ -1,4 +1,4 @@
-"""Evidence on its travels. Each key has a file of its own for each memory, so nothing conflicts and all adds up."""
+"""Sync usage evidence. Each key writes its own file for each memory, so files never conflict."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from skillmem.sync.items import SyncItem
 from skillmem.sync.layout import EVIDENCE
 from skillmem.trust.keys import fingerprint
 from skillmem.trust.statements import Statement, StatementKind
+from skillmem.write import importing
 
 #: A file has the latest pieces, up to this many.
 MAX_EVIDENCE_PER_FILE = 200
@@ -32,8 +33,7 @@ def own_part(key: str | None) -> str:
 
 
 def downgrade_untrusted(sign: EvidenceKind, *, accepted: bool, approved: bool) -> EvidenceKind:
-    """Anyone can make a key. What one says that is not accepted is never the owner's word, and for an approved memory
-    it is worth what an agent's is: it cannot silence the memory."""
+    """Downgrade evidence from a key that is not accepted, so that it cannot suppress an approved memory."""
     if accepted or sign in (EvidenceKind.PRAISED, EvidenceKind.RELEVANT):
         return sign
     if sign in _LOSSES:
@@ -98,8 +98,8 @@ def _receive(entry: SyncItem, memory: Memory, key: str, pieces: list[Evidence]) 
             for each in pieces
         ]
         # Their worth changes when the key is accepted or revoked.
-        store.db.executemany("UPDATE evidence SET kind = ? WHERE id = ?", [(each.sign, each.id) for each in pieces])
+        importing.revalue_evidence(entry.workspace, pieces)
         kept = store.db.execute("SELECT count(*) FROM evidence WHERE memory_id = ?", (memory.id,)).get
         if not accepted and kept >= MOST_KEPT:
             return
-    evidence.add(store, memory, pieces)
+    importing.add_evidence(entry.workspace, memory, pieces)

@@ -12,7 +12,7 @@ from skillmem.errors import BadInput, Refused
 from skillmem.formats import frontmatter
 from skillmem.memory import Content, Memory, Origin, Provenance, Scope
 from skillmem.memory import State as Life
-from skillmem.store.journal import subject_of
+from skillmem.store.journal import JournalEvent, subject_of
 from skillmem.sync import documents, layout
 from skillmem.sync.documents import GONE, MemoryFile, fingerprint_of
 from skillmem.sync.layout import SIDE_FILE, TEXT, Key
@@ -41,6 +41,7 @@ class SyncContext:
     notices: Notices
     folders: Folders
     blobs: dict[str, bytes] = field(default_factory=dict)  #: read ahead for a batch
+    erased: bool = False  #: a text was erased, so the store has to be wiped
 
     @property
     def source(self) -> str:
@@ -146,10 +147,10 @@ class SyncItem:
         events = self.store.journal.entries(subject=self.subject, newest_first=True)
         writes = 0
         for event in [entry.event for entry in events]:
-            if event in ("erased", "retired", "superseded", "moved"):
+            if event in (JournalEvent.ERASED, JournalEvent.RETIRED, JournalEvent.SUPERSEDED, JournalEvent.MOVED):
                 history = self.store.memories.history(self.memory) if self.memory and writes > 1 else []
                 return shared not in [fingerprint_of(each.content) for each in history[1 - writes :]]
-            writes += event == "written"
+            writes += event == JournalEvent.WRITTEN
         return False
 
     def write(self, part: str, document: MemoryFile) -> None:

@@ -17,7 +17,7 @@ GLOBAL_FOLDER, TEAM_FOLDER = "global", "memories"
 NOTICES = "notices/"
 
 #: The parts of one memory. TEXT is its Markdown file; the others lie in its folder under `records`.
-TEXT, REMOVED = "", "removed.md"
+TEXT, REMOVED, ERASED = "", "removed.md", "erased.json"
 EVIDENCE, RIVAL, SIDE_FILE = "evidence-", "rival-", "file-"
 
 #: In bytes: the marker, a notice or one key's evidence; a memory's text; a side file. A larger one is never read.
@@ -56,7 +56,7 @@ def locate(path: str) -> tuple[Key, str] | None:
 def largest(part: str) -> int:
     if part.startswith(SIDE_FILE):
         return LARGEST_SIDE_FILE
-    return LARGEST_RECORD if part.startswith(EVIDENCE) else LARGEST_TEXT
+    return LARGEST_RECORD if part.startswith((EVIDENCE, ERASED)) else LARGEST_TEXT
 
 
 def is_memory_like(path: str) -> bool:

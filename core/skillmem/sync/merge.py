@@ -6,9 +6,10 @@ from dataclasses import replace
 from enum import Enum, auto
 
 from skillmem.errors import BadInput
-from skillmem.memory import RECAP, Content, Origin, Provenance
+from skillmem.memory import RECAP, Content, FixedReason, Memory, Origin, Provenance
+from skillmem.store.journal import JournalEvent
 from skillmem.store.proposals import ProposalKind
-from skillmem.sync import conflicts, documents, evidence, revisions, signatures
+from skillmem.sync import conflicts, documents, erasures, evidence, renaming, revisions, signatures
 from skillmem.sync.documents import GONE, MemoryFile, MemoryRecord, Revision
 from skillmem.sync.items import SyncItem
 from skillmem.sync.layout import REMOVED, RIVAL, SIDE_FILE, TEXT
@@ -16,8 +17,7 @@ from skillmem.sync.state import UNSHARED, Base
 from skillmem.write import changes, save
 from skillmem.write.outcome import Outcome
 
-#: The reason that a change from a remote is given.
-ELSEWHERE = "It was changed on another machine."
+ELSEWHERE = FixedReason.ELSEWHERE
 
 
 class MergeOutcome(Enum):
@@ -42,6 +42,8 @@ class _Merge:
     def __init__(self, entry: SyncItem) -> None:
         self.entry, self.store, self.state = entry, entry.store, entry.link.state
         self.stored = MemoryRecord.decode(self.store.meta(f"sync:{entry.subject}"))
+        if erasures.receive(entry):
+            self.stored = self._erased_elsewhere()
         self.mine, self.approved_at = self.stored
         self.base = self.state.base(entry.key)
         self.blob = entry.blob(TEXT) or entry.blob(REMOVED) or ""
@@ -69,10 +71,17 @@ class _Merge:
             theirs, outgoing = None, self.mine
         there = self._send(theirs, outgoing)
         conflicts.exchange(entry)
+        erasures.send(entry)
         if entry.live and there and there.content:
             evidence.exchange(entry)
         self._record()
         return self.remark
+
+    def _erased_elsewhere(self) -> MemoryRecord:
+        """Make the erasure no change of ours: it would win over a memory that was since written under that slug."""
+        record = self.stored._replace(revision=None) if self.entry.blob(TEXT) else self.stored
+        self.store.set_meta(f"sync:{self.entry.subject}", record.encode())
+        return record
 
     def _catch_up(self) -> None:
         """Give what has happened here since the last look a revision."""
@@ -157,6 +166,8 @@ class _Merge:
         """Both sides have changed. A removal wins, else the side that was pushed first. The loser goes to review."""
         entry, ours, other = self.entry, self.entry.live, theirs.revision
         related = bool(set(mine.line) & set(other.line))
+        if not related and ours and theirs.content and self._are_namesakes(ours, theirs.content):
+            return self._keep_both(mine, ours, theirs, theirs.content)
         prevails = (related and ours is None) or (not related and theirs.content is None)
         if not prevails:
             fate = self._take(theirs)
@@ -167,6 +178,33 @@ class _Merge:
         if theirs.content and entry.may_send(ours, ours.provenance if ours else theirs.provenance):
             conflicts.send(entry, theirs.content, theirs.provenance)
         return Revision.after(mine.fingerprint, [*other.line, *mine.line])
+
+    def _are_namesakes(self, ours: Memory, theirs: Content) -> bool:
+        """With no revision in common, two texts are still one memory if they differ only in their labels."""
+        earlier = [each.content for each in self.store.memories.history(ours)]
+        return all((each.title, each.body) != (theirs.title, theirs.body) for each in (ours, *earlier))
+
+    def _keep_both(self, mine: Revision, ours: Memory, theirs: MemoryFile, content: Content) -> Revision | None:
+        """Two memories got one slug. The one that was pushed first keeps it, unless ours would lose its approval."""
+        entry = self.entry
+        shared = entry.link.remote.team and entry.may_send(ours, ours.provenance)
+        if renamed := renaming.step_aside(entry.workspace, ours):
+            if shared:
+                self.state.share(renamed.slug, documents.fingerprint_of(renamed))
+            self.state.touch([entry.key._replace(slug=renamed.slug)])
+            entry.reload()
+            self.mine, self.approved_at = None, 0
+            self._take(theirs)
+            return self._cleaned(theirs.revision)
+        copy, side_files = renaming.beside(content), entry.side_files(content)
+        if not self.store.memories.find(copy.scope, copy.slug):
+            written = save.save(entry.workspace, copy, entry.author(theirs), side_files=side_files, compare=False)
+            entry.received, entry.waits = True, entry.waits or written.outcome is Outcome.HELD
+        if not entry.may_send(ours, ours.provenance):
+            return None
+        if entry.link.remote.team:
+            self.state.share(copy.slug, documents.fingerprint_of(copy))
+        return Revision.after(mine.fingerprint, [*theirs.revision.line, *mine.line])
 
     def _take(self, theirs: MemoryFile) -> MergeOutcome:
         """Put their side through the write path."""
@@ -229,7 +267,7 @@ class _Merge:
         declines = [
             each.digest
             for each in self.store.journal.entries(subject=self.entry.subject, after=self.seq)
-            if each.event == "declined"
+            if each.event == JournalEvent.DECLINED
         ]
         waiting = any(each.reason == ELSEWHERE for each in self.store.proposals.waiting(live))
         return bool(declines) and ((content or live).digest in declines or not waiting)
@@ -239,7 +277,7 @@ class _Merge:
         for each in self.store.proposals.waiting(self.entry.memory) if self.entry.memory else ():
             ours = (each.reason, each.provenance.source) == (ELSEWHERE, self.entry.link.source)
             if ours and each.change not in (ProposalKind.PIN, ProposalKind.UNPIN):
-                self.store.proposals.remove(each)
+                changes.drop_proposal(self.entry.workspace, each)
 
     def _pin(self, theirs: MemoryFile) -> bool:
         """Pins are one person's, so teams do not get them. Returns the value that both sides last agreed on."""

@@ -1,4 +1,4 @@
-"""Signed notices: withdrawn approvals, revoked keys, and ids that name the same project.
+"""Signed notices: withdrawn approvals, revoked keys, ids that name the same project, moves, and names of keys.
 
 They are kept here as well as on the remotes, so a notice that someone deletes there is put back.
 """
@@ -8,14 +8,15 @@ from __future__ import annotations
 import hashlib
 import json
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
+from typing import NamedTuple
 
 from skillmem.memory import GLOBAL, Memory, Scope
 from skillmem.sync import remotes
 from skillmem.sync.databases import connect
 from skillmem.sync.layout import NOTICES
 from skillmem.sync.state import RemoteState
-from skillmem.trust.accepted_keys import EVERYWHERE
+from skillmem.trust.accepted_keys import EVERYWHERE, NAME_PATTERN, as_name
 from skillmem.trust.approvals import Approval
 from skillmem.trust.keys import Signer
 from skillmem.trust.statements import Statement, StatementKind
@@ -32,14 +33,27 @@ _ABOUT = {
     StatementKind.WITHDRAWN: "[0-9a-f]{32}",
     StatementKind.REVOKED: "[0-9a-f]{64}",
     StatementKind.SAME_PROJECT: "[0-9a-f]{16}( [0-9a-f]{16})+",
+    StatementKind.MOVED: r"(\S{1,920}|-) (\S{1,920}|-) (renamed|left) ([0-9a-f]{16}|-) [0-9]{1,12}",
+    StatementKind.NAMED: f"{NAME_PATTERN} [0-9]{{1,12}}",
 }
+
+
+class MoveNotice(NamedTuple):
+    """A project has left the folder *old* of a personal remote for *new*. Either may be `-`, for none."""
+
+    old: str
+    new: str
+    renamed: bool
+    folder_tag: str
+    at: int
+    key: str
 
 
 def revoke(workspace: Workspace, key: str, reach: str, by: str) -> int:
     """End *key* and what it approved. Returns how many memories are no longer approved."""
     approvals, store = workspace.approvals, workspace.store
     with store.transaction():
-        signed = list(store.memories.where("id IN (SELECT memory_id FROM approvals WHERE key = ?)", [key]))
+        signed = store.memories.with_approvals(key=key)
         before = sum(map(workspace.approved, signed))
         approvals.keys.revoke(key, reach, by)
         for memory in signed:
@@ -87,7 +101,7 @@ class Notices:
         for path, says, about, signer in fresh:
             if says != StatementKind.WITHDRAWN:
                 continue
-            memory = self._holder(about)
+            memory = self._workspace.store.memories.with_approval_id(about)
             if self._keys.accepts(signer, memory.scope if memory else GLOBAL):
                 obeyed.append(path)
                 if not (memory and self._end_approval(memory, about)):
@@ -122,6 +136,39 @@ class Notices:
     def claim(self, ids: Collection[str], signer: Signer) -> None:
         self._keep(Statement.signed(StatementKind.SAME_PROJECT, sorted(ids), signer))
 
+    def moves(self) -> list[MoveNotice]:
+        """Return the moves, oldest first, except those out of a folder that a project has since gone back to."""
+        rows = self._db.execute("SELECT about, key FROM notices WHERE says = 'moved'")
+        parts = [(*about.split(), key) for about, key in rows]
+        found = [MoveNotice(old, new, kind == "renamed", tag, int(at), key) for old, new, kind, tag, at, key in parts]
+        found.sort(key=lambda each: (each.at, each))
+        entered = {each.new: each.at for each in found if each.new != "-"}
+        return [each for each in found if entered.get(each.old, 0) <= each.at]
+
+    def announce_move(self, old: str, new: str, *, renamed: bool, folder_tag: str) -> None:
+        at = max([self._workspace.store.now(), *(each.at + 1 for each in self.moves())])
+        about = [old, new, "renamed" if renamed else "left", folder_tag or "-", str(min(at, 10**12 - 1))]
+        self._keep(Statement.signed(StatementKind.MOVED, about, self._keys.deputy()))
+
+    def claimed_names(self) -> dict[str, str]:
+        """Return what each key calls itself. Anyone can claim any name."""
+        rows = self._db.execute("SELECT key, about FROM notices WHERE says = 'named'")
+        claims = sorted((int(at), key, name) for key, about in rows for name, _, at in [about.rpartition(" ")])
+        return {key: name for _, key, name in claims}
+
+    def introduce(self, state: RemoteState, default: Callable[[], str]) -> None:
+        """Tell teams the name of this machine's key, once it has approved something there."""
+        own = self._keys.public
+        if not own or not state.db.execute("SELECT 1 FROM carried WHERE key = ? LIMIT 1", (own,)).get:
+            return
+        said = self.claimed_names().get(own)
+        name = self._keys.names.get(own) or said or as_name(default())
+        if name and name != said:
+            about = [name, str(self._workspace.store.now())]
+            with self._db:
+                self._db.execute("DELETE FROM notices WHERE says = 'named' AND key = ?", (own,))
+                self._keep(Statement.signed(StatementKind.NAMED, about, self._keys.deputy()))
+
     def outgoing(self, state: RemoteState, scopes: Collection[Scope]) -> dict[str, bytes]:
         """The notices that belong on the remote of *state*, which syncs *scopes*, and are not there."""
         own, withdrawn = self._keys.public, self._ledger.withdrawn()
@@ -143,6 +190,10 @@ class Notices:
         def belongs(says: str, about: str, key: str, obeyed: bool) -> bool:
             if says == StatementKind.SAME_PROJECT:
                 return key == own and any(scope in about.split() for scope in scopes)
+            if says == StatementKind.MOVED:  # it names projects, so no team gets it
+                return GLOBAL in scopes and (key == own or self._keys.accepts(key, GLOBAL))
+            if says == StatementKind.NAMED:
+                return key == own
             return (key == own or obeyed) and (says == StatementKind.REVOKED or about in ended)
 
         there = {path for path, file in state.others().items() if file.taken == path and file.blob}
@@ -156,12 +207,6 @@ class Notices:
         if notice.says in _ABOUT and re.fullmatch(_ABOUT[notice.says], about):
             row = (path_of(data), notice.says, about, notice.key, data)
             self._db.execute("INSERT OR IGNORE INTO notices (path, says, about, key, data) VALUES (?, ?, ?, ?, ?)", row)
-
-    def _holder(self, approval_id: str) -> Memory | None:
-        found = self._workspace.store.memories.where(
-            "id = (SELECT memory_id FROM approvals WHERE id = ?)", [approval_id]
-        )
-        return next(iter(list(found)), None)
 
     def _end_approval(self, memory: Memory, approval_id: str) -> bool:
         """A withdrawal wins: it also ends approvals of the same text that its signer had not seen."""

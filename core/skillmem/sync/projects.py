@@ -6,14 +6,17 @@ of the project, and from statements by accepted keys.
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from skillmem.memory import GLOBAL, Scope, slugify
-from skillmem.store.projects import id_for
+from skillmem.store.projects import Move, Project, folder_tag, id_for
 from skillmem.sync import layout, remotes
-from skillmem.sync.notices import Notices
+from skillmem.sync.notices import MoveNotice, Notices
 from skillmem.sync.remotes import Remote
 from skillmem.sync.state import RemoteState
 from skillmem.trust.keys import Signer
 from skillmem.workspace import Workspace
+from skillmem.write import erasing
 from skillmem.write.cleaning import Cleaner
 
 
@@ -22,6 +25,7 @@ def own_ids(workspace: Workspace, scope: Scope) -> set[str]:
     store = workspace.store
     project = store.projects.get(scope)
     aliases = [alias for alias in store.projects.aliases(project) if layout.folder_of(alias)] if project else []
+    aliases += [each.old for each in store.projects.moves(project) if each.renamed] if project else []
     teams = [f"team:{each.place}" for each in remotes.configured(store.home) if each.project == scope]
     return {scope, *map(id_for, aliases + teams)}
 
@@ -50,6 +54,8 @@ class Folders:
         self._projects = workspace.store.projects
         self._ids: dict[Scope, set[str]] = {GLOBAL: {GLOBAL}}
         self._scopes: dict[str, Scope | None] = {}
+        self._closed: set[str] = set()  #: folders that start no project here, because theirs has moved
+        self._entered: set[str] = set()  #: folders that a project has moved to
         #: The folders of each scope that this remote syncs.
         self.synced: dict[Scope, list[str]] = {}
         if remote.project is None:
@@ -59,20 +65,24 @@ class Folders:
         self._scopes = {folder: scope for scope, folders in self.synced.items() for folder in folders}
 
     def scope(self, folder: str) -> Scope | None:
-        """Where the memories in *folder* belong, or None if they have no place here."""
+        """Return where the memories in *folder* belong, or None if they have no place here."""
         if folder not in self._scopes:
-            alias = None if self._remote.team else layout.alias_of(folder)
-            scope = alias and (self._owner_of(alias) or self._said_to_be(alias) or id_for(alias))
+            alias = None if self._remote.team or folder in self._closed else layout.alias_of(folder)
+            scope = self._owner_of(alias)
+            if alias and not scope and not erasing.is_forgotten(self._workspace.store, alias):
+                scope = (folder not in self._entered and self._said_to_be(alias)) or self._projects.new_id(alias)
             self._scopes[folder] = None if not scope or self._workspace.isolated(scope) else scope
         return self._scopes[folder]
 
     def establish(self, folder: str, scope: Scope) -> None:
         """Make the project of *folder* if need be, inside a transaction, because a memory is arriving for it."""
-        alias = None if self._remote.team else layout.alias_of(folder)
+        alias = None if self._remote.team or folder in self._closed else layout.alias_of(folder)
         if alias and not self._owner_of(alias):
             name = alias.rpartition("/")[2].rpartition("+")[0] or alias.rpartition("/")[2]
-            project = self._projects.get(scope) or self._projects.create(Cleaner().line("project", name[:60]), scope)
+            name = Cleaner().line("project", name[:60])
+            project = self._projects.get(scope) or self._projects.create(name, scope, elsewhere=True)
             self._projects.add_alias(project, alias)
+            self._state.db.execute("INSERT OR REPLACE INTO folders VALUES (?, ?)", (folder, scope))
             self._ids.pop(scope, None)
 
     def signed_as(self, scope: Scope) -> set[str]:
@@ -84,29 +94,93 @@ class Folders:
 
     def _find_personal(self) -> None:
         self.synced[GLOBAL] = [layout.GLOBAL_FOLDER]
+        before: dict[str, Scope] = dict(self._state.db.execute("SELECT * FROM folders"))
+        self._announce_moves(before)
+        for move in self._notices.moves():
+            self._follow(move, before)
         for project in self._projects.all():
-            if self._workspace.isolated(project.id):
-                continue
-            folders = list(filter(None, map(layout.folder_of, self._projects.aliases(project))))
-            if not (folders := [folder for folder in folders if layout.alias_of(folder)]):
-                folders = [f"folders/{slugify(project.name).replace('.', '-')}+{project.id}"]
-                with self._workspace.store.transaction():
-                    self._projects.add_alias(project, f"sync:{folders[0]}")
-            self.synced[project.id] = folders
+            if not self._workspace.isolated(project.id) and (folders := self._folders_of(project, before)):
+                self.synced[project.id] = folders
         current = {folder: scope for scope, folders in self.synced.items() for folder in folders}
         self._state.db.executemany("INSERT OR REPLACE INTO folders VALUES (?, ?)", current.items())
-        # A project that was forgotten has no aliases left, and its removals still have to leave.
-        for folder, scope in list(self._state.db.execute("SELECT * FROM folders")):
-            if folder not in current and not self._projects.get(scope) and not self._owner_of(layout.alias_of(folder)):
+        # A project that was erased on all machines has no aliases left, and its erasures still have to leave.
+        for folder, scope in before.items():
+            alias = layout.alias_of(folder) or ""
+            gone = folder not in current and not self._projects.get(scope) and not self._owner_of(alias)
+            if gone and not erasing.is_forgotten(self._workspace.store, alias):
                 self.synced.setdefault(scope, []).append(folder)
 
+    def _folders_of(self, project: Project, before: dict[str, Scope]) -> list[str]:
+        """Return the folders that *project* syncs with. One that was left is only for those that had it before."""
+        moves = self._projects.moves(project)
+        aliases = [*self._projects.aliases(project), *(each.old for each in moves if each.renamed)]
+        folders = [each for each in _folders(aliases) if each not in self._closed or before.get(each) == project.id]
+        if folders or (moves and not self._projects.folders(project)):
+            return folders
+        folder = f"folders/{slugify(project.name).replace('.', '-')}+{project.id}"
+        with self._workspace.store.transaction():
+            self._projects.add_alias(project, f"sync:{folder}")
+        return [folder]
+
+    def _announce_moves(self, before: dict[str, Scope]) -> None:
+        """Tell other machines of each folder that a project here has left, so that they make no project of it."""
+        for project in self._projects.all():
+            aliases, moves = self._projects.aliases(project), self._projects.moves(project)
+            known = self._notices.moves() if moves or len(_folders(aliases)) > 1 else None
+            if known is None or not self._projects.folders(project):
+                continue
+            left = {each.old for each in known} | set(_folders(each.old for each in moves))
+            by_remote = _folders(each for each in aliases if each.startswith("remote:"))
+            back = [each for each in by_remote if before.get(each) == project.id]
+            new = next(iter([each for each in by_remote if each not in left] or back), "-")
+            if new != "-" and (new not in left or moves):
+                moves += [Move(each, True, "") for each in aliases if each.startswith("sync:")]
+            new = "-" if self._workspace.isolated(project.id) else new
+            for move in moves:
+                for folder in _folders([move.old]):
+                    # Where we put nothing, the folder may be another machine's project.
+                    old = folder if before.get(folder) == project.id and self._state.has_files(folder) else "-"
+                    told = any(each.old == old if old != "-" else each.new == new for each in known)
+                    if not told and (old, new) != ("-", "-"):
+                        self._notices.announce_move(old, new, renamed=move.renamed, folder_tag=move.folder_tag)
+
+    def _follow(self, move: MoveNotice, before: dict[str, Scope]) -> None:
+        """Apply a move. Only a key that is accepted everywhere can give a project here another remote."""
+        self._closed.add(move.old)
+        self._entered.add(move.new)
+        old, new = layout.alias_of(move.old) or "", layout.alias_of(move.new) or ""
+        project = self._projects.with_alias(old)
+        if not project or before.get(move.old) != project.id or self._workspace.isolated(project.id):
+            return
+        if self._owner_of(new) not in (None, project.id):
+            return
+        checkouts = self._projects.checkouts(project)
+        change = Move(old, move.renamed, move.folder_tag)
+        if self._workspace.approvals.keys.accepts(move.key, GLOBAL):
+            if old.startswith("sync:") and self._owner_of(new):
+                return
+            with self._workspace.store.transaction():
+                if old.startswith("sync:") and new:
+                    self._projects.add_alias(project, new)
+                else:
+                    same = [each for each in checkouts if folder_tag(each) == move.folder_tag]
+                    self._projects.move(project, change, new, keep=same)
+            before.setdefault(move.new, project.id)
+        elif move.renamed and not self._owner_of(new):
+            self._closed.add(move.new)  # the machine that moved keeps the old folder up to date
+        elif not move.renamed and not checkouts:
+            with self._workspace.store.transaction():
+                self._projects.move(project, change, "")
+
     def _owner_of(self, alias: str | None) -> Scope | None:
-        found: Scope | None = self._workspace.store.db.execute(
-            "SELECT project_id FROM project_aliases WHERE alias = ?", (alias,)
-        ).get
-        return found
+        project = self._projects.with_alias(alias or "")
+        return project.id if project else None
 
     def _said_to_be(self, alias: str) -> Scope | None:
         """A project that has gained a git remote on another machine. Only a key accepted everywhere can say so."""
         ids = self._notices.same_project([id_for(alias)], GLOBAL)
         return next((each.id for each in self._projects.all() if ids & own_ids(self._workspace, each.id)), None)
+
+
+def _folders(aliases: Iterable[str]) -> list[str]:
+    return [folder for folder in map(layout.folder_of, aliases) if folder and layout.alias_of(folder)]

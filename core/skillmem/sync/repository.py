@@ -151,6 +151,10 @@ class Repository:
         words = (*_ANY_NAME, "fast-import", "--quiet", "--force", "--done")
         return self._local(*words, stdin=b"".join(stream)).decode().strip()
 
+    def committer(self) -> str:
+        """Return the name that git gives this machine's commits, or nothing if the user has set none."""
+        return self._git.attempt(self._inside, "config", "user.name").stdout.decode("utf-8", "replace").strip()
+
     def push(self, commit: str, branch: str, *, replace: bool = False) -> None:
         """A remote that has moved on refuses it. *replace* is for a branch that only this machine writes."""
         refspec = f"{'+' * replace}{commit}:refs/heads/{branch}"

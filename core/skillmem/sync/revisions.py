@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from skillmem.store.journal import FOUND
+from skillmem.store.journal import JournalEvent
 from skillmem.sync.documents import GONE, Revision, fingerprint_of
 from skillmem.sync.items import SyncItem
 
 #: The journal's events that take a memory's row away, and all that give it a text or a state.
-_TAKEN_AWAY = ("erased", "moved")
-_CHANGES = (*_TAKEN_AWAY, "written", "retired", "superseded", "suspended", FOUND)
+_TAKEN_AWAY = (JournalEvent.ERASED, JournalEvent.MOVED)
+_CHANGES: tuple[JournalEvent, ...] = (*_TAKEN_AWAY, JournalEvent.WRITTEN, JournalEvent.FOUND)
+_CHANGES += (JournalEvent.RETIRED, JournalEvent.SUPERSEDED, JournalEvent.SUSPENDED)
 
 
 def caught_up(entry: SyncItem, last: Revision | None) -> Revision | None:
@@ -21,8 +22,8 @@ def caught_up(entry: SyncItem, last: Revision | None) -> Revision | None:
         return last
     cause = _last_change(entry)
     if entry.memory is None and cause not in _TAKEN_AWAY:
-        return None  # its row was lost, and the remote's copy is the cure
-    if cause == FOUND:  # a repair may have taken the row from a backup
+        return None  # its row was lost, and the remote's copy restores it
+    if cause == JournalEvent.FOUND:  # a repair may have taken the row from a backup
         if earlier := next((name for name in last.follows if name.startswith(now)), None):
             return Revision(earlier)
         if now != GONE:  # it may be the older or the newer, so it stands beside *last* and the two go to review

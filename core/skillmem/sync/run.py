@@ -19,7 +19,7 @@ from skillmem.store.database import explain
 from skillmem.sync import changes, evidence, layout, projects, remotes, schedule
 from skillmem.sync.databases import DAMAGE, rebuild_if_corrupt
 from skillmem.sync.items import SyncContext, SyncItem
-from skillmem.sync.layout import EVIDENCE, MARKER, REMOVED, RIVAL, TEXT, Key
+from skillmem.sync.layout import ERASED, EVIDENCE, MARKER, REMOVED, RIVAL, TEXT, Key
 from skillmem.sync.merge import merge
 from skillmem.sync.notices import Notices
 from skillmem.sync.projects import Folders
@@ -27,6 +27,7 @@ from skillmem.sync.remotes import Remote, SyncResult
 from skillmem.sync.repository import DamagedClone, Repository, Writes
 from skillmem.sync.state import RemoteState
 from skillmem.workspace import Workspace
+from skillmem.write import erasing
 
 #: The memories in one transaction, and the seconds after which it takes no more. Other writers wait for it.
 BATCH, BATCH_SECONDS = 50, 2
@@ -194,8 +195,14 @@ class _Round:
             workspace, remote, state, self.repository, self.notices, Folders(workspace, remote, state, self.notices)
         )
         projects.claim(workspace, self.notices)
+        if remote.team and not remote.receive_only:
+            self.notices.introduce(state, self.repository.committer)
         changes.follow_store(link)
-        writes = self._merge_changed(link)
+        try:
+            writes = self._merge_changed(link)
+        finally:
+            if link.erased:
+                erasing.wipe(workspace.store)
         self.journal = tuple(state.get("journal"))
         if remote.receive_only:
             return {}, set()
@@ -233,7 +240,7 @@ class _Round:
                 for key in keys
                 for part, file in self.state.parts(key).items()
                 if file.blob
-                and (part in (TEXT, REMOVED, own) or (not file.taken and part.startswith((EVIDENCE, RIVAL))))
+                and (part in (TEXT, REMOVED, ERASED, own) or (not file.taken and part.startswith((EVIDENCE, RIVAL))))
             }
         )
         merged: list[SyncItem] = []

@@ -10,7 +10,7 @@ from itertools import count
 from skillmem.errors import BadInput, NotFound, Refused
 from skillmem.files import remove_tree, rename
 from skillmem.git import GitFailed, operand
-from skillmem.memory import GLOBAL, RECAP, Memory, Scope
+from skillmem.memory import GLOBAL, RECAP, RULES, Memory, Scope
 from skillmem.memory import State as Life
 from skillmem.sync import changes as sync_changes
 from skillmem.sync import layout, projects, remotes, run
@@ -41,7 +41,7 @@ def add(
     receive_only: bool = False,
     pull_requests: bool = False,
 ) -> Remote:
-    """Add a remote, for the caller to sync with. A team's is for the project of the library's folder.
+    """Add a remote, for the caller to sync with. A team's is for the project of the workspace's folder.
 
     With *team* None the remote says what it is, and it must be in use already.
     """
@@ -124,6 +124,19 @@ def team_for(workspace: Workspace, memory: Memory, name: str | None = None) -> R
     if len(teams) > 1:
         raise BadInput(f"Its project has several teams. Choose with --remote: {', '.join(t.name for t in teams)}.")
     return teams[0]
+
+
+@rebuild_if_corrupt
+def unshared_rules(workspace: Workspace, project: str | None, name: str | None) -> list[Memory]:
+    """Return the approved rules of a project whose present text its team does not have, oldest first."""
+    scopes = [scope for scope in workspace.scopes(project) if scope != GLOBAL]
+    found = []
+    for memory in sorted(workspace.store.memories.with_approvals(scopes), key=lambda each: each.id):
+        if memory.kind in RULES and memory.current(workspace.store.now()) and workspace.approved(memory):
+            folder = remotes.own_folder(workspace.store.home, team_for(workspace, memory, name))
+            with closing(RemoteState(folder)) as state:
+                found += [memory] if state.shared(memory.slug) != fingerprint_of(memory) else []
+    return found
 
 
 @rebuild_if_corrupt

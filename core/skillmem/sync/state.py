@@ -76,6 +76,9 @@ class RemoteState:
         rows = self.db.execute("SELECT path, blob, taken FROM files WHERE folder IS NULL")
         return {path: RemoteFile(blob, taken) for path, blob, taken in rows}
 
+    def has_files(self, folder: str) -> bool:
+        return bool(self.db.execute("SELECT 1 FROM files WHERE folder = ? LIMIT 1", (folder,)).get)
+
     def put(self, path: str, located: tuple[Key, str] | None, blob: str | None) -> None:
         """Note a changed file. A deleted one keeps its row, and what was taken from it."""
         if blob is None:

@@ -6,6 +6,7 @@ from contextlib import closing
 from functools import partial
 from typing import NamedTuple
 
+from skillmem.memory import Scope
 from skillmem.store.projects import Project
 from skillmem.sync import changes, layout, projects, remotes, run
 from skillmem.sync.databases import rebuild_if_corrupt
@@ -63,7 +64,8 @@ def needs_passphrase(workspace: Workspace) -> bool:
 def homeless(workspace: Workspace) -> list[Project]:
     """The projects that arrived with no git remote to know them by, and have no folder here yet."""
     found = workspace.store.projects
-    return [each for each in found.all() if {alias.partition(":")[0] for alias in found.aliases(each)} == {"sync"}]
+    kinds = {each: {alias.partition(":")[0] for alias in found.aliases(each)} for each in found.all()}
+    return [each for each in kinds if kinds[each] - {"checkout"} == {"sync"}]
 
 
 @rebuild_if_corrupt
@@ -74,3 +76,23 @@ def strangers(workspace: Workspace) -> list[str]:
         with closing(RemoteState(remotes.own_folder(workspace.store.home, remote))) as state:
             seen |= {key for (key,) in state.db.execute("SELECT DISTINCT key FROM carried")}
     return sorted(seen - {keys.public, *keys.revocations(), *(each.key for each in keys.accepted())})
+
+
+@rebuild_if_corrupt
+def claimed_names(workspace: Workspace) -> dict[str, str]:
+    """Return what the keys on the remotes call themselves. It is a writer's text."""
+    if not remotes.configured(workspace.store.home):
+        return {}
+    with closing(Notices(workspace)) as notices:
+        return notices.claimed_names()
+
+
+@rebuild_if_corrupt
+def team_keys(workspace: Workspace) -> dict[str, Scope]:
+    """Return the keys that signed approvals on a team's remote, each with that team's project."""
+    found: dict[str, Scope] = {}
+    for remote in remotes.configured(workspace.store.home):
+        with closing(RemoteState(remotes.own_folder(workspace.store.home, remote))) as state:
+            keys = state.db.execute("SELECT DISTINCT key FROM carried")
+            found |= {key: remote.project for (key,) in keys if remote.project}
+    return found

@@ -19,11 +19,33 @@ EVERYWHERE = "*"
 #: No variable moves this, and only an image's builder or an administrator can write it. On Windows any user could
 #: make `\etc`, or a folder in ProgramData, so there is none.
 SYSTEM_FILE = None if sys.platform == "win32" else Path("/etc/skillmem/accepted-keys")
+NAME_PATTERN = r"[\w .@'-]{1,40}"
 _MAX_FILE_BYTES = 10_000_000
 
 
 def is_key(text: str) -> bool:
     return re.fullmatch("[0-9a-f]{64}", text) is not None
+
+
+def as_name(text: str) -> str:
+    """Return what of *text* can be the name of a key: 40 letters, digits, spaces and a little punctuation."""
+    return " ".join(re.sub(r"[^\w .@'-]", " ", text).split())[:40].strip()
+
+
+class KeyNames:
+    """What the owner calls each key. The file has lines of `KEY NAME`, and a key's last line counts."""
+
+    def __init__(self, home: Home) -> None:
+        self._path = home.keys / "names"
+
+    def get(self, key: str) -> str:
+        with suppress(OSError, BadInput):
+            lines = [words for words in _lines(self._path) if words[:1] == [key]]
+            return as_name(" ".join(lines[-1][1:])) if lines else ""
+        return ""
+
+    def set(self, key: str, name: str) -> None:
+        append_lines(self._path, f"{key} {as_name(name)}")
 
 
 class Acceptance(NamedTuple):

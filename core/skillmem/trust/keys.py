@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from skillmem.errors import BadInput, Broken, Refused
 from skillmem.files import Lock, read_limited, replace_file
 from skillmem.home import Home
-from skillmem.trust.accepted_keys import EVERYWHERE, Acceptance, Acceptances
+from skillmem.trust.accepted_keys import EVERYWHERE, Acceptance, Acceptances, KeyNames
 
 if TYPE_CHECKING:  # cryptography is imported late: a hook that meets no approval never pays for it
     from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
@@ -69,6 +69,7 @@ class Keyring:
 
     def __init__(self, home: Home) -> None:
         self._acceptances = Acceptances(home)
+        self.names = KeyNames(home)
         self._folder = home.keys
         self._path = home.keys / "signing-key.json"
 

@@ -15,6 +15,9 @@ class StatementKind(StrEnum):
     WITHDRAWN = "withdrawn"  #: an approval's id
     REVOKED = "revoked"  #: a key
     EVIDENCE = "evidence"  #: a memory's path, then a line for each piece
+    ERASED = "erased"  #: a memory's path, the erasure's id, then the fingerprint of each text
+    MOVED = "moved"  #: a project's old folder, its new one, `renamed` or `left`, a folder tag and the time
+    NAMED = "named"  #: what the key's holder calls it, and the time
     SAME_PROJECT = "same-project"  #: ids that name one project. It widens approvals, so a deputy cannot say it
 
 

@@ -1,5 +1,8 @@
 """Erasing for good: from the file, its WAL, the indexes, the history and whatever waits for review."""
 
+from collections.abc import Collection
+from dataclasses import replace
+
 import apsw
 
 from skillmem.errors import Broken
@@ -7,9 +10,10 @@ from skillmem.memory import Memory, Scope, State
 from skillmem.recall import index
 from skillmem.recall.vector_updates import erase_vectors
 from skillmem.store import Store
-from skillmem.store.journal import subject_of
+from skillmem.store.erasures import Erasures, fingerprint_of
+from skillmem.store.journal import JournalEvent, subject_of
 from skillmem.store.memories import Selection
-from skillmem.store.projects import Project
+from skillmem.store.projects import Project, id_for
 from skillmem.store.quarantine import HeldStatus, Route
 from skillmem.workspace import Workspace
 from skillmem.write import changes
@@ -24,25 +28,59 @@ def remainder(wiped: bool) -> str:
 
 
 def erase(workspace: Workspace, memory: Memory, author: Author) -> bool:
-    """Erase *memory*. False if another process kept the WAL from being emptied just now."""
+    """Erase *memory*, and have sync pass that on. False if another process kept the WAL from being emptied."""
     workspace.require_writable()
     with workspace.store.transaction():
-        _remove(workspace, changes.require_may_change(workspace, memory, author), author)
-        _drop_held(workspace, memory.scope, memory.slug)
+        remove(workspace, changes.require_may_change(workspace, memory, author), author, to_send=True)
     return _finish(workspace.store)
 
 
-def forget(workspace: Workspace, project: Project, author: Author) -> bool:
-    """Erase all of *project*. False as for `erase`."""
+def remove(workspace: Workspace, memory: Memory, author: Author, *, to_send: bool) -> None:
+    """Delete *memory* and all its texts, inside a transaction. The caller has settled that it may, and then wipes."""
+    Erasures(workspace.store).record(memory, to_send=to_send)
+    Erasures(workspace.store).log([memory])
+    workspace.approvals.withdraw(memory)
+    _delete(workspace.store, memory, author)
+    _drop_held(workspace, memory.scope, memory.slug)
+
+
+def remove_versions(store: Store, memory: Memory, fingerprints: Collection[str]) -> bool:
+    """Delete the earlier texts of *memory* that have one of *fingerprints*. Returns whether there were any."""
+    versions = [each for each in store.memories.history(memory) if fingerprint_of(each.content) in fingerprints]
+    rows = [(memory.id, each.number) for each in versions]
+    store.db.executemany("DELETE FROM history WHERE memory_id = ? AND version = ?", rows)
+    return bool(rows)
+
+
+def forget(workspace: Workspace, project: Project, author: Author, *, all_machines: bool = False) -> bool:
+    """Erase all of *project* from this store, or with *all_machines* from all. False as for `erase`."""
     assert author.owner
     workspace.require_writable()
     store = workspace.store
     with store.transaction():
-        for memory in list(store.memories.select(Selection([project.id], states=list(State)))):
-            _remove(workspace, memory, author)
+        memories = list(store.memories.select(Selection([project.id], states=list(State))))
+        Erasures(store).log(memories)
+        for memory in memories:
+            if all_machines:
+                Erasures(store).record(memory, to_send=True)
+                workspace.approvals.withdraw(memory)
+            else:
+                # Sync would send a withdrawal on, and would take a memory with a known revision for a removed one.
+                store.db.execute("DELETE FROM meta WHERE key = ?", (f"sync:{subject_of(memory)}",))
+                if workspace.approvals.stored(memory):
+                    store.journal.append(JournalEvent.WITHDRAWN, subject_of(memory), memory.digest)
+            _delete(store, memory, author, forgotten=not all_machines)
+        for alias in [] if all_machines else store.projects.aliases(project):
+            if alias.startswith(("remote:", "sync:")):
+                store.set_meta(f"forgotten:{id_for(alias)}", "")
         _drop_held(workspace, project.id, None)
         drop_project(store, project)
     return _finish(workspace.store)
+
+
+def is_forgotten(store: Store, alias: str) -> bool:
+    """Return whether the project with *alias* was forgotten on this machine alone."""
+    return store.meta(f"forgotten:{id_for(alias)}") is not None
 
 
 def drop_project(store: Store, project: Project) -> None:
@@ -50,18 +88,18 @@ def drop_project(store: Store, project: Project) -> None:
     store.db.execute("DELETE FROM history WHERE content ->> 'scope' = ?", (project.id,))
     store.db.execute("DELETE FROM active_days WHERE scope = ?", (project.id,))
     store.db.execute("DELETE FROM meta WHERE key GLOB 'pack:*' AND value ->> 'scope' = ?", (project.id,))
-    store.db.execute("DELETE FROM meta WHERE key GLOB 'clock-behind:*:' || ?", (project.id,))
+    store.db.execute(
+        "DELETE FROM meta WHERE key GLOB 'clock-behind:*:' || ?1 OR key GLOB 'files-seen:*:' || ?1", (project.id,)
+    )
     store.db.execute("DELETE FROM rejections WHERE wording GLOB '?*' || ?", (project.id,))
     store.projects.delete(project)
 
 
-def _remove(workspace: Workspace, memory: Memory, author: Author) -> None:
-    store = workspace.store
-    workspace.approvals.withdraw(memory)
+def _delete(store: Store, memory: Memory, author: Author, **detail: object) -> None:
     index.remove(store, memory.id)
     store.memories.delete(memory)
     store.proposals.follow(memory, None)
-    store.journal.append("erased", subject_of(memory), memory.digest, author.provenance.origin)
+    store.journal.append(JournalEvent.ERASED, subject_of(memory), memory.digest, author.provenance.origin, **detail)
 
 
 def _drop_held(workspace: Workspace, scope: Scope, slug: str | None) -> None:
@@ -92,3 +130,30 @@ def wipe(store: Store) -> bool:
     store.db.execute("VACUUM")  # pages that were split in the past keep stray copies in their unused space
     busy, _, _ = store.db.execute("PRAGMA wal_checkpoint(TRUNCATE)").get
     return not busy
+
+
+def drop_erased(backup: Store, rebuilt: Store, logged: set[str]) -> None:
+    """For a repair: delete from *backup* what the journal of *rebuilt*, or *logged*, says was erased."""
+    subjects = {entry.subject for entry in rebuilt.journal.entries() if entry.event == JournalEvent.ERASED}
+    erasures = Erasures(backup)
+    gone = [each for each in backup.memories.all() if subject_of(each) in subjects or erasures.line(each) in logged]
+    for memory in gone:
+        erasures.record(memory, to_send=False)
+        backup.memories.delete(memory)
+    for scope in {memory.scope for memory in gone}:
+        forgotten = not rebuilt.projects.get(scope) and not backup.memories.count(Selection([scope], states=None))
+        if forgotten and (project := backup.projects.get(scope)):
+            drop_project(backup, project)
+    backup.memories.drop_unused_side_files()
+
+
+def drop_lost_side_files(workspace: Workspace, memory: Memory) -> Memory:
+    """For a repair: take the side files that cannot be read off *memory*. That ends its approval."""
+    memories = workspace.store.memories
+    whole = tuple(each for each in memory.attachments if memories.side_file(each[1]) is not None)
+    if whole == memory.attachments:
+        return memory
+    workspace.approvals.withdraw(memory, stored_only=True)
+    content = replace(memory.content, attachments=whole)
+    changed = memories.replace(memory, content, memory.provenance, "a side file was lost")
+    return memories.set_state(changed, memory.state)

@@ -7,7 +7,7 @@ from skillmem.cli.output import counted, report, table
 from skillmem.errors import BadInput, NotFound, Refused
 from skillmem.render.json_views import Json
 from skillmem.sync import notices, status
-from skillmem.trust.accepted_keys import EVERYWHERE, is_key
+from skillmem.trust.accepted_keys import EVERYWHERE, as_name, is_key
 from skillmem.trust.escaping import visible
 from skillmem.trust.keys import fingerprint
 
@@ -23,8 +23,10 @@ def command() -> None:
 def ls(shell: CliContext, as_json: bool) -> None:
     """List this machine's key, the accepted and revoked ones, and others that signed approvals on a remote."""
     items = _known(shell)
-    rows = [(item["fingerprint"], item["status"], item["scope"] or "", item["key"]) for item in items]
-    shown = table(("fingerprint", "status", "for", "key"), rows) if rows else "There are no keys yet."
+    rows = [
+        (item["fingerprint"], item["name"] or "", item["status"], item["scope"] or "", item["key"]) for item in items
+    ]
+    shown = table(("fingerprint", "name", "status", "for", "key"), rows) if rows else "There are no keys yet."
     report(as_json, {"count": len(items), "items": items}, shown)
 
 
@@ -33,9 +35,10 @@ def ls(shell: CliContext, as_json: bool) -> None:
 @click.option(
     "--project", type=text, metavar="NAME", help="For this project alone, as for a teammate. `.` is this one."
 )
+@click.option("--name", type=text, help="Whose key it is; by default what it calls itself.")
 @json_option
 @click.pass_obj
-def accept(shell: CliContext, key: str, project: str | None, as_json: bool) -> None:
+def accept(shell: CliContext, key: str, project: str | None, name: str | None, as_json: bool) -> None:
     """Owner: let approvals signed by KEY count here. KEY is a whole key, or a fingerprint from `keys ls`."""
     owner, workspace = shell.owner, shell.workspace
     workspace.require_writable()
@@ -47,11 +50,16 @@ def accept(shell: CliContext, key: str, project: str | None, as_json: bool) -> N
         raise Refused("That key was revoked, which is for good. Its holder needs a new one.")
     where = "EVERY project" if reach == EVERYWHERE else f"the project {visible(workspace.project_name(reach))}"
     shell.show(f"Fingerprint: {fingerprint(public)}")
+    name = as_name(name or keys.names.get(public) or status.claimed_names(workspace).get(public, ""))
+    if name:
+        shell.show(f"Its rules will show the name {visible(name)}. Anyone can claim a name: trust the fingerprint.")
     shell.show(
         "Compare it with `skillmem keys ls` on the other machine. Anyone who can push can put a key on a remote."
     )
     shell.insist(f"Let this key approve, change and withdraw rules in your name, in {where}?")
     keys.accept(public, reach, owner.signer(keys))
+    if name:
+        keys.names.set(public, name)
     _conclude(shell, as_json, public, f"Accepted {fingerprint(public)}, for {where}.")
 
 
@@ -71,6 +79,23 @@ def revoke(shell: CliContext, key: str, as_json: bool) -> None:
     shell.insist("Revoke this key for good? What it alone approved becomes unapproved.")
     ended = counted(notices.revoke(workspace, public, EVERYWHERE, keys.deputy().key), "memory", "memories")
     _conclude(shell, as_json, public, f"Revoked {fingerprint(public)}. No longer approved: {ended}.")
+
+
+@command.command("name")
+@click.argument("name", type=text)
+@click.argument("key", required=False)
+@json_option
+@click.pass_obj
+def set_name(shell: CliContext, name: str, key: str | None, as_json: bool) -> None:
+    """Owner: name KEY, or this machine's key. Teams are told your own key's name, by default git's user.name."""
+    shell.require_owner()
+    shell.workspace.require_writable()
+    keys = shell.workspace.approvals.keys
+    if not name or as_name(name) != name:
+        raise BadInput("A key's name is 1 to 40 letters, digits, single spaces or . @ ' -")
+    public = _resolved(shell, key) if key else keys.deputy().key
+    keys.names.set(public, name)
+    _conclude(shell, as_json, public, f"{fingerprint(public)} is now called {visible(name)}.")
 
 
 def _conclude(shell: CliContext, as_json: bool, public: str, message: str) -> None:
@@ -104,8 +129,13 @@ def _known(shell: CliContext) -> list[Json]:
             return reach and "every project"
         return "this project" if shell.for_agent else workspace.project_name(reach) or reach
 
+    claimed = {} if shell.for_agent else status.claimed_names(workspace)  # a writer's text
+
+    def name(key: str) -> str | None:
+        return keys.names.get(key) or (f"calls itself {claimed[key]}" if key in claimed else None)
+
     return [
-        {"key": key, "fingerprint": fingerprint(key), "status": state, "scope": named(reach)}
+        {"key": key, "fingerprint": fingerprint(key), "name": name(key), "status": state, "scope": named(reach)}
         for key, state, reach in rows
         if not shell.for_agent or reach in (None, EVERYWHERE, *workspace.scopes())
     ]

@@ -1,17 +1,18 @@
 import click
 
-from skillmem.cli import saving
+from skillmem.cli import saving, syncing
 from skillmem.cli.context import CliContext
 from skillmem.cli.options import json_option, scope_options, text
 from skillmem.cli.output import report
 from skillmem.errors import Refused
 from skillmem.review import preview
+from skillmem.sync import remotes
 from skillmem.write import changes, erasing
 
 
 @click.command()
 @click.argument("slug", type=text)
-@click.option("--erase", is_flag=True, help="Wipe its text and history from the store, for good.")
+@click.option("--erase", is_flag=True, help="Wipe its text and history from all your stores, for good.")
 @click.option("--reason", type=text, default="", help="Shown to the owner, if the removal has to wait for them.")
 @scope_options
 @json_option
@@ -24,6 +25,8 @@ def command(
     memory = shell.memory(slug, project, everywhere, live=not erase)
     if shell.is_owner and (erase or workspace.approved(memory)):
         shell.show(preview.memory(workspace, memory))
+        if erase and remotes.configured(shell.home):
+            shell.show(syncing.ERASURE)
         shell.insist("Erase it for good?" if erase else "Remove this approved memory?")
     if erase:
         shell.refuse_agent()

@@ -5,7 +5,7 @@ import click
 from skillmem.cli import syncing
 from skillmem.cli.context import CliContext
 from skillmem.cli.options import json_option
-from skillmem.cli.output import counted, report
+from skillmem.cli.output import counted, report, warn
 from skillmem.errors import UserError
 from skillmem.render.diff import when
 from skillmem.render.json_views import Json
@@ -17,7 +17,7 @@ from skillmem.trust.keys import fingerprint
 
 NO_REMOTE = "There is no remote yet. Add one with `skillmem sync init REMOTE`."
 #: Of the files that were passed over, this many are named in text. JSON has them all.
-MOST_NAMED = 10
+MAX_FILES_NAMED = 10
 
 
 @click.group(invoke_without_command=True)
@@ -55,14 +55,21 @@ def init(shell: CliContext, /, url: str, as_json: bool, **options: Any) -> None:
     """Sync with the git repository REMOTE from now on. A personal one gets all but recaps and isolated projects."""
     shell.refuse_agent()
     remote = setup.add(shell.workspace, url, **options)
+    if remote.team and (place := shell.workspace.place):
+        where = ", ".join(filter(None, (str(place.main), place.remote.partition(":")[2])))
+        warn(visible(f"Joining for {where}. If that is the wrong project: `skillmem sync remove {remote.name}`."))
     results = syncing.run(shell, remote)
     sends_to_team = remote.team and not remote.receive_only
     key = shell.workspace.approvals.keys.public or ""
+    project = shell.workspace.project_name(remote.project) if remote.project else ""
     text = [
+        *([f"This team's remote is for the project {visible(project)}, and no other."] if remote.team else []),
         *syncing.lines(shell, results),
         *(["Nothing goes to the team until you run `skillmem share SLUG`."] if sends_to_team else []),
+        *([] if status.strangers(shell.workspace) else syncing.unaccepted(shell)),
         *_advice(shell),
-        f"For approvals from here to count on another machine, run there:\n  skillmem keys accept {key}",
+        f"For approvals from here to count on another machine, run there:\n  skillmem keys accept {key}"
+        + " --project ." * remote.team,
         f"This machine's fingerprint is {fingerprint(key)}.",
     ]
     report(as_json, syncing.as_json(shell, remote, results[remote]) | {"key": key}, "\n".join(text))
@@ -117,11 +124,11 @@ def _describe(shell: CliContext, found: RemoteStatus) -> list[str]:
 def _remarks(shell: CliContext, found: RemoteStatus) -> list[str]:
     lines = []
     if found.unshared:
-        slugs = ", ".join(map(safe_slug, found.unshared[:MOST_NAMED]))
+        slugs = ", ".join(map(safe_slug, found.unshared[:MAX_FILES_NAMED]))
         lines.append(f"  Changed here, and kept from the team until you `share` it: {slugs}.")
     if found.problems:
         lines.append(f"  Passed over on {found.remote.name}: {counted(len(found.problems), 'file')}.")
-    named = [] if shell.for_agent else list(found.problems.items())[:MOST_NAMED]
+    named = [] if shell.for_agent else list(found.problems.items())[:MAX_FILES_NAMED]
     return lines + [f"    {visible(path)}: {why}".replace("\n", " ") for path, why in named]
 
 
@@ -129,6 +136,7 @@ def _advice(shell: CliContext) -> list[str]:
     workspace, lines = shell.workspace, []
     if strangers := status.strangers(workspace):
         lines.append(f"Approvals by {counted(len(strangers), 'key')} do not count here: see `skillmem keys ls`.")
+        lines += syncing.unaccepted(shell)
     if status.needs_passphrase(workspace):
         lines.append("Some approvals count elsewhere only after `skillmem sync` in a terminal, with the passphrase.")
     for project in [] if shell.for_agent else status.homeless(workspace):

@@ -1,0 +1,79 @@
+"""Find repositories that share a project though they should not, and split them."""
+
+from dataclasses import replace
+
+from skillmem.errors import Refused
+from skillmem.memory import Memory
+from skillmem.review import decisions
+from skillmem.store.git_folder import Place
+from skillmem.store.projects import Project
+from skillmem.trust.escaping import visible
+from skillmem.trust.owner import Owner
+from skillmem.workspace import Workspace
+from skillmem.write import changes
+from skillmem.write.author import Author
+
+
+def warnings(workspace: Workspace) -> list[str]:
+    """Return a message with its fix for each folder that is mixed with another. An agent is told of none."""
+    if workspace.for_agent:
+        return []
+    projects, found = workspace.store.projects, []
+    for project in projects.all():
+        checkouts = [place for each in projects.checkouts(project) if (place := workspace.locate(each.root))]
+        for place in checkouts:
+            main, parted = checkouts[0], projects.with_alias(f"checkout:parted {place.mark}")
+            if source := parted or (project if projects.crosses_fence(project, place) else None):
+                found.append(
+                    f"{place.main} shared the project {source.name} across an isolated boundary, and what it saved "
+                    f"then is still in that project. Run `skillmem project split` there to choose its memories."
+                )
+            elif projects.of(place) == project and _has_other_remote(workspace, project, place, main):
+                found.append(
+                    f"{place.main} and {main.main} have different remotes but share the project {project.name}, so "
+                    f"each gets the other's memories. In the first, run `skillmem project split` to choose its "
+                    f"memories, or `skillmem project link {project.id}` if they do belong together."
+                )
+    return list(map(visible, found))
+
+
+def _has_other_remote(workspace: Workspace, project: Project, place: Place, main: Place) -> bool:
+    projects = workspace.store.projects
+    current = {each.remote for each in (place, main) if projects.with_alias(each.remote) == project}
+    local_clone = place.remote == f"path:{main.main}"
+    return len(current) == 2 and not local_clone and projects.with_alias(f"checkout:linked {place.mark}") != project
+
+
+def source(workspace: Workspace) -> Project:
+    """Return the project that this folder shares, or shared, with another."""
+    projects, place = workspace.store.projects, workspace.place
+    if place and (parted := projects.with_alias(f"checkout:parted {place.mark}")):
+        return parted
+    project = projects.with_alias(f"git:{place.mark}") if place else None
+    if place is None or project is None or all(each.git == place.git for each in projects.checkouts(project)):
+        raise Refused("This folder shares its project with no other repository, so there is nothing to split.")
+    return project
+
+
+def split(workspace: Workspace, memories: list[Memory], owner: Owner) -> Project:
+    """Give this folder a project of its own, and move *memories* there. Those that were approved stay so."""
+    workspace.require_writable()
+    store, old, place = workspace.store, source(workspace), workspace.place
+    assert place
+    # These memories go back to the side of the boundary that they came from.
+    unfenced = Workspace(store, replace(workspace.settings, projects_isolated=()), None, for_agent=False)
+    approved = {each.id for each in memories if workspace.approved(each)}
+    if approved:
+        owner.signer(workspace.approvals.keys)  # a wrong passphrase must stop it before any approval is withdrawn
+    for each in memories:
+        if store.proposals.exists(each):
+            raise Refused(f"A change to {each.slug} waits. Settle it first, with `skillmem review`.")
+    with store.transaction():
+        own = workspace.project if workspace.project != old else None
+        project = own or store.projects.part(place, place.name)
+        store.projects.remove_alias(old, f"checkout:parted {place.mark}")
+        for each in memories:
+            moved = changes.move(unfenced, each, project.id, Author.of(owner))
+            if each.id in approved:
+                decisions.approve(unfenced, moved, owner)
+    return project

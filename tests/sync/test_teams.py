@@ -1,0 +1,90 @@
+"""Rules that travel: namesakes, deny patterns, sharing many at once, and whose key signed them."""
+
+from dataclasses import replace
+
+import pytest
+
+from skillmem.sync import documents
+from skillmem.trust.keys import fingerprint
+from tests.support.sync import sync
+from tests.support.world import OWNER
+
+LINT, LOG = "Always run the linter", "Always update CHANGELOG.md"
+
+
+def rules(machine):
+    return sorted(each.body for each in machine.workspace().approved_memories())
+
+
+def test_two_rules_with_one_slug_both_stay_approved(network):
+    laptop, desktop = network.joined(2, accepting=True)
+    laptop.rule("before-you-open", LINT)
+    desktop.rule("before-you-open", LOG)
+    sync(laptop, desktop, laptop)
+    for machine in (laptop, desktop):
+        assert (rules(machine), machine.proposals()) == ([LINT, LOG], [])
+        assert "all in order" in machine.cli("verify")
+
+
+def test_under_a_passphrase_both_stay_and_ours_keeps_its_approval(network, monkeypatch):
+    monkeypatch.setattr("skillmem.trust.keys.SCRYPT_COST", 2)
+    laptop, desktop = network.joined(2, accepting=True)
+    laptop.rule("before-you-open", LINT)
+    network.now += 60
+    desktop.rule("before-you-open", LOG)
+    desktop.keys.set_passphrase("open sesame")
+    sync(laptop, desktop, laptop)
+    for machine in (laptop, desktop):
+        assert sorted(each.body for each in machine.store.memories.all()) == [LINT, LOG]
+    assert rules(desktop) == [LOG]
+
+
+def test_deny_patterns_travel_signed_and_can_be_removed(network):
+    lead, mate = network.joined(2, accepting=True, team=True)
+    lead.rule("main", "Open a pull request", deny=("git push * main", "echo a, b"), deny_edit=("*.lock",))
+    lead.share("main")
+    sync(lead, mate)
+    assert (mate.find("main").content, mate.trusts("main")) == (lead.find("main").content, True)
+    assert "kind: feedback+deny" in network.pusher().read("memories/main.md")
+
+    network.now += 1
+    lead.approve(lead.edit(lead.find("main"), OWNER, deny=(), deny_edit=()).memory)
+    sync(lead, mate)
+    assert (mate.find("main").deny, mate.trusts("main")) == ((), True)
+
+
+def test_an_edit_by_a_release_without_deny_patterns_does_not_drop_them(network):
+    [lead] = network.joined(1, team=True)
+    rule = lead.rule("main", "Open a pull request", deny=("git push * main",))
+    lead.share("main")
+    lead.sync()
+    edited = replace(rule.content, body="Open a pull request first", deny=())
+    file = documents.MemoryFile(edited, documents.Revision.after(documents.fingerprint_of(edited)))
+    network.pusher().push({"memories/main.md": file.encode()})
+    lead.sync()
+    [proposal] = lead.store.proposals.waiting()
+    assert (proposal.content.body, proposal.content.deny, lead.trusts("main")) == (edited.body, rule.deny, True)
+
+
+@pytest.mark.posix
+def test_a_team_gets_many_rules_with_one_question_and_sees_whose_they_are(network):
+    [lead], mate = network.joined(1, team=True), network.machine()
+    lead.sandbox.git("config", "--global", "user.name", "Ada Byron")
+    for machine in (lead, mate):
+        machine.cli("config", "sync.automatic", "false")
+    lead.rule("lint", LINT)
+    lead.rule("log", LOG)
+    lead.add("note", "Not a rule")
+    assert "Share these 2" in lead.sandbox.owner("share", "--rules", answers=["y"])
+
+    joined = mate.cli("sync", "init", network.remote, "--team")
+    assert "for the project shop" in joined
+    assert "stay unapproved here until" in joined
+    assert f"keys accept {fingerprint(lead.key)} --project" in joined
+    assert (rules(mate), mate.text("note")) == ([], None)
+    assert "Ada" not in mate.cli("keys", "ls", env={"CLAUDECODE": "1"})
+
+    mate.sandbox.owner("keys", "accept", fingerprint(lead.key), "--project", ".")
+    assert rules(mate) == [LINT, LOG]
+    assert mate.workspace().approver(mate.find("lint")) == "Ada Byron"
+    assert lead.workspace().approver(lead.find("lint")) == ""
