@@ -61,7 +61,7 @@ PIECES = st.sampled_from(
 def test_any_body_reads_back_exactly(start, block, closed):
     body = "".join(start) + ("\n\n```frontmatter\n" + "".join(block) + "```") * closed
     text = written({"title": "T", "slug": "s", notes.MARK: "0"}, body, never=(*notes.OURS, *notes.CLAIMS))
-    assert notes.arrival("s.md", parse(text.encode()), "s", Kind.NOTE).content.body == body
+    assert notes.convert("s.md", parse(text.encode()), "s", Kind.NOTE).content.body == body
 
 
 def test_a_vaults_links_and_properties_still_work_on_the_way_out(world, tmp_path):

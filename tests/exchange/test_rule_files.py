@@ -64,6 +64,7 @@ def at_terminal(monkeypatch):
         ("Use tabs.\n\nExcept in YAML.\n\nUse pnpm.", ["Use tabs.\nExcept in YAML.", "Use pnpm."]),
         ("We support:\n- Linux\n- macOS", ["We support:\n- Linux\n- macOS"]),
         ("- Use uv\n  - even in CI\n- Use ruff", ["Use uv\n- even in CI", "Use ruff"]),
+        ("-\xa0Use\xa0uv\n-\xa0Use\xa0ruff", ["Use uv", "Use ruff"]),
         ("<!-- for people -->\n\n@AGENTS.md\n\n---\n\nBe brief.", ["Be brief."]),
         ("Be brief.\n\n<!-- skillmem:begin -->\n\n### Ours\n\nOurs.\n\n<!-- skillmem:end -->\n", ["Be brief."]),
     ],

@@ -56,7 +56,7 @@ class Part:
 
 def split(markdown: str, first_line: int = 1) -> list[Part]:
     """One part for each list item or paragraph, with its examples. Numbered steps stay together."""
-    parts = []
+    parts, markdown = [], markdown.replace("\xa0", " ")  # pasted lists have no-break spaces
     if exported := _EXPORTED.search(markdown):
         line = first_line + markdown.count("\n", 0, exported.start())
         parts.append(Part(line, [], "", skipped="`skillmem export` wrote this section."))
