@@ -56,8 +56,12 @@ class Selection(NamedTuple):
             clauses.append("(expires_at IS NULL OR expires_at > ?)")
             bindings.append(self.unexpired_at)
         if self.since is not None or self.until is not None:
-            clauses.append("(created_at BETWEEN ? AND ? OR updated_at BETWEEN ? AND ?)")
-            bindings += [self.since or 0, 2**62 if self.until is None else self.until - 1] * 2
+            # A recap covers every day of its conversation.
+            clauses.append(
+                "(created_at BETWEEN ? AND ? OR updated_at BETWEEN ? AND ?"
+                " OR source = 'recap' AND updated_at >= ? AND created_at <= ?)"
+            )
+            bindings += [self.since or 0, 2**62 if self.until is None else self.until - 1] * 3
         return " AND ".join(clauses) or "1", bindings
 
 

@@ -9,6 +9,7 @@ from skillmem.errors import BadInput, NotFound, Refused
 from skillmem.lifecycle import evidence
 from skillmem.memory import GLOBAL, LIST_FIELDS, Content, Memory, Origin, Provenance, Scope, State
 from skillmem.recall import index
+from skillmem.store.erasures import Erasures
 from skillmem.store.journal import JournalEvent, subject_of
 from skillmem.store.proposals import ProposalKind
 from skillmem.store.quarantine import Route
@@ -348,7 +349,7 @@ def _skip_reason(workspace: Workspace, draft: Draft, author: Author, *, compare:
         removed = [twin for twin in twins if twin.state is not State.LIVE]
         if any(twin.state is State.HELD or (mechanical and twin.scope == content.scope) for twin in removed):
             return Written(Outcome.DECLINED, content.slug)
-        if store.memories.was_rejected(content):
+        if store.memories.was_rejected(content) or (mechanical and Erasures(store).covers(content)):
             return Written(Outcome.DECLINED, content.slug)
     if compare and not draft.supersedes and not (old and old.state is State.LIVE):
         for twin in twins:
