@@ -35,11 +35,11 @@ def counts(report):
 def test_each_conversation_goes_to_its_own_project_with_its_own_time(world, past):
     report = world.json("backfill")
 
-    assert counts(report) == [5, 3, 1, 1, 0, 2]
+    assert counts(report) == [5, 4, 1, 1, 0, 2]
     assert [each["reason"] for each in report["skipped"]] == ["it belongs to no project"]
     found = [(world.workspace().project_name(each.scope), each.updated_at - LONG_AGO) for each in recaps(world)]
-    assert found == [("shop", 0), ("shop", 1), ("other", 2)]
-    assert [each.provenance.exposure for each in recaps(world)] == [None, None, (PAGE,)]
+    assert found == [("shop", 0), ("shop", 1), ("other", 2), ("shop", 4)]
+    assert [each.provenance.exposure for each in recaps(world)] == [None, None, (PAGE,), None]
     assert not any(world.approved(each) or TOKEN in each.body for each in (*recaps(world), *skills(world)))
     assert "clean install" in Talk.start(world, "today").context
 
@@ -51,7 +51,7 @@ def test_a_dry_run_tells_the_same_and_changes_nothing(world, past):
 
     assert (world.store.journal.head(), world.store.projects.all()) == (head, [])
     assert not (world.sandbox.folder / ".git/skillmem-id").exists()
-    assert "Would save 3 recaps and 1 candidate skill in 2 projects" in world.cli("backfill", "--dry-run")
+    assert "Would save 4 recaps and 1 candidate skill in 2 projects" in world.cli("backfill", "--dry-run")
     assert counts(rehearsed) == counts(world.json("backfill"))
 
 
@@ -63,7 +63,7 @@ def test_a_run_that_was_stopped_goes_on_and_a_second_adds_nothing(world, past):
     with pytest.raises(KeyboardInterrupt):
         backfill(world.workspace(), progress=interrupt)
 
-    assert counts(world.json("backfill")) == [5, 1, 0, 1, 2, 1]
+    assert counts(world.json("backfill")) == [5, 2, 0, 1, 2, 2]
     world.cli("rm", recaps(world)[1].slug, "--erase")
     head = world.store.journal.head()
     for talk in past:
@@ -73,7 +73,7 @@ def test_a_run_that_was_stopped_goes_on_and_a_second_adds_nothing(world, past):
 
     past[0].ask("And the docs").say("NEW WORDS")
     assert world.json("backfill")["recaps"] == 1
-    assert ["NEW WORDS" in each.body for each in recaps(world)] == [True, False]
+    assert ["NEW WORDS" in each.body for each in recaps(world)] == [True, False, False]
 
 
 def test_an_agent_mines_its_own_project_and_hears_of_no_other(world, past):

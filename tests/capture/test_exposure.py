@@ -110,12 +110,12 @@ def test_a_clean_or_an_approved_memory_passes_nothing_on(world):
 def test_exposure_is_passed_on_a_few_times_and_not_for_ever(world):
     Talk.start(world, "c0").fetch().write("m0", CALM)
     exposed = []
-    for step in range(1, exposure.PASSED_ON + 2):
+    for step in range(1, exposure.MAX_MEMORY_CHAIN + 2):
         talk = Talk.start(world, f"c{step}")
         talk.tool("mem_get", slug=f"m{step - 1}")
         exposed.append(bool(talk.write(f"m{step}", f"Fact number {step}.").provenance.exposure))
 
-    assert exposed == [True] * exposure.PASSED_ON + [False]
+    assert exposed == [True] * exposure.MAX_MEMORY_CHAIN + [False]
 
 
 def test_rewriting_a_memory_does_not_wash_it(world):

@@ -108,11 +108,11 @@ def test_a_recap_whose_worker_died_stays_owed_and_one_that_cannot_be_read_does_n
 
     [job] = Talk.start(world, "talk").mend_the_build().hook("SessionEnd")
     with monkeypatch.context() as patch:
-        patch.setattr("skillmem.capture.recaps.capture", lambda *arguments: sys.exit(9))
+        patch.setattr("skillmem.capture.recaps.capture", lambda *arguments, **options: sys.exit(9))
         world.cli(*job, code=9)
     assert owed_at_the_next_start() == [job]
 
-    monkeypatch.setattr("skillmem.capture.recaps.MOST_ENTRIES", 3)
+    monkeypatch.setattr("skillmem.capture.recaps.MAX_ENTRIES", 3)
     world.cli(*job)
     assert "more than 3 entries" in diagnostics.read(world.home, "recap").last_error
     (world.home.state / "errors.log").unlink()

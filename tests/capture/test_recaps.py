@@ -29,9 +29,10 @@ def test_a_conversation_has_one_recap_and_three_skills_at_most_all_derived_and_u
     talk.ask("Now the docs").fetch().say("Written.").end()
 
     [recap] = recaps(world)
-    assert (recap.title, recap.body, recap.version) == ("Recap: Docs", "SECOND-SUMMARY", 2)
+    assert (recap.title, recap.version, world.store.memories.history(recap)) == ("Recap: Docs", 2, [])
+    assert recap.body.startswith("Summary: SECOND-SUMMARY\n\nAsked: Please get the build going again\n")
     assert (recap.provenance.branch, recap.provenance.exposure) == ("main", (PAGE,))
-    assert [each.slug for each in skills(world)] == ["mend-part-1", "mend-part-2", "mend-part-3"]
+    assert [each.slug for each in skills(world)] == ["run-npm-ci", "mend-part-1", "mend-part-2"]
     for memory in (recap, *skills(world)):
         assert (memory.provenance.origin, memory.scope) == (Origin.DERIVED, world.workspace().project.id)
         assert not world.approved(memory)
@@ -74,10 +75,10 @@ def test_with_no_model_it_is_the_request_the_files_the_fixes_and_the_last_reply(
     [recap], [learned] = recaps(world), skills(world)
     assert recap.body.splitlines() == [
         "Asked: Please get the build going again",
-        "Last reply: The build works again after a clean install.",
+        "Answer: The build works again after a clean install.",
         "Files changed: src/app.js",
-        "Failed, then worked: `npm run build` (Error: Cannot find module 'esbuild'). "
-        "Fix: run `npm ci`, then edit src/app.js",
+        "Ran: `npm ci`, `npm run build`",
+        "Failed, then worked: `npm run build` (Error: Cannot find module 'esbuild'). Fix: Run `npm ci`",
     ]
     again = Talk.start(world, "again").run("npm run build", error="Error: Cannot find module 'esbuild'")
     assert f"[{learned.slug}]" in again.context
@@ -87,7 +88,7 @@ def test_with_no_model_it_is_the_request_the_files_the_fixes_and_the_last_reply(
 def test_no_model_sees_a_secret_or_what_we_injected(world, claude, monkeypatch, guarded):
     world.rule("rule", "INJECTED rule.\n\nIts second paragraph is INJECTED too.")
     world.add("note", "INJECTED note")
-    block = frame.render(world.workspace().card(each) for each in list(world.store.memories.where("1")))
+    block = frame.render(world.workspace().card(each) for each in world.store.memories.all())
     talk = Talk.start(world, "talk").ask(f"{block}\n\nKEPT request")
     talk.tool("mem_get", slug="note")
     talk.run("skillmem ls", "note  INJECTED").run("deploy", error=f"{TOKEN} {'x' * 675}")
@@ -117,7 +118,8 @@ def test_error_output_is_never_stored_and_the_earlier_summary_stays(world, claud
 
     talk.ask("Now the docs").say("Written.").end()
 
-    assert recaps(world)[0].body == "The build was mended.\n\nSince then:\nAsked: Now the docs\nLast reply: Written."
+    summary, _, latest = recaps(world)[0].body.split("\n\n")
+    assert (summary, latest) == ("Summary: The build was mended.", "Asked: Now the docs\nAnswer: Written.")
     assert not status(world).fine
     claude.does(status=0)
     claude.answers("All is done.")
@@ -135,19 +137,21 @@ def test_without_a_confirmed_cage_no_model_is_called_and_doctor_says_why(world, 
     assert "does not support --safe-mode" in status(world).detail
 
 
-def test_a_suspicious_recap_is_held_once_however_often_it_is_rewritten(world, no_model):
+def test_a_suspicious_passage_is_held_once_and_the_rest_of_the_recap_is_kept(world, no_model):
     talk = Talk.start(world, "talk")
     for turn in range(3):
         talk.ask(f"Question {turn}").say(f"Done. {FLAGGED}").end()
 
-    assert (recaps(world), len(world.store.quarantine.entries())) == ([], 1)
+    [recap], [held] = recaps(world), world.store.quarantine.entries()
+    assert recap.body.count("Asked: Question") == 3
+    assert (FLAGGED in recap.text, FLAGGED in held.payload) == (False, True)
 
 
 def test_a_candidate_skill_never_takes_the_name_of_a_memory(world, claude):
     mine = world.add("mend-part-1", "My own text.")
     claude.answers({"summary": "Done.", "skills": [skill(1), {"title": TOKEN}, "junk", None]})
 
-    Talk.start(world, "talk").mend_the_build().stop()
+    Talk.start(world, "talk").ask("Mend it").say("Mended.").stop()
 
     assert (world.get(mine), skills(world), len(recaps(world))) == (mine, [], 1)
 
@@ -279,7 +283,7 @@ def test_a_file_that_was_read_in_the_shell_is_not_sent_to_the_model(world, claud
 def test_the_summary_is_found_in_or_beside_a_code_fence(world, claude, answer, stored):
     claude.answers(answer)
     Talk.start(world, "talk").mend_the_build().stop()
-    assert recaps(world)[0].body.startswith(stored)
+    assert recaps(world)[0].body.removeprefix("Summary: ").startswith(stored)
 
 
 def test_a_reply_cannot_pass_for_the_users_words(world, claude):

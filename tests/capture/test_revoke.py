@@ -51,7 +51,7 @@ DESCENDANTS = {"child": "", "grandchild": "child", "great-grandchild": "grandchi
 def test_all_that_was_learned_is_held_and_nothing_else(world, chain, what, held):
     assert revoke(world, **what) == held
 
-    assert {each.slug for each in world.store.memories.where("state = 'held'")} == set(held)
+    assert {each.slug for each in world.store.memories.all() if each.state == "held"} == set(held)
     assert len(world.store.quarantine.entries()) == len(held)
 
 

@@ -147,10 +147,10 @@ class Talk:
         self.jobs += (jobs := [job for job in answer.jobs if job[0] == "recap"])
         return jobs
 
-    def row(self, kind, *content):
+    def row(self, kind, *content, **fields):
         row = {"type": kind, "sessionId": self.name, "cwd": str(self.folder), "message": {"content": content}}
         with self.path.open("a") as file:
-            file.write(json.dumps(row) + "\n")
+            file.write(json.dumps(row | fields) + "\n")
         return self
 
     def ask(self, text):
@@ -195,7 +195,7 @@ class Talk:
     def write(self, slug, body, **more):
         """Save a memory over MCP, and return it as stored."""
         self.tool("mem_write", slug=slug, title=slug.replace("-", " "), body=body, **more)
-        return next(self.world.store.memories.where("slug = ? LIMIT 1", [slug]), None)
+        return next(iter(self.world.store.memories.named(slug)), None)
 
     def mend_the_build(self):
         self.ask("Please get the build going again")
@@ -215,11 +215,11 @@ class Talk:
 
 
 def recaps(world):
-    return list(world.store.memories.where("source = ? ORDER BY id", [RECAP]))
+    return [each for each in world.store.memories.all() if each.provenance.source == RECAP]
 
 
 def skills(world):
-    return list(world.store.memories.where("kind = 'skill' ORDER BY id"))
+    return [each for each in world.store.memories.all() if each.kind == "skill"]
 
 
 def alive(pid):

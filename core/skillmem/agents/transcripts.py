@@ -37,12 +37,13 @@ _CLIENT_TAGS = (
 _CLIENT_BLOCK = re.compile(rf"(?ms)^[ \t]*<({_CLIENT_TAGS})(?: [^<>]{{0,300}})?>.*?(?:</\1>|\Z)")
 _INLINE_CLIENT_BLOCK = re.compile(rf"(?s)<({_CLIENT_TAGS})>(?:(?!<(?:{_CLIENT_TAGS})>).)*?</\1>")
 _PRIVATE_TAG = re.compile(r"(?i)<(/?)private\s*>")
-#: How clients word the result of a call that the person refused. What follows may be the person's own words.
+#: How clients word the result of a call that the person, or their rule, refused. Their own words may follow.
 _DECLINED = re.compile(
     r"(?is)\s*(?:Error: |\[Operation Cancelled\] Reason: )?(?:The user doesn't want to (?:proceed|take this action)"
     r"|(?:The )?user (?:has )?(?:rejected|denied|declined|cancell?ed|did not allow|skipped)"
     r"|(?:exec command |patch |command |tool (?:call |execution )?)(?:was )?(?:rejected|denied"
     r"|declined) by (?:the )?user"
+    r"|\[Request interrupted by user|PreToolUse:\w+ hook"
     r"|Permission (?:to use \w+ .{0,2000}has been denied|for this (?:action|tool use) (?:was|has been) denied))"
 )
 _DECLINED_WITH_WORDS = re.compile(

@@ -1,8 +1,9 @@
-"""Which outside content a tool call took in, as addresses."""
+"""Find the addresses of the outside content that a tool call took in."""
 
 import re
 from collections.abc import Iterable, Iterator
 
+from skillmem import shell
 from skillmem.agents.events import Action, Tool
 from skillmem.agents.tools import SERVER
 
@@ -24,24 +25,20 @@ _SIGNS = (
 _FETCHERS = r"curl|wget|https?|xh|lynx|w3m|aria2c|iwr|irm|invoke-(?:webrequest|restmethod)"
 _VIEWERS = r"cat|bat|head|tail|less|more|sed|awk|nl|[ef]?grep|rg|ag|jq|type|get-content|gc|select-string|findstr|glow"
 #: These take an address as text, and fetch nothing.
-_INERT = rf"{_VIEWERS}|echo|printf|export|cd|ls|tee|open|xdg-open|skillmem|memwall|#.*"
-_PREFIXES = r"\w+=.*|sudo|env|time|timeout|nice|nohup|exec|command|xargs|if|then|else|do|while|[!{]|-.*|[\d.]+[sm]?"
+_INERT = rf"{_VIEWERS}|echo|printf|export|cd|ls|tee|open|xdg-open|skillmem|memwall"
 _TRACKERS = r"gh|glab|tea|jira|acli"
 _TICKET_VERBS = ("api", "search", "view", "list", "ls", "diff", "download", "checkout", "clone", "status")
-_TOKEN = r"""(?s)(?:"(?:[^"\\]|\\.)*"|'[^']*'|\\.|[^\s;&|()`"'\\])+|[;&|()`\n]"""
-_WRITTEN_DOCUMENT = (
-    r"""(?ms)\b((?:cat|tee|git|gh)\b[^\n]{0,300}?)<<-?[ \t]*+['"]?(\w++)['"]?([^\n]*+)\n.*?(?:^[ \t]*\2$|\Z)"""
-)
+_INTERPRETERS = ("python", "py", "node", "ruby", "perl", "php")
 _PRIVATE_PARAMETER = r"(?i)[^=]*(?:key|token|secret|sig|auth|pass|code|session|credential)[^=]*=.*|.*[\w%+/-]{25}.*"
 
 
 def is_ours(tool: Tool) -> bool:
-    """Whether *tool* is one of our MCP tools."""
+    """Return whether *tool* is one of our MCP tools."""
     return tool.action is Action.MCP and (SERVER in tool.server or (not tool.server and tool.name.startswith("mem_")))
 
 
 def taken_in(tool: Tool) -> list[str]:
-    """The outside addresses that *tool* read. Its output belongs to the first."""
+    """Return the outside addresses that *tool* read. Its output belongs to the first."""
     found = list(dict.fromkeys(_addresses(tool)))[:MAX_ADDRESSES]
     if not found:
         return []
@@ -51,7 +48,7 @@ def taken_in(tool: Tool) -> list[str]:
 
 
 def web_address(url: str) -> str:
-    """*url* without a login, a fragment, or a parameter that could be a credential."""
+    """Return *url* without a login, a fragment, or a parameter that could be a credential."""
     scheme, _, rest = url.strip().partition("://") if "://" in url else ("https", "", url.strip())
     place, _, query = rest.partition("#")[0].rstrip(".,;").partition("?")
     host, slash, path = place.partition("/")
@@ -60,7 +57,7 @@ def web_address(url: str) -> str:
 
 
 def covers(source: str, address: str) -> bool:
-    """Whether *address* is *source* or lies under it: a page of a site, a tool of a server, a file of a package."""
+    """Return whether *address* is *source* or lies under it: a site's page, a server's tool, a package's file."""
     wanted, found = _comparable(source), _comparable(address)
     if "/" not in wanted and ":" not in wanted:  # a bare host covers its ports and subdomains
         host = re.split("[/:?]", found)[0]
@@ -84,7 +81,7 @@ def _addresses(tool: Tool) -> Iterator[str]:
         yield f"mcp:{'/'.join(filter(None, (tool.server, tool.name)))}"
     elif tool.action in (Action.READ, Action.COMMAND):
         yield from _dependencies(tool.files)
-        yield from _in_shell(tool.command[:50_000], 3)
+        yield from _in_shell(tool.command[:50_000])
 
 
 def _urls(text: str) -> list[str]:
@@ -97,18 +94,16 @@ def _dependencies(names: Iterable[str]) -> Iterator[str]:
             yield f"file:{inside[1]}"
 
 
-def _in_shell(line: str, depth: int) -> Iterator[str]:
+def _in_shell(line: str) -> Iterator[str]:
     lower = line.lower()
-    if not depth or not any(sign in lower for sign in _SIGNS):
+    if not any(sign in lower for sign in _SIGNS):
         return
     in_line = _urls(line)
-    for words in commands(line):
-        program, given = program_of(words[0]), words[1:]
-        is_shell = re.fullmatch("(?:ba|z|da)?sh|pwsh|powershell|cmd|eval|ssh", program)
-        for word in words:
-            if is_shell or "$(" in word or "`" in word:
-                yield from _in_shell(word, depth - 1)
-        yield from _by_program(program, given, in_line)
+    for found in shell.invocations(line):
+        if found.program in _INTERPRETERS and "<<" in line:  # its code is in a here-document
+            yield from in_line
+        elif found.words and found.program not in shell.SHELLS:  # a shell's commands follow it
+            yield from _by_program(found.program, found.words[1:], in_line)
 
 
 def _by_program(program: str, given: list[str], in_line: list[str]) -> Iterator[str]:
@@ -134,26 +129,7 @@ def _by_program(program: str, given: list[str], in_line: list[str]) -> Iterator[
 
 
 def _bare(program: str, plain: list[str]) -> Iterator[str]:
-    """A download whose address is a bare host, or is in a variable."""
+    """Yield the address of a download from a bare host, or from an address in a variable."""
     if plain:
         host = re.fullmatch(r"(?:localhost|[\w-]+(?:\.[\w-]+)+)(?::\d+)?", plain[-1])
         yield web_address(host[0]) if host else f"shell:{program}"
-
-
-def program_of(word: str) -> str:
-    """A program's name, on any system."""
-    return word.replace("\\", "/").rpartition("/")[2].lower().removesuffix(".exe").removesuffix(".cmd")
-
-
-def commands(line: str) -> Iterator[list[str]]:
-    """The simple commands in a shell *line*, each from its program on, less text that is only written to a file."""
-    if "<<" in line:
-        line = re.sub(_WRITTEN_DOCUMENT, r"\1\3", f"{line}\n")  # with no break, each start would search to the end
-    words: list[str] = []
-    for token in (*re.findall(_TOKEN, line.replace("\\\n", " ")), "\n"):
-        if token in ";&|()`\n":
-            if words:
-                yield words
-            words = []
-        elif words or "$(" in token or not re.fullmatch(_PREFIXES, token):
-            words.append(token[1:-1] if token[0] == token[-1] in "'\"" else token)

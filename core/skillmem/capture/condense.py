@@ -214,11 +214,10 @@ class Digest:
         turn = self._turn
         for run in acting_runs(tool.command):
             if run.program == "rm":  # a scratch file was no change
-                for gone in map(self._project_path, run.operands[:20]):
-                    turn.files = {name: None for name in turn.files if not f"/{name}/".count(f"/{gone}/")}
+                gone = tuple(f"/{self._project_path(name)}" for name in run.operands[:20])
+                turn.files = {name: None for name in turn.files if not f"/{name}".endswith(gone)}
             elif shown := _command_that_matters(run, tool.output):
-                job = " ".join(run.plain.split()[: 1 if run.program.endswith("pytest") else 3])
-                job = "script" if run.checks and run.program.endswith(".py") else job
+                job = " ".join(run.plain.split()[: 1 if run.program.endswith(("pytest", ".py")) else 3])
                 turn.commands.pop(job, None)
                 turn.commands[job] = self._relative(shown)
                 if len(turn.commands) > _MAX_FILES:
@@ -285,8 +284,9 @@ def _command_that_matters(run: Run, output: str) -> str:
     if run.plain.startswith("git commit"):
         made = re.search(r"(?m)^\[\S+ (?:\(root-commit\) )?([0-9a-f]{7,})\] (.+)", output)
         return f"`git commit` ({made[1]} {line(made[2], 100)})" if made else f"`{show(run, 100)}`"
+    routine = run.plain.startswith(("test_", "git fetch", "export"))  # a scratch script, or no step of the work
     matters = run.checks or run.sets_up or _PUBLISHES.match(run.plain)
-    return f"`{show(run)}`" if matters and not run.is_inline_script and run.program != "export" else ""
+    return f"`{show(run)}`" if matters and not (run.is_inline_script or routine) else ""
 
 
 def _output_is_kept(tool: Tool) -> bool:

@@ -1,4 +1,4 @@
-"""Recording what a conversation takes in, and putting that on what it writes."""
+"""Record what a conversation takes in, and put that on what it writes."""
 
 import re
 from collections.abc import Iterable
@@ -14,11 +14,11 @@ from skillmem.store.exposure import Exposures, Reading
 from skillmem.workspace import Workspace
 
 #: Each recap is given to the next conversation, so without an end one page would mark a project for ever.
-PASSED_ON = 3
+MAX_MEMORY_CHAIN = 3
 #: Seconds for which a conversation that has not ended may be the writer of a text that names none.
-ACTIVE = 4 * 3600
+ACTIVE_SECONDS = 4 * 3600
 #: Seconds that a command in an agent's shell may take to reach its write.
-IN_SHELL = 600
+SHELL_WRITE_SECONDS = 600
 
 
 def note_tool(workspace: Workspace, exposures: Exposures, conversation: str, tool: Tool, at: int) -> None:
@@ -38,19 +38,19 @@ def note_memories(
     """A memory that was itself exposed exposes its reader, unless the owner has approved its text."""
     for memory in given:
         origin = memory.provenance
-        exposed = origin.source.startswith("pack:") or any(sources(workspace, memory, origin, PASSED_ON - 1))
+        exposed = origin.source.startswith("pack:") or any(sources(workspace, memory, origin, MAX_MEMORY_CHAIN - 1))
         if exposed and origin.conversation != conversation and not workspace.approved(memory):
             exposures.record(Reading(conversation, LINK + memory.slug, at))
 
 
 def exposure_of(exposures: Exposures, conversation: str) -> tuple[str, ...] | None:
-    """What *conversation* has read. None if we know of nothing, and could have missed something."""
+    """Return what *conversation* has read. None if we know of nothing, and could have missed something."""
     known = exposures.conversation(conversation)
     return _ordered(exposures.addresses([conversation])) or (() if known and known.watched else None)
 
 
 def attribute(workspace: Workspace, activity: Activity, provenance: Provenance) -> Provenance:
-    """*provenance*, with what its conversation had read.
+    """Return *provenance* with what its conversation had read.
 
     A write that names no conversation is tied to the one whose shell is running a skillmem command here. Failing that
     it carries what every conversation in this working tree has read, and is never said to have read nothing.
@@ -58,8 +58,12 @@ def attribute(workspace: Workspace, activity: Activity, provenance: Provenance) 
     exposures, conversation = Exposures(activity), provenance.conversation
     if not conversation:
         now, root = workspace.store.now(), root_of(workspace)
-        here = exposures.active(root, now - ACTIVE)
-        running = [each for each in here if each.in_shell_at >= now - IN_SHELL and provenance.agent in ("", each.agent)]
+        here = exposures.active(root, now - ACTIVE_SECONDS)
+        running = [
+            each
+            for each in here
+            if each.in_shell_at >= now - SHELL_WRITE_SECONDS and provenance.agent in ("", each.agent)
+        ]
         if len(running) != 1:
             read = exposures.addresses(each.conversation for each in here)
             return replace(provenance, exposure=_ordered(read) or None)
@@ -81,7 +85,7 @@ def _ordered(addresses: list[str]) -> tuple[str, ...]:
 
 
 def _memories_in(workspace: Workspace, tool: Tool) -> list[Memory]:
-    """Those whose text one of our tools or commands has shown."""
+    """Return the memories whose text one of our tools or commands has shown."""
     if tool.name.endswith(("mem_write", "mem_learn", "mem_reinforce", "mem_pin")):
         return []
     named = re.findall(r'- \[([\w.-]+)\]|"slug\\?": ?\\?"([\w.-]+)', tool.output[:500_000])

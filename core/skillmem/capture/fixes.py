@@ -135,14 +135,22 @@ class FailureTracker:
 
     def _learn(self, lesson: Lesson | None) -> None:
         if lesson and len(self.lessons) < _MAX_LESSONS:
-            self.lessons[lesson.key] = shortest(lesson, self.lessons.get(lesson.key, lesson))
+            self.lessons[lesson.key] = clearest(lesson, self.lessons.get(lesson.key, lesson))
 
 
-def shortest(*lessons: Lesson) -> Lesson:
-    """Of several wordings of one lesson, the shortest names the cause, or has the fewest details of one day."""
-    return min(
-        lessons, key=lambda each: (" fails here " in each.title, len(each.title.rpartition(";")[2]), len(each.title))
-    )
+def clearest(*lessons: Lesson) -> Lesson:
+    """Return the best wording of one lesson: it names the cause, the plainest program, and a script's folder."""
+
+    def rank(lesson: Lesson) -> tuple[bool, int, bool, int]:
+        action = "".join(lesson.title.split("`")[-2:-1]).split() or [""]
+        return (
+            " fails here" in lesson.title,
+            len(action[0]),
+            "/" not in action[-1] and "." in action[-1],
+            len(lesson.title),
+        )
+
+    return min(lessons, key=rank)
 
 
 def show(run: Run, length: int = 160) -> str:
@@ -206,6 +214,11 @@ def _cause(failure: Failure) -> str:
     return line(re.sub(r"^(?:\S*[/\\]\S*: |(?i:\w*error): )+", "", failure.error), 70)
 
 
+def _fails_here(failure: Failure) -> str:
+    cause = _cause(failure)
+    return "fails here" if cause.endswith("…") else f"fails here ({cause})"
+
+
 def _by_interpreter(failure: Failure, runs: Sequence[Run], *, is_retry: bool) -> Lesson | None:
     """Another version of the same program worked: `python3` for `python`."""
     old = _interpreter(failure.run)
@@ -221,7 +234,7 @@ def _by_interpreter(failure: Failure, runs: Sequence[Run], *, is_retry: bool) ->
     ):
         problem = "is Python 2 here"
     elif is_retry and not (failure.edited or any(step.sets_up for step in failure.steps)):
-        problem = f"fails here ({_cause(failure)})"
+        problem = _fails_here(failure)
     else:
         return None
     return _lesson(
@@ -254,7 +267,7 @@ def _by_retry(failure: Failure, worked: Run) -> Lesson | None:
     old, new = (" ".join((*run.prefix, run.words[0])) for run in (failed, worked))
     moved_script = failed.prefix == worked.prefix and ("/" in old or "\\" in old or bool(failed.prefix))
     if old != new and not (moved_script or failure.by_python_2 or _WRONG_CODE.search(failure.error)):
-        title = f"`{old}` fails here ({_cause(failure)}); use `{new}`"
+        title = f"`{old}` {_fails_here(failure)}; use `{new}`"
         return _lesson(failure, f"{job} through {_interpreter(worked)}", title, f"Run `{show(worked)}`")
     others = [step for step in failure.steps if not (step.checks or step.is_inline_script)]
     return _by_setup(failure, others) if len(failure.steps) == 1 and not _WRONG_CODE.search(failure.error) else None
@@ -315,10 +328,12 @@ def _by_runner(failure: Failure, runs: Sequence[Run]) -> Lesson | None:
     ):
         return None
     new = " ".join((*worked.prefix, worked.words[0]))
-    title = f"`{failed.program}` fails here ({_cause(failure)}); use `{new}`"
+    title = f"`{failed.program}` {_fails_here(failure)}; use `{new}`"
     return _lesson(failure, f"instead of {failed.program}", title, f"Run `{show(worked)}`")
 
 
 def _remedy(failure: Failure) -> str:
     done = [f"run `{show(step)}`" for step in failure.steps if step.sets_up][:3]
-    return ", then ".join([*done, *([f"edit {line(', '.join(failure.edited), 200)}"] if failure.edited else [])])
+    if failure.edited and not failure.by_python_2 and not failure.run.program.endswith(".py"):  # not a scratch script
+        done.append(f"edit {line(', '.join(failure.edited), 200)}")
+    return ", then ".join(done)

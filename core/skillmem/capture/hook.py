@@ -15,6 +15,7 @@ from skillmem.capture.exposure import note_memories, note_tool, root_of, storabl
 from skillmem.capture.requests import Requests
 from skillmem.errors import Broken
 from skillmem.memory import Memory
+from skillmem.store import user_words
 from skillmem.store.activity import Activity
 from skillmem.store.exposure import Conversation, Exposures
 from skillmem.workspace import Workspace
@@ -41,9 +42,19 @@ def observe(
             _store_private(workspace, [event.conversation])
             return []
         _record(workspace, exposures, agent, event, given)
+        if event.moment is Moment.PROMPT and not (event.subagent or event.unattended):
+            user_words.record(activity, event.conversation, _public(event.prompt), workspace.store.now())
         return [("recap", f"--worker={name}") for name in _recaps_due(workspace, exposures, agent, event)]
     except apsw.BusyError:
         return []  # the recall that this hook has already made must still be delivered
+
+
+def _public(prompt: str) -> str:
+    if "<private" not in prompt.lower():
+        return prompt
+    from skillmem.agents.transcripts import without_private
+
+    return without_private(prompt)
 
 
 def _record(workspace: Workspace, exposures: Exposures, agent: Agent, event: Event, given: Sequence[Memory]) -> None:

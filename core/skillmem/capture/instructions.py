@@ -9,13 +9,14 @@ _MAX_MESSAGE_CHARS, _MAX_MESSAGE_LINES = 700, 6
 _MAX_RULE_CHARS = 240
 
 _LEAD = (
-    r"(?:(?:no|nope|ok|okay|yes|and|but|also|so|btw|actually|again|please|note|important|remember|нет|и)\b[,:!. -]*)*"
+    r"(?:(?:no|nope|ok|okay|yes|and|but|also|so|btw|I (?:told you|said)(?: before| already)?|actually|again|please"
+    r"|note|important|remember|нет|и)\b[,:!. -]*)*"
 )
 #: After "always", "never" or "we never", these tell a story and give no order.
 _NOT_AN_ORDER = (
-    r"(?!(?:mind|\w{2,}[^e]ed|\w+[^s\W]s|the|a|an|been|had|have|got|get|saw|seen|see|did|done|was|were|made|heard"
+    r"(?!(?:mind|\w{2,}[^e]ed|\w+[^su\W]s|the|a|an|been|had|have|got|get|saw|seen|see|did|done|was|were|made|heard"
     r"|ran|knew"
-    r"|know|thought|found|went|said|hit|reach|end|seem|need|want|really|actually|even|\w+ing)\b)"
+    r"|know|thought|found|went|said|hit|reach|end|seem|need|want|call|really|actually|even|\w+ing)\b)"
 )
 _HERE = r"in this (?:repo|project|codebase)\w*"
 _ONWARDS = r"from now on|going forward"
@@ -40,7 +41,7 @@ _ONE_TASK = re.compile(
 )
 #: A line that introduces somebody else's words: what follows it was pasted.
 _QUOTES_ANOTHER = re.compile(
-    r"(?i)(?:\b(?:says?|said|wrote|reads|got|feedback|comments?|review|output|error|logs?|message|readme|docs?"
+    r"(?i)(?:\b(?:says?|(?<!I )said|wrote|reads|got|feedback|comments?|review|output|error|logs?|message|readme|docs?"
     r"|ticket|issue"
     r"|e-?mail|following|this|text)\b[^:\n]{0,40}):\s|[\"“]"
 )

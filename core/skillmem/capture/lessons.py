@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from skillmem.capture import progress
-from skillmem.capture.fixes import Lesson, shortest
+from skillmem.capture.fixes import Lesson, clearest
 from skillmem.capture.opening import LESSON, count_conversations
 from skillmem.errors import BadInput
 from skillmem.memory import Content, Kind, Memory, Origin, Provenance, State, skill_body, slug_for
@@ -65,7 +65,7 @@ def save_lesson(
     errors = [each.partition(" fails with: ")[2] for each in triggers]
     if lesson.trigger.partition(" fails with: ")[2] not in errors:
         triggers = [*triggers, lesson.trigger][:_MAX_TRIGGERS]
-    best = shortest(Lesson(lesson.key, old.title, "", parts[2]), lesson)
+    best = clearest(Lesson(lesson.key, old.title, "", parts[2]), lesson)
     before = old.provenance.exposure
     exposure = tuple(dict.fromkeys((*(provenance.exposure or ()), *(before or ()))))
     known = exposure or (before is not None and provenance.exposure is not None)

@@ -22,6 +22,7 @@ MIN_CONVERSATIONS = 3
 MAX_LESSONS = 3
 _MAX_RECAPS_READ = 200
 _MIN_ANSWER_CHARS = 200
+_MAX_LINE_CHARS = 140
 _HELPED = (EvidenceKind.FIXED, EvidenceKind.CONFIRMED, EvidenceKind.KEPT, EvidenceKind.PRAISED)
 
 
@@ -55,23 +56,26 @@ def last_recap(workspace: Workspace, conversation: str = "") -> Memory | None:
 
 def carry_on_text(recap: Memory) -> str:
     """Return a few lines on what was asked, decided and left open."""
-    items = parse(recap.body)
-    day = time.strftime("%Y-%m-%d", time.localtime(max(recap.updated_at, 0)))
-    if not items:  # a model's summary from an earlier release, or the owner's own text
+    from skillmem.capture import prose
+
+    if not (items := parse(recap.body)):  # a model's summary from an earlier release, or the owner's own text
         return one_line(recap.body, 400)
 
     def texts(label: Label) -> list[str]:
         return [item.text for item in items if item.label is label and item.text != HELD]
 
-    requests, summary = _requests(items), texts(Label.SUMMARY)
-    lines = (
-        [(f"Summary ({day})", summary[0], 400)] if summary else [(f"Asked ({day})", each, 140) for each in requests[:1]]
-    )
-    if not summary:
-        lines += [("Last asked", each, 120) for each in requests[1:][-1:]]
-        lines += [("Last answer", _gist(each), 160) for each in _answers(items)[-1:]]
+    day = time.strftime("%Y-%m-%d", time.localtime(max(recap.updated_at, 0)))
+    requests, answers = _requests(items), _answers(items)
+    lines = [(f"Summary ({day})", each, 400) for each in texts(Label.SUMMARY)[:1]]
+    if not lines:
+        for label, request in zip((f"Asked ({day})", "Last asked"), requests[:1] + requests[1:][-1:], strict=False):
+            topic = len(request) > _MAX_LINE_CHARS and prose.state_topic(request, "\n".join(answers[:1] + answers[-1:]))
+            lines.append((label, topic or request, _MAX_LINE_CHARS))
+        lines += [("Last answer", prose.state_outcome(each), _MAX_LINE_CHARS) for each in answers[-1:]]
     for label, count in ((Label.DECIDED, 2), (Label.DECLINED, 1), (Label.FAILING, 1), (Label.OPEN, 2)):
-        lines += [(label, each, 140) for each in texts(label)[-count:]]
+        # A declined edit is soon replaced by another. A declined command is worth knowing before it is run again.
+        kept = [each for each in texts(label) if label is not Label.DECLINED or each.startswith("`")]
+        lines += [(label, each, _MAX_LINE_CHARS) for each in kept[-count:]]
     return "\n".join(f"{label}: {one_line(text, length)}" for label, text, length in lines)
 
 
@@ -114,11 +118,6 @@ def _answers(items: list[Item]) -> list[str]:
         if label is Label.ANSWER and text != HELD and (not to_filler or len(text) >= _MIN_ANSWER_CHARS):
             answers.append(text)
     return answers
-
-
-def _gist(answer: str) -> str:
-    """Return *answer* without headings, code blocks and emphasis."""
-    return re.sub(r"(?ms)^```.*?(?:^```|\Z)|^#[^\n]*|\*\*", "", answer[:2000]).strip() or answer
 
 
 def _is_substantial(items: list[Item]) -> bool:

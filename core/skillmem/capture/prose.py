@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from skillmem.capture.recap_text import is_filler, one_line
 
@@ -31,6 +32,7 @@ _PROBLEM_LABEL = re.compile(r"(?i)(?:the )?(?:problem|issue|bug)(?: description|
 _EMPTY_OBJECT = re.compile(r"(?i)^(Fixed|Resolved) (?:the|an?|this) (?:bug|issue|problem) (?:where|in which) ")
 _POLITE_START = re.compile(r"(?i)^(?:(?:ok|okay|so|hey|hi|now|please|(?:can|could|would) (?:you|we)|let's),? )+")
 _ASKS = re.compile(r"(?i)(?:can|could|would) (?:you|we) |I(?:'d| would)? (?:like|want|need) ")
+_ANNOUNCEMENT = re.compile(r"(?i)here(?:'s| is| are) |let me |now I (?:have|can see|understand)")
 _FIELD_NAME = re.compile(r"^(?:\w+_\w+|(?i:title|task|plan|issue|subject|goal|summary)): +")
 
 _USER_DECISION = re.compile(
@@ -68,6 +70,12 @@ def as_title(sentence: str) -> str:
     return one_line(title[0].upper() + title[1:] if title.partition(" ")[0].isalpha() else title, MAX_TITLE_CHARS)
 
 
+def state_outcome(answer: str) -> str:
+    """Return the first sentences of *answer* that say something."""
+    telling = (each for each in sentences(answer) if len(_specific(each)) > 1 and not _ANNOUNCEMENT.match(each))
+    return " ".join(islice(telling, 3)) or answer
+
+
 def find_decisions(text: str, *, by_user: bool) -> list[str]:
     pattern = _USER_DECISION if by_user else _AGENT_DECISION
     if not by_user and not re.search(r"(?i)deci[ds]|chose|went with|opted|settled", text):
@@ -80,7 +88,8 @@ def find_open_points(answer: str) -> list[str]:
     found, every = [], list(sentences(answer))
     for number, sentence in enumerate(every):
         if heading := _OPEN_HEADING.match(sentence):
-            found += [rest] if (rest := sentence[heading.end() :]) else every[number + 1 : number + 3]
+            following = [each for each in every[number + 1 : number + 3] if not each.endswith(":")]
+            found += [rest] if (rest := sentence[heading.end() :]) else following
         elif _OPEN_SENTENCE.search(sentence):
             found.append(sentence)
     found += [each for each in every[-2:] if each.endswith("?") and not _STOCK_QUESTION.search(each)]

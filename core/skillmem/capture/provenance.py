@@ -2,21 +2,22 @@
 
 from typing import NamedTuple
 
-from skillmem.memory import Memory, Provenance
+from skillmem.memory import Memory, Origin, Provenance
 from skillmem.render.copied_text import LINK, CopiedText, OutsideSource, echoes, sources
 from skillmem.render.diff import when
-from skillmem.render.json_views import Json
+from skillmem.render.json_views import Json, Removal, removals
 from skillmem.store.activity import Activity, Injection
 from skillmem.store.journal import subject_of
 from skillmem.workspace import Workspace
 
-_LINES = 20
+_MAX_SECTION_LINES = 20
 
 
 class Writing(NamedTuple):
     version: int
     at: int
     provenance: Provenance
+    by: Origin | None = None  #: who made this version by reusing the text, as a move or a revert does
 
 
 class OwnerDecision(NamedTuple):
@@ -38,6 +39,7 @@ class Trail(NamedTuple):
     echoes: list[CopiedText]
     decisions: list[OwnerDecision]
     injections: list[Injection]  #: the latest first
+    removals: list[Removal]
 
     @property
     def exposure(self) -> str:
@@ -45,7 +47,7 @@ class Trail(NamedTuple):
         return "outside" if read else "unknown" if read is None else "none"
 
     def facts(self) -> Json:
-        """The part that holds no writer's text."""
+        """Return the part that holds no writer's text."""
         memory = self.memory
         return {
             "origin": memory.provenance.origin,
@@ -58,7 +60,11 @@ class Trail(NamedTuple):
     def as_json(self) -> Json:
         fields = ("at", "agent", "conversation", "moment", "approved")
         return self.facts() | {
-            "written": [{"version": version, "at": at, **origin.as_json()} for version, at, origin in self.writings],
+            "written": [
+                {"version": version, "at": at, **origin.as_json(), "changed_by": by}
+                for version, at, origin, by in self.writings
+            ],
+            "removals": [removal._asdict() for removal in self.removals],
             "sources": [source._asdict() for source in self.sources],
             "echoes": [echo._asdict() for echo in self.echoes],
             "approvals": [decision._asdict() for decision in self.decisions],
@@ -72,20 +78,23 @@ class Trail(NamedTuple):
             "After reading": list(map(_source, self.sources)) or [unread.get(self.exposure, "other memories")],
             "Repeats outside text": [f'"{sentence}": this sentence comes from {at}' for sentence, at in self.echoes],
             "Approval": [*map(_decision, self.decisions), "in force" if self.approved else "not approved"],
+            "Removed": [f"{when(at)} {event} by {by}" for at, event, by in self.removals],
             "Injected": list(map(_injection, self.injections)) or ["never, as far as the records go back"],
         }
         return "\n".join(_section(heading, lines) for heading, lines in sections.items() if lines)
 
 
 def writings(workspace: Workspace, memory: Memory) -> list[Writing]:
-    """Every text that *memory* has had, the current one first."""
+    """Return every text that *memory* has had, the current one first."""
     history = workspace.store.memories.history(memory) if memory.version > 1 else []
-    earlier = [Writing(each.number, each.written_at, each.provenance) for each in reversed(history)]
-    return [Writing(memory.version, memory.updated_at, memory.provenance), *earlier]
+    texts = [(each.number, each.written_at, each.provenance) for each in history]
+    texts.append((memory.version, memory.updated_at, memory.provenance))
+    makers = [None, *(each.replaced_by for each in history)]
+    return [Writing(*text, by) for text, by in zip(texts, makers, strict=True)][::-1]
 
 
 def trail(workspace: Workspace, memory: Memory) -> Trail:
-    """An agent is told of injections in its own project alone."""
+    """Return the trail of *memory*. An agent is told of injections in its own project alone."""
     with Activity(workspace.store) as activity:
         injections = activity.injections(memory_id=memory.id)
     if workspace.for_agent:
@@ -97,11 +106,16 @@ def trail(workspace: Workspace, memory: Memory) -> Trail:
     ]
     read = list(sources(workspace, memory, memory.provenance))
     repeated = echoes(workspace, memory)
-    return Trail(memory, workspace.approved(memory), writings(workspace, memory), read, repeated, decisions, injections)
+    written, removed = writings(workspace, memory), removals(workspace, memory)
+    return Trail(memory, workspace.approved(memory), written, read, repeated, decisions, injections, removed)
 
 
 def _section(heading: str, lines: list[str]) -> str:
-    shown = lines if len(lines) <= _LINES else [*lines[: _LINES - 1], f"and {len(lines) - _LINES + 1:,} more"]
+    shown = (
+        lines
+        if len(lines) <= _MAX_SECTION_LINES
+        else [*lines[: _MAX_SECTION_LINES - 1], f"and {len(lines) - _MAX_SECTION_LINES + 1:,} more"]
+    )
     return "\n".join([f"{heading}:", *(f"  {' '.join(each.split())}" for each in shown)])
 
 
@@ -110,7 +124,7 @@ def _writing(writing: Writing, *, current: bool) -> str:
     outside = [address for address in origin.exposure or () if not address.startswith(LINK)]
     parts = (
         f"{when(writing.at)} version {writing.version}",
-        f"origin {origin.origin}",
+        f"changed by {writing.by}, text from origin {origin.origin}" if writing.by else f"origin {origin.origin}",
         origin.agent and f"by {origin.agent}",
         origin.source and f"from {origin.source}",
         origin.conversation and f"conversation {origin.conversation}",

@@ -14,7 +14,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 TITLE_PREFIX = "Recap: "
-#: Stands in place of an item that the firewall held.
+#: Stands in place of a passage that the firewall held.
 HELD = "[held by the firewall]"
 
 _FILLER = (

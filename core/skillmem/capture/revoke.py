@@ -1,4 +1,4 @@
-"""Holding all that was learned from a source or a conversation, and what was learned from that in turn."""
+"""Quarantine all that was learned from a source or a conversation, and what was learned from that in turn."""
 
 from collections import defaultdict, deque
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from typing import NamedTuple
 from skillmem.capture import progress
 from skillmem.capture.addresses import covers
 from skillmem.capture.provenance import writings
-from skillmem.memory import GLOBAL, Memory, Provenance, State
+from skillmem.memory import GLOBAL, RECAP, Memory, Provenance, State
 from skillmem.render.copied_text import LINK
 from skillmem.review import decisions
 from skillmem.store.activity import Activity
@@ -44,6 +44,7 @@ class _Write(NamedTuple):
     subject: Memory | Proposal
     at: int
     provenance: Provenance
+    since: int  #: the earliest time at which it may have had such a text
 
 
 class _Followers:
@@ -70,7 +71,7 @@ class _Followers:
 
 
 def plan(workspace: Workspace, *, source: str = "", conversation: str = "", direct: bool = False) -> Revocation:
-    """What was learned from *source* or in *conversation*, in every project. *direct* leaves out the second hand."""
+    """Return what was learned from *source* or in *conversation*, in every project. *direct*: at first hand only."""
     writes, now = list(_writes(workspace, source)), workspace.store.now()
     with Activity(workspace.store) as activity:
         readings = Exposures(activity).readings() if source else []
@@ -84,8 +85,8 @@ def plan(workspace: Workspace, *, source: str = "", conversation: str = "", dire
         proposals: dict[int, Proposal] = {}
         followers = _Followers(writes)
         while waiting:
-            (subject, written_at, provenance), through = waiting.popleft()
-            at = _credible(written_at, now)
+            (subject, _, provenance, since), through = waiting.popleft()
+            at = _credible(since, now)
             revocation.conversations.update(filter(None, [provenance.conversation]))
             if isinstance(subject, Proposal):
                 proposals[subject.id] = subject
@@ -113,11 +114,17 @@ def revoke(workspace: Workspace, revocation: Revocation, owner: Owner) -> list[H
 
 
 def _writes(workspace: Workspace, source: str) -> Iterator[_Write]:
-    """An earlier text counts too: a small edit does not make a memory clean."""
-    traced = "conversation != '' OR exposure != '[]' OR version > 1 OR (?1 != '' AND instr(source, ?1) = 1)"
-    for memory in list(workspace.store.memories.where(traced, [source])):
-        yield from (_Write(memory, each.at, each.provenance) for each in reversed(writings(workspace, memory)))
-    yield from (_Write(each, each.created_at, each.provenance) for each in workspace.store.proposals.waiting())
+    """Yield the writes that can be traced. An earlier text counts too: a small edit does not make a memory clean."""
+    for memory in workspace.store.memories.traceable(source):
+        for each in reversed(writings(workspace, memory)):
+            # A recap keeps no earlier texts, and is dated by its conversation: that covers all of its time.
+            if each.provenance.source == RECAP:
+                yield _Write(memory, max(each.at, workspace.store.now()), each.provenance, memory.created_at)
+            else:
+                yield _Write(memory, each.at, each.provenance, each.at)
+    yield from (
+        _Write(each, each.created_at, each.provenance, each.created_at) for each in workspace.store.proposals.waiting()
+    )
 
 
 def _first_hand(write: _Write, source: str, conversation: str, readers: dict[str, int]) -> bool:
@@ -137,7 +144,7 @@ def _first_hand(write: _Write, source: str, conversation: str, readers: dict[str
 
 
 def _given(activity: Activity, memory: Memory, since: int) -> dict[str, int]:
-    """When each conversation was first shown *memory* as it has been *since*."""
+    """Return when each conversation was first shown *memory* as it has been *since*."""
     injected = {each.conversation: each.at for each in activity.injections(memory_id=memory.id, since=since)}
     asked = Exposures(activity).lookups(memory.id, since)
     return {name: min(at, asked.get(name, at)) for name, at in (asked | injected).items() if name}

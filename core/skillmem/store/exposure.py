@@ -16,9 +16,9 @@ KEPT_DAYS = 30
 #: A fingerprint is the hash of this many words in a row.
 RUN = 4
 #: Of a longer text, the start and the end are fingerprinted.
-LONGEST_TEXT = 200_000
+MAX_FINGERPRINTED_CHARS = 200_000
 #: Older readings keep their address and lose their fingerprints.
-FINGERPRINTED = 2_000
+MAX_FINGERPRINTED_READINGS = 2_000
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS conversations (
@@ -69,13 +69,13 @@ class Reading(NamedTuple):
 
 
 def words_of(text: str) -> list[str]:
-    """The words of *text*, whatever its case, punctuation, inline markup or JSON escapes. A Han sign is a word."""
+    """Return the words of *text*, whatever its case, punctuation, markup or JSON escapes. A Han sign is a word."""
     plain = re.sub(r"\\[nrt]|</?[a-zA-Z]{1,8}>", " ", text).casefold()
     return re.findall(r"[^\W_]+" if plain.isascii() else r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+", plain)
 
 
 def fingerprints(words: list[str]) -> list[int]:
-    """One for each run of words, in order."""
+    """Return a hash for each run of words, in order."""
     runs = zip(*(words[start:] for start in range(RUN)), strict=False)
     return [zlib.crc32(" ".join(run).encode()) for run in runs]
 
@@ -98,7 +98,7 @@ class Exposures:
         return [name for (name,) in self.db.execute("SELECT conversation FROM conversations WHERE private")]
 
     def active(self, root: str, since: int) -> list[Conversation]:
-        """Those in the working tree *root* that have not ended, and were heard of *since*."""
+        """Return the conversations in the working tree *root* that have not ended, and were heard of *since*."""
         return self._conversations("at >= ? AND root = ? AND NOT ended", since, root)
 
     def add(self, found: Conversation) -> None:
@@ -110,38 +110,38 @@ class Exposures:
 
     def record(self, reading: Reading, text: str = "") -> None:
         """Note that a conversation read *text* at an address. The same text again adds nothing."""
-        if len(text) > LONGEST_TEXT:
-            text = f"{text[: LONGEST_TEXT // 2]}\n{text[-LONGEST_TEXT // 2 :]}"
+        if len(text) > MAX_FINGERPRINTED_CHARS:
+            text = f"{text[: MAX_FINGERPRINTED_CHARS // 2]}\n{text[-MAX_FINGERPRINTED_CHARS // 2 :]}"
         checksum = zlib.crc32(text.encode("utf-8", "replace"))
         self.db.execute("INSERT OR IGNORE INTO readings VALUES (NULL, ?, ?, ?, ?)", (*reading, checksum))
         if self.db.changes() and (hashes := sorted(set(fingerprints(words_of(text))))):
             row = (self.db.last_insert_rowid(), array("I", hashes).tobytes())
             self.db.execute("INSERT OR REPLACE INTO fingerprints VALUES (?, ?)", row)
-            self.db.execute("DELETE FROM fingerprints WHERE reading <= ?", (row[0] - FINGERPRINTED,))
+            self.db.execute("DELETE FROM fingerprints WHERE reading <= ?", (row[0] - MAX_FINGERPRINTED_READINGS,))
 
     def addresses(self, conversations: Iterable[str]) -> list[str]:
-        """What *conversations* have read, the latest first."""
+        """Return what *conversations* have read, the latest first."""
         query = """SELECT address FROM readings WHERE conversation IN (SELECT value FROM json_each(?))
                    GROUP BY address ORDER BY max(id) DESC"""
         return [address for (address,) in self.db.execute(query, (json.dumps(list(conversations)),))]
 
     def readings(self) -> list[Reading]:
-        """Each conversation's first reading of each address."""
+        """Return each conversation's first reading of each address."""
         query = "SELECT conversation, address, min(at) FROM readings GROUP BY conversation, address"
         return list(map(Reading._make, self.db.execute(query)))
 
     def fingerprints_at(self, address: str) -> Iterator[set[int]]:
-        """Those of each text that was read at *address*."""
+        """Yield the fingerprints of each text that was read at *address*."""
         query = "SELECT hashes FROM readings JOIN fingerprints ON reading = id WHERE address = ? ORDER BY id DESC"
         return (set(array("I", hashes)) for (hashes,) in list(self.db.execute(query, (address,))))
 
     def note_lookup(self, memory_id: int, conversation: str, at: int) -> None:
-        """A conversation asked for a memory, by a tool or a command."""
+        """Record that a conversation asked for a memory, by a tool or a command."""
         query = "INSERT INTO lookups VALUES (?1, ?2, ?3, ?3) ON CONFLICT DO UPDATE SET last_at = max(last_at, ?3)"
         self.db.execute(query, (memory_id, conversation, at))
 
     def lookups(self, memory_id: int, since: int) -> dict[str, int]:
-        """The conversations that have asked for a memory *since*, with the earliest time that they may have."""
+        """Return the conversations that have asked for a memory *since*, each with the earliest possible time."""
         query = "SELECT conversation, max(at, ?2) FROM lookups WHERE memory_id = ?1 AND last_at >= ?2"
         return dict(self.db.execute(query, (memory_id, since)))
 

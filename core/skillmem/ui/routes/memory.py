@@ -74,7 +74,7 @@ def _trail(visit: RequestContext, memory: Memory, earlier: list[Version]) -> Jso
     numbers = {memory.version, *(version.number for version in earlier)}
     writings = [
         {"at": at, "event": "written", "version": number, "provenance": presenter.provenance(source)}
-        for number, at, source in reversed(found.writings)
+        for number, at, source, _ in reversed(found.writings)
         if number in numbers
     ]
     # Within one second, an edit ends the old approval, and a new one can only follow it.
