@@ -20,7 +20,7 @@ _WORD_LISTS = ("tags", "topics")
 
 def checked(spec: ToolSpec, given: Mapping[str, Any]) -> dict[str, Any]:
     """Return the known arguments with their defaults. Null stays for a list, and otherwise means absent."""
-    arguments = {}
+    arguments: dict[str, Any] = {}
     for name, schema in spec.arguments.items():
         value = _converted(name, schema, given.get(name))
         if value is None and name in given and schema["type"] == "array":

@@ -1,4 +1,4 @@
-"""The lines that a client sends, before the SDK parses them. It would read a line of any length."""
+"""Read a client's lines before the SDK parses them. The SDK would read a line of any length."""
 
 import json
 import os
@@ -9,7 +9,7 @@ from typing import BinaryIO, NamedTuple
 
 import anyio
 
-#: Bytes. The longest body fits even with each of its characters escaped.
+#: The longest body fits even with each of its characters escaped.
 MAX_LINE_BYTES = 16_000_000
 #: Lists and objects in one message. Each costs far more memory than its two bytes.
 MAX_CONTAINERS = 1_100_000
@@ -25,28 +25,28 @@ class TooLarge(NamedTuple):
 
 
 def claim_stdin() -> BinaryIO:
-    """The real stdin. A program that we start gets an empty one, and so cannot eat a request."""
-    wire = open(os.dup(0), "rb", closefd=False)  # noqa: SIM115  # a thread may wait on it until we exit
+    """Take over stdin. A program that we start gets an empty one, and so cannot eat a request."""
+    stream = open(os.dup(0), "rb", closefd=False)  # noqa: SIM115  # a thread may wait on it until we exit
     with open(os.devnull, "rb") as nothing:
         os.dup2(nothing.fileno(), 0)
-    return wire
+    return stream
 
 
-async def lines(wire: BinaryIO, refuse: Callable[[TooLarge], Awaitable[None]]) -> AsyncIterator[str]:
-    while line := await anyio.to_thread.run_sync(read, wire):
+async def lines(stream: BinaryIO, refuse: Callable[[TooLarge], Awaitable[None]]) -> AsyncIterator[str]:
+    while line := await anyio.to_thread.run_sync(read, stream):
         if isinstance(line, TooLarge):
             await refuse(line)
         else:
             yield line
 
 
-def read(wire: BinaryIO) -> str | TooLarge:
-    """The next line; empty at the end."""
-    line = wire.readline(MAX_LINE_BYTES + 1)
+def read(stream: BinaryIO) -> str | TooLarge:
+    """Read the next line. It is empty at the end."""
+    line = stream.readline(MAX_LINE_BYTES + 1)
     if len(line) <= MAX_LINE_BYTES and line.count(b"[") + line.count(b"{") <= MAX_CONTAINERS:
-        return _without_lone_surrogates(line.decode("utf-8", "replace"))
+        return _replace_lone_surrogates(line.decode("utf-8", "replace"))
     start, end = line[:_EDGE_BYTES], line[-_EDGE_BYTES:]
-    while not end.endswith(b"\n") and (line := wire.readline(1 << 20)):
+    while not end.endswith(b"\n") and (line := stream.readline(1 << 20)):
         end = (end + line)[-_EDGE_BYTES:]
     found = _FIRST_ID.match(start) or _LAST_ID.search(end)
     with suppress(ValueError):
@@ -54,8 +54,8 @@ def read(wire: BinaryIO) -> str | TooLarge:
     return TooLarge(None)
 
 
-def _without_lone_surrogates(line: str) -> str:
-    """JavaScript can send half an emoji, for which the SDK would refuse the whole call."""
+def _replace_lone_surrogates(line: str) -> str:
+    """Replace half an emoji, which JavaScript can send and for which the SDK would refuse the whole call."""
     if re.search(r"\\u[dD][89a-fA-F]", line):
         with suppress(ValueError, RecursionError):
             return re.sub("[\ud800-\udfff]", "\ufffd", json.dumps(json.loads(line), ensure_ascii=False))

@@ -6,6 +6,7 @@ from skillmem.cli.output import report
 from skillmem.memory import GLOBAL
 from skillmem.render import json_views
 from skillmem.render.diff import when
+from skillmem.trust.escaping import visible
 from skillmem.trust.frame import render
 
 
@@ -30,6 +31,8 @@ def command(
         f"{when(memory.updated_at)}, strength {document['strength']:.2f}, {document['lifecycle']}"
     )
     parts = [render([card], full=True), facts + ", pinned" * memory.pinned]
+    if not shell.for_agent and (approver := workspace.approver(memory)):
+        parts.append(f"Approved by {visible(approver)}.")
     if memory.slug != slug:
         parts.insert(0, f"{slug} was superseded by this memory.")
     if history:
