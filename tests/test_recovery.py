@@ -1,13 +1,14 @@
 import random
 import sys
 import time
+from contextlib import closing
 
 import apsw
 import pytest
 
 from skillmem.lifecycle.evidence import DAY
 from skillmem.review import decisions
-from skillmem.store import backups
+from skillmem.store import backups, schema
 from skillmem.store.salvage import PAGE, TABLES, salvage
 from skillmem.write import erasing
 from tests.support.sandbox import Sandbox, is_private
@@ -267,3 +268,17 @@ def test_repair_takes_no_backup_of_another_store(filled, sandbox):
     filled.home.store.unlink()
     filled.cli("repair")
     assert is_whole(filled)
+
+
+def test_salvage_reads_the_shorter_rows_of_the_first_format(world, tmp_path):
+    world.add("kept", "Run make deploy")
+    world.store.copy_to(old := tmp_path / "old.db")
+    with closing(apsw.Connection(str(old))) as db:
+        db.execute(
+            """DROP INDEX memories_that_deny; ALTER TABLE memories DROP COLUMN deny_edit;
+               ALTER TABLE memories DROP COLUMN deny; VACUUM"""
+        )
+    with closing(apsw.Connection(":memory:")) as db:
+        schema.migrate(db)
+        salvage(old, db)
+        assert db.execute("SELECT slug, deny FROM memories").get == ("kept", "[]")

@@ -151,3 +151,18 @@ def test_strength_orders_twins_and_lifts_nothing_over_the_gate(world, skill):
     assert standing(world, skill).strength == 2
     assert passing() == before
     assert set(before) == {True, False}
+
+
+def test_what_the_owner_approved_never_goes_silent_by_age(world, skill):
+    fact = world.approve(world.add("db", "The database is Postgres", kind=Kind.PROJECT))
+    work(world, 200)
+    assert (standing(world, fact).injectable, standing(world, skill).injectable) == (True, False)
+
+
+def test_what_keeps_being_relevant_is_not_idle_and_earns_nothing(world, skill):
+    for _ in range(25):
+        work(world, 4)
+        evidence.note_relevant(world.store, skill)
+    found = standing(world, skill)
+    assert (found.stage, found.uses, found.strength < 1) == (Stage.ACTIVE, 0, True)
+    assert len(evidence.about(world.store, skill)) < 15

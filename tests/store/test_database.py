@@ -150,3 +150,32 @@ def test_eight_processes_that_open_a_new_store_together_lose_no_write(sandbox):
     assert sandbox.json("ls")["count"] == 800
     assert sandbox.json("project", "ls")["count"] == 1
     assert sandbox.json("verify")["ok"]
+
+
+@pytest.mark.posix
+@pytest.mark.parametrize("left_a_wal", [False, True])
+def test_reading_needs_no_free_space(sandbox, left_a_wal):
+    script = """if True:
+        import os, resource, sys, skillmem
+        from skillmem.errors import Broken
+        if sys.argv[1] == "read":
+            resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))  # no file can grow
+        with skillmem.Client("writer") as memory:
+            if sys.argv[1] == "read":
+                print(memory.search("fuser"))
+            try:
+                memory.write(sys.argv[1], title="Free a busy port", body=f"Run fuser on it, {sys.argv[1]}.")
+            except Broken:
+                print("not saved")
+            if sys.argv[1] == "killed":
+                os._exit(0)
+    """
+    sandbox.program(sys.executable, "-c", script, "killed" if left_a_wal else "closed", code=0)
+    sandbox.home.store.with_name("store.db-shm").unlink(missing_ok=True)
+    assert sandbox.home.store.with_name("store.db-wal").exists() == left_a_wal
+
+    said = sandbox.program(sys.executable, "-B", "-c", script, "read", code=0).stdout
+
+    assert "Run fuser on it" in said
+    assert "not saved" in said
+    assert sandbox.json("verify")["memories"] == 1

@@ -267,3 +267,14 @@ def test_a_deleted_folder_is_still_its_project(world, sandbox):
     assert found == [outer, inner, outer]
     worktree.mkdir()
     assert world.workspace(worktree).project is None
+
+
+def test_an_isolated_submodule_keeps_its_project_and_is_isolated_from_outside(world, sandbox):
+    inner = sandbox.repository("shop/client")
+    (sandbox.folder / ".git/modules").mkdir()
+    (inner / ".git").rename(sandbox.folder / ".git/modules/client")
+    (inner / ".git").write_text("gitdir: ../.git/modules/client\n", "utf-8")
+    scope = world.add("deploy", "Acme deploys on Fridays", folder=inner).scope
+    world.cli("config", "projects.isolated", inner)
+    assert sees(world, inner)
+    assert world.workspace().isolated(scope)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from skillmem.sync import documents
+from skillmem.sync import documents, layout, setup
 from skillmem.trust.keys import fingerprint
 from tests.support.sync import sync
 from tests.support.world import OWNER
@@ -88,3 +88,15 @@ def test_a_team_gets_many_rules_with_one_question_and_sees_whose_they_are(networ
     assert rules(mate) == [LINT, LOG]
     assert mate.workspace().approver(mate.find("lint")) == "Ada Byron"
     assert lead.workspace().approver(lead.find("lint")) == ""
+
+
+def test_a_teams_remote_that_is_made_to_look_personal_gets_nothing(network):
+    [lead], mate = network.joined(1, team=True), network.machine()
+    lead.add("lint", LINT)
+    lead.share("lint")
+    lead.sync()
+    network.pusher().push({"memories/lint.md": None, "skillmem.json": layout.marker("personal")})
+    mate.add("private", "The buyer is Quillfeather", everywhere=True)
+    remote, _ = setup.set_up_from(mate.workspace(), str(network.remote))
+    assert remote.team
+    assert "Quillfeather" not in network.everything()

@@ -65,7 +65,7 @@ class CliContext:
 
     @cached_property
     def workspace(self) -> Workspace:
-        self._require_named_store(click.get_current_context())
+        self.require_named_store()
         workspace = Workspace.open(self.home, self.env, self.folder, for_agent=self.for_agent, clock=self.clock)
         context = click.get_current_context().find_root()
         context.with_resource(workspace)
@@ -75,9 +75,9 @@ class CliContext:
         workspace.require_unpaused()
         return workspace
 
-    def _require_named_store(self, context: click.Context) -> None:
+    def require_named_store(self) -> None:
         """Refuse a mistyped path. `SKILLMEM_DB` may still name the first store on a machine."""
-        home = self.home
+        home, context = self.home, click.get_current_context()
         if not home.store_is_moved or home.store.exists() or context.info_name in _STORE_MAKERS:
             return
         if JournalCheckpoint(home).read()[0]:

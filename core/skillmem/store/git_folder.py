@@ -27,6 +27,11 @@ class Place(NamedTuple):
         return self.git.parent if self.git and self.git.name == ".git" else self.git or self.root
 
     @property
+    def top(self) -> Path:
+        """The folder that isolation rules are matched with. A submodule's git folder is in its parent's."""
+        return self.root if self.git and self.git.name != ".git" and "modules" in self.git.parts else self.main
+
+    @property
     def name(self) -> str:
         return self.main.name.removesuffix(".git")
 
@@ -37,7 +42,7 @@ class Place(NamedTuple):
         """
         if fence and self.git and self.root in fence.parents:
             return Place(fence, fence=fence, rules=rules)
-        if fence and self.git and not self.main.is_relative_to(fence):
+        if fence and self.git and not self.top.is_relative_to(fence):
             return Place(self.root, branch=self.branch, fence=fence, rules=rules)
         return self._replace(fence=fence, rules=rules)
 

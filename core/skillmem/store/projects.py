@@ -153,13 +153,13 @@ class Projects:
         self._db.execute(query, (_storable(alias), project.id))
 
     def folders(self, project: Project) -> list[Path]:
-        return [Path(alias[5:]) for alias in self.aliases(project) if alias.startswith("path:")]
+        return [Path(each) for prefix in ("path:", "checkout:root ") for each in self._values(project, prefix)]
 
     def checkouts(self, project: Project) -> list[Place]:
         """Return the repositories of *project* that still exist, the main checkout first."""
         marks = self._values(project, "git:")
         folders = [*self._values(project, "path:"), *self._values(project, "checkout:root ")]
-        places = (locate(Path(folder), self._user) for folder in folders)
+        places = (locate(Path(folder), self._user) for folder in folders if os.path.isdir(folder))
         found = {place.git: place for place in reversed(list(places)) if place and place.mark in marks}
         order = {folder: number for number, folder in enumerate(folders)}
         return sorted(found.values(), key=lambda place: (marks.index(place.mark), order.get(str(place.main), 0)))
@@ -178,12 +178,13 @@ class Projects:
         if not place.rules:
             return False
         rules = Settings(projects_isolated=place.rules)
-        own = rules.fence(place.main, self._user)
+        own = rules.fence(place.top, self._user)
         if not os.path.isdir(place.root) and self.with_alias(f"checkout:root {place.root}") == project:
             return False
         folders = [Path(each) for each in self._values(project, "path:")]
-        if existing := [each.main for each in self.checkouts(project)] or list(filter(os.path.isdir, folders)):
-            moved_here = self.with_alias(f"git:{place.mark}") == project and not self.checkouts(project)
+        checkouts = self.checkouts(project)
+        if existing := [each.top for each in checkouts] or list(filter(os.path.isdir, folders)):
+            moved_here = not checkouts and self.with_alias(f"git:{place.mark}") == project
             return not moved_here and rules.fence(existing[0], self._user) != own
         if project.id in place.rules or self.with_alias(f"git:{place.mark}") == project:
             return False

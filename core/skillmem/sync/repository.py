@@ -104,6 +104,10 @@ class Repository:
     def descends(self, commit: str, ancestor: str) -> bool:
         return not self._git.attempt(self._inside, "merge-base", "--is-ancestor", ancestor, commit).returncode
 
+    def ever_had(self, commit: str, folder: str) -> bool:
+        """Return whether *commit* or one before it has a file in *folder*."""
+        return bool(self._local("rev-list", "--max-count=1", "--full-history", commit, "--", f"{folder}/"))
+
     def files(self, commit: str) -> dict[str, str]:
         """The blob of each plain file. Links and submodules are not ours."""
         entries = (entry.split(b"\t", 1) for entry in self._listing(commit).split(b"\0") if entry)

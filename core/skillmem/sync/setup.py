@@ -86,7 +86,7 @@ def add(
 def set_up_from(workspace: Workspace, url: str, *, team: bool = False) -> tuple[Remote, SyncResult]:
     """For a new machine: join a remote that is in use, and take what it has.
 
-    Its kind is what it says it is, which anyone who can push can change. With *team* it can only be a team's.
+    Its kind is what it says it is, unless its history shows a team's files. With *team* it can only be a team's.
     """
     remote = add(workspace, url, team=team or None)
     return remote, run.sync(workspace, remote)[remote]
@@ -178,7 +178,7 @@ def _inspect(workspace: Workspace, probe: Remote, branch: str | None) -> tuple[s
     kind = sync_changes.kind_of(repository, files.get(layout.MARKER))
     if kind is None and not all(_BOILERPLATE.fullmatch(path) or layout.is_ours(path) for path in files):
         raise Refused("That repository holds other files. Use an empty one, or give memory a --branch of its own.")
-    if any(path.startswith(f"{layout.TEAM_FOLDER}/") for path in files):
+    if head and repository.ever_had(head, layout.TEAM_FOLDER):  # a teammate can change the marker and the files
         kind = "team"
     return branch, kind
 
