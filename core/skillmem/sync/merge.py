@@ -9,12 +9,12 @@ from skillmem.errors import BadInput
 from skillmem.memory import RECAP, Content, FixedReason, Memory, Origin, Provenance
 from skillmem.store.journal import JournalEvent
 from skillmem.store.proposals import ProposalKind
-from skillmem.sync import conflicts, documents, erasures, evidence, renaming, revisions, signatures
+from skillmem.sync import conflicts, documents, erasures, evidence, revisions, signatures
 from skillmem.sync.documents import GONE, MemoryFile, MemoryRecord, Revision
 from skillmem.sync.items import SyncItem
 from skillmem.sync.layout import REMOVED, RIVAL, SIDE_FILE, TEXT
 from skillmem.sync.state import UNSHARED, Base
-from skillmem.write import changes, save
+from skillmem.write import changes, renaming, save
 from skillmem.write.outcome import Outcome
 
 ELSEWHERE = FixedReason.ELSEWHERE
