@@ -7,6 +7,7 @@ The patterns are compiled on first use, since a hook imports this for every comm
 import posixpath
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
 #: A line break is added before this is used, or a line of many `<<a` would be searched to its end from each.
@@ -243,11 +244,11 @@ def _dialect(line: str, outer: Invocation) -> Dialect:
 def _unwrap(found: Invocation) -> tuple[Invocation, str]:
     """Remove the wrappers from a command. If it ends at a shell that is given commands, return those too."""
     for _ in range(_MAX_WRAPPERS):
-        words = found.words
-        while words and (words[0] in _KEYWORDS or re.match(r"\w+=", words[0])):
-            found = found._replace(assignments=(*found.assignments, *(word for word in words[:1] if "=" in word)))
-            words = words[1:]
-        found = found._replace(words=words)
+        leading = list(takewhile(lambda word: word in _KEYWORDS or re.match(r"\w+=", word), found.words))
+        words = found.words[len(leading) :]
+        found = found._replace(
+            words=words, assignments=(*found.assignments, *(word for word in leading if "=" in word))
+        )
         program, wrapper = found.program, Wrapper()
         if program in SHELLS or program == "su":
             at = next((at for at, word in enumerate(words[:8]) if re.fullmatch(_COMMAND_OPTION, word)), 0)

@@ -15,8 +15,8 @@ from skillmem.trust import command_patterns
 from skillmem.trust.frame import render
 from skillmem.workspace import Workspace
 
-#: A longer command line is read up to here. Here-documents are the usual cause, and take little time.
-MAX_LINE_CHARS = 200_000
+#: A longer command line is read up to here. Only a here-document makes one so long, and takes little time.
+MAX_LINE_CHARS = 1_000_000
 MAX_FILES = 200
 #: What clients call the argument that gives a command its own working folder.
 _FOLDER_ARGUMENTS = ("workdir", "dir_path", "cwd", "working_directory")

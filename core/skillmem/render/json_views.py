@@ -34,6 +34,7 @@ def card_json(workspace: Workspace, card: DisplayedMemory) -> Json:
         "agent": agent_label(workspace, memory.provenance.agent),
         "project": project_label(workspace, memory.scope),
         "trusted": approved,
+        "approved_by": (_name(workspace, workspace.approver(memory).replace(" ", "-")) or None) if approved else None,
         "strength": standing.strength,
         "lifecycle": standing.stage,
         "state": memory.state,

@@ -32,7 +32,8 @@ def content(workspace: Workspace, shown: Content, provenance: Provenance) -> str
 
 
 def memory(workspace: Workspace, shown: Memory) -> str:
-    return content(workspace, shown, shown.provenance)
+    text, approver = content(workspace, shown, shown.provenance), workspace.approver(shown)
+    return text.replace("\n", f"\n  approved by: {_line(approver)}\n", 1) if approver else text
 
 
 def nearest(new: Content, rules: list[Memory]) -> str:
