@@ -21,7 +21,7 @@ from skillmem.install import shim
 from skillmem.recall import vector_updates
 from skillmem.render import briefing
 from skillmem.render.diff import when
-from skillmem.review import queue
+from skillmem.review import mixed_projects, queue
 from skillmem.review.verify import verify
 from skillmem.settings import Settings
 from skillmem.store import Store, backups
@@ -123,6 +123,11 @@ def _trust(workspace: Workspace) -> Iterator[Check]:
         yield Check("review", Level.OK, f"{waiting:,} waiting", "Run `skillmem review`.")
 
 
+def _projects(workspace: Workspace) -> Iterator[Check]:
+    for message in mixed_projects.warnings(workspace):
+        yield Check("projects", Level.WARNING, message)
+
+
 def _recall(workspace: Workspace) -> Iterator[Check]:
     found = vector_updates.status(workspace.store, workspace.store.home, workspace.settings.recall_semantic)
     if found.limitation:
@@ -205,6 +210,7 @@ def _errors(home: Home) -> Iterator[Check]:
 _PARTS: tuple[Callable[[Workspace], Iterator[Check]], ...] = (
     _store,
     _trust,
+    _projects,
     _recall,
     _rules,
     check_rule_files,

@@ -89,7 +89,7 @@ def command(
         if remote:
             joined, result = setup.set_up_from(shell.workspace, remote, team=team)
             document["sync"] = syncing.as_json(shell, joined, result)
-            lines += syncing.lines(shell, {joined: result})
+            lines += [*syncing.lines(shell, {joined: result}), *syncing.unaccepted(shell)]
     agents = [] if no_agents else _chosen(shell, agent_flags.named(flags), all_agents)
     if all_agents:
         found = [agent.TITLE for agent in agents if wiring.detected(agent, home, env)]
