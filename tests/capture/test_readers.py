@@ -85,6 +85,13 @@ def test_claude_code_is_read_along_the_branch_that_was_kept(tmp_path):
     assert told("claude-code", tmp_path, *rows) == expected
 
 
+def test_a_conversation_that_continues_another_has_its_own_id(tmp_path):
+    own = "0a1b2c3d-0000-4000-8000-0123456789ab"
+    file = place(tmp_path, f"{own}.jsonl", json.dumps(claude("user", "Implement the plan") | {"sessionId": "earlier"}))
+
+    assert RECORDS["claude-code"].identify(file).conversation == own
+
+
 def test_codexs_older_events_and_raw_calls_are_each_read_once(tmp_path):
     def call(name, command):
         return item("function_call", name="exec_command", call_id=name, arguments=json.dumps({"cmd": command}))

@@ -95,7 +95,7 @@ class Records(Protocol):
 
 
 def locate(records: Records, event: Event, user: Path, env: Environment) -> Transcript | None:
-    """The transcript of the conversation that *event* belongs to."""
+    """Return the transcript of the conversation that *event* belongs to."""
     if event.transcript:
         return Transcript(event.transcript, event.conversation, event.folder)
     return next((found for found in records.transcripts(user, env) if found.conversation == event.conversation), None)
@@ -184,7 +184,7 @@ def document(path: Path) -> Payload:
 
 
 def head(path: Path) -> Iterator[Payload]:
-    """The first rows of *path*, or none if it cannot be read."""
+    """Yield the first rows of *path*, or none if it cannot be read."""
     with suppress(BadInput):
         found = _objects(islice(_lines(path, _HEAD_BYTES, whole=False), _HEAD_LINES))
         yield from (row for row in found if text(row, "type") != DAMAGED)
@@ -217,7 +217,7 @@ def _objects(lines: Iterable[bytes]) -> Iterator[Payload]:
 
 
 def in_file(path: Path, conversation: str, folder: Path | None) -> Transcript | None:
-    """A conversation that has the file *path* to itself, or None if that has gone."""
+    """Return a conversation that has the file *path* to itself, or None if that has gone."""
     try:
         return Transcript(path, conversation, folder, path.stat().st_mtime)
     except OSError:
@@ -225,7 +225,7 @@ def in_file(path: Path, conversation: str, folder: Path | None) -> Transcript | 
 
 
 def query(path: Path, sql: str, values: Sequence[str] = ()) -> Iterator[tuple[Any, ...]]:
-    """Rows from a client's own database, which is opened read-only."""
+    """Yield rows from a client's own database, which is opened read-only."""
     import apsw
 
     if not os.path.isfile(path):  # a pipe would block
@@ -239,7 +239,7 @@ def query(path: Path, sql: str, values: Sequence[str] = ()) -> Iterator[tuple[An
 
 
 def in_database(path: Path, queries: Iterable[str]) -> Iterator[Transcript]:
-    """The conversations listed by those of *queries* that suit the database. Each selects id, folder and seconds."""
+    """Yield the conversations that *queries* select as id, folder and seconds. A query that fails is skipped."""
     for sql in queries:
         try:
             found = list(query(path, sql))

@@ -106,16 +106,20 @@ def parse_runs(command: str) -> tuple[Run, ...]:
     found = [each for each in shell.invocations(command[:MAX_COMMAND_CHARS]) if each.words]
     for each in found:
         words = each.words
-        if any(words in other.wrappers for other in found):  # a shell, whose commands follow
+        program = each.program
+        if program in shell.SHELLS and any(
+            words in other.wrappers for other in found
+        ):  # a shell, whose commands follow
             continue
         typed = next((outer for outer in each.wrappers if outer[-len(words) :] == words), words)
-        arguments = words[3:] if each.program == "git" and words[1:2] == ["-C"] else words[1:]
-        plain = " ".join([each.program, *arguments])[:300]
+        arguments = words[3:] if program == "git" and words[1:2] == ["-C"] else words[1:]
+        plain = " ".join([program, *arguments])[:300]
         outputs = any(name not in ("/dev/null", "$null", "nul", "NUL") for name in each.outputs)
         runs.append(Run(tuple(typed[: -len(words)]), tuple(words), each.assignments, plain, outputs))
     return tuple(runs)
 
 
-def acting_runs(command: str) -> list[Run]:
+@lru_cache(maxsize=16)
+def acting_runs(command: str) -> tuple[Run, ...]:
     """Return the programs in *command* that do more than look."""
-    return [run for run in parse_runs(command) if not run.looks]
+    return tuple(run for run in parse_runs(command) if not run.looks)

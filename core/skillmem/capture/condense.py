@@ -119,7 +119,9 @@ class Digest:
         if last.request and not (last.answer or last.files or last.commands) and last is self.turns[-1]:
             points.append(f"No answer yet to: {last.request}")
         failing = [Item(Label.FAILING, self._relative(str(each))) for each in self.failures.still_failing[-2:]]
-        return [*found, [*failing, *(Item(Label.OPEN, line(each, 240)) for each in points[:_MAX_NOTES])]]
+        left_open = [Item(Label.OPEN, line(each, 240)) for each in points[:_MAX_NOTES]]
+        unread = ", ".join(f"{kind} ({count})" for kind, count in self.unread.most_common(_MAX_NOTES))
+        return [*found, [*failing, *left_open, Item(Label.OMITTED, unread and f"unreadable rows: {unread}")]]
 
     def lessons(self) -> list[Lesson]:
         return [Lesson(*map(self._relative, lesson)) for lesson in self.failures.lessons.values()]

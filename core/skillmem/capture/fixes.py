@@ -86,7 +86,7 @@ class FailureTracker:
         if tool.action is not Action.COMMAND:
             return []
         failed = has_failed(tool)
-        if not (failed or self._open) or not (runs := acting_runs(tool.command)):
+        if not (failed or self._open) or not (runs := list(acting_runs(tool.command))):
             return []
         if failed:
             self._failed(runs, tool.output)

@@ -12,7 +12,7 @@ from skillmem.agents.events import Event, Moment
 from skillmem.agents.tools import SERVER
 from skillmem.capture import progress
 from skillmem.capture.exposure import note_memories, note_tool, root_of, storable
-from skillmem.capture.requests import Requests
+from skillmem.capture.requests import RecapRequests
 from skillmem.errors import Broken
 from skillmem.memory import Memory
 from skillmem.store import user_words
@@ -103,7 +103,7 @@ def _store_private(workspace: Workspace, conversations: list[str]) -> None:
 def _recaps_due(workspace: Workspace, exposures: Exposures, agent: Agent, event: Event) -> list[str]:
     if event.moment not in (Moment.START, Moment.TURN_END, Moment.END) or not _recaps_wanted(workspace, event):
         return []
-    requests, name = Requests(exposures), event.conversation
+    requests, name = RecapRequests(exposures), event.conversation
     now, interval = workspace.store.now(), workspace.settings.recap_interval
     if event.moment is Moment.START:
         left = requests.abandoned(agent.NAME, root_of(workspace), now, interval)

@@ -67,7 +67,9 @@ def carry_on_text(recap: Memory) -> str:
     day = time.strftime("%Y-%m-%d", time.localtime(max(recap.updated_at, 0)))
     requests, answers = _requests(items), _answers(items)
     lines = [(f"Summary ({day})", each, 400) for each in texts(Label.SUMMARY)[:1]]
-    if not lines:
+    if lines:  # the summary may be older than the last request
+        lines += [("Last asked", each, _MAX_LINE_CHARS) for each in requests[1:][-1:]]
+    else:
         for label, request in zip((f"Asked ({day})", "Last asked"), requests[:1] + requests[1:][-1:], strict=False):
             topic = len(request) > _MAX_LINE_CHARS and prose.state_topic(request, "\n".join(answers[:1] + answers[-1:]))
             lines.append((label, topic or request, _MAX_LINE_CHARS))

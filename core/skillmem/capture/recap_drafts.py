@@ -69,4 +69,6 @@ def _title(paragraphs: list[list[Item]]) -> str:
     )
     names = [name.rpartition("/")[2] for each in turns for name in each.get(Label.FILES, "").split(", ") if name]
     changed = f"Changed {', '.join(dict.fromkeys(names))}" if names else ""
-    return next(filter(None, topics), "") or prose.as_title(changed or first)
+    answer = next((each.get(Label.ANSWER, "") for each in turns), "")
+    outcome = prose.state_outcome(answer) if first.startswith("/") else ""  # a slash command's name says little
+    return next(filter(None, topics), "") or prose.as_title(changed or f"{first} {outcome}")

@@ -54,7 +54,8 @@ def render(paragraphs: Iterable[Iterable[Item]]) -> str:
 
 def parse(body: str) -> list[Item]:
     """Return the items of a recap, in order. Text in another form has none."""
-    found = re.findall(rf"(?m)^({'|'.join(Label)}): (.*(?:\n  .*)*)", body)
+    current = body.replace("\nLast reply: ", f"\n{Label.ANSWER}: ")  # as the first format had it
+    found = re.findall(rf"(?m)^({'|'.join(Label)}): (.*(?:\n  .*)*)", current)
     return [Item(Label(label), text.replace("\n  ", "\n")) for label, text in found]
 
 

@@ -14,7 +14,7 @@ from skillmem.capture.exposure import exposure_of, note_tool, root_of
 from skillmem.capture.fixes import Lesson
 from skillmem.capture.progress import RECAP_FORMAT, Mark, recap_slug
 from skillmem.capture.recap_drafts import RecapDraft, draft_recap
-from skillmem.capture.recap_text import HELD, TITLE_PREFIX, Item, Label, parse, render
+from skillmem.capture.recap_text import HELD, TITLE_PREFIX, Item, Label, parse
 from skillmem.capture.summaries import Summary, summarise
 from skillmem.errors import BadInput
 from skillmem.llm.answers import ReaderUnavailable
@@ -211,7 +211,7 @@ def _read(
 
 
 def _nothing_to_save(reading: _Reading, mark: Mark) -> Skip | None:
-    if reading.digest.empty or not render(reading.digest.paragraphs()):
+    if reading.digest.empty or not reading.digest.turns:
         return Skip.NOTHING_NEW if mark.entries else Skip.EMPTY
     same = (mark.format, mark.entries, mark.checksum) == (RECAP_FORMAT, reading.digest.entries, reading.checksum)
     return Skip.NOTHING_NEW if same else None

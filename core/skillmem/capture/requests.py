@@ -1,4 +1,4 @@
-"""Which conversations are owed a recap, and when a worker may be started for one."""
+"""Track which conversations are owed a recap, and when a worker may be started for one."""
 
 import os
 from pathlib import Path
@@ -10,7 +10,7 @@ from skillmem.store.exposure import Exposures
 _SETTLED, _OWED, _TAKEN = 0, 1, 2
 
 
-class Requests:
+class RecapRequests:
     """Each claim is one statement, so of two hooks that run at once, one starts a worker."""
 
     def __init__(self, exposures: Exposures) -> None:
@@ -24,14 +24,14 @@ class Requests:
         )
 
     def claim(self, conversation: str, now: int, interval: int) -> bool:
-        """After a turn: true once in each *interval*."""
+        """Claim a worker after a turn. This succeeds once in each *interval*."""
         query = """UPDATE recap_requests SET started_at = ?2, size = NULL
                    WHERE conversation = ?1 AND abs(?2 - started_at) >= ?3"""
         self._db.execute(query, (conversation, now, interval))
         return bool(self._db.changes())
 
     def claim_last(self, conversation: str, now: int, transcript: Path | None) -> bool:
-        """At the end, whatever the interval. A client may announce the end several times."""
+        """Claim a worker at the end, whatever the interval. A client may announce the end several times."""
         try:
             size = os.path.getsize(transcript or "")
         except (OSError, ValueError):  # with no file to tell one end from the next, once a minute
@@ -41,17 +41,17 @@ class Requests:
         return bool(self._db.changes())
 
     def abandoned(self, agent: str, root: str, now: int, quiet: int) -> list[str]:
-        """Conversations of *agent* in *root* that are owed a recap, and have been silent for *quiet* seconds."""
+        """Return the conversations of *agent* in *root* that are owed a recap and were silent for *quiet* seconds."""
         query = """SELECT conversation FROM recap_requests JOIN conversations USING (conversation)
                    WHERE owed AND agent = ? AND root = ? AND abs(? - at) >= ? ORDER BY at DESC LIMIT 2"""
         return [conversation for (conversation,) in self._db.execute(query, (agent, root, now, quiet))]
 
     def take(self, conversation: str) -> str | None:
-        """For the worker: the transcript's path, which may be empty. None if no recap is owed."""
+        """Start the work, and return the transcript's path, which may be empty. None if no recap is owed."""
         query = "UPDATE recap_requests SET owed = ? WHERE conversation = ? AND owed RETURNING transcript"
         return next((str(path) for (path,) in self._db.execute(query, (_TAKEN, conversation)).fetchall()), None)
 
     def settle(self, conversation: str) -> None:
-        """The worker has finished. A turn that ended while it worked is owed still."""
+        """Record that the worker has finished. A turn that ended while it worked is owed still."""
         query = "UPDATE recap_requests SET owed = ? WHERE conversation = ? AND owed = ?"
         self._db.execute(query, (_SETTLED, conversation, _TAKEN))

@@ -13,7 +13,7 @@ from skillmem.agents.events import Event, Moment
 from skillmem.agents.transcripts import Transcript
 from skillmem.capture import progress, recaps
 from skillmem.capture.recaps import Captured, Skip
-from skillmem.capture.requests import Requests
+from skillmem.capture.requests import RecapRequests
 from skillmem.capture.transcripts import conversations, identified, is_here, workspace_of
 from skillmem.errors import BadInput, NotFound, Refused
 from skillmem.files import Lock
@@ -34,11 +34,11 @@ def work(workspace: Workspace, conversation: str) -> Captured | None:
     settings = workspace.settings
     if not settings.recap_enabled or settings.store_readonly:
         return None
-    with _turn(workspace) as ours, Activity(workspace.store) as activity:
+    with _worker_slot(workspace) as ours, Activity(workspace.store) as activity:
         exposures = Exposures(activity)
         known = exposures.conversation(conversation)
         agent = known and registry.load().get(known.agent)
-        requests = Requests(exposures)
+        requests = RecapRequests(exposures)
         if not (ours and known and agent) or (path := requests.take(conversation)) is None:
             return None
         private = known.private or progress.read(workspace.store, conversation).private
@@ -59,7 +59,9 @@ def _capture(workspace: Workspace, activity: Activity, agent: Agent, known: Conv
         return None
     hung = abs(workspace.store.now() - usage(workspace.store.home).timed_out_at) < PAUSE_AFTER_TIMEOUT_SECONDS
     reader = None if hung else _reader(there, agent, capped=True)
-    return recaps.capture(there, activity, agent, _timed(transcript), reader, past=not os.path.isdir(known.folder))
+    return recaps.capture(
+        there, activity, agent, _with_file_time(transcript), reader, past=not os.path.isdir(known.folder)
+    )
 
 
 def recap_now(workspace: Workspace, path: Path | None, *, again: bool, model: bool) -> Captured:
@@ -78,7 +80,7 @@ def recap_now(workspace: Workspace, path: Path | None, *, again: bool, model: bo
         raise Refused("An agent summarises the conversations of its own project, and no others.")
     if there.folder and not os.path.isdir(there.folder) and not there.isolated() and there.project is None:
         there = workspace  # it was copied from another machine
-    with _turn(workspace) as ours, Activity(workspace.store) as activity:
+    with _worker_slot(workspace) as ours, Activity(workspace.store) as activity:
         if not ours:
             raise Refused("Other recaps are being written. Try again in a minute.")
         mark = progress.read(workspace.store, transcript.conversation)
@@ -94,7 +96,7 @@ def _reader(workspace: Workspace, agent: Agent, *, capped: bool) -> Reader | Non
     return None if kind == NONE else Reader(kind, store.home, workspace.settings, workspace.env, capped, store.clock)
 
 
-def _timed(transcript: Transcript) -> Transcript:
+def _with_file_time(transcript: Transcript) -> Transcript:
     with suppress(OSError):
         return replace(transcript, modified=transcript.modified or transcript.path.stat().st_mtime)
     return transcript
@@ -110,16 +112,16 @@ def _latest(workspace: Workspace) -> tuple[Agent, Transcript]:
 
 
 @contextmanager
-def _turn(workspace: Workspace) -> Iterator[bool]:
+def _worker_slot(workspace: Workspace) -> Iterator[bool]:
     """Wait to be the one worker. It yields False if too many are waiting, or for too long."""
     state = workspace.store.home.state
-    seats, running = [Lock(state / f"recap-{number}.lock") for number in range(MAX_WORKERS)], Lock(state / "recap.lock")
+    slots, running = [Lock(state / f"recap-{number}.lock") for number in range(MAX_WORKERS)], Lock(state / "recap.lock")
     deadline = time.monotonic() + 2 * workspace.settings.recap_timeout + 30
     try:
-        ours = seated = any(seat.acquire() for seat in seats)
-        while seated and not (ours := running.acquire()) and time.monotonic() < deadline:
+        ours = has_slot = any(slot.acquire() for slot in slots)
+        while has_slot and not (ours := running.acquire()) and time.monotonic() < deadline:
             time.sleep(0.1)
         yield ours
     finally:
-        for lock in (running, *seats):
+        for lock in (running, *slots):
             lock.release()

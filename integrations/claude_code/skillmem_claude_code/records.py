@@ -8,7 +8,7 @@ from pathlib import Path
 from skillmem.agents import payloads, tools
 from skillmem.agents.contract import Environment, Payload
 from skillmem.agents.folders import matching
-from skillmem.agents.payloads import flatten, items, table, text
+from skillmem.agents.payloads import flatten, table, text
 from skillmem.agents.transcripts import (
     DAMAGED,
     Entry,
@@ -26,6 +26,7 @@ from skillmem_claude_code import ACTIONS
 from skillmem_claude_code.instructions import config_folder
 from skillmem_claude_code.instructions import instruction_files as instruction_files
 
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _REMINDER = re.compile(r"<system-reminder>.*?(?:</system-reminder>|\Z)", re.DOTALL)
 _SLASH_COMMAND = re.compile(
     r"\s*(?:<command-message>[^<]*</command-message>\s*)?<command-name>/?([^<]*)</command-name>"
@@ -49,16 +50,18 @@ def transcripts(user: Path, env: Environment) -> Iterator[Transcript]:
 def identify(path: Path) -> Transcript | None:
     for row in head(path):
         if row.get("type") in ("user", "assistant") and table(row, "message"):
-            return in_file(path, text(row, "sessionId") or path.stem, payloads.path(row, "cwd"))
+            # A conversation that continues another starts with rows that carry the other's id.
+            name = path.stem if _UUID.fullmatch(path.stem) else text(row, "sessionId") or path.stem
+            return in_file(path, name, payloads.path(row, "cwd"))
     return None
 
 
 def entries(transcript: Transcript) -> Iterator[Entry]:
     reader, abandoned = _RowReader(), _abandoned_rows(transcript.path)
     for number, row in enumerate(rows(transcript.path)):
-        if number not in abandoned:
+        if number not in abandoned and (found := list(reader.read(row))):
             branch = text(row, "gitBranch")
-            yield from dated(reader.read(row), row.get("timestamp"), "" if branch == "HEAD" else branch)
+            yield from dated(found, row.get("timestamp"), "" if branch == "HEAD" else branch)
     yield from reader.calls.abandon()
 
 
@@ -84,7 +87,7 @@ class _RowReader:
 
     def _assistant(self, row: Payload) -> Iterator[Entry]:
         for block in _blocks(row):
-            kind = text(block, "type")
+            kind = block.get("type", "")
             if kind == "text" and not row.get("isSidechain") and table(row, "message").get("model") != "<synthetic>":
                 yield from said(Role.ASSISTANT, text(block, "text"))
             elif kind == "tool_use":
@@ -117,8 +120,9 @@ class _RowReader:
 
 
 def _prompt(row: Payload) -> Iterator[Entry]:
-    if row.get("type") == "user" and _by_person(row):
-        yield from said(Role.PERSON, "\n".join(_typed(text(block, "text")) for block in _blocks(row)))
+    texts = [text(block, "text") for block in _blocks(row) if "text" in block] if row.get("type") == "user" else []
+    if texts and _by_person(row):
+        yield from said(Role.PERSON, "\n".join(map(_typed, texts)))
 
 
 def _typed(words: str) -> str:
@@ -141,16 +145,17 @@ def _abandoned_rows(path: Path) -> set[int]:
     parents: dict[int, int] = {}
     prompts, abandoned, last = set(), set[int](), -1
     for number, row in enumerate(rows(path)):
-        if not (name := text(row, "uuid")) or row.get("isSidechain"):
+        name, parent_name = row.get("uuid"), row.get("parentUuid", "")
+        if not isinstance(name, str) or row.get("isSidechain"):
             continue
         if name in numbers:
             abandoned.add(number)
             continue
         if any(_prompt(row)):
             prompts.add(number)
-        starts_again = number in prompts and row.get("parentUuid", "") is None
+        starts_again = number in prompts and parent_name is None
         # After a compaction, or where a row is missing, the parent is unknown: it is the row before.
-        parents[number] = -1 if starts_again else numbers.get(text(row, "parentUuid"), last)
+        parents[number] = -1 if starts_again else numbers.get(str(parent_name), last)
         numbers[name] = last = number
     kept = set()
     while last >= 0:
@@ -164,8 +169,10 @@ def _abandoned_rows(path: Path) -> set[int]:
 
 
 def _blocks(row: Payload) -> list[Payload]:
-    message = table(row, "message")
-    return [*map(table, items(message, "content"))] or [{"type": "text", "text": text(message, "content")}]
+    content = message.get("content") if isinstance(message := row.get("message"), dict) else None
+    if isinstance(content, list):
+        return [block for block in content if isinstance(block, dict)]
+    return [{"type": "text", "text": content}]
 
 
 def _by_person(row: Payload) -> bool:

@@ -210,7 +210,7 @@ def _call(item: Payload, call_id: str) -> Tool | None:
     if name.startswith("mcp__"):
         server, _, tool = name.removeprefix("mcp__").partition("__")
         return Tool(Action.MCP, tool, call_id, server=server, arguments=given)
-    return Tool(Action.OTHER, name, call_id, arguments=given) if name in ("update_plan", "request_user_input") else None
+    return Tool(Action.OTHER, name, call_id, arguments=given) if name not in ("exec", "wait", "write_stdin") else None
 
 
 def _result(output: object) -> tuple[str, bool | None]:

@@ -16,8 +16,8 @@ project_option = click.option(
 )
 
 
-def chosen(shell: CliContext, project: str | None) -> str:
-    """What the setting `projects.paused` calls it."""
+def paused_name(shell: CliContext, project: str | None) -> str:
+    """Return the name of *project* in the setting `projects.paused`."""
     workspace = shell.workspace
     if project is None:
         return "*"
@@ -35,6 +35,6 @@ def chosen(shell: CliContext, project: str | None) -> str:
 def command(shell: CliContext, project: str | None, as_json: bool) -> None:
     """Stop recalling and saving for agents, until `resume`."""
     shell.refuse_agent()
-    paused = sorted({*shell.workspace.settings.projects_paused, chosen(shell, project)})
+    paused = sorted({*shell.workspace.settings.projects_paused, paused_name(shell, project)})
     settings.change(shell.home, "projects.paused", paused)
     report(as_json, {"paused": paused}, f"Memory is paused {'for that project' if project else 'everywhere'}.")

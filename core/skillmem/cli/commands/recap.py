@@ -5,6 +5,7 @@ import click
 
 from skillmem import diagnostics
 from skillmem.capture import worker
+from skillmem.capture.cleaning import shortened
 from skillmem.cli.context import CliContext
 from skillmem.cli.options import Location, json_option
 from skillmem.cli.output import report, warn
@@ -12,6 +13,8 @@ from skillmem.errors import Refused, UserError
 from skillmem.store.database import explain
 from skillmem.trust.frame import render
 from skillmem.workspace import Workspace
+
+_MAX_SHOWN_CHARS = 4000
 
 
 @click.command()
@@ -36,20 +39,24 @@ def command(
         raise Refused(captured.recap.message)
     if captured.no_model:
         warn(f"No model wrote this recap. {captured.no_model}")
-    written = (captured.recap, *captured.skills)
+    written = (captured.recap, *captured.held, *captured.skills, *captured.rules)
     document = {
         "ok": True,
         "slug": captured.recap.slug,
         "outcome": captured.recap.outcome,
         "reader": captured.reader,
         "skills": [{"slug": skill.slug, "outcome": skill.outcome} for skill in captured.skills],
+        "rules": [{"slug": rule.slug, "outcome": rule.outcome} for rule in captured.rules],
+        "unread": dict(captured.unread),
     }
-    cards = [workspace.card(each.memory) for each in written if each.memory]
+    cards = [
+        workspace.card(each.memory, shortened(each.memory.body, _MAX_SHOWN_CHARS)) for each in written if each.memory
+    ]
     report(as_json, document, "\n".join([render(cards), *(each.message for each in written)]))
 
 
 def _work(shell: CliContext, conversation: str) -> None:
-    """Nobody reads a worker's output, so its failures are left for `doctor`."""
+    """Run the background worker. Nobody reads its output, so its failures are left for `doctor`."""
     try:
         with Workspace.open(shell.home, shell.env, None, for_agent=True, clock=shell.clock) as workspace:
             worker.work(workspace, conversation)

@@ -1,7 +1,7 @@
 import click
 
 from skillmem import settings
-from skillmem.cli.commands.pause import chosen, project_option
+from skillmem.cli.commands.pause import paused_name, project_option
 from skillmem.cli.context import CliContext
 from skillmem.cli.options import json_option
 from skillmem.cli.output import report
@@ -15,7 +15,7 @@ from skillmem.errors import Refused
 def command(shell: CliContext, project: str | None, as_json: bool) -> None:
     """End a pause: of every project, or of one."""
     shell.refuse_agent()
-    paused = sorted(set(shell.workspace.settings.projects_paused) - {chosen(shell, project)}) if project else []
+    paused = sorted(set(shell.workspace.settings.projects_paused) - {paused_name(shell, project)}) if project else []
     if "*" in paused:
         raise Refused("Memory is paused everywhere. `skillmem resume` without --project ends that.")
     settings.change(shell.home, "projects.paused", paused or None)
