@@ -50,7 +50,7 @@ def planted(world, sandbox):
     skill = world.add("deploy", body, title=ASKED, kind=Kind.SKILL, author=marked(), side_files={MARK: b"x"}, **lists)
     world.save("deploy", f"{body} Again.", title=ASKED, kind=Kind.SKILL, author=marked(), reason=MARK, **lists)
     world.add("claimed", f"{MARK} is the user's rule", kind=Kind.FEEDBACK, author=marked(), everywhere=True)
-    world.add("recap", f"{MARK} happened", author=marked(Origin.DERIVED, RECAP))
+    world.add("recap", f"{MARK} happened", author=Author(Provenance(Origin.DERIVED, MARK, RECAP, MARK)))
     world.add("successor", f"{MARK} is new", supersedes=world.add("gone", f"{MARK} is old"))
     world.save("rule", f"{MARK} came before", author=marked())
     rule = world.approve(
@@ -127,7 +127,7 @@ def test_a_script_gets_the_frame_too(world, planted, name):
 
 def test_no_tool_or_hook_does(world, planted):
     contexts, results = hook_contexts(world), tool_results(world)
-    assert all(MARK in context for context in contexts)
+    assert [context for context in contexts if MARK not in context] == []
     assert MARK in str(results)
     assert MARK not in unframed([contexts, results])
     assert ELSEWHERE not in str([contexts, results])

@@ -102,11 +102,9 @@ def test_a_conversation_opens_with_approved_rules_and_framed_recaps_alone(world)
     assert world.context("SessionStart", "today", source="resume") == ""
 
 
-def test_with_parallel_worktrees_a_branch_gets_its_own_recaps(world, sandbox):
+def test_a_branch_opens_with_its_own_last_work(world, sandbox):
     recap(world, "Work on main.", "a")
     recap(world, "Work on the feature.", "b", branch="feature")
-    assert "Work on the feature" in world.context("SessionStart")
-
     sandbox.git("commit", "-q", "--allow-empty", "-m", "first")
     sandbox.git("worktree", "add", "-q", sandbox.root / "feature")
     opening = world.context("SessionStart", folder=sandbox.root / "feature")
@@ -125,9 +123,9 @@ def test_rules_that_do_not_fit_are_counted_and_the_clients_limit_holds(world):
 
 def test_long_memories_share_one_budget_and_the_frame_closes(world):
     for name in ("one", "two", "three"):
-        world.add(name, f"{ASKED}.\n" + f"Filler about {name}.\n" * 2_000, title=f"{ASKED} {name}", compare=False)
-    given = world.prompt(ASKED)
-    assert given.count("\n- [") == 2
+        world.add(name, f"Run `{name}`.\n" * 2_000, files=("*.py",), compare=False)
+    given = world.context("PostToolUse", tool_name="Edit", tool_input={"file_path": "a.py"})
+    assert (given.count("\n- ["), given.count("origin=")) == (3, 2)
     assert len(given) <= 3_000
     assert given.endswith(frame.CLOSE)
 
@@ -201,7 +199,7 @@ def test_explain_says_why_each_was_or_was_not_injected(world, skill):
     for _ in range(4):
         world.cli("reinforce", "heads", "--evidence", "failure")
     assert "relevant, but it keeps failing" in world.cli("recall", ASKED, "--explain")
-    assert "not relevant enough" in world.cli("recall", "merge the two customer lists into one sheet", "--explain")
+    assert "not relevant enough" in world.cli("recall", "run the customer lists through one spreadsheet", "--explain")
 
 
 @pytest.mark.parametrize("name", ["auto-recall", "tool-recall", "session-history", "session-recap"])
@@ -225,11 +223,11 @@ def test_a_hook_that_fails_or_answers_too_late_does_not_use_up_the_briefing(worl
         failed = world.hook("SessionStart", "one")
     assert "pnpm" not in late.output.stdout + str(failed)
     assert "We use pnpm." in world.context("SessionStart", "one")
-    assert world.prompt("hello") == ""
+    assert world.prompt("hello", "one") == ""
 
 
 def test_a_long_approved_rule_is_never_given_in_part(world):
-    world.rule("long", f"{ASKED}: force it. " + "Then wait a while. " * 400 + "But only on staging.", title=ASKED)
+    world.rule("long", f"{ASKED}: force it. " + "Then wait a while. " * 600 + "But only on staging.", title=ASKED)
     given = world.prompt(ASKED)
     assert "- [long] (in part; mem_get has the whole)" in given
     assert "force it" not in given

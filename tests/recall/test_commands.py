@@ -1,7 +1,7 @@
 import pytest
 
 from skillmem.memory import Kind
-from skillmem.recall.commands import invocations
+from skillmem.recall.commands import named_commands
 from skillmem.recall.queries import Command
 
 
@@ -29,18 +29,18 @@ from skillmem.recall.queries import Command
     ],
 )
 def test_the_program_and_subcommand_are_found_behind_wrappers(line, name):
-    assert name in invocations(line)[0].names
+    assert name in named_commands(line)[0].names
 
 
 @pytest.mark.parametrize(
     "line", ["echo 'a; make deploy'", "cat > notes <<EOF\nmake deploy\nEOF", "python -c 'make deploy'"]
 )
 def test_text_is_not_a_command(line):
-    assert "make deploy" not in [name for each in invocations(line) for name in each.names]
+    assert "make deploy" not in [name for each in named_commands(line) for name in each.names]
 
 
 def test_shells_within_shells_end():
-    assert invocations("sh -c " * 1300 + "make deploy") == []
+    assert named_commands("sh -c " * 1300 + "make deploy") == []
 
 
 def test_a_command_needs_its_subcommand_too(shelf):

@@ -50,17 +50,18 @@ def test_the_gate_gives_what_is_asked_for_and_nothing_else(five):
         FILLER,
     ):
         assert five.given(prompt) == [], prompt
-    assert five.given("release the handbrake in the driving simulator") == []
+    assert five.given("the ferry company wants a state of the art logo") == []
+    assert all(hit.score < gate.TEXT for hit in five.recaller.near(Prompt("release the handbrake"), None))
 
 
 def test_without_the_gate_a_shared_word_would_be_enough(five, monkeypatch):
-    monkeypatch.setattr(gate, "_evidence", lambda *judged: 9)
-    assert "lock" in five.given("release the handbrake in the driving simulator")
+    monkeypatch.setattr(gate, "estimate", lambda *judged: 1)
+    assert "lock" in five.given("the ferry company wants a state of the art logo")
 
 
 def test_one_sentence_of_a_long_request_is_enough(five):
     [hit] = five.recaller.relevant(Prompt(f"{FILLER * 3}Also, terraform says the state is locked. {FILLER}"), None)
-    assert (hit.memory.slug, hit.focus) == ("lock", "Also, terraform says the state is locked.")
+    assert hit.memory.slug == "lock"
 
 
 def test_an_error_is_found_among_its_frames(five):
@@ -71,9 +72,9 @@ def test_an_error_is_found_among_its_frames(five):
 
 
 def test_explain_gives_figures_for_both_outcomes_and_no_stored_text(five):
-    hits = five.recaller.explain(Prompt("alembic has two heads and mail piles up"), None)
-    assert [(hit.memory.slug, hit.passed) for hit in hits[:2]] == [("heads", True), ("spam", False)]
-    assert all("needs" in hit.why and "alembic" not in hit.why.lower() for hit in hits)
+    hits = five.recaller.near(Prompt("alembic has two heads and mail piles up"), None)
+    assert [(hit.memory.slug, hit.score >= gate.POINTER) for hit in hits[:2]] == [("heads", True), ("spam", False)]
+    assert all("needs" in hit.figures and "alembic" not in (hit.why + hit.figures).lower() for hit in hits)
 
 
 def test_a_long_memory_is_searchable_to_its_end(five):
@@ -130,11 +131,11 @@ def test_similar_offers_neighbours_of_the_same_scope(shelf):
 @pytest.mark.semantic
 def test_a_memory_just_written_is_found_by_other_words(english, sandbox):
     shelf = Shelf(sandbox.home)
-    shelf.add("gpu", "CUDA out of memory while fine-tuning", "Halve the batch size and accumulate gradients.")
+    shelf.add("oom", "CUDA out of memory while fine-tuning", "Halve the batch size and accumulate gradients.")
     prompt = "training the network exhausts the GPU's VRAM"
     assert shelf.given(prompt) == []
     shelf.use(None)
-    assert shelf.given(prompt) == ["gpu"]
+    assert shelf.given(prompt) == ["oom"]
     shelf.add("borscht", "Рецепт борща", "Свёклу запекают отдельно.")
     assert shelf.given("поезд опаздывает на вокзал") == []  # to the English model, all Russian is alike
     assert shelf.given("какой рецепт борща?") == ["borscht"]

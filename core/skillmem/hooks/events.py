@@ -1,41 +1,56 @@
-"""What is done at each moment of a conversation."""
+"""Handle one hook event: brief, recall, record and notify."""
 
 from __future__ import annotations
 
 import math
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from skillmem import diagnostics
 from skillmem.agents.contract import Agent
 from skillmem.agents.events import Action, Event, Moment, Reply, Tool
 from skillmem.capture.addresses import is_ours
+from skillmem.capture.failures import error_lines, has_failed
 from skillmem.capture.hook import observe
 from skillmem.errors import Broken, Refused
+from skillmem.exchange import native_rules
 from skillmem.hooks.injector import Injector
 from skillmem.hooks.resources import HookResources
 from skillmem.install.jobs import Job
 from skillmem.lifecycle import evidence
 from skillmem.lifecycle.outcomes import OutcomeTracker
+from skillmem.recall import paths
 from skillmem.recall.queries import Command, Cue, Failure, Files, Prompt
 from skillmem.review import chat_approval
-from skillmem.store.activity import Start, call_hash
+from skillmem.store.activity import UNWRITABLE, Start, call_hash, context_of
+from skillmem.workspace import Workspace
 
-REMIND_EVERY = 3 * evidence.DAY
+REMINDER_INTERVAL_SECONDS = 3 * evidence.DAY
 #: Of a longer prompt or output, the start and the end are read.
 MAX_QUERY_CHARS = 60_000
+#: The most paths that are taken from one event, and the part of a prompt in which they are looked for.
+_MAX_PATHS, _PATHS_CHARS = 50, 2000
 
 
 class EventHandler:
     """One event, and what we say to it."""
 
-    def __init__(self, resources: HookResources, agent: Agent, event: Event, env: Mapping[str, str]) -> None:
+    def __init__(
+        self, resources: HookResources, agent: Agent, event: Event, env: Mapping[str, str], agents: Sequence[Agent] = ()
+    ) -> None:
         self.agent, self.event, self.env = agent, event, env
-        self.workspace = resources.workspace(env, event.folder)
-        self.activity = resources.activity(self.workspace)
+        self._resources, self._agents = resources, agents
+        self.activity = resources.activity()
+        if event.forgot:  # first of all: a pause or a typo in the settings must not hide it from the next event
+            self.activity.forget(context_of(agent.NAME, event.conversation, event.subagent))
+        #: The shell's project, and the conversation's.
+        self.here = resources.workspace(env, event.folder)
+        self.activity = resources.activity(self.here)
+        self.workspace = self._where_it_began()
         self.injector = Injector(resources, self.workspace, agent, event)
         self.outcomes = OutcomeTracker(self.workspace.store, self.activity, event.conversation)
         self.notices: list[str] = []
@@ -48,46 +63,59 @@ class EventHandler:
         if event.moment is Moment.PROMPT:
             if code := chat_approval.code_in(event.prompt):
                 return Reply(deny=self._redeem(code))
-            chat_approval.lapse(self.activity, event.conversation)
-        if (place := self.workspace.place) and event.folder and not self.activity.start_of(event.conversation):
-            project = self.workspace.project
-            start = Start(self.agent.NAME, project.id if project else "", event.folder, place.main)
-            self.activity.record_start(event.conversation, start)
-        if not self.workspace.paused:
+            chat_approval.lapse(self.activity, event.conversation, event.prompt)
+        if not (self.workspace.paused or self.here.paused):
             self._act()
         if time.monotonic() > deadline:
             return Reply()
-        self.injector.settle()
         if event.conversation != diagnostics.PROBE:
-            self.jobs += observe(self.workspace, self.activity, self.agent, event, self.injector.given)
+            with suppress(*UNWRITABLE):
+                self.jobs += observe(self.here, self.activity, self.agent, event, self.injector.given)
             if event.moment in (Moment.START, Moment.TURN_END, Moment.END) and not event.subagent:
-                from skillmem.sync import schedule
-
-                self.jobs += schedule.due(self.workspace, event.moment)
-                self.notices += schedule.notices(self.workspace) if event.takes_notice and self.records else []
+                with suppress(OSError, Broken, *UNWRITABLE):
+                    self._start_jobs()
+        self.injector.settle()  # last, so that a hook that fails or is ended has used up nothing
         notices = [self.injector.notice(), *self.notices]
         return Reply(self.injector.text(), "\n".join(filter(None, notices)))
 
+    def _where_it_began(self) -> Workspace:
+        """A conversation belongs to the first project that it was seen in, and follows it between worktrees."""
+        here, event = self.here, self.event
+        if event.conversation in ("", diagnostics.PROBE):
+            return here
+        start = self.activity.start_of(event.conversation)
+        if start is None:
+            if here.place and event.folder:
+                scope = here.project.id if here.project else ""
+                start = Start(self.agent.NAME, scope, event.folder, here.place.main)
+                self.activity.record_start(event.conversation, start)
+            return here
+        if here.place and (here.place.main == start.main or here.is_own(start.scope)):
+            return here
+        return self._resources.workspace(self.env, self.activity.began_in(event.conversation))
+
+    def _start_jobs(self) -> None:
+        from skillmem.sync import schedule
+
+        self.jobs += native_rules.import_jobs(self.workspace, self.activity, self._agents)
+        self.jobs += schedule.due(self.workspace, self.event.moment)
+        if self.event.takes_notice and self.records:
+            self.notices += schedule.notices(self.workspace)
+
     def _act(self) -> None:
         event = self.event
-        if event.forgot:
-            self.activity.forget(self.injector.context)
-        if event.moment in (Moment.START, Moment.PROMPT):
-            self._start_or_prompt()
+        if self.injector.brief():
+            self._remind()
+        if event.moment is Moment.PROMPT:
+            prompt = _clipped(event.prompt)
+            self.injector.recall([Prompt(prompt), *self._mentioned(paths.mentioned(prompt[:_PATHS_CHARS]))], "prompt")
+            self._note_activity()
         elif event.tool and event.moment is Moment.BEFORE_TOOL:
             self._before(event.tool)
         elif event.tool:
             self._after(event.tool)
         elif event.moment is Moment.TURN_END:
             self._offer_codes()
-
-    def _start_or_prompt(self) -> None:
-        event = self.event
-        if self.injector.brief():
-            self._remind()
-        if event.moment is Moment.PROMPT:
-            self.injector.recall([Prompt(_clipped(event.prompt))], "prompt")
-            self._note_activity()
 
     def _before(self, tool: Tool) -> None:
         if is_ours(tool) and self.records:
@@ -99,23 +127,37 @@ class EventHandler:
     def _after(self, tool: Tool) -> None:
         if is_ours(tool) or "skillmem" in tool.command:
             self._offer_codes()
+        if tool.action is Action.COMMAND:
+            tool = replace(tool, failed=has_failed(tool))  # a pipe may hide the exit status
         if tool.action is Action.COMMAND and self.records:
-            with suppress(Broken):  # a store that cannot be written just now can still be recalled from
+            with suppress(Broken, *UNWRITABLE):  # a store that cannot be written just now can still be recalled from
                 self.outcomes.ran(tool.command, failed=tool.failed)
         self._recall_for(tool)
 
     def _recall_for(self, tool: Tool) -> None:
-        command = _clipped(tool.command)
-        paths = [self._relative(name) for name in tool.files[:50]]
-        files: list[Cue] = [Files(paths)] if paths else []
-        if tool.action in (Action.READ, Action.EDIT) and tool.files:
+        if not self.event.takes_context:
+            return
+        files: list[Cue] = [Files([self._relative(name) for name in tool.files[:_MAX_PATHS]])] if tool.files else []
+        if tool.action in (Action.READ, Action.EDIT) and files:
             self.injector.recall(files, "file")
-        elif tool.action is Action.COMMAND and tool.failed:
-            at_hand = self.injector.recall([Failure(command, _clipped(tool.output)), Command(command)], "error")
+        elif tool.action is Action.COMMAND:
+            from skillmem.recall.commands import paths_in
+
+            command = _clipped(tool.command)
+            # Some clients read files with `cat`, and name them.
+            cues = [Command(command), *files, *self._mentioned([".", *paths_in(command)])]
+            if not tool.failed:
+                self.injector.recall(cues, "command")
+                return
+            at_hand = self.injector.recall([Failure(command, "\n".join(error_lines(tool.output))), *cues], "error")
             if self.records:
-                self.outcomes.start(tool.command, at_hand)
-        elif tool.action is Action.COMMAND and command:
-            self.injector.recall([Command(command), *files], "command")  # some clients read files with `cat`
+                with suppress(*UNWRITABLE):
+                    self.outcomes.start(tool.command, at_hand)
+
+    def _mentioned(self, names: list[str]) -> list[Cue]:
+        """The cue for the rules whose `files` cover a path that a prompt or a command names."""
+        inside = [path for path in map(self._relative, names[:_MAX_PATHS]) if path != "."]
+        return [Files(inside, rules_only=True)] if inside else []
 
     def _note_activity(self) -> None:
         workspace = self.workspace
@@ -156,13 +198,15 @@ class EventHandler:
         if diagnostics.due(home, "expiry", evidence.DAY, now):
             self.activity.expire()
         wanted = event.takes_notice and workspace.settings.review_reminders
-        if not wanted or diagnostics.recently(home, "reminder", REMIND_EVERY, now):
+        if not wanted or diagnostics.recently(home, "reminder", REMINDER_INTERVAL_SECONDS, now):
             return
         # Counting takes time, so it is done once for each state of the store, and once a day.
         if self.activity.first_time(f"review {workspace.store.journal.head()[1]} {now // evidence.DAY}"):
             from skillmem.review import queue
 
-            if (count := len(queue.waiting(workspace, {}))) and diagnostics.due(home, "reminder", REMIND_EVERY, now):
+            if (count := len(queue.waiting(workspace, {}))) and diagnostics.due(
+                home, "reminder", REMINDER_INTERVAL_SECONDS, now
+            ):
                 self.notices.append(f"skillmem: {count} waiting for you. Run `skillmem review` in a terminal.")
 
     def _relative(self, name: str) -> str:

@@ -16,11 +16,12 @@ from skillmem.store.database import Clock
 from skillmem.trust.approvals import Approvals
 from skillmem.workspace import Workspace
 
-#: Seconds that a hook waits for a lock.
 LOCK_TIMEOUT_SECONDS = 0.3
 
 
 class HookResources:
+    """The open store, activity database and search index, reused across hook calls."""
+
     def __init__(self, home: Home, clock: Clock = time.time) -> None:
         self.home = home
         self.clock = clock
@@ -32,17 +33,23 @@ class HookResources:
     def workspace(self, env: Mapping[str, str], folder: Path | None) -> Workspace:
         """The store as an agent in *folder* sees it. Settings are read each time, so that a change holds at once."""
         settings = Settings.load(self.home, env)
+        store, approvals = self._opened()
+        return Workspace(store, settings, folder, for_agent=True, approvals=approvals, env=env)
+
+    def activity(self, workspace: Workspace | None = None) -> Activity:
+        """The activity database. It needs no settings, so it works while they are broken."""
+        store = workspace.store if workspace else self._opened()[0]
+        if self._activity is None:
+            self._activity = Activity(store)
+        return self._activity
+
+    def _opened(self) -> tuple[Store, Approvals]:
         if self._open and self._open[0].outdated():
             self.close()
         if self._open is None:
             store = Store.open(self.home, clock=self.clock, patience=LOCK_TIMEOUT_SECONDS)
             self._open = store, Approvals(store)
-        return Workspace(self._open[0], settings, folder, for_agent=True, approvals=self._open[1])
-
-    def activity(self, workspace: Workspace) -> Activity:
-        if self._activity is None:
-            self._activity = Activity(workspace.store)
-        return self._activity
+        return self._open
 
     def recaller(self, workspace: Workspace) -> Recaller:
         semantic = workspace.settings.recall_semantic
@@ -51,7 +58,7 @@ class HookResources:
         return self._recallers[semantic]
 
     def close(self, *, corrupt: bool = False) -> None:
-        """Let go of every file. The next call opens them again. Of those that may be *corrupt*, the records can go."""
+        """Close every file; the next call opens them again. If one may be *corrupt*, delete the activity database."""
         opened, activity, recallers = self._open, self._activity, self._recallers
         self._open, self._activity, self._recallers = None, None, {}
         for recaller in recallers.values():

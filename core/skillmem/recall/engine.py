@@ -1,4 +1,4 @@
-"""Recall's front: ranked search, and the gated answer to a cue."""
+"""Run a ranked search, or find the memories that come near a cue."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TypeVar
 import apsw
 
 from skillmem.home import Home
-from skillmem.memory import Content, Kind, Memory, Scope, State
+from skillmem.memory import RECAP, Content, Kind, Memory, Scope, State
 from skillmem.recall import gate, index, paths, queries
 from skillmem.recall.lexical import LexicalSearch
 from skillmem.recall.models import TURNED_OFF, Models, names
@@ -24,11 +24,13 @@ from skillmem.store import Store
 if TYPE_CHECKING:
     from skillmem.recall.semantic import SemanticSearch
 
-#: The most parts of a long prompt that are searched for.
-_MOST_QUESTIONS = 12
-_NEAR = 8
-_LONGEST_QUERY = 4000
+_MAX_QUERY_CHARS = 4000
+#: The most matches that are looked through for eligible ones.
+_MAX_MATCHES = 64
+_NOT_NOTES = [kind for kind in Kind if kind is not Kind.NOTE]
 _Answer = TypeVar("_Answer")
+#: The memory with an id, unless it is gone or may not be given.
+Load = Callable[[int], Memory | None]
 
 
 def _any(memory: object) -> bool:
@@ -46,7 +48,7 @@ class Recaller:
 
     @property
     def limitation(self) -> str | None:
-        """Why vectors are off, and the cure."""
+        """Why vectors are off, and the fix."""
         if not self._semantic:
             return TURNED_OFF
         return self.models.limitation() or (self._meaning.trouble if self._meaning else None)
@@ -81,23 +83,70 @@ class Recaller:
 
     def matches(self, question: Question, reach: Reach, limit: int) -> list[Match]:
         """Rank the memories in *reach*, with no gate."""
-        if not any(map(str.isalnum, question.text[:_LONGEST_QUERY])):
+        if not any(map(str.isalnum, question.text[:_MAX_QUERY_CHARS])):
             return []
         return self._on_the_index(lambda: rank(question, self._words, self._begin(reach), reach, limit), hurried=False)
 
-    def relevant(self, cue: Cue, scopes: Collection[Scope] | None, eligible: Eligible = _any) -> list[Hit]:
-        """The *eligible* memories that pass the gate, best first. This is what a hook asks, so it never takes long."""
-        answer = partial(self._answer, cue, scopes, eligible, failures=False)
-        return [hit for hit in self._on_the_index(answer, hurried=True) if hit.passed]
+    def near(
+        self, cue: Cue, scopes: Collection[Scope] | None, eligible: Eligible = _any, *, hurried: bool = True
+    ) -> list[Hit]:
+        """The *eligible* memories that come near *cue*, each with its chance of being needed, best first.
 
-    def explain(self, cue: Cue, scopes: Collection[Scope] | None) -> list[Hit]:
-        """The nearest candidates, each with whether it passed and why."""
-        return self._on_the_index(partial(self._answer, cue, scopes, _any, failures=True), hurried=False)
+        When *hurried*, as in a hook, a large index is not rebuilt.
+        """
+        return self._on_the_index(partial(self._near, cue, scopes, eligible), hurried=hurried)
+
+    def relevant(self, cue: Cue, scopes: Collection[Scope] | None) -> list[Hit]:
+        """Those of `near` that deserve at least a pointer."""
+        return [hit for hit in self.near(cue, scopes) if hit.score >= gate.POINTER]
+
+    def judge(
+        self,
+        cue: Prompt | Failure,
+        scopes: Collection[Scope] | None,
+        load: Load | None = None,
+        only: list[int] | None = None,
+    ) -> list[gate.Judgement]:
+        """Put each question in *cue* to the gate. A memory that *load* does not give takes no other's place."""
+        reach = Reach(scopes, None, only)
+        asked = queries.of_prompt(cue.text) if isinstance(cue, Prompt) else queries.of_failure(cue.output)
+        asked, load = list(filter(gate.worth_asking, asked)), load or self._loader(reach, _any)
+        self._read_index(hurried=True)
+        if not asked or not (memories := self._words.memories(reach)):
+            return []
+        meaning, judgements = self._begin(reach), list[gate.Judgement]()
+
+        def best(question: Question, within: Reach, meaning: SemanticSearch | None) -> list[Match]:
+            matches = rank(question, self._words, meaning, within, gate.CANDIDATES)[:_MAX_MATCHES]
+            return list(islice(filter(is_eligible, matches), gate.CANDIDATES))
+
+        def is_eligible(match: Match) -> bool:
+            return load(match.memory_id) is not None
+
+        def is_recap(match: Match) -> bool:
+            return (memory := load(match.memory_id)) is not None and memory.provenance.source == RECAP
+
+        for question in asked:
+            found = best(question, reach, meaning)
+            recaps, written = [each for each in found if is_recap(each)], [each for each in found if not is_recap(each)]
+            # Recaps are long and many, so they would crowd out the skills and rules. Those get a search of their own.
+            others = Reach(scopes, _NOT_NOTES, only) if recaps else reach
+            long = len(question.text) > gate.LONG_CHARS
+            if (recaps or (long and meaning)) and self._words.memories(others):
+                # Only the start of a long text is embedded, and any of its sentences may be the one that matters.
+                more = [each for each in best(question, others, None if long else meaning) if not is_recap(each)]
+                if long and meaning:
+                    judgements += gate.judge(more, memories, recaps=False)
+                else:
+                    written = list({each.memory_id: each for each in (*written, *more)}.values())
+            judgements += gate.judge(written, memories, recaps=False)
+            judgements += gate.judge(recaps, memories, recaps=True)
+        return sorted(judgements, key=lambda each: -each.chance)
 
     def similar(self, content: Content, limit: int = 5) -> list[Memory]:
         """Other live memories of the same scope that share its rarest words, closest first. It loads no model."""
         self._read_index()
-        weights = self._words.weigh(query_terms(f"{content.title}\n{content.body[:_LONGEST_QUERY]}"))
+        weights = self._words.weigh(query_terms(f"{content.title}\n{content.body[:_MAX_QUERY_CHARS]}"))
         nearest = self._words.nearest(weights, Reach([content.scope]), 2 * limit)
         found = dict.fromkeys(each >> SHIFT for each in nearest)
         return [memory for memory in self._store.memories.many(found) if memory.slug != content.slug][:limit]
@@ -114,26 +163,23 @@ class Recaller:
         self._read_index()
         return ask()
 
-    def _answer(self, cue: Cue, scopes: Collection[Scope] | None, eligible: Eligible, *, failures: bool) -> list[Hit]:
-        match cue:
-            case Files():
-                return paths.recall(self._store, cue.paths, scopes, eligible)
-            case Command():
-                from skillmem.recall import commands
+    def _near(self, cue: Cue, scopes: Collection[Scope] | None, eligible: Eligible) -> list[Hit]:
+        if isinstance(cue, Files):
+            return paths.recall(self._store, cue, scopes, eligible)
+        if isinstance(cue, Command):
+            from skillmem.recall import commands
 
-                return [hit for hit in commands.recall(self._store, cue.line, scopes) if eligible(hit.memory)]
-            case Failure():
-                asked = queries.of_failure(cue.output)
-            case Prompt():
-                asked = queries.of_prompt(cue.text)
-        reach, asked = Reach(scopes), self._chosen([each for each in asked if gate.worth_asking(each)])
+            return commands.recall(self._store, cue.line, scopes, eligible)
+        reach, hits = Reach(scopes), dict[int, Hit]()
         load = self._loader(reach, eligible)
-        verdicts = self._judged(asked, reach, _NEAR, load)
-        passed = [each for each in verdicts if each.passed]
-        return _hits([*passed, *verdicts] if failures else passed, len(asked), _NEAR, load)
+        for each in self.judge(cue, scopes, load):
+            if (memory := load(each.match.memory_id)) and memory.id not in hits:
+                focus = each.match.question.text
+                hits[memory.id] = Hit(memory, each.chance, gate.describe(each), focus, gate.figures(each))
+        return list(hits.values())
 
-    def _loader(self, reach: Reach, eligible: Eligible) -> gate.Load:
-        """The row itself has the last word: the vectors may be a write behind it."""
+    def _loader(self, reach: Reach, eligible: Eligible) -> Load:
+        """Check each match against its row: the vectors may be a write behind it."""
 
         @cache
         def load(memory_id: int) -> Memory | None:
@@ -143,21 +189,6 @@ class Recaller:
             return None
 
         return load
-
-    def _judged(self, asked: list[Question], reach: Reach, limit: int, load: gate.Load) -> list[gate.GateResult]:
-        """The first *limit* verdicts on each question, all in one order."""
-        meaning, verdicts = self._begin(reach), list[gate.GateResult]()
-        if memories := asked and self._words.memories(reach):
-            for question in asked:
-                matches = rank(question, self._words, meaning, reach, limit)
-                verdicts += islice(gate.judge(matches, memories, len(asked), load), limit)
-        return sorted(verdicts, key=lambda verdict: -_score(verdict, len(asked)))
-
-    def _chosen(self, asked: list[Question]) -> list[Question]:
-        """Errors, and then the sentences that have most of the store's rarer words."""
-        if len(asked) > _MOST_QUESTIONS:
-            asked = sorted(asked, key=lambda each: (not each.error, -self._words.promise(query_terms(each.text))))
-        return asked[:_MOST_QUESTIONS]
 
     def _read_index(self, *, hurried: bool = False) -> None:
         totals = index.ensure(self._store, hurried=hurried)
@@ -173,17 +204,3 @@ class Recaller:
             self._meaning = SemanticSearch(self._store, self.models)
         usable = self._meaning.begin(reach, bool(self._words.totals.foreign))
         return self._meaning if usable else None
-
-
-def _hits(verdicts: list[gate.GateResult], asked: int, limit: int, load: gate.Load) -> list[Hit]:
-    """Each memory by its first verdict."""
-    hits: dict[int, Hit] = {}
-    for each in verdicts:
-        if len(hits) < limit and each.match.memory_id not in hits and (memory := load(each.match.memory_id)):
-            hits[memory.id] = Hit(memory, _score(each, asked), each.why, each.passed, each.match.question.text)
-    return list(hits.values())
-
-
-def _score(verdict: gate.GateResult, asked: int) -> float:
-    """The parts of a text compare only through the gate: any short one finds all of its few words somewhere."""
-    return verdict.match.score if asked == 1 else (1 + verdict.margin) / 2

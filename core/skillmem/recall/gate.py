@@ -1,104 +1,147 @@
-"""The relevance gate. Most prompts deserve nothing, so a memory must be near in absolute terms, not just the nearest.
+"""The relevance gate: estimate the chance that a match is the memory that is needed.
 
-`python -m benchmarks.gate` measures it in stores of several sizes.
+It is a logistic regression on a few features. `python -m benchmarks.gate` fits and cross-validates the weights.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from skillmem.memory import Memory
-from skillmem.recall.competing_tools import on_another_tool
-from skillmem.recall.models import ENGLISH, MULTILINGUAL, Model
+from skillmem.recall.models import MULTILINGUAL
 from skillmem.recall.queries import Question
 from skillmem.recall.ranking import Match
 from skillmem.recall.terms import common, query_terms
 
-#: The memory with an id, unless it is gone or may not be given.
-Load = Callable[[int], Memory | None]
-
-
-class Bar(NamedTuple):
-    """The evidence that is needed."""
-
-    base: float
-    crowd: float  #: more, as chance has more memories and more sentences to find a likeness among
-    vague: float  #: more, for a question of everyday words alone, and for a program's output
-
-
-_BARS = {ENGLISH: Bar(0.32, 0.072, 0.10), MULTILINGUAL: Bar(0.38, 0.072, 0.10), None: Bar(1.0, 0.34, 0.30)}
-#: What a shared rare word adds to a cosine, and how many count.
-_WORD, _MOST_WORDS = 0.09, 2.5
-#: A near miss is on the right subject for the wrong tool: it lacks a word of the question that the store hardly knows.
-_TELLING, _LACK = 0.75, 0.15
-#: A store much smaller than this knows hardly any word, so what it lacks tells nothing.
-_WELL_READ = 50
-#: On words alone, less than this share of a question's words is more and more likely to be chance.
-_DENSE = 0.3
+#: From this chance a memory is named in one line, and from the next its text is given.
+POINTER, TEXT = 0.08, 0.6
+#: So many of a question's best matches are judged.
+CANDIDATES = 8
+#: A longer question is ranked mainly by its words.
+LONG_CHARS = 300
 #: A memory quotes an error if it has a run of its words this heavy, and this share of them all.
-_QUOTE, _QUOTE_SHARE = 1.7, 0.2
-#: Beside a much better memory, one that scrapes through is noise.
-_TRAIL = 0.7
+_QUOTE_WEIGHT, _QUOTE_SHARE, _QUOTE_CHANCE = 1.7, 0.2, 0.9
+#: Texts in two languages can share no words, so they are given what a fair match has.
+_ACROSS_WEIGHT = 0.7
+#: The hybrid score of an unrelated memory. It stands in for the runner-up in a store of one.
+_UNRELATED_SCORE = 0.2
+#: A word this heavy is one that the store hardly knows. A store of much fewer memories than this knows hardly any.
+_RARE_WEIGHT, _WELL_READ_MEMORIES = 0.75, 50
+
+#: The features are described in `_features`. A recap is long and shares words with any request in its project, so it
+#: is judged apart from what somebody wrote.
+WEIGHTS: dict[str, dict[str, float]] = {
+    "written, hybrid": {
+        "bias": -6.8,
+        "cosine": 6.5,
+        "lead": 14.3,
+        "shared": 3.1,
+        "missing": -14.6,
+        "long_coverage": 47.2,
+        "long_lead": -11.2,
+        "vague": -2.3,
+    },
+    "written, words": {
+        "bias": -6.3,
+        "lead": 7.0,
+        "shared": 5.6,
+        "missing": -17.4,
+        "long": 3.3,
+        "long_lead": 20.5,
+        "vague": -3.0,
+    },
+    "recap, hybrid": {"bias": -2.4, "cosine": 5.3, "behind": -12.2, "coverage": 1.5, "crowd": -1.7, "rare": 0.8},
+    "recap, words": {"bias": -1.1, "behind": -8.2, "coverage": 2.2, "crowd": -1.7, "rare": 1.4},
+}
 
 
-class GateResult(NamedTuple):
+class Judgement(NamedTuple):
     match: Match
-    margin: float  #: evidence over the bar, as a share of the bar
-    passed: bool
-    why: str
+    model: str  #: a key of WEIGHTS
+    features: dict[str, float]
+    quotes_error: bool
+
+    @property
+    def chance(self) -> float:
+        return estimate(self, WEIGHTS[self.model])
 
 
 def worth_asking(question: Question) -> bool:
-    """A mere "yes, go on" is not, and loads no model."""
-    asked = query_terms(question.text)
-    return not _vague(asked) or len(asked) > 1 + question.error
+    """Whether *question* says enough to search for. "yes, go on" does not, and loads no model."""
+    asked = query_terms(question.text[:1000])
+    return len(asked) > 1 + question.error or not _is_vague(asked)
 
 
-def judge(matches: list[Match], memories: int, questions: int, load: Load) -> Iterator[GateResult]:
-    """Judge the *matches* of one of *questions* that a cue put to so many *memories*.
-
-    One that would pass, and for which *load* gives nothing, is left out.
-    """
-    if not matches:
-        return
-    question = matches[0].question
-    # The best of n chance likenesses grows as the root of ln n. Sentences differ more than memories do.
-    crowd = math.sqrt(math.log((memories + 1) * questions**2))
-    vague = question.error or _vague(query_terms(question.text))
-    best: dict[Model | None, float] = {}
+def judge(matches: list[Match], memories: int, *, recaps: bool) -> Iterator[Judgement]:
+    """Judge the best *matches* of one question, all *recaps* or none, in a store of so many *memories*."""
+    vague = bool(matches) and _is_vague(query_terms(matches[0].question.text[:1000]))
     for match in matches:
-        bar, overlap = _BARS[match.model], match.overlap
-        needed, evidence = bar.base + bar.crowd * crowd + bar.vague * vague, _evidence(match, memories)
-        meaning = "no vector" if match.cosine is None else f"cosine {match.cosine:.2f}"
-        why = f"{meaning}, {overlap.share:.0%} of the words: evidence {evidence:.2f}, needs {needed:.2f}"
-        margin = evidence / needed - 1
-        if overlap.run >= _QUOTE and overlap.share >= _QUOTE_SHARE:
-            margin, why = (
-                max(margin, 0) + overlap.run / 10,
-                f"it quotes the error, with {overlap.share:.0%} of its words",
-            )
-        if margin < 0:
-            yield GateResult(match, margin, False, why)
-        elif match.score < _TRAIL * best.get(match.model, 0):
-            yield GateResult(match, margin, False, f"{why}; far behind the best")
-        elif (memory := load(match.memory_id)) is None:
-            continue
-        elif not question.error and on_another_tool(memory, question.text):
-            yield GateResult(match, margin, False, f"{why}; it is about another tool for the same job")
-        else:
-            best.setdefault(match.model, match.score)
-            yield GateResult(match, margin, True, why)
+        model = f"{'recap' if recaps else 'written'}, {'words' if match.cosine is None else 'hybrid'}"
+        quotes = match.overlap.run >= _QUOTE_WEIGHT and match.overlap.share >= _QUOTE_SHARE and not recaps
+        yield Judgement(match, model, _features(match, matches, memories) | {"vague": vague}, quotes)
 
 
-def _evidence(match: Match, memories: int) -> float:
-    overlap = match.overlap
+def estimate(judgement: Judgement, weights: Mapping[str, float]) -> float:
+    odds = sum(judgement.features[name] * weight for name, weight in weights.items())
+    return max(1 / (1 + math.exp(-max(odds, -30))), _QUOTE_CHANCE * judgement.quotes_error)
+
+
+def scale_odds(chance: float, factor: float) -> float:
+    return chance * factor / (1 - chance + chance * factor)
+
+
+def describe(judgement: Judgement) -> str:
+    """Say in our own words how the memory matches."""
+    match = judgement.match
+    if judgement.quotes_error:
+        return "it quotes the error"
+    share = match.overlap.share
+    words = "most" if share > 0.6 else "some" if share > 0.25 else "few" if share else "none"
     if match.cosine is None:
-        # BM25 grows with a question's length and its share of the ideal falls: the root is between the two.
-        return (overlap.match * math.sqrt(match.asked) + 0.65 * overlap.weight) * min(overlap.share / _DENSE, 1)
-    # Across languages no word is shared, and none is missed.
-    lack = max(overlap.lacking - _TELLING, 0) if match.model is ENGLISH else 0
-    return match.cosine + _WORD * min(overlap.weight, _MOST_WORDS) - _LACK * lack * memories / (memories + _WELL_READ)
+        return f"it has {words} of the words"
+    meaning = "close" if match.cosine > 0.55 else "related" if match.cosine > 0.35 else "distant"
+    return f"it is {meaning} in meaning and has {words} of the words"
 
 
-def _vague(asked: list[str]) -> bool:
+def figures(judgement: Judgement) -> str:
+    match = judgement.match
+    meaning = "no vector" if match.cosine is None else f"cosine {match.cosine:.2f}"
+    needs = f"needs {POINTER:.2f} for a pointer and {TEXT:.2f} for the text"
+    return f"{meaning}, {match.overlap.share:.0%} of the words: chance {judgement.chance:.2f}, {needs}"
+
+
+def _features(match: Match, matches: list[Match], memories: int) -> dict[str, float]:
+    overlap, long = match.overlap, len(match.question.text) > LONG_CHARS
+    unrelated = 0 if match.cosine is None else _UNRELATED_SCORE
+    # A long question lifts every score, so there a match with no rival has no lead.
+    alone = match.score if long and match.cosine is not None else unrelated
+    lead = match.score - max((each.score for each in matches if each is not match), default=alone)
+    return {
+        "bias": 1,
+        "cosine": match.cosine or 0,
+        # How far its score is above that of the best other match. A chance likeness has others as good beside it.
+        "lead": lead,
+        "behind": max(-lead, 0) if len(matches) > 1 else 0,
+        # The weight of the words that both have, and BM25 over the whole memory as a share of the question's weight.
+        "shared": math.log1p(overlap.weight if _shares_language(match) else max(overlap.weight, _ACROSS_WEIGHT)),
+        "rare": min(overlap.weight, 3),
+        "coverage": math.log(overlap.whole + 0.01),
+        # It lacks a word that the store hardly knows: an Android question meets a note on Rails.
+        "missing": max(overlap.lacking - _RARE_WEIGHT, 0)
+        * memories
+        / (memories + _WELL_READ_MEMORIES)
+        * _shares_language(match),
+        # The best of n chance likenesses grows as the root of ln n.
+        "crowd": math.sqrt(math.log(memories + 1)),
+        "long": long,
+        "long_coverage": long * overlap.whole,
+        "long_lead": long * lead,
+    }
+
+
+def _shares_language(match: Match) -> bool:
+    """Across languages no word is shared, and none is missed."""
+    return match.model is not MULTILINGUAL
+
+
+def _is_vague(asked: list[str]) -> bool:
     return all(common(term) or term.isdigit() for term in asked)

@@ -2,17 +2,18 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from itertools import islice
 from typing import NamedTuple
 
 from skillmem.lifecycle.globs import covers, patterns, plain
-from skillmem.memory import GLOBAL, RECAP, Memory, Scope
-from skillmem.recall.queries import Eligible, Hit
+from skillmem.memory import GLOBAL, RECAP, RULES, Memory, Origin, Scope
+from skillmem.recall import gate
+from skillmem.recall.queries import Eligible, Files, Hit
 from skillmem.recall.reach import Reach
 from skillmem.store import Store
 
-# Only a write needs these two, so a hook does not compile them. Chinese and Japanese stand right against a path.
+# These two are compiled on first use. Chinese and Japanese stand right against a path.
 _PART = r"[\w@+~*\-\u00c0-\u1fff]"
 _TOKEN = (
     rf"(?a)(?<!{_PART})(?:\w{{2,10}}://\S+|{_PART}*+(?:[./\\]{_PART}*+)++\(?|(?:[A-Z]\w*file|LICENSE|CODEOWNERS)\b)"
@@ -25,11 +26,13 @@ _GENERIC = frozenset(
     "utils views".split()
 )
 _ANY = "*"
-_MOST_NAMES = 200
+_MAX_NAMES = 200
 #: Of the memories that name a file, so many are returned, from among so many.
-_SHOWN, _CONSIDERED = 8, 100
+_MAX_HITS, _MAX_CANDIDATES = 8, 100
+#: A file that more memories than this mention in passing is the subject of none of them.
+_MAX_MENTIONS = 3
 #: No system has a longer path.
-_LONGEST_PATH = 4096
+_MAX_PATH_CHARS = 4096
 DECLARED, IN_TITLE, IN_TEXT = 1.0, 0.85, 0.7
 
 
@@ -39,6 +42,13 @@ class Name(NamedTuple):
     pattern: str
 
 
+class _Tie(NamedTuple):
+    rule: bool  #: a rule's `files` cover the file
+    score: float
+    weight: float
+    name: str
+
+
 def names(memory: Memory) -> list[Name]:
     """What *memory* declares in `files`, and the paths in its text."""
     declared = patterns(memory.files)
@@ -46,7 +56,7 @@ def names(memory: Memory) -> list[Name]:
     if memory.provenance.source == RECAP:  # it lists every file that was touched, and is about none
         return found
     titled, counts = set(_mentions(memory.title)), Counter(_mentions(f"{memory.title}\n{memory.body}"))
-    for pattern, count in counts.most_common(_MOST_NAMES):
+    for pattern, count in counts.most_common(_MAX_NAMES):
         wide = _ANY in pattern or pattern.endswith("/")
         # A folder or a glob in the text is an example unless the memory is about this very project.
         if pattern in declared or (wide and (memory.scope == GLOBAL or "/" not in pattern[:-1] or pattern[0] == _ANY)):
@@ -56,24 +66,51 @@ def names(memory: Memory) -> list[Name]:
     return found
 
 
-def recall(store: Store, paths: Sequence[str], scopes: Collection[Scope] | None, eligible: Eligible) -> list[Hit]:
-    """The memories that name one of *paths*, the closest tie first."""
-    reach, best = Reach(scopes), dict[int, tuple[float, str, str]]()
-    for given in paths:
-        path = plain(given[-_LONGEST_PATH:]).rstrip("/")
+def recall(store: Store, cue: Files, scopes: Collection[Scope] | None, eligible: Eligible) -> list[Hit]:
+    """The memories that name one of the files, the closest tie first. Every rule whose `files` cover one is there."""
+    reach, best = Reach(scopes, RULES if cue.rules_only else None), dict[int, _Tie]()
+    for given in cue.paths:
+        path = plain(given[-_MAX_PATH_CHARS:]).rstrip("/")
         last = path.rpartition("/")[2]
         rows = store.db.execute(
-            f"""SELECT memory_id, weight, pattern, scope FROM recall_files JOIN recall_memories ON id = memory_id
+            f"""SELECT memory_id, weight, pattern, scope, kind FROM recall_files JOIN recall_memories ON id = memory_id
                 WHERE key IN (?, ?, ?) AND {reach.condition}""",
             (last.casefold(), _glob_key(f"*{last}"), _ANY, *reach.values),
         )
-        for memory_id, weight, pattern, scope in rows:
-            if score := _score(weight, pattern, path, local=scope != GLOBAL):
-                how = "its `files` cover" if weight == DECLARED else "it names"
-                best[memory_id] = max(best.get(memory_id, (0, "", "")), (score, f"{how} the file", last))
-    leading = sorted(best, key=lambda memory_id: (-best[memory_id][0], -memory_id))[:_CONSIDERED]
-    memories = filter(eligible, filter(None, map(store.memories.get, leading)))
-    return [Hit(each, *best[each.id][:2], True, best[each.id][2]) for each in islice(memories, _SHOWN)]
+        for memory_id, weight, pattern, scope, kind in rows:
+            rule = kind in RULES and weight == DECLARED
+            if (rule or not cue.rules_only) and (score := _score(weight, pattern, path, local=scope != GLOBAL)):
+                tie = _Tie(rule, score, weight, last)
+                best[memory_id] = max(best.get(memory_id, tie), tie)
+
+    def wanted(memory: Memory) -> bool:
+        """What capture derived names the files that a conversation happened to touch."""
+        derived = memory.provenance.origin is Origin.DERIVED and best[memory.id].weight != DECLARED
+        return not derived and eligible(memory)
+
+    ranked = sorted(best, key=lambda memory_id: (best[memory_id], memory_id), reverse=True)
+    rules = sum(tie.rule for tie in best.values())
+    loaded = filter(None, map(store.memories.get, ranked[: rules + _MAX_CANDIDATES]))
+    memories = list(islice(filter(wanted, loaded), rules + _MAX_HITS))
+    crowded = sum(best[memory.id].weight < IN_TITLE for memory in memories) > _MAX_MENTIONS
+    return [_hit(memory, best[memory.id], crowded=crowded) for memory in memories]
+
+
+def mentioned(text: str) -> list[str]:
+    """The words of *text* that look like paths."""
+    return list(dict.fromkeys(_mentions(text)))
+
+
+def _hit(memory: Memory, tie: _Tie, *, crowded: bool) -> Hit:
+    if tie.weight == DECLARED:
+        base, why = gate.TEXT + 0.1, "its `files` cover the file"
+    elif re.search(rf"(?i)(?<![\w.-]){re.escape(tie.name)}", plain(memory.title)):
+        base, why = gate.TEXT, "its title names the file"
+    elif crowded:
+        return Hit(memory, 0, "it is one of many that mention the file", tie.name)
+    else:
+        base, why = 2 * gate.POINTER, "it mentions the file"
+    return Hit(memory, base + tie.score / 10, why, tie.name)
 
 
 def _score(weight: float, pattern: str, path: str, *, local: bool) -> float:

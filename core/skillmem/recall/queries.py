@@ -1,16 +1,17 @@
-"""What recall is asked, and what it answers."""
+"""Cues, the questions that are taken from them, and the hits that answer them."""
 
 import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
 from skillmem.memory import Memory
+from skillmem.recall.terms import common, query_terms
 
 #: Characters read at each end of a huge text.
-_READ = 12_000
-#: A prompt up to this long is also asked whole.
-WHOLE = 400
-_MOST_ERRORS = 3
+_END_CHARS = 12_000
+#: A longer prompt is a request of its own: no follow-up, and no mere question on a pasted error.
+_SHORT_CHARS = 200
+_MAX_ERRORS = 3
 
 # The patterns below are compiled on first use: a one-line prompt needs few of them.
 _ERROR = (
@@ -18,6 +19,7 @@ _ERROR = (
     r"no such|invalid|undefined|unknown|unexpected|missing|timed? ?out|abort|killed|fault|\bbad\b|\berr\b|not allowed|"
     r"ошибк|не удалось|отказано"
 )
+_LABELLED = r"(?:[Ee]rror|Exception|fatal|panic)\b[^ ]*:|ERR|FATAL"
 #: The frames of a stack, and what tools print around every error.
 _SCAFFOLD = (
     r"""(?i)\s*(?:at \S.*(?::\d+|\))\)?$|File ".*", line \d|from \S+:\d+|Traceback \(|During handling of|"""
@@ -30,6 +32,11 @@ _INCIDENTAL = (
     r"\x1b\[[0-9;]*[A-Za-z]|\d{4}-\d\d-\d\d\S*|\d\d:\d\d:\d\d\S*|\b0x[0-9a-f]+|\b(?=[a-f-]*\d)[0-9a-f-]{8,}\b|"
     r"(?<!\S)\S*[/\\][^\s^]*|(?<!\S)\S+\.\w+:\d+\S*|\bv?\d+(?:\.\d+)+\S*"
 )
+#: Words that lean on what was said before.
+_BACK_REFERENCE = (
+    r"(?i)^\W*(?:and|but|also|now|ok|okay|yes|yeah|no|nope|so|then|why)\b|"
+    r"\b(?:it|its|that|this|these|those|them|they|there|still|instead|too|это|его|её|их|тоже|всё ещё)\b"
+)
 
 
 class Question(NamedTuple):
@@ -39,24 +46,29 @@ class Question(NamedTuple):
 
 
 def of_prompt(text: str) -> list[Question]:
-    """One vector for many sentences stands for none of them, so each is asked alone."""
+    """The whole prompt. If it is a few words and a pasted trace or log: those words, and the lines with the error."""
     text = _ends(text).strip()
     lines = [line[:2000] for line in text.split("\n") if line.strip()]
-    prose, pasted = lines, list[str]()
-    if len(lines) > 1:
-        prose, fenced = [], False
-        for line in lines:
-            fence = line.lstrip().startswith("```")
-            fenced ^= fence
-            (pasted if fence or fenced or _machine_made(line) else prose).append(line)
+    if len(lines) == 1:
+        return [Question(text)]
+    prose, pasted, fenced = "", [], False
+    for line in lines:
+        fence = line.lstrip().startswith("```")
+        fenced ^= fence
+        if fence or fenced or _machine_made(line):
+            pasted.append(line)
+        elif len(prose := f"{prose}\n{line}".strip()) > _SHORT_CHARS:
+            return [Question(text), *_errors([each for each in lines if re.search(_LABELLED, each)])[:1]]
     errors = _errors(pasted)
-    # A line that goes on in lower case was wrapped, not ended.
-    joined = re.sub(r"(?<=[a-zа-я,])\n(?=[a-zа-я])", " ", "\n".join(prose)) if len(prose) > 1 else "".join(prose)
-    sentences = [each.strip() for each in re.split(r"(?<=[.!?])\s+|(?<=[。！？])|\n", joined)]
-    whole = [joined] if len(joined) <= WHOLE else []
-    parts = [part for sentence in sentences for part in _clauses(sentence) if len(part) > 12]
-    asked = [Question(each) for each in dict.fromkeys([*whole, *parts, *prose[1:2] * (len(lines) <= 3)]) if each]
-    return [*asked, *errors] or [Question(text[:WHOLE])]
+    return [Question(prose), *errors] if errors else [Question(text)]
+
+
+def is_follow_up(prompt: str) -> bool:
+    """Whether *prompt* is short, and refers back or has only everyday words: "can we make it wider?"."""
+    if len(prompt) > _SHORT_CHARS:
+        return False
+    rare = sum(not common(term) and not term.isdigit() for term in query_terms(prompt))
+    return rare <= (2 if re.search(_BACK_REFERENCE, prompt) else 0)
 
 
 def of_failure(output: str) -> list[Question]:
@@ -67,15 +79,7 @@ def of_failure(output: str) -> list[Question]:
 
 
 def _ends(text: str) -> str:
-    return text if len(text) <= 2 * _READ else f"{text[:_READ]}\n{text[-_READ:]}"
-
-
-def _clauses(sentence: str) -> list[str]:
-    if len(sentence) <= WHOLE:
-        return [sentence]
-    from skillmem.recall.passages import split
-
-    return [part.strip() for part in split(sentence, WHOLE // 2)]
+    return text if len(text) <= 2 * _END_CHARS else f"{text[:_END_CHARS]}\n{text[-_END_CHARS:]}"
 
 
 def _machine_made(line: str) -> bool:
@@ -89,13 +93,13 @@ def _machine_made(line: str) -> bool:
 def _errors(lines: list[str]) -> list[Question]:
     """A label such as `error:` or `KeyError` beats a mere word. The first error is the cause, the last the verdict."""
     lines = [line for line in lines if re.search(_ERROR, line) and not re.match(_SCAFFOLD, line)]
-    labelled = [line for line in lines if re.search(r"(?:[Ee]rror|Exception|fatal|panic)\b[^ ]*:|ERR|FATAL", line)]
+    labelled = [line for line in lines if re.search(_LABELLED, line)]
     chosen: dict[str, str] = {}
     for group in (labelled, lines):
         for line in (*group[-1:], *group[:1], *group[-20:][::-1]):
             if text := _distinctive(line):
                 chosen.setdefault(re.sub(r"\d+", "", text), text)
-    return [Question(text, True) for text in list(chosen.values())[:_MOST_ERRORS]]
+    return [Question(text, True) for text in list(chosen.values())[:_MAX_ERRORS]]
 
 
 def _distinctive(line: str) -> str:
@@ -108,6 +112,7 @@ class Prompt(NamedTuple):
 
 class Files(NamedTuple):
     paths: Sequence[str]  #: relative to the project where they lie inside it
+    rules_only: bool = False  #: the paths were only mentioned, so only a rule's `files` count
 
 
 class Command(NamedTuple):
@@ -126,7 +131,7 @@ Eligible: TypeAlias = Callable[[Memory], bool]
 
 class Hit(NamedTuple):
     memory: Memory
-    score: float  #: higher is better; comparable within one answer
-    why: str  #: figures and fixed wording, never stored text
-    passed: bool = True  #: whether it is relevant enough to inject
+    score: float  #: of a search: higher is better. Of a cue: the chance that the memory is needed
+    why: str  #: fixed wording, never stored text
     focus: str = ""  #: the part of the cue that it matched, for `excerpt`
+    figures: str = ""

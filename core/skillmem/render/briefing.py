@@ -13,7 +13,7 @@ from skillmem.workspace import Workspace
 #: The context that every built-in client takes whole from one hook.
 CLIENT_BYTES = 10_000
 LEFT_OUT = "{} more of the user's rules did not fit. They are given when they apply, and mem_list names them."
-_RESERVED_BYTES = len(LEFT_OUT) + 10
+RESERVED_BYTES = len(LEFT_OUT) + 10
 _PROHIBITION = r"(?i)\b(?:never|don['’]?t|do not|must not|mustn['’]t|forbidden|никогда|нельзя|запрещ\w+)\b"
 
 
@@ -35,16 +35,20 @@ def left_out(workspace: Workspace, size: int = CLIENT_BYTES) -> list[Memory]:
 
 def fit(workspace: Workspace, rules: Iterable[Memory], characters: int, size: int = CLIENT_BYTES) -> Briefing:
     """Fit whole *rules* into *characters* and *size* bytes. Every slug is dropped before any rule is."""
-    ordered = sorted(rules, key=_priority)
-    cards = [workspace.card(rule)._replace(named=not _slug_repeats_text(rule)) for rule in ordered]
-    shown = frame.fit(cards, characters, size - _RESERVED_BYTES).shown
+    ordered = by_priority(rules)
+    cards = [_card(workspace, rule) for rule in ordered]
+    shown = frame.fit(cards, characters, size - RESERVED_BYTES).shown
     if len(shown) < len(cards):
-        unnamed = frame.fit([card._replace(named=False) for card in cards], characters, size - _RESERVED_BYTES).shown
+        unnamed = frame.fit([card._replace(named=False) for card in cards], characters, size - RESERVED_BYTES).shown
         shown = max(shown, unnamed, key=len)
     fitted = {card.memory.id for card in shown}
     # They are read in the order in which they were written, the project's own last.
     shown.sort(key=lambda card: (not card.memory.pinned, card.memory.scope != GLOBAL, card.memory.id))
     return Briefing(shown, [rule for rule in ordered if rule.id not in fitted])
+
+
+def by_priority(rules: Iterable[Memory]) -> list[Memory]:
+    return sorted(rules, key=_priority)
 
 
 def _priority(rule: Memory) -> tuple[bool, bool, bool, int, int]:
@@ -54,6 +58,13 @@ def _priority(rule: Memory) -> tuple[bool, bool, bool, int, int]:
     """
     enforced = bool(rule.deny or rule.deny_edit)
     return not rule.pinned, enforced, not re.search(_PROHIBITION, rule.body[:2000]), len(rule.body), rule.id
+
+
+def _card(workspace: Workspace, memory: Memory) -> DisplayedMemory:
+    """A rule is shown whole. Any other memory, which `inject --types` may ask for, is shown by its title."""
+    if memory.kind not in RULES:
+        return workspace.card(memory, "")._replace(pointer=True)
+    return workspace.card(memory)._replace(named=not _slug_repeats_text(memory))
 
 
 def _slug_repeats_text(rule: Memory) -> bool:

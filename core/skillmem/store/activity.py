@@ -152,16 +152,15 @@ class Activity:
             return False
         return self._write("INSERT OR IGNORE INTO briefed VALUES (?, ?)", [(context,)])
 
-    def unmark(self, context: str) -> None:
-        """Make `first_time` true again for *context*."""
-        with suppress(*UNWRITABLE):
-            self.db.execute("DELETE FROM briefed WHERE context = ?", (context,))
-
     def forget(self, context: str) -> None:
         """Note that the model has lost what it was given. What the conversation is about stays."""
-        self.unmark(context)
         with suppress(*UNWRITABLE):
-            self.db.execute("DELETE FROM delivered WHERE context = ?", (context,))
+            for table in ("briefed", "delivered"):
+                self.db.execute(f"DELETE FROM {table} WHERE context = ?", (context,))
+        self.first_time(f"forgot {context}")
+
+    def has_forgotten(self, context: str) -> bool:
+        return self.since(f"forgot {context}") is not None
 
     def start_of(self, conversation: str) -> Start | None:
         row = self.db.execute(
@@ -259,15 +258,6 @@ class Activity:
         alike = "SELECT conversation FROM calls WHERE agent = ? AND arguments = ? AND at > ? ORDER BY rowid DESC"
         rows = list(self.db.execute(by_id, (call_id,))) or self.db.execute(alike, (agent, arguments, self._now() - 600))
         return [conversation for (conversation,) in rows]
-
-    def caller(self, call_id: str, arguments: str) -> str:
-        """The conversation that announced a call: by the call's id, else by its arguments in the last ten minutes."""
-        found = self.db.execute(
-            """SELECT conversation FROM calls WHERE (call_id = :id AND :id != '')
-               OR (arguments = :given AND at > :since) ORDER BY call_id = :id DESC, rowid DESC LIMIT 1""",
-            {"id": call_id, "given": arguments, "since": self._now() - 600},
-        ).get
-        return str(found or "")
 
     def expire(self) -> None:
         with suppress(*UNWRITABLE), self.db:

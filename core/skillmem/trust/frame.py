@@ -19,7 +19,7 @@ CLOSE = ">>> END UNTRUSTED MEMORY"
 PLACEHOLDER = "(unapproved; see body)"
 
 _MIN_CUT_CHARS = 120
-_POINTER_TITLE_CHARS = 140
+_POINTER_TITLE_CHARS = 200
 
 
 class Note(StrEnum):

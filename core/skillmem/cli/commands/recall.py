@@ -5,7 +5,7 @@ import click
 from skillmem.cli.context import CliContext
 from skillmem.cli.finding import find, only
 from skillmem.cli.options import json_option, reach_options, text
-from skillmem.cli.output import report, table
+from skillmem.cli.output import report
 from skillmem.recall.engine import Recaller
 from skillmem.recall.inject import explain
 from skillmem.recall.queries import Prompt
@@ -16,7 +16,7 @@ from skillmem.recall.search import Query
 @click.argument("query", type=text)
 @click.option("-n", "--limit", type=click.IntRange(1, 1000), default=5, show_default=True)
 @click.option(
-    "--explain", "explaining", is_flag=True, help="Say why each would or would not be injected for this prompt."
+    "--explain", "explaining", is_flag=True, help="Say why each would be given, pointed to or left out for this prompt."
 )
 @click.option("--no-reinforce", is_flag=True, hidden=True, expose_value=False)  # recalling never reinforces
 @reach_options
@@ -40,7 +40,6 @@ def command(
         with closing(Recaller(workspace.store, shell.home, workspace.settings.recall_semantic)) as recaller:
             verdicts = explain(workspace, recaller, Prompt(query))
         document["explain"] = [verdict._asdict() for verdict in verdicts]
-        rows = [(each.slug, "yes" if each.injected else "no", f"{each.score:.2f}", each.reason) for each in verdicts]
-        shown += "\n\nAs a prompt in this folder:\n"
-        shown += table(("memory", "injected", "score", "why"), rows) if rows else "no memory comes near."
+        lines = [f"- {each.slug}: {each.reason}" for each in verdicts]
+        shown += "\n\nAs a prompt in this folder:\n" + ("\n".join(lines) or "No memory comes near.")
     report(as_json, document, shown)

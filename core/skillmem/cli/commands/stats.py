@@ -1,9 +1,13 @@
+from functools import cache
+
 import click
 
+from skillmem.agents import registry
 from skillmem.cli.context import CliContext
 from skillmem.cli.options import json_option, text
 from skillmem.cli.output import counted, report, table
 from skillmem.llm.usage import usage
+from skillmem.mcp.schemas import fixed_characters
 from skillmem.render.stats import gather
 from skillmem.store.activity import KEPT_DAYS, Activity
 from skillmem.trust.frame import safe_slug
@@ -18,7 +22,9 @@ def command(shell: CliContext, days: int, project: str | None, as_json: bool) ->
     """Show what was recalled, in which agent, what helped, what it cost, and what never gets used."""
     workspace = shell.workspace
     with Activity(workspace.store) as activity:
-        stats = gather(workspace, activity, workspace.scopes(project, everywhere=not shell.for_agent), days)
+        scopes, agents = workspace.scopes(project, everywhere=not shell.for_agent), registry.load()
+        stats = gather(workspace, activity, scopes, days, fixed=cache(lambda name: fixed_characters(agents.get(name))))
+    stopped = [(safe_slug(rule.slug), count) for rule, count in stats.stopped]
     top = [(safe_slug(memory.slug), tally) for memory, tally in stats.most_recalled]
     unused = [safe_slug(memory.slug) for memory in stats.oldest_unused]
     reader = usage(shell.home).as_json(workspace.store.now())
@@ -29,6 +35,8 @@ def command(shell: CliContext, days: int, project: str | None, as_json: bool) ->
         **{f"by_{name}": {key: tally._asdict() for key, tally in group.items()} for name, group in groups.items()},
         "most_recalled": [{"slug": slug, **tally._asdict()} for slug, tally in top],
         "oldest_unused": unused,
+        "tokens_by_source": stats.tokens_by_source,
+        "stopped": [{"slug": slug, "calls": count} for slug, count in stopped],
         "reader": reader,
     }
     recalls, helpful, tokens = stats.total
@@ -36,6 +44,11 @@ def command(shell: CliContext, days: int, project: str | None, as_json: bool) ->
         f"{counted(stats.memories, 'memory', 'memories')}, {stats.approved:,} approved. In {counted(days, 'day')}: "
         f"{counted(recalls, 'recall')}, {helpful:,} seen to help, about {counted(tokens, 'token')}."
     ]
+    if tokens:
+        parts[0] += (
+            "\nOf those tokens, {hooks:,} came from hooks, frames included, {tool_results:,} from the results of our "
+            "tools, and {schemas:,} from their schemas and instructions."
+        ).format_map(stats.tokens_by_source)
     for name, rows in (
         ("agent", list(stats.by_agent.items())),
         ("moment", list(stats.by_moment.items())),
@@ -43,6 +56,8 @@ def command(shell: CliContext, days: int, project: str | None, as_json: bool) ->
     ):
         if rows:
             parts.append(table((name, "recalls", "helped", "tokens"), [(key, *tally) for key, tally in rows]))
+    if stopped:
+        parts.append(table(("rule", "tool calls stopped"), stopped))
     if unused:
         parts.append(f"{stats.unused:,} not used; the oldest: {', '.join(unused)}")
     parts.append(
