@@ -79,8 +79,8 @@ def test_a_pattern_that_would_block_too_much_or_nothing_is_refused(world, patter
         world.save("rule", RULE, deny=(pattern,))
 
 
-def refusal(world, tool="Bash", folder=None, **arguments):
-    reply = world.hook("PreToolUse", "chat", folder=folder, tool_name=tool, tool_input=arguments)
+def refusal(world, tool="Bash", folder=None, conversation="chat", **arguments):
+    reply = world.hook("PreToolUse", conversation, folder=folder, tool_name=tool, tool_input=arguments)
     assert "not recalling" not in reply.get("systemMessage", "")
     return reply["permissionDecisionReason"] if reply.get("permissionDecision") == "deny" else None
 
@@ -95,7 +95,19 @@ def test_the_owner_sees_the_pattern_and_the_agent_is_given_the_rule(world, owner
     assert 'blocks the commands: "git push * main"' in owner("remember", RULE, "--deny", "git push * main")
     assert RULE in refusal(world, command=PUSH)
     assert refusal(world, command="git push origin topic") is None
-    assert refusal(world, command=PUSH, folder=world.sandbox.repository("other")) is None
+    assert refusal(world, command=PUSH, folder=world.sandbox.repository("other"), conversation="other") is None
+
+
+@pytest.mark.parametrize("isolated", [False, True])
+def test_rules_hold_where_a_conversation_began_and_where_its_shell_is(world, isolated):
+    other = world.sandbox.repository("other")
+    world.rule("main", RULE, deny=("git push * main",))
+    world.rule("pnpm", "Use pnpm here.", deny=("npm install",), folder=other)
+    if isolated:
+        world.cli("config", "projects.isolated", other)
+    world.context("SessionStart", "chat")
+    assert RULE in refusal(world, command=PUSH, folder=other)
+    assert ("Use pnpm here." in refusal(world, command="npm install", folder=other)) is not isolated
 
 
 def test_the_owner_is_warned_of_a_pattern_that_blocks_what_the_rule_asks_for(owner):

@@ -39,7 +39,9 @@ def blocking_rule(workspace: Workspace, tool: Tool, folder: Path | None) -> Memo
 
 
 def refusal(workspace: Workspace, rule: Memory) -> str:
-    """Return what the agent is told in place of the tool's result."""
+    """Return what an agent in *workspace* is told in place of the tool's result."""
+    if rule.scope not in workspace.scopes() and workspace.isolated(rule.scope):
+        return "skillmem blocked this call, because it breaks a rule of the user's for this folder. Ask the user."
     return (
         "skillmem blocked this call, because it breaks a rule of the user's. Follow the rule, or ask the user. "
         f"Do not look for another way to do the same.\n{render([workspace.card(rule)._replace(notes=(), named=False)])}"

@@ -126,7 +126,7 @@ def answer(
             return HookResult(agent.reply(event, Reply(deny=denial)))
         if event.attended and _started_by_another_agent(agent, agents, env):
             event = replace(event, attended=False)
-        turn = EventHandler(resources, agent, event, env)
+        turn = EventHandler(resources, agent, event, env, list(agents.values()))
         if denial := _denial_by_rule(turn):
             return HookResult(agent.reply(event, Reply(deny=denial)))
         reply = turn.reply(deadline)
@@ -166,17 +166,18 @@ def _denial(event: Event) -> str:
 
 def _denial_by_rule(turn: EventHandler) -> str:
     """Return the refusal if an approved rule blocks this tool call. A pause does not lift it."""
-    event, workspace = turn.event, turn.workspace
+    event = turn.event
     if event.moment is not Moment.BEFORE_TOOL or event.tool is None:
         return ""
     from skillmem.hooks import deny
 
-    rule = deny.blocking_rule(workspace, event.tool, event.folder)
-    if rule is None:
-        return ""
-    if turn.records:
-        turn.activity.record_denial(turn.agent.NAME, event.conversation, rule.id)
-    return deny.refusal(workspace, rule)
+    # The rules of the project where the conversation began hold, and so do those of the one that its shell is in.
+    for workspace in dict.fromkeys((turn.workspace, turn.here)):
+        if rule := deny.blocking_rule(workspace, event.tool, event.folder):
+            if turn.records:
+                turn.activity.record_denial(turn.agent.NAME, event.conversation, rule.id)
+            return deny.refusal(turn.workspace, rule)
+    return ""
 
 
 def _started_by_another_agent(agent: Agent, agents: Mapping[str, Agent], env: Mapping[str, str]) -> bool:
