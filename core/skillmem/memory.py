@@ -60,6 +60,7 @@ class SourceKind(StrEnum):
     """The part of `Provenance.source` before its first colon. The values are stored."""
 
     RECAP = "recap"
+    INSTRUCTION = "instruction"  #: a rule that capture found in the person's own messages
     IMPORT = "import"
     PACK = "pack"
     SYNC = "sync"

@@ -95,6 +95,7 @@ def test_the_owner_sees_the_pattern_and_the_agent_is_given_the_rule(world, owner
     assert 'blocks the commands: "git push * main"' in owner("remember", RULE, "--deny", "git push * main")
     assert RULE in refusal(world, command=PUSH)
     assert refusal(world, command="git push origin topic") is None
+    assert "stopped" in world.cli("stats").lower()
     assert refusal(world, command=PUSH, folder=world.sandbox.repository("other"), conversation="other") is None
 
 

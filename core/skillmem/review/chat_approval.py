@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from skillmem.errors import Refused
-from skillmem.memory import RULES, Memory, Origin, Provenance
+from skillmem.memory import RULES, Memory, Origin, Provenance, SourceKind
 from skillmem.store.activity import Activity
 from skillmem.store.memories import Selection
 from skillmem.store.offers import OfferCodes
@@ -31,8 +31,6 @@ _CLOCK_DRIFT_SECONDS = 300
 #: A client cuts a long notice, and the owner must see all that they approve.
 MAX_NOTICE_CHARS = 3_000
 MAX_OFFERS_AT_ONCE = 3
-#: The source of a rule that capture found in the person's own messages.
-_INSTRUCTION = "instruction"
 _USE_REVIEW = "Run `skillmem review` in a terminal of your own."
 
 
@@ -91,7 +89,7 @@ def offer(workspace: Workspace, activity: Activity, agent: str, conversation: st
             how = [f"To approve it, run `skillmem {command}` in a terminal of your own."]
         if proposal:
             what = "a change waits for you"
-        elif memory.provenance.source == _INSTRUCTION:
+        elif memory.provenance.source_kind is SourceKind.INSTRUCTION:
             what = "you said this, and it could be a rule"
         else:
             what = "the agent saved a rule, unapproved so far"
@@ -187,7 +185,7 @@ def _waiting(
 
     def overheard(rule: Memory) -> bool:
         """Capture may find a rule after its conversation has ended, so it is offered once in any."""
-        if (rule.provenance.origin, rule.provenance.source) != (Origin.DERIVED, _INSTRUCTION):
+        if (rule.provenance.origin, rule.provenance.source_kind) != (Origin.DERIVED, SourceKind.INSTRUCTION):
             return False
         return _within(rule.updated_at, store.now(), 2 * VALID_SECONDS) and not codes.was_offered_anywhere(rule.digest)
 
