@@ -16,17 +16,17 @@ from skillmem.store import Store
 if TYPE_CHECKING:
     from skillmem.recall.index import Totals
 
-_K1, _B, _TITLE = 1.2, 0.75, 2
+_K1, _B, _TITLE_WEIGHT = 1.2, 0.75, 2
 #: What a synonym is worth beside the word itself.
-_SYNONYM = 0.65
+_SYNONYM_WEIGHT = 0.65
 #: Rarity is judged as if the store also held this many passages of ordinary notes, in which an everyday word and any
 #: other word have these shares. In a store of five memories it is all there is to go by; in a large one it is nothing.
-_PRIOR, _COMMON_SHARE, _RARE_SHARE, _PRIOR_LENGTH = 300, 0.06, 0.003, 60
-#: Past this many passages the scale stays put, or a word of the same frequency would weigh less as a store grows.
-_LARGE, _HEAVIEST = 3300, 1.2
+_PRIOR_PASSAGES, _COMMON_SHARE, _RARE_SHARE, _PRIOR_LENGTH = 300, 0.06, 0.003, 60
+#: Past this many passages the scale is fixed, or a word of the same frequency would weigh less as a store grows.
+_LARGE_PASSAGES, _MAX_WEIGHT = 3300, 1.2
 #: FTS5 ranks every passage that has a word of the query, so the commonest words are left out past this many passages.
 _POSTINGS = 700
-_ENOUGH = 10
+_ENOUGH_MEMORIES = 10
 _PASSAGES_PER_MEMORY = 2
 #: Of a query's terms, the first so many are weighed, and the heaviest so many are searched for.
 _WEIGHED_TERMS, _MAX_TERMS = 400, 48
@@ -54,9 +54,9 @@ class LexicalSearch:
     def __init__(self, store: Store, totals: "Totals") -> None:
         self._db = store.db
         self.totals = totals
-        self._size = totals.passages + _PRIOR
+        self._size = totals.passages + _PRIOR_PASSAGES
         self._length = (totals.terms + _PRIOR_LENGTH) / (totals.passages + 1)
-        self._unseen = math.log(min(self._size, _LARGE) / (_PRIOR * _RARE_SHARE))
+        self._unseen = math.log(min(self._size, _LARGE_PASSAGES) / (_PRIOR_PASSAGES * _RARE_SHARE))
         self._counts: dict[str, int] = {}
         self._sizes: dict[tuple[str, tuple[str, ...]], int] = {}
 
@@ -76,8 +76,8 @@ class LexicalSearch:
 
     def weight(self, term: str) -> float:
         """IDF, scaled so that a word that no memory has weighs about 1 in a store of any size."""
-        imagined = _PRIOR * (_COMMON_SHARE if common(term) or term.isdigit() else _RARE_SHARE)
-        return min(math.log(self._size / (self.count(term) + imagined)) / self._unseen, _HEAVIEST)
+        prior = _PRIOR_PASSAGES * (_COMMON_SHARE if common(term) or term.isdigit() else _RARE_SHARE)
+        return min(math.log(self._size / (self.count(term) + prior)) / self._unseen, _MAX_WEIGHT)
 
     def weigh(self, asked: Iterable[str], incidental: Collection[str] = ()) -> dict[str, float]:
         """The heaviest of the terms *asked*, which may be a Counter. Those that are *incidental* count half."""
@@ -114,14 +114,18 @@ class LexicalSearch:
         waiting = sorted(filter(self.count, weights), key=self.count)
         budget = max(_POSTINGS, self.totals.passages // 100, 10 * limit) * (4 if alone or thorough else 1)
         used, found = list[str](), list[int]()
-        while waiting and len({each >> SHIFT for each in found}) < _ENOUGH:
+        while waiting and len({each >> SHIFT for each in found}) < _ENOUGH_MEMORIES:
             spent = 0
             while waiting and (not spent or spent + self.count(waiting[0]) <= budget):
                 spent += self.count(waiting[0])
                 used.append(waiting.pop(0))
             found = _ranked(self._db, _any_of(used), reach, limit)
-        if alone and len(found) < _ENOUGH and (others := [other for term in weights for other in synonyms(term)]):
-            found += _ranked(self._db, _any_of(others), reach, _ENOUGH)
+        if (
+            alone
+            and len(found) < _ENOUGH_MEMORIES
+            and (others := [other for term in weights for other in synonyms(term)])
+        ):
+            found += _ranked(self._db, _any_of(others), reach, _ENOUGH_MEMORIES)
         return found
 
     def overlaps(
@@ -133,10 +137,10 @@ class LexicalSearch:
         """
         total = sum(weights.values()) or 1
         scale = (_K1 + 1) / total
-        stand_ins = {
-            term: self._stand_ins(term, weight) for term, weight in weights.items() if alone and synonyms(term)
+        substitutes = {
+            term: self._substitutes(term, weight) for term, weight in weights.items() if alone and synonyms(term)
         }
-        sought = {*weights, *(other for each in stand_ins.values() for other in each)}
+        sought = {*weights, *(other for each in substitutes.values() for other in each)}
         heaviest_first = sorted(weights, key=lambda term: -weights[term])
         sequence, found = terms(quoted)[:60], {}
         memory_counts, memory_lengths = defaultdict[int, list[str]](list), Counter[int]()
@@ -147,11 +151,11 @@ class LexicalSearch:
             in_title, in_body = (list(filter(sought.__contains__, text.split())) for text in (title, body))
             memory_counts[passage >> SHIFT] += in_body if passage >> SHIFT in memory_lengths else in_title + in_body
             memory_lengths[passage >> SHIFT] += length
-            counts = Counter(in_title * (_TITLE if alone else 1) + in_body)
+            counts = Counter(in_title * (_TITLE_WEIGHT if alone else 1) + in_body)
             saturated = _saturate(counts, length / self._length)
             gains = {term: weights[term] * each for term, each in saturated.items() if term in weights}
             match, present = sum(gains.values()), sum(weights[term] for term in gains)
-            for term, others in stand_ins.items():
+            for term, others in substitutes.items():
                 for other in others.keys() & saturated.keys():
                     gains[term] = max(gains.get(term, 0), others[other] * saturated[other])
             lacking = next((weights[term] for term in heaviest_first if term not in counts), 0)
@@ -163,8 +167,8 @@ class LexicalSearch:
             wholes[memory_id] = scale * sum(weights.get(term, 0) * each for term, each in saturated.items())
         return {passage: overlap._replace(whole=wholes[passage >> SHIFT]) for passage, overlap in found.items()}
 
-    def _stand_ins(self, term: str, weight: float) -> dict[str, float]:
-        return {other: _SYNONYM * min(weight, self.weight(other)) for other in synonyms(term)}
+    def _substitutes(self, term: str, weight: float) -> dict[str, float]:
+        return {other: _SYNONYM_WEIGHT * min(weight, self.weight(other)) for other in synonyms(term)}
 
 
 def _saturate(counts: Counter[str], relative_length: float) -> dict[str, float]:
@@ -201,7 +205,7 @@ def _any_of(phrases: Iterable[str]) -> str:
 def _ranked(db: apsw.Connection, query: str, reach: Reach, limit: int) -> list[int]:
     rows = db.execute(
         f"""SELECT recall_words.rowid FROM {_JOIN} WHERE recall_words MATCH ? AND {reach.condition}
-            ORDER BY bm25(recall_words, {_TITLE}), 1 DESC LIMIT ?""",
+            ORDER BY bm25(recall_words, {_TITLE_WEIGHT}), 1 DESC LIMIT ?""",
         (query, *reach.values, 10 * limit),
     )
     # One long memory must not take every place.

@@ -1,14 +1,18 @@
-"""Cutting a memory into parts that are searched on their own, and showing the part that matched."""
+"""Cut a memory into passages that are searched on their own, and show the part that matched."""
 
+import math
 import re
+from bisect import bisect_right
+from collections import Counter
+from itertools import accumulate, chain
 
 from skillmem.memory import Memory
-from skillmem.recall.terms import query_terms, terms
+from skillmem.recall.terms import common, query_terms, terms
 
 #: A passage's id is its memory's id, shifted by this, plus its number.
 SHIFT = 12
 #: About as many characters as the English model reads at once.
-_PASSAGE = 1000
+_PASSAGE_CHARS = 1000
 _GAP = "…"
 _BREAKS = ("\n\n", "\n", ". ", "。", " ")
 _LABEL = re.compile(r"^(?=\*\*(trigger|steps|outcome|lessons):\*\*)", re.MULTILINE)
@@ -29,8 +33,8 @@ def split(text: str, size: int) -> list[str]:
 
 
 def passages(body: str) -> list[str]:
-    """The parts of *body* that are indexed and embedded. Words strewn over a long text are no match."""
-    return split(body, max(_PASSAGE, len(body) >> (SHIFT - 1)))
+    """The parts of *body* that are indexed and embedded. Words far apart in a long text are a weak match."""
+    return split(body, max(_PASSAGE_CHARS, len(body) >> (SHIFT - 1)))
 
 
 def excerpt(memory: Memory, query: str, limit: int) -> str:
@@ -54,27 +58,34 @@ def excerpt(memory: Memory, query: str, limit: int) -> str:
 
 
 def _window(text: str, wanted: set[str], limit: int) -> str:
-    """The stretch of *text* that holds most of *wanted*; a term counts for less the more often the text has it."""
+    """The part of *text* that best matches *wanted*, with a mark where it is cut."""
     room = limit - 2 * len(_GAP)
     if room < 8:
         return text[: max(limit, 0)]
-    pieces = split(text, min(200, max(room // 4, 8)))
+    start, end = 0, len(text)
+    if len(text) > 8 * (wide := max(room, _PASSAGE_CHARS // 2)):  # a coarse pass first is several times as fast
+        start, end = _best_span(text, wanted, 4 * wide)
+    first, last = _best_span(text[start:end], wanted, room, max_piece=200)
+    return _GAP * (start + first > 0) + text[start + first : start + last].strip() + _GAP * (start + last < len(text))
+
+
+def _best_span(text: str, wanted: set[str], room: int, max_piece: int = 10**9) -> tuple[int, int]:
+    """The offsets of the *room* characters that hold most of *wanted*. Frequent and everyday terms count for less."""
+    pieces = split(text, min(max_piece, max(room // 4, 8)))
+    offsets = [0, *accumulate(map(len, pieces))]
     found = [wanted.intersection(terms(piece)) for piece in pieces]
-    worth = {term: count**-0.5 for term in wanted if (count := sum(term in each for each in found))}
+    counts = Counter(chain.from_iterable(found))
+    worth = {term: count**-0.5 / (2 if common(term) else 1) for term, count in counts.items()}
 
     def reach(first: int) -> int:
-        last, used = first, 0
-        while last < len(pieces) and (used := used + len(pieces[last])) <= room:
-            last += 1
-        return last
+        return bisect_right(offsets, offsets[first] + room) - 1
 
     def value(first: int) -> float:
-        return sum(worth[term] for term in sorted(set().union(*found[first : reach(first)])))
+        return math.fsum(worth[term] for term in set().union(*found[first : reach(first)]))
 
-    # A stretch starts just before a match, since the answer usually follows the words that name the problem.
+    # A span starts just before a match, since the answer usually follows the words that name the problem.
     starts = [0, *(max(number - 1, 0) for number, each in enumerate(found) if each)]
     first = max(starts, key=value)
     while first and reach(first - 1) == len(pieces):
         first -= 1
-    last = reach(first)
-    return _GAP * (first > 0) + "".join(pieces[first:last]).strip() + _GAP * (last < len(pieces))
+    return offsets[first], offsets[reach(first)]

@@ -1,11 +1,11 @@
-"""Fusing words and meaning into one score. Scores are added, not ranks: the gate needs to know how good the best is."""
+"""Rank memories by words and meaning. Scores are added, not ranks: the gate needs to know how good the best is."""
 
 import re
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from skillmem.recall.lexical import LexicalSearch, Overlap
-from skillmem.recall.models import Model
+from skillmem.recall.models import MULTILINGUAL, Model
 from skillmem.recall.passages import SHIFT
 from skillmem.recall.queries import Question
 from skillmem.recall.reach import Reach
@@ -30,9 +30,13 @@ _SHORT_CHARS, _EMBEDDED_CHARS = 300, 200
 _REMEASURED, _OPENING_PASSAGES = 12, 6
 #: What full agreement in words adds to a cosine: little in a one-line question, and more for each further rare word.
 _MIN_WORDS, _MAX_WORDS, _WORDS_PER_WEIGHT, _ONE_LINE_WEIGHT = 0.1, 1.5, 0.04, 6
+#: The multilingual model is weak on technical terms, so beside it words count this much more.
+_MULTILINGUAL_WORDS = 0.2
 #: A passage with no vector is given the cosine of the last candidate, or with too few of them the first figure.
 #: Full agreement in words adds the second.
-_ORDINARY_COSINE, _GUESSED_COSINE = 0.3, 0.3
+_ORDINARY_COSINE, _GUESSED_COSINE = 0.3, 0.2
+#: A passage is an exact match if it has this share of a question's words, and they weigh this much or are keywords.
+_EXACT_SHARE, _EXACT_WEIGHT = 0.9, 2.5
 #: Texts in two languages cannot agree in words, so they are given what a fair match has from them.
 _ACROSS = 0.05
 
@@ -54,7 +58,8 @@ def rank(
     """The memories near *question*, best first, however long it is. It looks far enough to be sure of *limit*."""
     wanted, long = max(_CANDIDATES, 2 * limit), len(question.text) > _SHORT_CHARS
     weights, wordings = _read_long(question, words) if long else _read_short(question, words)
-    by_words = words.nearest(weights, reach, wanted if meaning else 3 * wanted, alone=not meaning, thorough=long)
+    thorough = long or question.typed
+    by_words = words.nearest(weights, reach, wanted if meaning else 3 * wanted, alone=not meaning, thorough=thorough)
     near = meaning.near(wordings, reach, by_words, wanted) if meaning else {}
     nearest = {each >> SHIFT: near[each] for each in sorted(near, key=lambda each: near[each].cosine)}
     cosines = sorted((each.cosine for each in nearest.values()), reverse=True)
@@ -65,18 +70,20 @@ def rank(
         leading = [*list(dict.fromkeys(each >> SHIFT for each in by_words))[:_REMEASURED], *by_meaning]
         passages |= {(each << SHIFT) + number for each in leading for number in range(_OPENING_PASSAGES)}
     overlaps = words.overlaps(weights, passages, question.text if question.error else "", alone=not near)
-    asked = sum(weights.values())
+    asked, keywords = sum(weights.values()), not long and len(question.text.split()) <= _KEYWORDS
     words_weight = min(_MIN_WORDS + _WORDS_PER_WEIGHT * max(asked - _ONE_LINE_WEIGHT, 0), _MAX_WORDS)
     best: dict[int, Match] = {}
     for passage, overlap in overlaps.items():
-        memory_id = passage >> SHIFT
+        memory_id, number = divmod(passage, 1 << SHIFT)
         cosine, model, across = nearest.get(memory_id, (None, None, False))
         score = (overlap.loose + overlap.whole) / 2 if long else overlap.loose
         if near:
-            guess = 0 if passage in near else ordinary + _GUESSED_COSINE * overlap.match
-            score = max(cosine or 0, guess) + words_weight * score + _ACROSS * across
+            # A vector may be of a sample only, and one name in a long text hardly moves it.
+            exact = overlap.share > _EXACT_SHARE and (keywords or overlap.weight > _EXACT_WEIGHT)
+            guess = ordinary + _GUESSED_COSINE * overlap.match * (1 + exact) if exact or passage not in near else 0
+            weight = words_weight + _MULTILINGUAL_WORDS * (model is MULTILINGUAL and not across)
+            score = max(cosine or 0, guess) + weight * score + _ACROSS * across
         if memory_id not in best or score > best[memory_id].score:
-            number = passage - (memory_id << SHIFT)
             best[memory_id] = Match(memory_id, score, overlap, cosine, model, question, asked, number)
     return sorted(best.values(), key=lambda match: (-match.score, -match.memory_id))
 

@@ -1,4 +1,4 @@
-"""Ranked results for somebody who asked. There is no gate here: the asker judges."""
+"""Search on request, as the CLI, the tools and the API do it. No gate applies: the asker judges."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from skillmem.recall.reach import Reach
 from skillmem.store.memories import Selection
 from skillmem.workspace import Workspace
 
-LONGEST_QUERY = 100_000
+MAX_QUERY_CHARS = 100_000
 #: A strength of 2 adds 11% to a score and one of 0.5 takes off 10%: enough to order twins, and no more.
 STRENGTH_EXPONENT = 0.15
 #: Strength reorders, and expired memories are dropped, so more are asked for: a few, and if those are used up, many.
@@ -59,8 +59,8 @@ def weighted(score: float, standing: Strength) -> float:
 
 def search(workspace: Workspace, ranker: Ranker, query: Query) -> Results:
     """Archived and failing memories are found too, and marked when shown. Expired ones are not."""
-    if len(query.text) > LONGEST_QUERY:
-        raise BadInput(f"The query has {len(query.text):,} characters; the limit is {LONGEST_QUERY:,}.")
+    if len(query.text) > MAX_QUERY_CHARS:
+        raise BadInput(f"The query has {len(query.text):,} characters; the limit is {MAX_QUERY_CHARS:,}.")
     text = query.text.encode("utf-8", "replace").decode()
     now = workspace.store.now()
     if query.since is not None or query.until is not None:

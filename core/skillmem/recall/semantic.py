@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import apsw
 
@@ -34,6 +34,8 @@ class SemanticSearch:
         self._store, self._models = store, models
         self._vectors: Vectors | None = None
         self._matrices: dict[int, VectorMatrix] = {}
+        #: By model: the last question and its vector. A hook may ask it again with another reach.
+        self._last: dict[str, tuple[tuple[str, ...], Any]] = {}
         self._usable: list[Installed] = []
         self._ready: dict[Installed, int] = {}
         self._foreign_in_reach = False
@@ -95,7 +97,9 @@ class SemanticSearch:
             if model not in self._matrices:
                 self._matrices = {key: each for key, each in self._matrices.items() if vectors.writes(key)}
                 self._matrices[model] = vector_matrix.VectorMatrix(vectors, model)
-            question, floor = embedding.embed_question(encoder, wordings), installed.model.floor
+            if self._last.get(installed.key, ((), None))[0] != tuple(wordings):
+                self._last[installed.key] = tuple(wordings), embedding.embed_question(encoder, wordings)
+            question, floor = self._last[installed.key][1], installed.model.floor
             role, asked_foreign = MULTILINGUAL if installed.model is MULTILINGUAL else ENGLISH, foreign(wordings[0])
             for passage, cosine, is_foreign in self._matrices[model].nearest(
                 question, reach, foreign_only, limit, also

@@ -9,7 +9,7 @@ from skillmem.memory import Kind, State
 from skillmem.recall.periods import parse_period
 from skillmem.render import json_views
 from skillmem.store.memories import Selection
-from skillmem.trust.frame import render
+from skillmem.trust.frame import render, safe_slug
 
 
 @click.command()
@@ -49,5 +49,10 @@ def command(
         total, page = memories.count(selection), list(memories.select(selection, limit=limit))
     cards = [workspace.card(memory, "") for memory in page]
     more = f"\n\n{len(page):,} of {total:,}; --limit shows more." if total > len(page) else ""
+    approved_by: dict[str, list[str]] = {}
+    for card in cards:
+        if card.approved and not workspace.for_agent and (name := workspace.approver(card.memory)):
+            approved_by.setdefault(name, []).append(safe_slug(card.memory.slug))
+    more = "".join(f"\n\nApproved by {name}: {', '.join(slugs)}" for name, slugs in approved_by.items()) + more
     items = [json_views.card_json(workspace, card) for card in cards] if as_json else []
     report(as_json, {"count": total, "items": items}, (render(cards) + more).strip() or "There are none here.")
