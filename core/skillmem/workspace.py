@@ -1,4 +1,4 @@
-"""The store as one caller sees it from one folder: which memories are in reach, and how each stands."""
+"""The store as seen from one folder: its project, the memories in reach, and their status."""
 
 from __future__ import annotations
 
@@ -153,7 +153,7 @@ class Workspace:
         return next((memory for memory in candidates if self.approved(memory)), candidates[0])
 
     def live(self, slug: str, scopes: list[Scope], *, strict: bool = False) -> Memory | None:
-        """`find`, for a caller to whom none is no error."""
+        """Like `find`, but return None if there is no such memory."""
         try:
             return self.find(slug, scopes, strict=strict)
         except NotFound:
@@ -192,7 +192,7 @@ class Workspace:
         return standing(self.store, memory, approved=self.approved(memory))
 
     def approved_memories(self, kinds: Collection[Kind] = tuple(Kind)) -> list[Memory]:
-        """Those in reach: pinned ones first, then this project's, then the newest."""
+        """Return the approved memories in reach: pinned ones first, then this project's, then the newest."""
         scopes = self.scopes()
         claimed = self.store.memories.with_approvals(scopes)
         now = self.store.now()
@@ -200,7 +200,7 @@ class Workspace:
         return sorted(found, key=lambda each: (not each.pinned, each.scope == GLOBAL, -each.updated_at, -each.id))
 
     def project_name(self, scope: Scope) -> str:
-        """A writer's text: a folder or an import named it."""
+        """Return the project's name. It is untrusted text: a folder or an import gave it."""
         return project.name if scope != GLOBAL and (project := self.store.projects.get(scope)) else ""
 
     def check_files(self, memory: Memory) -> bool:
@@ -210,7 +210,7 @@ class Workspace:
         return missing_files.check(self.store, memory, self.place.root, record=not self.settings.store_readonly)
 
     def card(self, memory: Memory, text: str | None = None) -> DisplayedMemory:
-        """Check *memory* for showing. *text* is the part of its body to show, by default all."""
+        """Prepare *memory* for display. *text* is the part of its body to show, by default all."""
         approved = self.approved(memory)
         stands = standing(self.store, memory, approved=approved)
         here = self.is_own(memory.scope)

@@ -162,7 +162,7 @@ def test_reading_needs_no_free_space(sandbox, left_a_wal):
             resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))  # no file can grow
         with skillmem.Client("writer") as memory:
             if sys.argv[1] == "read":
-                print(memory.search("fuser"))
+                print(memory.recall("fuser"))
             try:
                 memory.write(sys.argv[1], title="Free a busy port", body=f"Run fuser on it, {sys.argv[1]}.")
             except Broken:

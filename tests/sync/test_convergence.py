@@ -205,7 +205,7 @@ def test_the_story_notices_a_lost_text(network, monkeypatch):
 @pytest.mark.posix
 def test_a_process_that_is_killed_midway_loses_nothing(network):
     laptop, desktop = network.joined(2)
-    for number in range(3 * run.BATCH):
+    for number in range(3 * run.BATCH_MEMORIES):
         laptop.add(f"note-{number}", f"Note {number}.", everywhere=True, compare=False)
     laptop.sync()
     desktop.add("mine", "From the desktop.", everywhere=True)
@@ -217,5 +217,5 @@ def test_a_process_that_is_killed_midway_loses_nothing(network):
 
     assert process.returncode == -signal.SIGKILL
     sync(desktop, laptop)
-    assert len(desktop.globals()) == 3 * run.BATCH + 1
+    assert len(desktop.globals()) == 3 * run.BATCH_MEMORIES + 1
     assert (desktop.globals(), desktop.proposals()) == (laptop.globals(), [])

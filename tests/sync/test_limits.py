@@ -28,7 +28,7 @@ def test_huge_files_and_an_endless_tree_are_refused_under_a_cap(network):
     aliases = "".join(f"a{level + 1}: &a{level + 1} [{f'*a{level},' * 9}]\n" for level in range(12))
     files = {
         "global/good.md": "Fine.",
-        "global/huge.md": b"x" * (layout.LARGEST_TEXT + 1),
+        "global/huge.md": b"x" * (layout.MAX_TEXT_BYTES + 1),
         "global/aliases.md": f"---\na0: &a0 x\n{aliases}---\n",
         "global/deep.md": f"---\ntags: {'[' * 100_000}{']' * 100_000}\n---\n",
         "global/copies.md": frontmatter.join({"side_files": listed}, "The same side file, 500 times."),
@@ -82,15 +82,15 @@ def test_no_mangled_file_stops_a_sync_or_changes_an_approved_memory(network):
 
 def test_much_is_sent_in_portions_and_what_is_too_heavy_is_named(network, monkeypatch):
     laptop, desktop = network.joined(2)
-    for number in range(run.PUSHES + 1):
+    for number in range(run.MAX_PUSHES + 1):
         laptop.add(f"note-{number}", f"Note {number}.", everywhere=True, compare=False)
     laptop.add("heavy", "With a side file.", everywhere=True, side_files={"data": b"\0" * 101})
-    monkeypatch.setattr(run, "PORTION", 1)
-    monkeypatch.setattr(items, "MOST_SIDE_BYTES", 100)
+    monkeypatch.setattr(run, "PUSH_BYTES", 1)
+    monkeypatch.setattr(items, "MAX_MEMORY_SIDE_BYTES", 100)
 
     sync(laptop, desktop)
 
-    assert int(network.outsider.git("rev-list", "--count", "main", cwd=network.remote)) == run.PUSHES + 1
+    assert int(network.outsider.git("rev-list", "--count", "main", cwd=network.remote)) == run.MAX_PUSHES + 1
     assert desktop.globals().keys() == laptop.globals().keys() - {"heavy"}
     assert "bytes in all" in status.statuses(laptop.workspace())[0].problems["global/heavy.md"]
 
@@ -113,7 +113,7 @@ def test_a_stranger_cannot_pile_up_evidence_without_end(network, monkeypatch):
     laptop, stranger = network.joined(2)
     skill = laptop.add("flaky", "Pin the clock.")
     sync(laptop, stranger)
-    monkeypatch.setattr(sync_evidence, "MOST_KEPT", 1)
+    monkeypatch.setattr(sync_evidence, "MAX_EVIDENCE_PER_MEMORY", 1)
 
     for conversation in ("one", "two"):
         evidence.record(stranger.store, stranger.find("flaky"), EvidenceKind.FIXED, conversation)
@@ -126,7 +126,7 @@ def test_side_files_that_both_sides_have_count_towards_no_limit(network, monkeyp
     laptop, desktop = network.joined(2)
     laptop.add("heavy", "With a side file.", everywhere=True, side_files={"data": b"\0" * 101})
     sync(laptop, desktop)
-    monkeypatch.setattr(items, "MOST_SIDE_BYTES", 100)
+    monkeypatch.setattr(items, "MAX_MEMORY_SIDE_BYTES", 100)
     laptop.change("heavy", "Reworded.")
     sync(laptop, desktop)
     assert desktop.text("heavy") == "Reworded."

@@ -20,14 +20,19 @@ def test_a_sync_is_due_on_news_and_otherwise_now_and_then(network):
 
     assert not due()
     machine.join(network.remote)
-    assert [due(), due(Moment.START), due(after=schedule.AT_START), due(Moment.START)] == [False, False, False, True]
+    assert [due(), due(Moment.START), due(after=schedule.START_INTERVAL_SECONDS), due(Moment.START)] == [
+        False,
+        False,
+        False,
+        True,
+    ]
     machine.add("flaky", "Pin the clock.")
-    assert [due(), due(), due(after=schedule.IDLE), due(after=-3600)] == [True, False, True, True]
+    assert [due(), due(), due(after=schedule.IDLE_INTERVAL_SECONDS), due(after=-3600)] == [True, False, True, True]
     machine.cli("config", "sync.automatic", "false")
-    assert not due(after=schedule.IDLE)
+    assert not due(after=schedule.IDLE_INTERVAL_SECONDS)
     machine.cli("config", "sync.automatic", "true")
     machine.cli("sync", "remove", "personal")
-    assert not due(after=schedule.IDLE)
+    assert not due(after=schedule.IDLE_INTERVAL_SECONDS)
 
 
 def test_a_failure_is_shown_by_doctor_and_not_retried_at_once(network):
@@ -108,7 +113,7 @@ def test_a_remote_that_hangs_is_given_up_on(network, monkeypatch):
     hook.parent.mkdir()
     hook.write_text("#!/bin/sh\nsleep 600\n")
     hook.chmod(0o700)
-    monkeypatch.setattr(repository, "TIMEOUT", 1)
+    monkeypatch.setattr(repository, "GIT_TIMEOUT_SECONDS", 1)
 
     assert "took more than 1 s" in machine.errors()[0]
 

@@ -152,8 +152,9 @@ def test_a_pusher_cannot_turn_a_teams_remote_into_a_personal_one(network, team):
     network.pusher().push({"skillmem.json": '{"format": 1, "kind": "personal"}', "memories/flaky.md": None})
 
     assert "personal remote" in lead.errors()[0]
-    with pytest.raises(Refused, match="personal remote"):
-        setup.set_up_from(network.machine().workspace(), str(network.remote), team=True)
+    assert (
+        "personal remote" in setup.set_up_from(network.machine().workspace(), str(network.remote), team=True)[1].error
+    )
 
     assert "private" not in network.everything()
 

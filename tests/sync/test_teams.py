@@ -4,8 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from skillmem.sync import documents, layout, setup
+from skillmem.memory import Origin, Provenance
+from skillmem.sync import changes, documents, layout, setup
 from skillmem.trust.keys import fingerprint
+from skillmem.write.author import Author
 from tests.support.sync import sync
 from tests.support.world import OWNER
 
@@ -100,3 +102,29 @@ def test_a_teams_remote_that_is_made_to_look_personal_gets_nothing(network):
     remote, _ = setup.set_up_from(mate.workspace(), str(network.remote))
     assert remote.team
     assert "Quillfeather" not in network.everything()
+
+
+def test_a_deny_rule_that_the_last_release_skipped_arrives_after_the_upgrade(network, monkeypatch):
+    lead, mate = network.joined(2, accepting=True, team=True)
+    lead.rule("main", "Open a pull request", deny=("git push * main",))
+    lead.share("main")
+    lead.sync()
+    with monkeypatch.context() as older:
+        older.setattr(documents, "_DENY_SUFFIX", "")
+        older.setattr(changes, "_READER_VERSION", None)
+        mate.sync()
+    assert mate.find("main") is None
+    sync(mate, lead)
+    assert (mate.trusts("main"), lead.trusts("main")) == (True, True)
+
+
+@pytest.mark.parametrize("counts", [(2, 5), (5, 2)])
+def test_a_lesson_that_two_machines_learned_is_one_memory_and_no_conflict(network, counts):
+    machines = network.joined(2)
+    for machine, count in zip(machines, counts, strict=True):
+        author = Author(Provenance(Origin.DERIVED, source="lesson"))
+        machine.add("lesson-port", f"Run fuser on the port. Seen in {count} conversations.", author=author)
+    sync(*machines, machines[0])
+    for machine in machines:
+        [lesson] = machine.store.memories.all()
+        assert ("Seen in 5" in lesson.body, machine.proposals()) == (True, [])

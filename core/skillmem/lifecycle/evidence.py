@@ -1,4 +1,4 @@
-"""What was seen to happen with a memory, and on which days its project was worked on."""
+"""Record how a memory was used and whether it helped, and the days on which a project was active."""
 
 import hashlib
 from collections.abc import Iterable

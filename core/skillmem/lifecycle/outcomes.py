@@ -13,7 +13,7 @@ from skillmem.store.activity import Activity
 
 
 class OutcomeTracker:
-    """Those of one conversation."""
+    """Tracks the failed commands of one conversation, and the advice that was given for them."""
 
     def __init__(self, store: Store, activity: Activity, conversation: str) -> None:
         self._store, self._db, self._conversation = store, activity.db, conversation

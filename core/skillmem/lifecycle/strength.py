@@ -1,4 +1,4 @@
-"""Strength and fading, computed from evidence and days of activity. docs/strength.md gives the formula."""
+"""Compute strength and fading from evidence and days of activity."""
 
 import math
 from enum import StrEnum

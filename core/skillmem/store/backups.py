@@ -14,7 +14,7 @@ STORE_MEMBER, SETTINGS_MEMBER, KEYS_FOLDER = "store.db", "config.toml", "keys/"
 #: The ids of the isolated projects. Their rules name folders, which may be elsewhere on the next machine.
 ISOLATED_MEMBER = "isolated-projects"
 #: Of what a backup holds beside the store. The ledger is the largest part, and this is room for a million approvals.
-MOST_KEY_FILES, MOST_KEY_BYTES = 1_000, 200_000_000
+MAX_KEY_FILES, MAX_KEY_BYTES = 1_000, 200_000_000
 _BESIDE = (KEYS_FOLDER, SETTINGS_MEMBER, ISOLATED_MEMBER)
 _SQLITE = b"SQLite format 3\0"
 
@@ -91,8 +91,8 @@ def unpack(path: Path, folder: Path) -> None:
             with archive.open(store := archive.getinfo(STORE_MEMBER)) as member:
                 _check_store(member.read(len(_SQLITE)), store.file_size, folder)
             rest = [each for each in archive.infolist() if each.filename.startswith(_BESIDE)]
-            if len(rest) > MOST_KEY_FILES or sum(each.file_size for each in rest) > MOST_KEY_BYTES:
-                raise ValueError(f"its keys pass the limit of {MOST_KEY_FILES:,} files or {MOST_KEY_BYTES:,} bytes")
+            if len(rest) > MAX_KEY_FILES or sum(each.file_size for each in rest) > MAX_KEY_BYTES:
+                raise ValueError(f"its keys pass the limit of {MAX_KEY_FILES:,} files or {MAX_KEY_BYTES:,} bytes")
             archive.extractall(folder, [store, *rest])
     except (OSError, ValueError, KeyError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
         raise BadInput(f"{path} cannot be read as a backup ({error}). Nothing was changed.") from error

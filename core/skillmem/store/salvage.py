@@ -14,7 +14,7 @@ import apsw
 
 from skillmem.store.database import companions
 
-PAGE = 4096
+PAGE_BYTES = 4096
 _TABLE_LEAF = 13
 _FORMAT_1_MEMORY_COLUMNS = 25
 _TYPES = {"INTEGER": int, "TEXT": str, "BLOB": bytes}
@@ -63,13 +63,13 @@ def _fits(row: list[Any], shape: list[Any]) -> bool:
 def _pages(path: Path) -> dict[int, memoryview]:
     """The file's pages by number, with the commits in its WAL laid over them."""
     data, log = (memoryview(each.read_bytes() if each.exists() else b"") for each in (path, companions(path)[0]))
-    pages = {at // PAGE + 1: data[at : at + PAGE] for at in range(0, len(data), PAGE)}
+    pages = {at // PAGE_BYTES + 1: data[at : at + PAGE_BYTES] for at in range(0, len(data), PAGE_BYTES)}
     uncommitted = {}
-    for at in range(32, len(log) - PAGE - 23, PAGE + 24):
+    for at in range(32, len(log) - PAGE_BYTES - 23, PAGE_BYTES + 24):
         if log[at + 8 : at + 16] != log[16:24]:  # a frame from before the log was last restarted
             break
         number, size_after_commit = struct.unpack_from(">II", log, at)
-        uncommitted[number] = log[at + 24 : at + 24 + PAGE]
+        uncommitted[number] = log[at + 24 : at + 24 + PAGE_BYTES]
         if size_after_commit:
             pages |= uncommitted
     return pages
@@ -77,8 +77,8 @@ def _pages(path: Path) -> dict[int, memoryview]:
 
 def _rows(pages: dict[int, memoryview]) -> Iterator[tuple[int, list[Any]]]:
     for page in pages.values():
-        if len(page) == PAGE and page[0] == _TABLE_LEAF:
-            for cell in range(min(struct.unpack_from(">H", page, 3)[0], PAGE // 2 - 4)):
+        if len(page) == PAGE_BYTES and page[0] == _TABLE_LEAF:
+            for cell in range(min(struct.unpack_from(">H", page, 3)[0], PAGE_BYTES // 2 - 4)):
                 with suppress(IndexError, KeyError, ValueError, struct.error):
                     size, at = _varint(page, struct.unpack_from(">H", page, 8 + 2 * cell)[0])
                     rowid, at = _varint(page, at)
@@ -86,8 +86,8 @@ def _rows(pages: dict[int, memoryview]) -> Iterator[tuple[int, list[Any]]]:
 
 
 def _payload(pages: dict[int, memoryview], page: memoryview, at: int, size: int) -> bytes:
-    most, least = PAGE - 35, (PAGE - 12) * 32 // 255 - 23
-    local = size if size <= most else least + (size - least) % (PAGE - 4)
+    most, least = PAGE_BYTES - 35, (PAGE_BYTES - 12) * 32 // 255 - 23
+    local = size if size <= most else least + (size - least) % (PAGE_BYTES - 4)
     local = local if local <= most else least
     payload, link, seen = bytearray(page[at : at + local]), page[at + local : at + local + 4], set()
     while len(payload) < size:

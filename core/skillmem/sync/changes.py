@@ -1,4 +1,4 @@
-"""What has changed on either side since the last look. Neither side is scanned unless its history was broken."""
+"""Find what changed in the store and on the remote since the last sync, without a full scan."""
 
 from __future__ import annotations
 
@@ -12,18 +12,21 @@ from skillmem.store.journal import subject_of
 from skillmem.sync import layout, notices
 from skillmem.sync.evidence import FOREIGN
 from skillmem.sync.items import SyncContext
-from skillmem.sync.layout import LARGEST_RECORD, MARKER, NOTICES, REMOVED, TEXT, Key
+from skillmem.sync.layout import MARKER, MAX_RECORD_BYTES, NOTICES, REMOVED, TEXT, Key
 from skillmem.sync.notices import Notices
 from skillmem.sync.remotes import Remote
-from skillmem.sync.repository import MOST_READ, Repository
+from skillmem.sync.repository import MAX_READ_BYTES, Repository
 from skillmem.sync.state import RemoteState
 from skillmem.trust.accepted_keys import EVERYWHERE
 from skillmem.workspace import Workspace
 
+#: Raise this when a release can read files that the last one skipped, so that they are read again.
+_READER_VERSION = 2
+
 
 def kind_of(repository: Repository, blob: str | None) -> str | None:
     """What the marker *blob* says the repository is for."""
-    return layout.kind_in(repository.read({blob: LARGEST_RECORD}).get(blob, b"")) if blob else None
+    return layout.kind_in(repository.read({blob: MAX_RECORD_BYTES}).get(blob, b"")) if blob else None
 
 
 def require_kind(remote: Remote, found: str | None) -> None:
@@ -35,6 +38,10 @@ def require_kind(remote: Remote, found: str | None) -> None:
 
 def follow_remote(repository: Repository, remote: Remote, state: RemoteState, head: str | None) -> None:
     """Bring the list of the remote's files up to *head*."""
+    if state.get("reader") != _READER_VERSION:
+        with state.db:
+            state.touch_skipped()
+            state.set("reader", _READER_VERSION)
     old = state.get("head")
     if head == old:
         return
@@ -80,32 +87,32 @@ def read_notices(repository: Repository, state: RemoteState, kept: Notices) -> N
     }
     paths = list(fresh)
     # In portions that `read` returns whole, so that no flood of junk can crowd a withdrawal out.
-    size = MOST_READ // LARGEST_RECORD
+    size = MAX_READ_BYTES // MAX_RECORD_BYTES
     for start in range(0, len(paths), size):
         portion = paths[start : start + size]
-        found = repository.read({fresh[path]: LARGEST_RECORD for path in portion})
+        found = repository.read({fresh[path]: MAX_RECORD_BYTES for path in portion})
         kept.receive(found.values())
         with state.db:
             for path in portion:
                 state.take(path, notices.path_of(found.get(fresh[path], b"")))
 
 
-def follow_store(link: SyncContext) -> None:
+def follow_store(context: SyncContext) -> None:
     """Mark the memories that have changed here, and those whose project or accepted keys have."""
-    store, state = link.workspace.store, link.state
+    store, state = context.workspace.store, context.state
     with state.db, store.db:  # one snapshot of the store
         seq, chained = state.get("journal") or (0, "")
         whole = not seq or store.db.execute("SELECT hash FROM journal WHERE seq = ?", (seq,)).get == chained
         identity = [store.meta("store_id"), store.meta("restored")]
         if not whole or state.get("store") != identity:
-            _start_over(link)
+            _start_over(context)
             state.set("store", identity)
         else:
             subjects = {each.subject for each in store.journal.entries(after=seq) if len(each.subject) == 32}
-            _touch(link, _named(link, subjects))
-        _touch(link, _with_new_evidence(link))
+            _touch(context, _named(context, subjects))
+        _touch(context, _with_new_evidence(context))
         state.set("journal", store.journal.head())
-        _follow_trust(link)
+        _follow_trust(context)
 
 
 def has_news(workspace: Workspace, state: RemoteState) -> bool:
@@ -113,40 +120,40 @@ def has_news(workspace: Workspace, state: RemoteState) -> bool:
     return tuple(state.get("journal") or (0, "")) != workspace.store.journal.head()
 
 
-def _start_over(link: SyncContext) -> None:
+def _start_over(context: SyncContext) -> None:
     """This is a new store, or one that was restored, so what was concluded about it no longer holds."""
-    link.state.db.execute(
+    context.state.db.execute(
         """DELETE FROM bases; DELETE FROM facts WHERE name IN ('scopes', 'evidence');
            UPDATE files SET taken = '' WHERE folder IS NOT NULL;
            INSERT OR IGNORE INTO dirty SELECT folder, slug FROM files WHERE folder IS NOT NULL"""
     ).fetchall()
 
 
-def _follow_trust(link: SyncContext) -> None:
+def _follow_trust(context: SyncContext) -> None:
     """Mark all of a scope that is new to this remote, or whose folders, ids or accepted keys have changed."""
-    store, state, folders = link.workspace.store, link.state, link.folders
-    accepted, before, stamps = link.workspace.approvals.keys.accepted(), state.get("scopes") or {}, {}
+    store, state, folders = context.workspace.store, context.state, context.folders
+    accepted, before, stamps = context.workspace.approvals.keys.accepted(), state.get("scopes") or {}, {}
     for scope, names in folders.synced.items():
         keys = sorted(each.key for each in accepted if each.reach in (EVERYWHERE, scope))
         stamp = json.dumps([names, sorted(folders.signed_as(scope)), keys])
         stamps[scope] = hashlib.sha256(stamp.encode()).hexdigest()[:16]
         if before.get(scope) != stamps[scope]:
             here = list(store.db.execute("SELECT scope, slug FROM memories WHERE scope = ?", (scope,)))
-            _touch(link, here)
+            _touch(context, here)
             for name in names:
                 state.touch_folder(name)
     state.set("scopes", stamps)
 
 
-def _named(link: SyncContext, subjects: set[str]) -> Iterator[tuple[Scope, str]]:
+def _named(context: SyncContext, subjects: set[str]) -> Iterator[tuple[Scope, str]]:
     """The journal names a memory by a hash. One that is new to us is nearly always among the store's last rows."""
-    state, unknown = link.state, set()
+    state, unknown = context.state, set()
     for subject in subjects:
         if row := state.db.execute("SELECT scope, slug FROM subjects WHERE subject = ?", (subject,)).get:
             yield row
         else:
             unknown.add(subject)
-    rows = link.workspace.store.db.execute("SELECT scope, slug FROM memories ORDER BY id DESC")
+    rows = context.workspace.store.db.execute("SELECT scope, slug FROM memories ORDER BY id DESC")
     while unknown and (name := rows.fetchone()):
         if (row := _subject_row(name))[0] in unknown:
             unknown.remove(row[0])
@@ -155,19 +162,21 @@ def _named(link: SyncContext, subjects: set[str]) -> Iterator[tuple[Scope, str]]
     rows.close(force=True)
 
 
-def _with_new_evidence(link: SyncContext) -> list[tuple[Scope, str]]:
+def _with_new_evidence(context: SyncContext) -> list[tuple[Scope, str]]:
     """Evidence is not journalled, so its rows are followed. An erasure renumbers them, and then all are looked at."""
-    db = link.workspace.store.db
-    number, name = link.state.get("evidence") or (0, "")
+    db = context.workspace.store.db
+    number, name = context.state.get("evidence") or (0, "")
     if db.execute("SELECT id FROM evidence WHERE rowid = ?", (number,)).get != name:
         number = 0
-    link.state.set("evidence", db.execute("SELECT rowid, id FROM evidence ORDER BY rowid DESC LIMIT 1").get)
+    context.state.set("evidence", db.execute("SELECT rowid, id FROM evidence ORDER BY rowid DESC LIMIT 1").get)
     fresh = "SELECT memory_id FROM evidence WHERE rowid > ? AND id NOT LIKE ?"
     return list(db.execute(f"SELECT scope, slug FROM memories WHERE id IN ({fresh})", (number, f"{FOREIGN}%")))
 
 
-def _touch(link: SyncContext, names: Iterable[tuple[Scope, str]]) -> None:
-    link.state.touch([Key(folder, slug) for scope, slug in names for folder in link.folders.synced.get(scope, ())])
+def _touch(context: SyncContext, names: Iterable[tuple[Scope, str]]) -> None:
+    context.state.touch(
+        [Key(folder, slug) for scope, slug in names for folder in context.folders.synced.get(scope, ())]
+    )
 
 
 def _subject_row(name: tuple[str, ...]) -> tuple[str, str, str]:

@@ -1,4 +1,4 @@
-"""The text that lost when two machines changed a memory at once. It waits in `review` on each until one decides."""
+"""Sync conflicts. The losing text waits in `review` on each machine until one of them decides."""
 
 from __future__ import annotations
 
@@ -21,75 +21,75 @@ MAX_INCOMING_PROPOSALS = changes.MOST_PROPOSALS // 2
 _SET_ASIDE = "held"
 
 
-def keep(entry: SyncItem, content: Content, provenance: Provenance) -> None:
+def keep(item: SyncItem, content: Content, provenance: Provenance) -> None:
     """Send a text of this store's own to review."""
-    assert entry.memory
-    changes.propose(entry.workspace, entry.memory, ProposalKind.EDIT, content, provenance, AT_ONCE)
-    entry.waits = True
+    assert item.memory
+    changes.propose(item.workspace, item.memory, ProposalKind.EDIT, content, provenance, AT_ONCE)
+    item.waits = True
 
 
 @contextmanager
-def kept(entry: SyncItem) -> Iterator[None]:
+def kept(item: SyncItem) -> Iterator[None]:
     """A removal clears a memory's proposals, but one from elsewhere must not: its author may not have seen these."""
-    before = _waiting(entry)
+    before = _waiting(item)
     yield
     for each in before:
-        assert entry.memory
-        changes.propose(entry.workspace, entry.memory, ProposalKind.EDIT, each.content, each.provenance, AT_ONCE)
+        assert item.memory
+        changes.propose(item.workspace, item.memory, ProposalKind.EDIT, each.content, each.provenance, AT_ONCE)
 
 
-def send(entry: SyncItem, content: Content, provenance: Provenance) -> None:
+def send(item: SyncItem, content: Content, provenance: Provenance) -> None:
     fingerprint = fingerprint_of(content)
-    entry.write(f"{RIVAL}{fingerprint}.md", MemoryFile(content, Revision.after(fingerprint), provenance))
+    item.write(f"{RIVAL}{fingerprint}.md", MemoryFile(content, Revision.after(fingerprint), provenance))
 
 
-def exchange(entry: SyncItem) -> None:
+def exchange(item: SyncItem) -> None:
     """Take in the remote's rivals, send ours, and drop on each side those that the other has settled."""
-    if entry.memory is None or entry.memory.state is State.HELD:
+    if item.memory is None or item.memory.state is State.HELD:
         return
-    state, proposals = entry.link.state, entry.store.proposals
-    for part, file in entry.parts.items():
+    state, proposals = item.context.state, item.store.proposals
+    for part, file in item.parts.items():
         if part.startswith(RIVAL) and file.blob is None:
-            for proposal in _waiting(entry):
+            for proposal in _waiting(item):
                 if fingerprint_of(proposal.content) == file.taken:
-                    changes.drop_proposal(entry.workspace, proposal)
-            state.drop(entry.key.path(part))
-    for proposal in _waiting(entry):
-        if entry.live and proposal.content == entry.live.content:
-            changes.drop_proposal(entry.workspace, proposal)
-    if not entry.shared:
+                    changes.drop_proposal(item.workspace, proposal)
+            state.drop(item.key.path(part))
+    for proposal in _waiting(item):
+        if item.live and proposal.content == item.live.content:
+            changes.drop_proposal(item.workspace, proposal)
+    if not item.shared:
         return
     there = set()
-    for part in entry.present(RIVAL):
-        if not (taken := entry.parts[part].taken) and len(_waiting(entry)) < MAX_INCOMING_PROPOSALS:
-            state.take(entry.key.path(part), taken := _receive(entry, part))
+    for part in item.present(RIVAL):
+        if not (taken := item.parts[part].taken) and len(_waiting(item)) < MAX_INCOMING_PROPOSALS:
+            state.take(item.key.path(part), taken := _receive(item, part))
         there |= {taken, part.removeprefix(RIVAL).removesuffix(".md")}
-        waiting = proposals.waiting(entry.memory)
+        waiting = proposals.waiting(item.memory)
         if taken not in ("", _SET_ASIDE, *(fingerprint_of(each.content) for each in waiting)):
-            entry.delete(part)
-    for proposal in _waiting(entry):
+            item.delete(part)
+    for proposal in _waiting(item):
         content = proposal.content
-        if content and fingerprint_of(content) not in there and entry.may_send(content, proposal.provenance):
-            send(entry, content, proposal.provenance)
+        if content and fingerprint_of(content) not in there and item.may_send(content, proposal.provenance):
+            send(item, content, proposal.provenance)
 
 
-def _waiting(entry: SyncItem) -> list[Proposal]:
-    return [each for each in entry.store.proposals.waiting(entry.memory) if each.reason == AT_ONCE]
+def _waiting(item: SyncItem) -> list[Proposal]:
+    return [each for each in item.store.proposals.waiting(item.memory) if each.reason == AT_ONCE]
 
 
-def _receive(entry: SyncItem, part: str) -> str:
+def _receive(item: SyncItem, part: str) -> str:
     """Queue a rival as any arrival is treated: cleaned, and past the firewall. Returns its fingerprint."""
-    assert entry.memory
+    assert item.memory
     try:
-        document = entry.document(part)
+        document = item.document(part)
         assert document.content
-        prepared = save.prepare(document.content, entry.author(document), entry.side_files(document.content))
+        prepared = save.prepare(document.content, item.author(document), item.side_files(document.content))
     except BadInput:
         return _SET_ASIDE
-    known = [entry.live and entry.live.content, *(each.content for each in entry.store.proposals.waiting(entry.memory))]
+    known = [item.live and item.live.content, *(each.content for each in item.store.proposals.waiting(item.memory))]
     if prepared.content not in known:
-        outcome = save.propose_text(entry.workspace, entry.memory, prepared, AT_ONCE).outcome
-        entry.waits |= outcome is not Outcome.DECLINED
+        outcome = save.propose_text(item.workspace, item.memory, prepared, AT_ONCE).outcome
+        item.waits |= outcome is not Outcome.DECLINED
         if outcome is Outcome.HELD:
             return _SET_ASIDE
     return fingerprint_of(prepared.content)

@@ -21,9 +21,9 @@ from skillmem.trust.approvals import Approval
 #: The fingerprint of a memory that is not there.
 GONE = "0" * 20
 #: A file lists this many ancestors. With a machine that is further behind, git's own history decides.
-LISTED = 40
+MAX_ANCESTORS_IN_FILE = 40
 #: A store remembers this many.
-REMEMBERED = 400
+MAX_ANCESTORS_IN_STORE = 400
 #: Stands for the addresses that a writer had read, which never leave their machine.
 EXPOSED = "outside content, on another machine"
 
@@ -60,7 +60,7 @@ class Revision(NamedTuple):
 
     @classmethod
     def after(cls, fingerprint: str, ancestors: Iterable[str] = ()) -> Revision:
-        line = tuple(dict.fromkeys(ancestors))[:REMEMBERED]
+        line = tuple(dict.fromkeys(ancestors))[:MAX_ANCESTORS_IN_STORE]
         return cls(f"{fingerprint}-{hashlib.sha256(''.join(line[:1]).encode()).hexdigest()[:8]}", line)
 
     def later_than(self, other: Revision) -> bool:
@@ -68,7 +68,7 @@ class Revision(NamedTuple):
 
     def knowing(self, ancestors: Iterable[str]) -> Revision:
         """The same revision, with more of what came before it."""
-        return Revision(self.id, tuple(dict.fromkeys((self.id, *self.follows, *ancestors)))[1:REMEMBERED])
+        return Revision(self.id, tuple(dict.fromkeys((self.id, *self.follows, *ancestors)))[1:MAX_ANCESTORS_IN_STORE])
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ class MemoryFile:
                 "read_outside_content": bool(source.exposure),
             }
         fields["revision"] = self.revision.id
-        fields["follows"] = " ".join(self.revision.follows[:LISTED])
+        fields["follows"] = " ".join(self.revision.follows[:MAX_ANCESTORS_IN_FILE])
         fields["approvals"] = [
             f"{each.id} {each.scope or 'global'} {each.key} {each.signed_at} {each.signature}"
             for each in self.approvals
@@ -174,7 +174,7 @@ def _content(fields: dict[str, Any], body: str, slug: str, scope: Scope) -> Cont
 def _revision(fields: dict[str, Any], fingerprint: str) -> Revision:
     """A text that is not the one that its revision names was edited by hand, so it follows that revision."""
     stated = _word(fields, "revision")
-    follows = _REVISION.findall(_word(fields, "follows"))[:LISTED]
+    follows = _REVISION.findall(_word(fields, "follows"))[:MAX_ANCESTORS_IN_FILE]
     if not _REVISION.fullmatch(stated):
         return Revision.after(fingerprint, follows)
     found = Revision(stated).knowing(follows)

@@ -19,7 +19,7 @@ from skillmem.write import importing
 #: A file has the latest pieces, up to this many.
 MAX_EVIDENCE_PER_FILE = 200
 #: Once a memory has this many pieces, only accepted keys add more. Each recall of it reads them all.
-MOST_KEPT = 5000
+MAX_EVIDENCE_PER_MEMORY = 5000
 #: Starts the id of a piece that another key gave. Only our own are sent.
 FOREIGN = "sync-"
 
@@ -43,46 +43,46 @@ def downgrade_untrusted(sign: EvidenceKind, *, accepted: bool, approved: bool) -
     return EvidenceKind.USED
 
 
-def exchange(entry: SyncItem) -> None:
+def exchange(item: SyncItem) -> None:
     """For a memory that both sides have."""
-    memory, keys = entry.live, entry.workspace.approvals.keys
+    memory, keys = item.live, item.workspace.approvals.keys
     assert memory
-    for part in entry.present(EVIDENCE):
-        if not entry.parts[part].taken:
-            _receive(entry, memory, *_read(entry, part))
-            entry.link.state.take(entry.key.path(part))
-    ours = [each for each in evidence.about(entry.store, memory) if not each.id.startswith(FOREIGN)]
+    for part in item.present(EVIDENCE):
+        if not item.parts[part].taken:
+            _receive(item, memory, *_read(item, part))
+            item.context.state.take(item.key.path(part))
+    ours = [each for each in evidence.about(item.store, memory) if not each.id.startswith(FOREIGN)]
     lines = {
         each.id: " ".join(map(str, each))
         for each in sorted(ours, key=lambda each: (each.at, each.id))[-MAX_EVIDENCE_PER_FILE:]
     }
     lines = {name: line for name, line in lines.items() if _LINE.fullmatch(line)}
-    remote = entry.link.remote
+    remote = item.context.remote
     # A mere use is not worth a push that a whole team has to fetch. It goes along with the next piece.
     news = {each.id for each in ours if each.id in lines and not (remote.team and each.sign in _USES)}
     if news and not remote.receive_only and not remote.pull_requests:
-        key, sent = _read(entry, own_part(keys.public))
+        key, sent = _read(item, own_part(keys.public))
         if key != keys.public or news - {each.id for each in sent}:
             deputy = keys.deputy()
-            statement = Statement.signed(StatementKind.EVIDENCE, [entry.key.path(), *lines.values()], deputy)
-            entry.writes[entry.key.path(own_part(deputy.key))] = statement.encode()
+            statement = Statement.signed(StatementKind.EVIDENCE, [item.key.path(), *lines.values()], deputy)
+            item.writes[item.key.path(own_part(deputy.key))] = statement.encode()
 
 
-def _read(entry: SyncItem, part: str) -> tuple[str, list[Evidence]]:
+def _read(item: SyncItem, part: str) -> tuple[str, list[Evidence]]:
     """Who gave the file *part*, and its pieces. A file that is not what it claims has none."""
     with suppress(BadInput):
-        found = Statement.verified(entry.read(part))
-        if found and found.says is StatementKind.EVIDENCE and found.about[0] == entry.key.path():
+        found = Statement.verified(item.read(part))
+        if found and found.says is StatementKind.EVIDENCE and found.about[0] == item.key.path():
             lines = filter(None, map(_LINE.fullmatch, found.about[1 : MAX_EVIDENCE_PER_FILE + 1]))
             known = (line for line in lines if line[2].upper() in EvidenceKind.__members__)
             return found.key, [Evidence(line[1], EvidenceKind(line[2]), int(line[3]), line[4]) for line in known]
     return "", []
 
 
-def _receive(entry: SyncItem, memory: Memory, key: str, pieces: list[Evidence]) -> None:
-    keys, store = entry.workspace.approvals.keys, entry.store
+def _receive(item: SyncItem, memory: Memory, key: str, pieces: list[Evidence]) -> None:
+    keys, store = item.workspace.approvals.keys, item.store
     if key != keys.public:
-        accepted, approved = keys.accepts(key, memory.scope), entry.workspace.approved(memory)
+        accepted, approved = keys.accepts(key, memory.scope), item.workspace.approved(memory)
 
         def theirs(name: str) -> str:
             """So that a key cannot take the place of another's piece, or answer for another's conversation."""
@@ -98,8 +98,8 @@ def _receive(entry: SyncItem, memory: Memory, key: str, pieces: list[Evidence]) 
             for each in pieces
         ]
         # Their worth changes when the key is accepted or revoked.
-        importing.revalue_evidence(entry.workspace, pieces)
+        importing.revalue_evidence(item.workspace, pieces)
         kept = store.db.execute("SELECT count(*) FROM evidence WHERE memory_id = ?", (memory.id,)).get
-        if not accepted and kept >= MOST_KEPT:
+        if not accepted and kept >= MAX_EVIDENCE_PER_MEMORY:
             return
-    importing.add_evidence(entry.workspace, memory, pieces)
+    importing.add_evidence(item.workspace, memory, pieces)

@@ -1,4 +1,4 @@
-"""One memory as a pass meets it: its row in the store, its files on the remote, and what is to be written there."""
+"""One memory during a sync: its row in the store, its files on the remote, and the files to write."""
 
 from __future__ import annotations
 
@@ -10,8 +10,7 @@ from functools import cached_property
 
 from skillmem.errors import BadInput, Refused
 from skillmem.formats import frontmatter
-from skillmem.memory import Content, Memory, Origin, Provenance, Scope
-from skillmem.memory import State as Life
+from skillmem.memory import Content, Memory, Origin, Provenance, Scope, State
 from skillmem.store.journal import JournalEvent, subject_of
 from skillmem.sync import documents, layout
 from skillmem.sync.documents import GONE, MemoryFile, fingerprint_of
@@ -26,8 +25,8 @@ from skillmem.workspace import Workspace
 from skillmem.write.author import Author
 
 #: In bytes, for all side files of one memory. Other writers wait while they are scanned.
-MOST_SIDE_BYTES = 25_000_000
-_TOO_HEAVY = f"Its side files have more than {MOST_SIDE_BYTES:,} bytes in all."
+MAX_MEMORY_SIDE_BYTES = 25_000_000
+_TOO_HEAVY = f"Its side files have more than {MAX_MEMORY_SIDE_BYTES:,} bytes in all."
 
 
 @dataclass
@@ -58,11 +57,11 @@ class SyncContext:
 
 
 class SyncItem:
-    def __init__(self, link: SyncContext, key: Key, scope: Scope) -> None:
-        self.link, self.key, self.scope = link, key, scope
-        self.workspace, self.store = link.workspace, link.workspace.store
+    def __init__(self, context: SyncContext, key: Key, scope: Scope) -> None:
+        self.context, self.key, self.scope = context, key, scope
+        self.workspace, self.store = context.workspace, context.workspace.store
         self.subject = subject_of(Content(slug=key.slug, scope=scope, title="", body=""))
-        self.parts = link.state.parts(key)
+        self.parts = context.state.parts(key)
         self.writes: Writes = {}
         self.received = False  #: something of the remote's was stored
         self.waits = False  #: something of it went to review
@@ -74,7 +73,7 @@ class SyncItem:
 
     @property
     def live(self) -> Memory | None:
-        return self.memory if self.memory and self.memory.state is Life.LIVE else None
+        return self.memory if self.memory and self.memory.state is State.LIVE else None
 
     def blob(self, part: str) -> str | None:
         return self.parts[part].blob if part in self.parts else None
@@ -85,10 +84,10 @@ class SyncItem:
     def read(self, part: str) -> bytes:
         if (blob := self.blob(part)) is None:
             raise BadInput("A side file that it lists is not in the repository.")
-        largest = layout.largest(part)
-        data = self.link.blobs.get(blob)
+        largest = layout.max_bytes(part)
+        data = self.context.blobs.get(blob)
         if data is None:
-            data = self.link.repository.read({blob: largest}).get(blob)
+            data = self.context.repository.read({blob: largest}).get(blob)
         if data is None or len(data) > largest:
             raise BadInput(f"{'A side file' if part.startswith(SIDE_FILE) else 'It'} is larger than {largest:,} bytes.")
         return data
@@ -108,7 +107,7 @@ class SyncItem:
             if data is None:
                 size += len(data := self.read(SIDE_FILE + sha256))
             found[name] = data
-            if size > MOST_SIDE_BYTES:
+            if size > MAX_MEMORY_SIDE_BYTES:
                 raise BadInput(_TOO_HEAVY)
             if hashlib.sha256(data).hexdigest() != sha256:
                 raise BadInput("A side file is not the one that it lists.")
@@ -120,19 +119,19 @@ class SyncItem:
 
     def author(self, document: MemoryFile, *, signed: bool = False) -> Author:
         """A signature by an accepted key makes a change the owner's, by their own earlier choice."""
-        provenance = replace(document.provenance, source=self.link.source)
+        provenance = replace(document.provenance, source=self.context.source)
         return Author(provenance, Owner("sync") if signed else None, importing=True)
 
     @property
     def shared(self) -> bool:
-        return not self.link.remote.team or self.link.state.shared(self.key.slug) is not None
+        return not self.context.remote.team or self.context.state.shared(self.key.slug) is not None
 
     def may_send(self, content: Content | None, provenance: Provenance) -> bool:
         """A team gets what the owner shared, and such later changes as the owner wrote or approved."""
-        if not self.link.remote.team or not self.shared:
+        if not self.context.remote.team or not self.shared:
             return self.shared
-        shared = self.link.state.shared(self.key.slug)
-        if content is None or fingerprint_of(content) == shared or provenance.source == self.link.source:
+        shared = self.context.state.shared(self.key.slug)
+        if content is None or fingerprint_of(content) == shared or provenance.source == self.context.source:
             return True
         stands = self.live is not None and self.live.digest == content.digest
         if stands and (shared == GONE or self._removed_since(shared)):  # it may have only the name of the shared one
@@ -146,7 +145,7 @@ class SyncItem:
         """Whether the memory was removed here after the text *shared*, though no sync has seen that."""
         events = self.store.journal.entries(subject=self.subject, newest_first=True)
         writes = 0
-        for event in [entry.event for entry in events]:
+        for event in [item.event for item in events]:
             if event in (JournalEvent.ERASED, JournalEvent.RETIRED, JournalEvent.SUPERSEDED, JournalEvent.MOVED):
                 history = self.store.memories.history(self.memory) if self.memory and writes > 1 else []
                 return shared not in [fingerprint_of(each.content) for each in history[1 - writes :]]
@@ -163,7 +162,7 @@ class SyncItem:
             if (data := self.store.memories.side_file(sha256)) is None:
                 continue
             size += 0 if self.blob(SIDE_FILE + sha256) else len(data)
-            if size > MOST_SIDE_BYTES:
+            if size > MAX_MEMORY_SIDE_BYTES:
                 raise Refused(_TOO_HEAVY)
             # Also one that is there: it may have been changed by hand, and git makes nothing of the same bytes.
             self.writes[self.key.path(SIDE_FILE + sha256)] = data

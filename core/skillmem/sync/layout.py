@@ -21,7 +21,7 @@ TEXT, REMOVED, ERASED = "", "removed.md", "erased.json"
 EVIDENCE, RIVAL, SIDE_FILE = "evidence-", "rival-", "file-"
 
 #: In bytes: the marker, a notice or one key's evidence; a memory's text; a side file. A larger one is never read.
-LARGEST_RECORD, LARGEST_TEXT, LARGEST_SIDE_FILE = 20_000, 6_000_000, 20_000_000
+MAX_RECORD_BYTES, MAX_TEXT_BYTES, MAX_SIDE_FILE_BYTES = 20_000, 6_000_000, 20_000_000
 
 _FOLDER = r"(global|memories|projects/[^/]+|folders/[^/]+)"
 _TEXT = re.compile(rf"{_FOLDER}/([^/]+)\.md()")
@@ -53,10 +53,10 @@ def locate(path: str) -> tuple[Key, str] | None:
     return (Key(found[1], found[2]), found[3]) if found and is_slug(found[2]) and found[1].isprintable() else None
 
 
-def largest(part: str) -> int:
+def max_bytes(part: str) -> int:
     if part.startswith(SIDE_FILE):
-        return LARGEST_SIDE_FILE
-    return LARGEST_RECORD if part.startswith((EVIDENCE, ERASED)) else LARGEST_TEXT
+        return MAX_SIDE_FILE_BYTES
+    return MAX_RECORD_BYTES if part.startswith((EVIDENCE, ERASED)) else MAX_TEXT_BYTES
 
 
 def is_memory_like(path: str) -> bool:

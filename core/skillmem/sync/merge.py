@@ -1,7 +1,8 @@
-"""Bringing one memory into step: which side is the later, and what to do when neither is."""
+"""Merge one memory: decide which side is newer, and handle a conflict when neither is."""
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 from enum import Enum, auto
 
@@ -26,11 +27,11 @@ class MergeOutcome(Enum):
     REFUSED = auto()
 
 
-def merge(entry: SyncItem) -> str:
-    """Change the store and fill `entry.writes`, inside a transaction. Returns why the two stay apart, if they do."""
-    if entry.memory and entry.memory.provenance.source == RECAP:
+def merge(item: SyncItem) -> str:
+    """Change the store and fill `item.writes`, inside a transaction. Returns why the two stay apart, if they do."""
+    if item.memory and item.memory.provenance.source == RECAP:
         return ""
-    return _Merge(entry).run()
+    return _Merge(item).run()
 
 
 class _Merge:
@@ -39,14 +40,14 @@ class _Merge:
     What is to be sent is never recorded as done. The next look at the remote finds it there, or sends it again.
     """
 
-    def __init__(self, entry: SyncItem) -> None:
-        self.entry, self.store, self.state = entry, entry.store, entry.link.state
-        self.stored = MemoryRecord.decode(self.store.meta(f"sync:{entry.subject}"))
-        if erasures.receive(entry):
+    def __init__(self, item: SyncItem) -> None:
+        self.item, self.store, self.state = item, item.store, item.context.state
+        self.stored = MemoryRecord.decode(self.store.meta(f"sync:{item.subject}"))
+        if erasures.receive(item):
             self.stored = self._erased_elsewhere()
         self.mine, self.approved_at = self.stored
-        self.base = self.state.base(entry.key)
-        self.blob = entry.blob(TEXT) or entry.blob(REMOVED) or ""
+        self.base = self.state.base(item.key)
+        self.blob = item.blob(TEXT) or item.blob(REMOVED) or ""
         #: The base, if the remote's file has not changed since.
         self.seen = self.base if self.base and self.base.blob == self.blob else None
         self.seq = self.seen.seq if self.seen else self.store.journal.head()[0]
@@ -55,13 +56,13 @@ class _Merge:
         self._catch_up()
 
     def run(self) -> str:
-        entry = self.entry
+        item = self.item
         try:
             theirs = self._theirs()
             with self.store.transaction():
                 outgoing = self._receive(theirs) if theirs else self.mine
         except BadInput as error:
-            entry.reload()
+            item.reload()
             self.mine, self.approved_at = self.stored
             self._catch_up()
             # Whoever has a change to send replaces the file. Git's history keeps it.
@@ -70,39 +71,39 @@ class _Merge:
                 return str(error)
             theirs, outgoing = None, self.mine
         there = self._send(theirs, outgoing)
-        conflicts.exchange(entry)
-        erasures.send(entry)
-        if entry.live and there and there.content:
-            evidence.exchange(entry)
+        conflicts.exchange(item)
+        erasures.send(item)
+        if item.live and there and there.content:
+            evidence.exchange(item)
         self._record()
         return self.remark
 
     def _erased_elsewhere(self) -> MemoryRecord:
         """Make the erasure no change of ours: it would win over a memory that was since written under that slug."""
-        record = self.stored._replace(revision=None) if self.entry.blob(TEXT) else self.stored
-        self.store.set_meta(f"sync:{self.entry.subject}", record.encode())
+        record = self.stored._replace(revision=None) if self.item.blob(TEXT) else self.stored
+        self.store.set_meta(f"sync:{self.item.subject}", record.encode())
         return record
 
     def _catch_up(self) -> None:
         """Give what has happened here since the last look a revision."""
-        self.mine = revisions.caught_up(self.entry, self.mine)
-        times = [min(each.signed_at, self.store.now()) for each in signatures.standing(self.entry)]
+        self.mine = revisions.caught_up(self.item, self.mine)
+        times = [min(each.signed_at, self.store.now()) for each in signatures.standing(self.item)]
         self.approved_at = max([self.approved_at, *times])
 
     def _record(self) -> None:
         if (record := MemoryRecord(self.mine, self.approved_at)) != self.stored:
-            self.store.set_meta(f"sync:{self.entry.subject}", record.encode())
+            self.store.set_meta(f"sync:{self.item.subject}", record.encode())
 
     def _theirs(self) -> MemoryFile | None:
         """The remote's side, with what the unbroken history since the last look adds to its ancestry."""
-        entry, base = self.entry, self.base
-        if entry.blob(TEXT):
-            found = entry.document(TEXT)
-            if found.by_hand and not self.seen and entry.link.has_twin(entry.key.path(), self.blob):
+        item, base = self.item, self.base
+        if item.blob(TEXT):
+            found = item.document(TEXT)
+            if found.by_hand and not self.seen and item.context.has_twin(item.key.path(), self.blob):
                 raise BadInput("It was overwritten with another memory whose name differs only in case.")
             found = self._with_deny(found)
-        elif entry.blob(REMOVED):
-            found = documents.decode_removal(entry.read(REMOVED))
+        elif item.blob(REMOVED):
+            found = documents.decode_removal(item.read(REMOVED))
         elif base:  # a person deleted the file
             found = MemoryFile(None, Revision.after(GONE, base.revision.line))
         else:
@@ -121,7 +122,7 @@ class _Merge:
 
     def _with_deny(self, found: MemoryFile) -> MemoryFile:
         """Put our deny patterns on an edit by a release that does not know them. Its signatures then do not count."""
-        ours, content = self.entry.live, found.content
+        ours, content = self.item.live, found.content
         if not (ours and content and documents.has_deny(ours)) or documents.has_deny(content):
             return found
         if found.deny_removed or found.by_hand or (self.mine and self.mine.later_than(found.revision)):
@@ -134,7 +135,7 @@ class _Merge:
 
     def _receive(self, theirs: MemoryFile) -> Revision | None:
         """Take what is new in *theirs*. Returns the revision to send in its place, if there is one."""
-        entry, mine, other = self.entry, self.mine, theirs.revision
+        item, mine, other = self.item, self.mine, theirs.revision
         outgoing = None
         if mine and mine.fingerprint == other.fingerprint:
             self.mine = mine.knowing(other.line) if mine.later_than(other) else other.knowing(mine.line)
@@ -151,33 +152,50 @@ class _Merge:
             outgoing = self._contest(mine, theirs)
         pinned = self._pin(theirs)
         if self.mine and self.mine.fingerprint == other.fingerprint:
-            if entry.live:
-                entry.link.folders.establish(entry.key.folder, entry.scope)
-            signatures.record(entry, signatures.counting(entry, theirs, self.approved_at))
+            if item.live:
+                item.context.folders.establish(item.key.folder, item.scope)
+            signatures.record(item, signatures.counting(item, theirs, self.approved_at))
             self._catch_up()
             self.refused = False
-            if entry.link.remote.team and entry.shared:
-                self.state.share(entry.key.slug, other.fingerprint)
+            if item.context.remote.team and item.shared:
+                self.state.share(item.key.slug, other.fingerprint)
         self.base = Base(self.blob, other, self.seq, self.refused, pinned)
-        self.state.set_base(entry.key, self.base)
+        self.state.set_base(item.key, self.base)
         return outgoing
 
     def _contest(self, mine: Revision, theirs: MemoryFile) -> Revision | None:
         """Both sides have changed. A removal wins, else the side that was pushed first. The loser goes to review."""
-        entry, ours, other = self.entry, self.entry.live, theirs.revision
+        item, ours, other = self.item, self.item.live, theirs.revision
         related = bool(set(mine.line) & set(other.line))
+        if ours and (ours_wins := self._better_lesson(ours, theirs)) is not None:
+            if not ours_wins and self._take(theirs) is MergeOutcome.APPLIED:
+                return self._cleaned(other)
+            return Revision.after(mine.fingerprint, [*other.line, *mine.line])
         if not related and ours and theirs.content and self._are_namesakes(ours, theirs.content):
             return self._keep_both(mine, ours, theirs, theirs.content)
         prevails = (related and ours is None) or (not related and theirs.content is None)
         if not prevails:
             fate = self._take(theirs)
             if fate is MergeOutcome.APPLIED and ours:
-                conflicts.keep(entry, ours.content, ours.provenance)
+                conflicts.keep(item, ours.content, ours.provenance)
             if fate is not MergeOutcome.REFUSED or ours is None:
                 return self._cleaned(other)
-        if theirs.content and entry.may_send(ours, ours.provenance if ours else theirs.provenance):
-            conflicts.send(entry, theirs.content, theirs.provenance)
+        if theirs.content and item.may_send(ours, ours.provenance if ours else theirs.provenance):
+            conflicts.send(item, theirs.content, theirs.provenance)
         return Revision.after(mine.fingerprint, [*other.line, *mine.line])
+
+    def _better_lesson(self, ours: Memory, theirs: MemoryFile) -> bool | None:
+        """Return whether ours was seen more often, if both are unapproved lessons that capture wrote. Else None."""
+        derived = ours.provenance.origin is theirs.provenance.origin is Origin.DERIVED
+        if not derived or not theirs.content or theirs.approvals or self.item.workspace.approved(ours):
+            return None
+        if not self.item.may_send(ours, ours.provenance):
+            return None
+        counts = [re.search(r"Seen in (\d{1,9}) conversations?\.\s*\Z", each.body) for each in (ours, theirs.content)]
+        if not any(counts):
+            return None
+        our_count, their_count = (int(each[1]) if each else 1 for each in counts)
+        return (our_count, documents.fingerprint_of(ours)) > (their_count, theirs.revision.fingerprint)
 
     def _are_namesakes(self, ours: Memory, theirs: Content) -> bool:
         """With no revision in common, two texts are still one memory if they differ only in their labels."""
@@ -186,57 +204,57 @@ class _Merge:
 
     def _keep_both(self, mine: Revision, ours: Memory, theirs: MemoryFile, content: Content) -> Revision | None:
         """Two memories got one slug. The one that was pushed first keeps it, unless ours would lose its approval."""
-        entry = self.entry
-        shared = entry.link.remote.team and entry.may_send(ours, ours.provenance)
-        if renamed := renaming.step_aside(entry.workspace, ours):
+        item = self.item
+        shared = item.context.remote.team and item.may_send(ours, ours.provenance)
+        if renamed := renaming.step_aside(item.workspace, ours):
             if shared:
                 self.state.share(renamed.slug, documents.fingerprint_of(renamed))
-            self.state.touch([entry.key._replace(slug=renamed.slug)])
-            entry.reload()
+            self.state.touch([item.key._replace(slug=renamed.slug)])
+            item.reload()
             self.mine, self.approved_at = None, 0
             self._take(theirs)
             return self._cleaned(theirs.revision)
-        copy, side_files = renaming.beside(content), entry.side_files(content)
+        copy, side_files = renaming.beside(content), item.side_files(content)
         if not self.store.memories.find(copy.scope, copy.slug):
-            written = save.save(entry.workspace, copy, entry.author(theirs), side_files=side_files, compare=False)
-            entry.received, entry.waits = True, entry.waits or written.outcome is Outcome.HELD
-        if not entry.may_send(ours, ours.provenance):
+            written = save.save(item.workspace, copy, item.author(theirs), side_files=side_files, compare=False)
+            item.received, item.waits = True, item.waits or written.outcome is Outcome.HELD
+        if not item.may_send(ours, ours.provenance):
             return None
-        if entry.link.remote.team:
+        if item.context.remote.team:
             self.state.share(copy.slug, documents.fingerprint_of(copy))
         return Revision.after(mine.fingerprint, [*theirs.revision.line, *mine.line])
 
     def _take(self, theirs: MemoryFile) -> MergeOutcome:
         """Put their side through the write path."""
-        entry = self.entry
-        before = self.store.proposals.waiting(entry.memory) if entry.memory else []
+        item = self.item
+        before = self.store.proposals.waiting(item.memory) if item.memory else []
         if not self.seen:
             self._drop_proposals()
         fate = self._save(theirs, theirs.content) if theirs.content else self._retire(theirs)
         if fate is MergeOutcome.PROPOSED:
-            entry.waits |= any(each not in before for each in self.store.proposals.waiting(entry.memory))
+            item.waits |= any(each not in before for each in self.store.proposals.waiting(item.memory))
         if fate is MergeOutcome.APPLIED:
-            entry.received |= bool(entry.live or theirs.content)
-            entry.reload()
+            item.received |= bool(item.live or theirs.content)
+            item.reload()
             self._drop_proposals()
             self.mine = theirs.revision.knowing(self.mine.line if self.mine else ())
             self._catch_up()
         return fate
 
     def _save(self, theirs: MemoryFile, content: Content) -> MergeOutcome:
-        entry = self.entry
-        entry.link.folders.establish(entry.key.folder, entry.scope)
-        signed = signatures.counting(entry, theirs, self.approved_at)
+        item = self.item
+        item.context.folders.establish(item.key.folder, item.scope)
+        signed = signatures.counting(item, theirs, self.approved_at)
         if self.refused and not signed:
             return MergeOutcome.REFUSED
-        author, side_files = entry.author(theirs, signed=bool(signed)), entry.side_files(content)
+        author, side_files = item.author(theirs, signed=bool(signed)), item.side_files(content)
         # After a kill or a restore the ledger has these already, and replacing the old text would end them for good.
-        with entry.workspace.approvals.sparing(each.id for each in signed):
+        with item.workspace.approvals.sparing(each.id for each in signed):
             written = save.save(
-                entry.workspace, content, author, reason=ELSEWHERE, side_files=side_files, compare=False, revive=True
+                item.workspace, content, author, reason=ELSEWHERE, side_files=side_files, compare=False, revive=True
             )
         self.refused = written.refused
-        entry.waits |= written.outcome is Outcome.HELD
+        item.waits |= written.outcome is Outcome.HELD
         return (
             MergeOutcome.REFUSED
             if self.refused
@@ -246,13 +264,13 @@ class _Merge:
         )
 
     def _retire(self, theirs: MemoryFile) -> MergeOutcome:
-        entry = self.entry
-        if entry.live is None:
+        item = self.item
+        if item.live is None:
             return MergeOutcome.APPLIED
-        found = self.store.memories.find(entry.scope, theirs.successor)
-        successor = found if found and found.current(self.store.now()) and found != entry.live else None
-        with conflicts.kept(entry):
-            done = changes.retire(entry.workspace, entry.live, entry.author(theirs), ELSEWHERE, successor)
+        found = self.store.memories.find(item.scope, theirs.successor)
+        successor = found if found and found.current(self.store.now()) and found != item.live else None
+        with conflicts.kept(item):
+            done = changes.retire(item.workspace, item.live, item.author(theirs), ELSEWHERE, successor)
         return MergeOutcome.APPLIED if done else MergeOutcome.PROPOSED
 
     def _cleaned(self, taken: Revision) -> Revision | None:
@@ -261,12 +279,12 @@ class _Merge:
 
     def _declined(self, content: Content | None) -> bool:
         """Whether the owner has said no to the change that this file brought."""
-        live = self.entry.live
+        live = self.item.live
         if not self.seen or not live:
             return False
         declines = [
             each.digest
-            for each in self.store.journal.entries(subject=self.entry.subject, after=self.seq)
+            for each in self.store.journal.entries(subject=self.item.subject, after=self.seq)
             if each.event == JournalEvent.DECLINED
         ]
         waiting = any(each.reason == ELSEWHERE for each in self.store.proposals.waiting(live))
@@ -274,56 +292,56 @@ class _Merge:
 
     def _drop_proposals(self) -> None:
         """What this remote proposed earlier is out of date."""
-        for each in self.store.proposals.waiting(self.entry.memory) if self.entry.memory else ():
-            ours = (each.reason, each.provenance.source) == (ELSEWHERE, self.entry.link.source)
+        for each in self.store.proposals.waiting(self.item.memory) if self.item.memory else ():
+            ours = (each.reason, each.provenance.source) == (ELSEWHERE, self.item.context.source)
             if ours and each.change not in (ProposalKind.PIN, ProposalKind.UNPIN):
-                changes.drop_proposal(self.entry.workspace, each)
+                changes.drop_proposal(self.item.workspace, each)
 
     def _pin(self, theirs: MemoryFile) -> bool:
         """Pins are one person's, so teams do not get them. Returns the value that both sides last agreed on."""
-        entry, agreed = self.entry, bool(self.base and self.base.pinned)
-        if entry.link.remote.team or not entry.live or not theirs.content:
+        item, agreed = self.item, bool(self.base and self.base.pinned)
+        if item.context.remote.team or not item.live or not theirs.content:
             return agreed
-        if entry.live.pinned != theirs.pinned != agreed:
+        if item.live.pinned != theirs.pinned != agreed:
             if self._declined(None):
                 return theirs.pinned
-            done = changes.pin(entry.workspace, entry.live, entry.author(theirs), theirs.pinned)
-            entry.received, entry.waits = entry.received or done, entry.waits or not (done or self.seen)
-            entry.reload()
-        return theirs.pinned if entry.live and entry.live.pinned == theirs.pinned else agreed
+            done = changes.pin(item.workspace, item.live, item.author(theirs), theirs.pinned)
+            item.received, item.waits = item.received or done, item.waits or not (done or self.seen)
+            item.reload()
+        return theirs.pinned if item.live and item.live.pinned == theirs.pinned else agreed
 
     def _send(self, theirs: MemoryFile | None, outgoing: Revision | None) -> MemoryFile | None:
         """Write our side, if it is the later and may leave. Returns what the remote will then have."""
-        entry, live, memory = self.entry, self.entry.live, self.entry.memory
+        item, live, memory = self.item, self.item.live, self.item.memory
         agree = bool(theirs and self.mine and theirs.revision.fingerprint == self.mine.fingerprint)
         provenance = memory.provenance if memory else Provenance(Origin.UNKNOWN)
-        pinned = bool(live and live.pinned and not entry.link.remote.team)
+        pinned = bool(live and live.pinned and not item.context.remote.team)
         if theirs and theirs.content and self.base and self.base.pinned != theirs.pinned:
             pinned = theirs.pinned  # their pin waits for the owner
         if agree and not self.blob:
             outgoing = self.mine  # so that a machine which has not seen the file go learns of it
         # The name of a memory that came and went between two syncs is nobody's business.
-        known = live or TEXT in entry.parts or REMOVED in entry.parts
-        if outgoing and known and entry.may_send(live, provenance):
+        known = live or TEXT in item.parts or REMOVED in item.parts
+        if outgoing and known and item.may_send(live, provenance):
             successor = self.store.memories.get(memory.superseded_by or 0) if memory else None
-            named = successor and successor.scope == entry.scope and not entry.link.remote.team
+            named = successor and successor.scope == item.scope and not item.context.remote.team
             ours = MemoryFile(live and live.content, outgoing, provenance, pinned=pinned)
             ours = replace(ours, successor=successor.slug if successor and named else "")
-        elif theirs and agree and (pinned != theirs.pinned or set(signatures.standing(entry)) - set(theirs.approvals)):
+        elif theirs and agree and (pinned != theirs.pinned or set(signatures.standing(item)) - set(theirs.approvals)):
             ours = replace(theirs, pinned=pinned)
         else:
-            if outgoing and not agree and (theirs or entry.shared) and known:
+            if outgoing and not agree and (theirs or item.shared) and known:
                 self.remark = UNSHARED
             return theirs
-        ours = replace(ours, approvals=signatures.to_send(entry, theirs))
+        ours = replace(ours, approvals=signatures.to_send(item, theirs))
         if live and live.version > 1 and not documents.has_deny(live):
             earlier = (each.content for each in self.store.memories.history(live))
             ours = replace(ours, deny_removed=any(map(documents.has_deny, earlier)))
         self.state.carry((each.id, each.key) for each in ours.approvals)
-        entry.write(TEXT if live else REMOVED, ours)
-        entry.delete(REMOVED if live else TEXT)
-        if not entry.present(RIVAL) and not any(f"/{RIVAL}" in path for path in entry.writes):
+        item.write(TEXT if live else REMOVED, ours)
+        item.delete(REMOVED if live else TEXT)
+        if not item.present(RIVAL) and not any(f"/{RIVAL}" in path for path in item.writes):
             wanted = {SIDE_FILE + sha256 for _, sha256 in (live.attachments if live else ())}
-            for part in set(entry.present(SIDE_FILE)) - wanted:
-                entry.delete(part)
+            for part in set(item.present(SIDE_FILE)) - wanted:
+                item.delete(part)
         return ours

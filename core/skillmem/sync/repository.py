@@ -13,18 +13,18 @@ from skillmem.firewall.secrets import scrub
 from skillmem.git import Git, GitFailed, TooMuchOutput
 
 #: Seconds for one git command.
-TIMEOUT = 120
+GIT_TIMEOUT_SECONDS = 120
 #: The bytes that one `read` returns.
-MOST_READ = 20_000_000
+MAX_READ_BYTES = 20_000_000
 #: The bytes of git's list of a remote's files, at about 120 a file.
-LONGEST_LISTING = 50_000_000
+MAX_LISTING_BYTES = 50_000_000
 _OUTGOING = "refs/skillmem/outgoing"
 _LEFTOVERS = ("*.lock", "refs/**/*.lock", "objects/*.lock", "objects/pack/tmp_*")
 _FILE_MODES = (b"100644", b"100755")
 #: Without these, git on macOS or Windows would write `Deploy.md` over `deploy.md`, and refuse `aux.md`.
 _ANY_NAME = ("-c", "core.ignoreCase=false", "-c", "core.protectNTFS=false")
 #: A file larger than any of ours is then fetched without being held in memory.
-_STREAMING = ("-c", f"core.bigFileThreshold={MOST_READ}")
+_STREAMING = ("-c", f"core.bigFileThreshold={MAX_READ_BYTES}")
 #: Each commit has its own copy of a folder's list until git packs them, by default only at 6,700 objects.
 _PACKING = ("-c", "gc.auto=1000")
 _NO_ROOM = re.compile(rb"(?m)^(?!remote:).*(?:No space left|Out of diskspace|Disk quota|File too large)")
@@ -44,7 +44,7 @@ class Repository:
     def __init__(self, path: Path, url: str, env: Mapping[str, str]) -> None:
         self._path, self._url = path, url
         # An empty remote may not say which hash it uses, and the user's own choice may be one that it lacks.
-        self._git = Git(path, {**env, "GIT_DEFAULT_HASH": "sha1"}, TIMEOUT)
+        self._git = Git(path, {**env, "GIT_DEFAULT_HASH": "sha1"}, GIT_TIMEOUT_SECONDS)
         self._inside = f"--git-dir={path}"
         self._last_read: dict[str, bytes] = {}  #: the passes of one sync mostly ask for the same files
 
@@ -58,7 +58,7 @@ class Repository:
         aside = self._aside()
         # An empty remote that does not name its branch gets the same one from every machine.
         words = ("-c", "init.defaultBranch=main", "clone", "--bare", "--quiet", "--no-local", "--template=")
-        done = Git(private_folder(aside.parent), self._git.env, TIMEOUT).attempt(
+        done = Git(private_folder(aside.parent), self._git.env, GIT_TIMEOUT_SECONDS).attempt(
             *_STREAMING, *words, operands=[self._url, aside]
         )
         if done.returncode:
@@ -118,18 +118,18 @@ class Repository:
         self._listing(new)  # diff-tree gathers all before it prints, so no limit on its output would stop it
         words = ("diff-tree", "-r", "-z", "--no-renames", "--no-abbrev", old, new)
         try:
-            fields = self._local(*words, most=LONGEST_LISTING).split(b"\0")
+            fields = self._local(*words, most=MAX_LISTING_BYTES).split(b"\0")
         except TooMuchOutput:
             return None
         found = ((about.split(), path) for about, path in zip(fields[::2], fields[1::2], strict=False))
         return {_path(path): about[3].decode() if about[1] in _FILE_MODES else None for about, path in found}
 
     def read(self, largest: Mapping[str, int]) -> dict[str, bytes]:
-        """The bytes of each blob that is no larger than *largest* gives for it, as far as MOST_READ allows."""
+        """The bytes of each blob that is no larger than *largest* gives for it, as far as MAX_READ_BYTES allows."""
         known = {blob: self._last_read[blob] for blob in largest if blob in self._last_read}
         if not (asked := "".join(f"{blob}\n" for blob in largest if blob not in known)):
             return known
-        wanted, budget = [], MOST_READ - sum(map(len, known.values()))
+        wanted, budget = [], MAX_READ_BYTES - sum(map(len, known.values()))
         for line in self._local("cat-file", "--batch-check", stdin=asked.encode()).splitlines():
             if line.endswith(b"missing"):
                 raise DamagedClone
@@ -170,11 +170,11 @@ class Repository:
 
     def _listing(self, commit: str) -> bytes:
         try:
-            return self._local("ls-tree", "-rz", commit, most=LONGEST_LISTING)
+            return self._local("ls-tree", "-rz", commit, most=MAX_LISTING_BYTES)
         except TooMuchOutput:
-            raise GitFailed(f"The remote has too many files: their list is over {LONGEST_LISTING:,} bytes.") from None
+            raise GitFailed(f"The remote has too many files: their list is over {MAX_LISTING_BYTES:,} bytes.") from None
 
-    def _local(self, *words: str, stdin: bytes = b"", most: int = 2 * MOST_READ) -> bytes:
+    def _local(self, *words: str, stdin: bytes = b"", most: int = 2 * MAX_READ_BYTES) -> bytes:
         done = self._git.attempt(self._inside, *words, stdin=stdin, most=most)
         if done.returncode:
             raise _full(done.stderr) or DamagedClone(done.stderr)

@@ -1,4 +1,4 @@
-"""Giving what has happened to a memory in this store a revision. Damage must not pass for a change that was meant."""
+"""Give a local change a revision. Damage to the store must not count as a change."""
 
 from __future__ import annotations
 
@@ -12,16 +12,16 @@ _CHANGES: tuple[JournalEvent, ...] = (*_TAKEN_AWAY, JournalEvent.WRITTEN, Journa
 _CHANGES += (JournalEvent.RETIRED, JournalEvent.SUPERSEDED, JournalEvent.SUSPENDED)
 
 
-def caught_up(entry: SyncItem, last: Revision | None) -> Revision | None:
+def caught_up(item: SyncItem, last: Revision | None) -> Revision | None:
     """The revision of the memory as it is here, where it was *last* at the last look. None if it has none."""
-    now = fingerprint_of(entry.live)
+    now = fingerprint_of(item.live)
     if last is None:
-        last = Revision.after(fingerprint_of(entry.memory)) if entry.memory else None
+        last = Revision.after(fingerprint_of(item.memory)) if item.memory else None
         return _after(last, now) if last and last.fingerprint != now else last
     if last.fingerprint == now:
         return last
-    cause = _last_change(entry)
-    if entry.memory is None and cause not in _TAKEN_AWAY:
+    cause = _last_change(item)
+    if item.memory is None and cause not in _TAKEN_AWAY:
         return None  # its row was lost, and the remote's copy restores it
     if cause == JournalEvent.FOUND:  # a repair may have taken the row from a backup
         if earlier := next((name for name in last.follows if name.startswith(now)), None):
@@ -37,6 +37,6 @@ def _after(last: Revision, fingerprint: str) -> Revision:
     return Revision.after(fingerprint, [*last.line, *copies])
 
 
-def _last_change(entry: SyncItem) -> str:
-    events = [each.event for each in entry.store.journal.entries(subject=entry.subject) if each.event in _CHANGES]
+def _last_change(item: SyncItem) -> str:
+    events = [each.event for each in item.store.journal.entries(subject=item.subject) if each.event in _CHANGES]
     return events[-1] if events else ""

@@ -1,4 +1,4 @@
-"""A sync: fetch, bring each changed memory into step, push, and look again until nothing is left."""
+"""Run a sync: fetch, merge each changed memory, push, and repeat until nothing is left."""
 
 from __future__ import annotations
 
@@ -30,13 +30,13 @@ from skillmem.workspace import Workspace
 from skillmem.write import erasing
 
 #: The memories in one transaction, and the seconds after which it takes no more. Other writers wait for it.
-BATCH, BATCH_SECONDS = 50, 2
+BATCH_MEMORIES, BATCH_SECONDS = 50, 2
 #: A push takes no more memories once it has this many bytes, so that a slow line gets it through in time.
-PORTION = 10_000_000
+PUSH_BYTES = 10_000_000
 #: A store that is written all the while always has more to send. That is left for the next sync.
-PUSHES = 2
+MAX_PUSHES = 2
 #: How often one sync may lose the race for the remote's branch.
-REFUSALS = 8
+MAX_REFUSALS = 8
 #: Seconds after which a background sync stops between two batches, and leaves the rest for the next.
 BACKGROUND_SECONDS = 300
 
@@ -109,7 +109,7 @@ class _Round:
         self.waiting: set[Key] = set()
         self.sent: set[Key] = set()
         self.error: UserError | None = None
-        self.partial = False  #: the last pass stopped at a portion, with more to look at
+        self.partial = False  #: the last pass stopped at the size of one push, with more to look at
         self.journal = workspace.store.journal.head()
 
     def close(self) -> None:
@@ -144,9 +144,9 @@ class _Round:
         repository.clone()
         head = repository.fetch(remote.branch)
         pushes = refusals = 0
-        while refusals < REFUSALS:
+        while refusals < MAX_REFUSALS:
             writes, keys = self._look(head)
-            if not writes or pushes == PUSHES:
+            if not writes or pushes == MAX_PUSHES:
                 return
             if remote.pull_requests and head:
                 self._offer(head, writes, keys)
@@ -166,7 +166,7 @@ class _Round:
         """The commit to build on next, if the push only lost a race."""
         time.sleep(random.uniform(0, 0.2) * earlier)  # so that those who lost the same race part ways
         latest = self.repository.fetch(self.remote.branch)
-        if latest == head and ("cannot lock ref" not in error.detail or earlier == REFUSALS - 1):
+        if latest == head and ("cannot lock ref" not in error.detail or earlier == MAX_REFUSALS - 1):
             raise error
         return latest
 
@@ -191,31 +191,31 @@ class _Round:
         changes.follow_remote(self.repository, remote, state, head)
         changes.read_notices(self.repository, state, self.notices)
         self.notices.obey()  # first, so that a withdrawal wins over whatever came with it
-        link = SyncContext(
+        context = SyncContext(
             workspace, remote, state, self.repository, self.notices, Folders(workspace, remote, state, self.notices)
         )
         projects.claim(workspace, self.notices)
         if remote.team and not remote.receive_only:
             self.notices.introduce(state, self.repository.committer)
-        changes.follow_store(link)
+        changes.follow_store(context)
         try:
-            writes = self._merge_changed(link)
+            writes = self._merge_changed(context)
         finally:
-            if link.erased:
+            if context.erased:
                 erasing.wipe(workspace.store)
         self.journal = tuple(state.get("journal"))
         if remote.receive_only:
             return {}, set()
         keys = {found[0] for found in map(layout.locate, writes) if found and found[1] in (TEXT, REMOVED)}
-        writes |= self.notices.outgoing(state, link.folders.synced)
+        writes |= self.notices.outgoing(state, context.folders.synced)
         others = state.others()
         if MARKER not in others or state.get("emptied"):
             writes[MARKER] = layout.marker(remote.kind)
             writes |= {} if "README.md" in others else {"README.md": layout.README}
         return writes, keys
 
-    def _merge_changed(self, link: SyncContext) -> Writes:
-        """Bring the changed memories into step, for as long as there is time, and room in one push."""
+    def _merge_changed(self, context: SyncContext) -> Writes:
+        """Merge the changed memories, for as long as there is time, and room in one push."""
         writes: Writes = {}
         queue, size, self.partial = deque(self.state.dirty()), 0, False
         while queue:
@@ -223,20 +223,20 @@ class _Round:
                 if writes:
                     break
                 raise UserError("It ran out of time. The next sync goes on from there.")
-            if size > PORTION and not self.remote.pull_requests:  # an offer replaces the last, so it must be whole
+            if size > PUSH_BYTES and not self.remote.pull_requests:  # an offer replaces the last, so it must be whole
                 self.partial = True
                 break
-            batch = self._batch(link, queue)
+            batch = self._batch(context, queue)
             writes |= batch
             size += _size(batch)
         return writes
 
-    def _batch(self, link: SyncContext, queue: deque[Key]) -> Writes:
+    def _batch(self, context: SyncContext, queue: deque[Key]) -> Writes:
         """Take memories off *queue*, in one transaction."""
-        keys, own = list(islice(queue, BATCH)), evidence.own_part(self.workspace.approvals.keys.public)
-        link.blobs = self.repository.read(
+        keys, own = list(islice(queue, BATCH_MEMORIES)), evidence.own_part(self.workspace.approvals.keys.public)
+        context.blobs = self.repository.read(
             {
-                file.blob: layout.largest(part)
+                file.blob: layout.max_bytes(part)
                 for key in keys
                 for part, file in self.state.parts(key).items()
                 if file.blob
@@ -248,34 +248,34 @@ class _Round:
         with self._both():
             until = time.monotonic() + BATCH_SECONDS
             for _ in keys:
-                if entry := self._merge(link, queue.popleft()):
-                    merged.append(entry)
-                    writes |= entry.writes
-                if time.monotonic() > until or _size(writes) > PORTION:
+                if item := self._merge(context, queue.popleft()):
+                    merged.append(item)
+                    writes |= item.writes
+                if time.monotonic() > until or _size(writes) > PUSH_BYTES:
                     break
-        self.received |= {entry.key for entry in merged if entry.received}
-        self.waiting |= {entry.key for entry in merged if entry.waits}
+        self.received |= {item.key for item in merged if item.received}
+        self.waiting |= {item.key for item in merged if item.waits}
         if queue and time.monotonic() > until:
             _give_way()
         return {} if self.remote.receive_only else writes
 
-    def _merge(self, link: SyncContext, key: Key) -> SyncItem | None:
+    def _merge(self, context: SyncContext, key: Key) -> SyncItem | None:
         """A memory with something to send stays marked, until a later pass finds that on the remote."""
         state = self.state
-        if (scope := link.folders.scope(key.folder)) is None:
+        if (scope := context.folders.scope(key.folder)) is None:
             state.settle(key)
             return None
-        entry = SyncItem(link, key, scope)
-        state.name(entry.subject, scope, key.slug)
+        item = SyncItem(context, key, scope)
+        state.name(item.subject, scope, key.slug)
         try:
             with self._both():
-                state.remark(key, merge(entry))
+                state.remark(key, merge(item))
         except Refused as error:
             state.remark(key, str(error))
             return None
-        if not entry.writes or self.remote.receive_only:
+        if not item.writes or self.remote.receive_only:
             state.settle(key)
-        return entry
+        return item
 
     @contextmanager
     def _both(self) -> Iterator[None]:

@@ -13,9 +13,9 @@ from skillmem.workspace import Workspace
 
 JOB = ("sync", "--background")
 #: Seconds between two starts, when this store has nothing new: at a conversation's start, and at any other moment.
-AT_START, IDLE = 60, 300
+START_INTERVAL_SECONDS, IDLE_INTERVAL_SECONDS = 60, 300
 #: After a failure, even news waits this long.
-AFTER_FAILURE = 60
+RETRY_SECONDS = 60
 
 
 def due(workspace: Workspace, moment: Moment | None = None) -> list[tuple[str, ...]]:
@@ -32,7 +32,13 @@ def due(workspace: Workspace, moment: Moment | None = None) -> list[tuple[str, .
         pass
     else:
         news = mark != (store.journal.head()[1] or "-")
-        patience = int(failed == "1") * AFTER_FAILURE if news else AT_START if moment is Moment.START else IDLE
+        patience = (
+            int(failed == "1") * RETRY_SECONDS
+            if news
+            else START_INTERVAL_SECONDS
+            if moment is Moment.START
+            else IDLE_INTERVAL_SECONDS
+        )
         if 0 <= waited < patience:
             return []
     note(store, store.journal.head()[1], failed=False)

@@ -10,8 +10,7 @@ from itertools import count
 from skillmem.errors import BadInput, NotFound, Refused
 from skillmem.files import remove_tree, rename
 from skillmem.git import GitFailed, operand
-from skillmem.memory import GLOBAL, RECAP, RULES, Memory, Scope
-from skillmem.memory import State as Life
+from skillmem.memory import GLOBAL, RECAP, RULES, Memory, Scope, State
 from skillmem.sync import changes as sync_changes
 from skillmem.sync import layout, projects, remotes, run
 from skillmem.sync.databases import rebuild_if_corrupt
@@ -145,7 +144,7 @@ def share(workspace: Workspace, shown: Memory, remote: Remote, owner: Owner) -> 
     workspace.require_writable()
     with run.lock(workspace), closing(RemoteState(remotes.own_folder(workspace.store.home, remote))) as state, state.db:
         memory = changes.reload_unchanged(workspace, shown)
-        state.share(memory.slug, fingerprint_of(memory if memory.state is Life.LIVE else None))
+        state.share(memory.slug, fingerprint_of(memory if memory.state is State.LIVE else None))
         state.touch([Key(layout.TEAM_FOLDER, memory.slug)])
 
 

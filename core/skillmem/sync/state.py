@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from skillmem.sync.databases import connect
 from skillmem.sync.documents import Revision
-from skillmem.sync.layout import Key
+from skillmem.sync.layout import ERASED, Key
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
@@ -118,6 +118,11 @@ class RemoteState:
         """Look again at all that the remote has in *folder*, evidence included."""
         self.db.execute("INSERT OR IGNORE INTO dirty SELECT folder, slug FROM files WHERE folder = ?", (folder,))
         self.db.execute("UPDATE files SET taken = '' WHERE folder = ? AND part LIKE 'evidence-%'", (folder,))
+
+    def touch_skipped(self) -> None:
+        """Look again at the memories whose files could not be read, or that have an erasure."""
+        skipped = "SELECT folder, slug FROM remarks UNION SELECT folder, slug FROM files WHERE part = ?"
+        self.db.execute(f"INSERT OR IGNORE INTO dirty {skipped}", (ERASED,))
 
     def dirty(self) -> list[Key]:
         """Removals come last, after what superseded them, and a project's git remote comes before its older name."""

@@ -1,4 +1,4 @@
-"""How each remote stands, without asking it: for `sync status`, `keys ls` and `doctor`."""
+"""Report the state of each remote without contacting it, for `sync status`, `keys ls` and `doctor`."""
 
 from __future__ import annotations
 

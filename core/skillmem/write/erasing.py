@@ -107,7 +107,9 @@ def _drop_held(workspace: Workspace, scope: Scope, slug: str | None) -> None:
     for held in quarantine.entries():
         if held.scope != scope:
             continue
-        if slug is None or (held.route is Route.STORE and Draft.decode(held.payload).content.slug == slug):
+        name = Draft.decode(held.payload).content.slug if slug and held.route is Route.STORE else ""
+        # The flagged passages of a recap are held under slugs of their own.
+        if slug in (None, name) or (name.startswith("recap-") and name.startswith(f"{slug}-held-")):
             quarantine.settle(held, HeldStatus.DROPPED)
 
 

@@ -5,7 +5,7 @@ import click
 from skillmem.cli import syncing
 from skillmem.cli.context import CliContext
 from skillmem.cli.options import json_option
-from skillmem.cli.output import counted, report, warn
+from skillmem.cli.output import counted, report
 from skillmem.errors import UserError
 from skillmem.render.diff import when
 from skillmem.render.json_views import Json
@@ -55,15 +55,18 @@ def init(shell: CliContext, /, url: str, as_json: bool, **options: Any) -> None:
     """Sync with the git repository REMOTE from now on. A personal one gets all but recaps and isolated projects."""
     shell.refuse_agent()
     remote = setup.add(shell.workspace, url, **options)
+    bound = []
     if remote.team and (place := shell.workspace.place):
         where = ", ".join(filter(None, (str(place.main), place.remote.partition(":")[2])))
-        warn(visible(f"Joining for {where}. If that is the wrong project: `skillmem sync remove {remote.name}`."))
+        bound = [
+            visible(f"This team's remote is for the project {place.name} ({where}), and no other."),
+            f"If that is the wrong one, run `skillmem sync remove {remote.name}`.",
+        ]
     results = syncing.run(shell, remote)
     sends_to_team = remote.team and not remote.receive_only
     key = shell.workspace.approvals.keys.public or ""
-    project = shell.workspace.project_name(remote.project) if remote.project else ""
     text = [
-        *([f"This team's remote is for the project {visible(project)}, and no other."] if remote.team else []),
+        *bound,
         *syncing.lines(shell, results),
         *(["Nothing goes to the team until you run `skillmem share SLUG`."] if sends_to_team else []),
         *([] if status.strangers(shell.workspace) else syncing.unaccepted(shell)),
