@@ -4,11 +4,11 @@ from contextlib import contextmanager
 
 import pytest
 
+from skillmem.capture import opening
 from skillmem.lifecycle import evidence
 from skillmem.lifecycle.evidence import DAY, EvidenceKind
 from skillmem.lifecycle.strength import Stage
 from skillmem.memory import RECAP, Origin, Provenance
-from skillmem.recall import inject
 from skillmem.write.author import Author
 
 ASKED = "the dev server fails with EADDRINUSE, address already in use"
@@ -94,11 +94,11 @@ def test_the_future_hides_no_later_recap_and_is_not_in_the_statistics(world):
     author = Author(Provenance(Origin.DERIVED, source=RECAP))
     world.add("port", ADVICE)
     with jumped(world, 10):
-        for number in range(inject.RECAPS):
+        for number in range(3):
             world.add(f"recap-{number}", f"Day {number}", author=author, compare=False)
         assert world.prompt(ASKED)
     world.add("recap-today", "Today", author=author)
-    assert inject.recaps(world.workspace())[0].memory.slug == "recap-today"
+    assert opening.last_recap(world.workspace()).slug == "recap-today"
     assert world.json("stats")["recalls"] == 0
 
 

@@ -101,7 +101,9 @@ def test_it_fades_by_days_of_work_and_a_holiday_erases_nothing(world, skill):
     work(world, 60)
     assert standing(world, skill)[:2] == (0.5, Stage.STALE)
     assert "[port]" in world.prompt(ASKED)
-    work(world, 30)
+    work(world, 89)
+    assert standing(world, skill).stage is Stage.STALE  # being relevant to that prompt began its idle time anew
+    work(world, 1)
     assert standing(world, skill).stage is Stage.ARCHIVED
     assert world.prompt(ASKED) == ""
     assert world.json("ls", "--archived")["count"] == 1
@@ -147,7 +149,7 @@ def test_strength_orders_twins_and_lifts_nothing_over_the_gate(world, skill):
         for conversation in range(times):
             evidence.record(world.store, first, EvidenceKind.FIXED, str(conversation))
         given = world.prompt(ASKED)
-        assert given.index(f"[{first.slug}]") < given.index(f"[{second.slug}]")
+        assert (f"[{first.slug}]" in given, f"[{second.slug}]" in given) == (True, False)
     assert standing(world, skill).strength == 2
     assert passing() == before
     assert set(before) == {True, False}
