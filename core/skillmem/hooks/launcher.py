@@ -11,8 +11,11 @@ import time
 
 if sys.platform == "win32":
     system = __import__("nt")  # its stubs lack most of what it has
+    AF_UNIX = -1  # never used here
 else:
     import posix as system
+
+    AF_UNIX = _socket.AF_UNIX
 
 #: Seconds: for the resident to greet, for its reply, and for the whole hook.
 GREETING_TIMEOUT_SECONDS, REPLY_TIMEOUT_SECONDS, DEADLINE_SECONDS = 0.25, 1.5, 4.0
@@ -28,7 +31,7 @@ def ask(
     address: str, fields: list[bytes], environ: dict[bytes, bytes], greeting_timeout: float, reply_timeout: float
 ) -> bytes:
     """Send a request to the resident and return its reply. Empty if none answers in time, or it declines."""
-    link = _socket.socket(_socket.AF_INET if LOOPBACK else _socket.AF_UNIX)
+    link = _socket.socket(_socket.AF_INET if LOOPBACK else AF_UNIX)
     try:
         link.settimeout(greeting_timeout)
         proof = b""

@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
@@ -18,6 +19,8 @@ from skillmem.workspace import Workspace
 
 #: Longer than a hook's: waiting for a resident that is loading its model is quicker than loading another.
 SEARCH_GREETING_TIMEOUT_SECONDS, SEARCH_REPLY_TIMEOUT_SECONDS = 2, 10
+#: How often to check, during that wait, whether it has been suspended.
+RECHECK_SECONDS = 0.05
 
 
 def hook_answer(
@@ -34,16 +37,24 @@ def ranker(workspace: Workspace, env: Mapping[str, str]) -> Ranker:
     home = workspace.store.home
 
     def ranked(query: Query) -> Ranking:
-        fields = [b"search", b"", b"", json.dumps(query).encode()]
-        if not Election(shim.socket_path(home)).winner_is_suspended() and (
-            reply := ask(home, env, fields, SEARCH_GREETING_TIMEOUT_SECONDS, SEARCH_REPLY_TIMEOUT_SECONDS)
-        ):
+        if reply := _ask_to_search(home, env, query):
             ranking = Ranking(*json.loads(reply))
             return ranking._replace(scores=[(memory_id, score) for memory_id, score in ranking.scores])
         with closing(Recaller(workspace.store, home, workspace.settings.recall_semantic)) as recaller:
             return rank(recaller, query)
 
     return ranked
+
+
+def _ask_to_search(home: Home, env: Mapping[str, str], query: Query) -> bytes:
+    """Wait for a resident that is busy, and never for one that is suspended."""
+    election, fields = Election(shim.socket_path(home)), [b"search", b"", b"", json.dumps(query).encode()]
+    deadline = time.monotonic() + SEARCH_GREETING_TIMEOUT_SECONDS
+    while (began := time.monotonic()) < deadline and not election.winner_is_suspended():
+        reply = ask(home, env, fields, RECHECK_SECONDS, SEARCH_REPLY_TIMEOUT_SECONDS)
+        if reply or time.monotonic() - began < RECHECK_SECONDS / 2:  # a quick refusal: there is none, or it declines
+            return reply
+    return b""
 
 
 def ask(

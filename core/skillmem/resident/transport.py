@@ -58,7 +58,7 @@ class Listener:
 
 @contextmanager
 def listen(address: Path) -> Iterator[Listener]:
-    with socket.socket(socket.AF_INET if launcher.LOOPBACK else socket.AF_UNIX) as server:
+    with socket.socket(socket.AF_INET if launcher.LOOPBACK else launcher.AF_UNIX) as server:
         listener = Listener(address, server)
         try:
             yield listener
