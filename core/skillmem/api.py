@@ -12,7 +12,8 @@ import apsw
 
 from skillmem.errors import BadInput, Broken, Refused
 from skillmem.home import Home
-from skillmem.memory import RULES, Kind, Memory, Origin, Provenance
+from skillmem.hooks.injector import briefing_for
+from skillmem.memory import Kind, Memory, Origin, Provenance
 from skillmem.recall import index, inject
 from skillmem.recall.engine import Recaller
 from skillmem.recall.queries import Prompt
@@ -162,10 +163,7 @@ class Client:
     @_with_our_errors
     def briefing(self) -> str:
         """Return what opens a conversation: the approved rules, and the latest recaps in their frame."""
-        workspace = self._workspace()
-        budget = workspace.settings.recall_briefing_budget
-        cards = [*map(workspace.card, workspace.approved_memories(RULES)), *inject.recaps(workspace)]
-        return frame.fit(cards, budget, 4 * budget).text
+        return briefing_for(self._workspace())
 
     @_with_our_errors
     def report(self, slug: str, *, helped: bool) -> None:
