@@ -16,9 +16,8 @@ from skillmem.exchange.labels import label_of
 from skillmem.exchange.packs import records as packs_records
 from skillmem.lifecycle import evidence
 from skillmem.memory import RECAP, Origin, Provenance, State
-from skillmem.recall import inject
 from skillmem.review import decisions
-from skillmem.store.memories import EVERYTHING
+from skillmem.store.memories import EVERYTHING, Selection
 from skillmem.store.quarantine import Route
 from skillmem.write import changes
 from skillmem.write.author import Author
@@ -214,7 +213,8 @@ def test_a_recap_and_a_pack_keep_their_source_but_not_for_an_agent(world, elsewh
     world.cli("skills", "add", fill(tmp_path / "kit", {"one/SKILL.md": skill("one", "First.")}))
     move("--project", "shop", env=env)
     workspace = elsewhere.workspace()
-    assert [card.approved for card in inject.recaps(workspace)] == [False] * kept
+    recaps = workspace.store.memories.select(Selection(source=RECAP))
+    assert [workspace.approved(recap) for recap in recaps] == [False] * kept
     assert [pack["skills"] for pack in elsewhere.json("skills", "ls")["items"]] == [1] * kept
     assert len(revoke.plan(workspace, source=label_of(tmp_path / "all.jsonl")).memories) == 2
 
