@@ -65,7 +65,7 @@ def start_warning(workspace: Workspace, approved: Memory) -> str:
 def held(workspace: Workspace, shown: Content, provenance: Provenance) -> str:
     """Show a held write, and what releasing it would replace."""
     taken = workspace.live(shown.slug, [shown.scope])
-    note = f"\nIt would change the memory that has this name now, which reads:\n{quoted(whole(taken))}" if taken else ""
+    note = f"\nIt would change the memory that has this name now:\n{quoted(diff(taken, shown))}" if taken else ""
     return content(workspace, shown, provenance) + note
 
 

@@ -254,6 +254,9 @@ class Memories:
     def reject(self, content: Content) -> None:
         self._db.execute("INSERT OR IGNORE INTO rejections VALUES (?)", (wording_of(content) + content.scope,))
 
+    def unreject(self, content: Content) -> None:
+        self._db.execute("DELETE FROM rejections WHERE wording = ?", (wording_of(content) + content.scope,))
+
     def was_rejected(self, content: Content) -> bool:
         """Return whether this wording was rejected in a scope where *content* would apply."""
         wording = wording_of(content)

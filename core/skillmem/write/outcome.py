@@ -29,6 +29,7 @@ class Written(NamedTuple):
     notes: tuple[str, ...] = ()
     here: bool = True  #: its project, if it has one, is that of the writer's folder
     ended_approval: bool = False  #: the text that it changed or superseded was approved
+    by_owner: bool = False  #: the message is for the owner, not for an agent
 
     @property
     def saved_as(self) -> str:
@@ -46,10 +47,16 @@ class Written(NamedTuple):
             sentences.append(f"Secrets were removed before saving: {', '.join(self.removed)}.")
         for twin in self.look_alikes:
             relation = "seems to contradict" if twin.opposite else "is much like"
-            sentences.append(f"It {relation} {safe_slug(twin.memory.slug)}; the owner is shown both in review.")
+            reader = "you are" if self.by_owner else "the owner is"
+            sentences.append(f"It {relation} {safe_slug(twin.memory.slug)}; {reader} shown both in review.")
         return " ".join(sentences)
 
     def _headline(self) -> str:
+        if self.held and self.by_owner:
+            return (
+                f"{self.slug} was not saved: the firewall held it as {self.held.id} ({', '.join(self.held.findings)}). "
+                "If you meant it, release it in `skillmem review` or the page's inbox."
+            )
         if self.held:
             return (
                 f"{self.slug} was not saved: the firewall held it for the owner as {self.held.id} "

@@ -143,7 +143,14 @@ def revert(workspace: Workspace, memory: Memory, author: Author, number: int | N
         raise NotFound(f"{memory.slug} has no such earlier version. `skillmem cat --history` shows what it has.")
     content, provenance = texts[number]
     reason = "brought back" if number == memory.version else f"back to version {number}"
-    return save(workspace, replace(content, scope=memory.scope), author.reusing(provenance), reason=reason)
+    written = save(workspace, replace(content, scope=memory.scope), author.reusing(provenance), reason=reason)
+    if not author.owner or memory.state is State.LIVE or written.outcome is not Outcome.CREATED:
+        return written
+    with workspace.store.transaction():
+        workspace.store.memories.unreject(content)
+    entries = workspace.store.journal.entries(subject=subject_of(memory))
+    approved = {entry.digest for entry in entries if entry.event == JournalEvent.APPROVED}
+    return written._replace(ended_approval=content.digest in approved)
 
 
 def save(
@@ -230,7 +237,8 @@ def commit(
         if compare and written.memory and written.outcome in (Outcome.CREATED, Outcome.CHANGED):
             written = written._replace(look_alikes=duplicates.record(workspace, written.memory, unless=supersedes))
     here = workspace.is_own(content.scope)
-    return written._replace(removed=cleaner.removed, notes=(*notes, *written.notes), here=here)
+    notes = (*notes, *written.notes)
+    return written._replace(removed=cleaner.removed, notes=notes, here=here, by_owner=author.owner is not None)
 
 
 def propose_text(workspace: Workspace, old: Memory, prepared: Prepared, reason: str) -> Written:
