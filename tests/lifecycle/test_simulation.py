@@ -73,7 +73,7 @@ def simulate(folder, seed):
             rare.append(attempt(world, dice, f"day-{day}", "make certs", RARE))
     late = [first.endswith("-good") for day, first in firsts if day >= LAST_MONTH]
     seen = world.workspace()
-    standings = {memory.slug: seen.standing(memory) for memory in list(world.store.memories.where("1"))}
+    standings = {memory.slug: seen.standing(memory) for memory in world.store.memories.all()}
     found = world.tool("mem_search", query=UNUSED)["results"][0]["slug"] == "unused"
     outcome = Outcome(sum(late) / len(late), rare, standings, "[unused]" in world.prompt(UNUSED), found)
     world.close()
@@ -95,6 +95,8 @@ def test_after_six_months_the_store_is_better_than_without_strength(tmp_path, mo
 
     assert on.rare_given == ["rare-good", "rare-good"]
 
-    honest_twins = [on.standings[f"{name}-twin"].strength for name in COMMON if f"{name}-twin" != BOASTER]
+    twins = {name: on.standings[f"{name}-twin"] for name in COMMON}
+    # They fail unequally often, so each is compared without its failures.
+    unfailed = [each.strength / 0.7**each.failed for each in twins.values()]
     assert on.standings[BOASTER].helped == 0
-    assert on.standings[BOASTER].strength <= max(honest_twins)
+    assert max(unfailed) == pytest.approx(min(unfailed), rel=0.05)
