@@ -203,6 +203,18 @@ class Workspace:
         """Return the project's name. It is untrusted text: a folder or an import gave it."""
         return project.name if scope != GLOBAL and (project := self.store.projects.get(scope)) else ""
 
+    def note_saved(self, memory: Memory) -> None:
+        """Record what this folder knows about a memory that was just written, inside that transaction."""
+        self.check_files(memory)
+        if self.place and self.project and self.is_own(memory.scope) and memory.version == 1:
+            self.store.projects.note_saved(self.project, self.place, memory.id)
+
+    def left_behind(self) -> list[int]:
+        """Return the ids of what this checkout saved in the project that it left when its remote changed."""
+        if self.place is None or not self.place.remote or self.settings.store_readonly:
+            return []
+        return self.store.projects.left_behind(self.place, self.project)
+
     def check_files(self, memory: Memory) -> bool:
         """Return whether the files that *memory* names have left this project. Those that are there are noted."""
         if self.place is None or not self.is_own(memory.scope) or not self.place.root.is_dir():

@@ -278,3 +278,16 @@ def test_an_isolated_submodule_keeps_its_project_and_is_isolated_from_outside(wo
     world.cli("config", "projects.isolated", inner)
     assert sees(world, inner)
     assert world.workspace().isolated(scope)
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_each_clone_of_a_starter_takes_what_it_saved_to_its_new_remote(world, sandbox, first):
+    clones = [sandbox.repository(f"clients/{name}", STARTER) for name in ("acme", "globex")]
+    world.rule("deploy", "Acme deploys on Fridays", folder=clones[0])
+    world.rule("theirs", "Globex wants squashed commits", folder=clones[1])
+    for number in (first, 1 - first):
+        repoint(sandbox, clones[number], (ACME, GLOBEX)[number])
+        world.prompt("hello there", folder=clones[number])
+    rules = [[each.slug for each in world.workspace(folder).approved_memories()] for folder in clones]
+    assert rules == [["deploy"], ["theirs"]]
+    assert "all in order" in world.cli("verify")

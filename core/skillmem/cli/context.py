@@ -73,6 +73,11 @@ class CliContext:
             partial(self._follow_up, workspace, workspace.store.journal.head(), context.invoked_subcommand)
         )
         workspace.require_unpaused()
+        if workspace.left_behind():
+            from skillmem.review import mixed_projects
+
+            with suppress(Broken):  # reading goes on while the store cannot be written
+                mixed_projects.reclaim(workspace)
         return workspace
 
     def require_named_store(self) -> None:

@@ -1,9 +1,10 @@
 """Find repositories that share a project though they should not, and split them."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from skillmem.errors import Refused
-from skillmem.memory import Memory
+from skillmem.memory import Memory, Origin, Provenance
 from skillmem.review import decisions
 from skillmem.store.git_folder import Place
 from skillmem.store.projects import Project
@@ -44,6 +45,27 @@ def _has_other_remote(workspace: Workspace, project: Project, place: Place, main
     return len(current) == 2 and not local_clone and projects.with_alias(f"checkout:linked {place.mark}") != project
 
 
+def reclaim(workspace: Workspace) -> None:
+    """Move what this checkout saved before its remote changed into its new project, away from the other clones.
+
+    An approval by this machine's key is signed again, unless that needs the passphrase; then it waits in review.
+    """
+    store, keys = workspace.store, workspace.approvals.keys
+    unfenced, scope = _unfenced(workspace), workspace.own_scope()
+    with store.transaction():
+        for memory in store.memories.many(workspace.left_behind()):
+            approval = workspace.approvals.valid(memory)
+            with suppress(Refused):  # its slug is taken there, or a change to it waits
+                moved = changes.move(unfenced, memory, scope, Author(Provenance(Origin.DERIVED), Owner("remote")))
+                if approval and approval.key == keys.public and not keys.locked:
+                    workspace.approvals.grant(moved, keys.unlock(), "remote")
+
+
+def _unfenced(workspace: Workspace) -> Workspace:
+    """Return a workspace that may take a memory back to the side of an isolated boundary that it came from."""
+    return Workspace(workspace.store, replace(workspace.settings, projects_isolated=()), None, for_agent=False)
+
+
 def source(workspace: Workspace) -> Project:
     """Return the project that this folder shares, or shared, with another."""
     projects, place = workspace.store.projects, workspace.place
@@ -60,8 +82,7 @@ def split(workspace: Workspace, memories: list[Memory], owner: Owner) -> Project
     workspace.require_writable()
     store, old, place = workspace.store, source(workspace), workspace.place
     assert place
-    # These memories go back to the side of the boundary that they came from.
-    unfenced = Workspace(store, replace(workspace.settings, projects_isolated=()), None, for_agent=False)
+    unfenced = _unfenced(workspace)
     approved = {each.id for each in memories if workspace.approved(each)}
     if approved:
         owner.signer(workspace.approvals.keys)  # a wrong passphrase must stop it before any approval is withdrawn

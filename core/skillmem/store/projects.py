@@ -122,6 +122,7 @@ class Projects:
     def link(self, project: Project, place: Place) -> None:
         """Make *place* a folder of *project* on the owner's word, also if its remote names another project."""
         place = place.marked()
+        self.forget_saved(place, project)
         self._add_place(project, place, take_remote=True)
         if place.mark:
             self.add_alias(project, f"checkout:linked {place.mark}")
@@ -172,6 +173,27 @@ class Projects:
             if self.with_alias(f"path:{each}") or self.with_alias(f"checkout:root {each}"):
                 return each
         return None
+
+    def note_saved(self, project: Project, place: Place, memory_id: int) -> None:
+        """Record which checkout saved a memory, unless it is the first, which takes the whole project along."""
+        if place.mark and self._values(project, "git:")[:1] != [place.mark]:
+            row = f"{_saved_in(place)}{memory_id}", f"{project.id} {_storable(place.remote)}"
+            self._db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", row)
+
+    def left_behind(self, place: Place, project: Project | None) -> list[int]:
+        """Return the memories that *place* saved in another project than *project*, before it got its new remote."""
+        rows = self._db.execute(
+            """SELECT id FROM meta JOIN memories ON id = CAST(substr(key, length(?1) + 1) AS INTEGER)
+               WHERE key BETWEEN ?1 AND ?1 || '~' AND scope = substr(value, 1, 16) AND scope != ?2
+               AND substr(value, 18) != ?3 AND state = 'live'""",
+            (_saved_in(place), project.id if project else "", _storable(place.remote)),
+        )
+        return [memory_id for (memory_id,) in rows]
+
+    def forget_saved(self, place: Place, project: Project) -> None:
+        """Drop the records of what *place* saved in other projects than *project*."""
+        query = "DELETE FROM meta WHERE key BETWEEN ?1 AND ?1 || '~' AND substr(value, 1, 16) != ?2"
+        self._db.execute(query, (_saved_in(place), project.id))
 
     def crosses_fence(self, project: Project, place: Place) -> bool:
         """Return whether an isolation rule puts *place* and *project* in different areas."""
@@ -351,6 +373,11 @@ def _aliases_of(place: Place) -> list[str]:
     found = [f"path:{place.main}", *([f"git:{place.mark}"] if place.mark else [])]
     found += [f"checkout:{place.mark} {place.remote}"] if place.mark and place.remote else []
     return found + ([f"checkout:root {place.root}"] if place.root != place.main else [])
+
+
+def _saved_in(place: Place) -> str:
+    """A copy of a repository has its mark, so the folder counts too."""
+    return f"saved-in:{id_for(f'{place.mark} {place.main}')}:"
 
 
 def _former(project: Project, move: Move) -> str:
