@@ -291,3 +291,16 @@ def test_each_clone_of_a_starter_takes_what_it_saved_to_its_new_remote(world, sa
     rules = [[each.slug for each in world.workspace(folder).approved_memories()] for folder in clones]
     assert rules == [["deploy"], ["theirs"]]
     assert "all in order" in world.cli("verify")
+
+
+def test_clones_that_reach_the_same_new_remote_are_one_project_again(world, sandbox):
+    clones = [sandbox.repository(name, STARTER) for name in ("a", "b")]
+    world.rule("deploy", "Run make deploy", folder=clones[0])
+    world.rule("lint", "Run the linter", folder=clones[1])
+    for clone in reversed(clones):
+        repoint(sandbox, clone, "https://elsewhere.example/team/web")
+        world.add(f"in-{clone.name}", f"Saved in {clone.name}", folder=clone)
+        world.cli("ls", folder=clone)
+    for clone in clones:
+        assert world.json("ls", folder=clone)["count"] == 4
+        assert len(world.workspace(clone).approved_memories()) == 2

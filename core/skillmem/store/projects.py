@@ -8,6 +8,7 @@ A project has a stable id and these aliases:
     checkout:root FOLDER            a worktree or submodule, to know it by once it is deleted
     checkout:linked MARK            the owner joined this checkout to it by hand
     checkout:parted MARK            this checkout was in it until an isolation rule came between them
+    checkout:from OLD ID            it was made by a checkout that left the project OLD
     checkout:elsewhere ID           it was begun on another machine
     former:ID KIND NAME ALIAS       a remote that it has left. See `Move`
     name:NAME, sync:FOLDER          a name that waits for a folder, and its folder in a sync repository
@@ -83,6 +84,8 @@ class Projects:
         project, before = self.of(place), self.with_alias(f"git:{place.mark}")
         if project is None:
             project = self.create(place.name, self.new_id(place.remote))
+            if before and self._last_remote(before, place) != place.remote:
+                self.add_alias(project, f"checkout:from {before.id} {project.id}")
         elif place.git is None and self._by_folder(place):
             return project
         if before and before != project:
@@ -299,12 +302,24 @@ class Projects:
     def _has_left(self, project: Project, place: Place) -> bool:
         return any(each.old == place.remote for each in self.moves(project))
 
+    def _take_back(self, project: Project, place: Place) -> None:
+        """Undo a split when *place* follows a clone of its project to a new remote: it was a rename after all."""
+        other = self.with_alias(place.remote)
+        if not other or self.with_alias(f"checkout:from {project.id} {other.id}") != other:
+            return
+        if not self.crosses_fence(other, place):
+            self._db.execute("UPDATE project_aliases SET project_id = ? WHERE project_id = ?", (project.id, other.id))
+            query = "INSERT OR REPLACE INTO meta SELECT ?1 || id, ?2 || ' ' FROM memories WHERE scope = ?2"
+            self._db.execute(query, (_saved_in(place), other.id))  # `left_behind` now returns its memories
+
     def _record_move(self, project: Project, old: str, place: Place) -> None:
         if self.with_alias(old) == project:
             is_main = [each.git for each in self.checkouts(project)][:1] in ([], [place.git])
             names = [place.name, project.name] if is_main else [place.name]
             renamed = any(_looks_renamed(name, old, place.remote) for name in names)
             joins = not is_main and self.with_alias(place.remote) == project  # the others may well keep *old*
+            if is_main:
+                self._take_back(project, place)
             if not joins:
                 self.move(project, Move(old, renamed, folder_tag(place)), place.remote, keep=[place])
         for each in self.moves(project):
