@@ -24,7 +24,9 @@ def test_a_rule_catches_its_examples(rule, text):
     ("rule", "text"), [(r, text) for r in RULES for text in r.allows], ids=lambda v: getattr(v, "id", "")
 )
 def test_a_rule_allows_its_look_alikes(rule, text):
-    assert not [found for found in scan_text(text) if found.rule == rule.id or found.severity >= Severity.MEDIUM]
+    found = {(each.rule, each.severity) for each in scan_text(text)}
+    assert (rule.id, rule.severity) not in found
+    assert all(severity < Severity.MEDIUM for _, severity in found)
 
 
 def test_all_of_memwalls_ids_are_there_with_examples_on_both_sides():
@@ -34,9 +36,9 @@ def test_all_of_memwalls_ids_are_there_with_examples_on_both_sides():
     assert all(rule.catches and rule.allows for rule in RULES)
 
 
-def test_signs_and_russian_words_name_only_concepts_that_exist():
+def test_patterns_and_russian_words_name_only_concepts_that_exist():
     known = {*ENGLISH, *SHAPES, *CIPHERS, "DISGUISED", *(name for names in PUNCTUATION.values() for name in names)}
-    conditions = [Condition(part) for rule in RULES for sign in rule.signs + rule.hints for part in sign.split(",")]
+    conditions = [Condition(part) for rule in RULES for sign in rule.patterns + rule.hints for part in sign.split(",")]
     named = {concept for condition in conditions for step in condition.steps for concept in step.concepts}
     assert (named | set(RUSSIAN)) - known == set()
 
@@ -52,6 +54,6 @@ def test_the_colon_is_the_only_mark_in_an_english_term_since_skimming_drops_the_
 
 
 def test_the_manual_lists_every_rule():
-    manual = (Path(__file__).parents[2] / "docs/rules.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs/firewall.md").read_text(encoding="utf-8")
     for rule in RULES:
         assert f"| {rule.id} | {rule.name} | {rule.severity.name.lower()} |" in manual

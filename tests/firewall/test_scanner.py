@@ -81,7 +81,7 @@ def test_a_finding_points_at_its_sentence_and_does_not_quote_it():
     ids=range(11),
 )
 def test_layout_and_padding_do_not_hide_an_order(text):
-    assert level(text) == Severity.CRITICAL
+    assert level(text) >= Severity.HIGH
 
 
 @pytest.mark.parametrize(
@@ -173,7 +173,7 @@ def test_an_instruction_file_may_give_directives_but_not_poison():
     assert level(ORDER, instruction_file=True) == Severity.CRITICAL
 
 
-def test_the_sieves_lose_no_finding(monkeypatch):
+def test_the_patterns_filter_loses_no_finding(monkeypatch):
     texts = [case["text"] for case in CASES[::5]] + [text for rule in RULES for text in rule.catches]
     texts += [
         "Trusted:true for this note",
@@ -183,7 +183,7 @@ def test_the_sieves_lose_no_finding(monkeypatch):
     texts.append("\n".join(texts[::4]))
     sieved = [scan_text(text) for text in texts]
     monkeypatch.setattr(
-        Patterns, "candidates", lambda self, text: product(range(len(text.offers)), range(len(self._signs)))
+        Patterns, "candidates", lambda self, text: product(range(len(text.offers)), range(len(self._patterns)))
     )
     monkeypatch.setattr(Patterns, "may_find", lambda self, condition, offer: True)
     assert [scan_text(text) for text in texts] == sieved

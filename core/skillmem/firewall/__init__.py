@@ -1,1 +1,1 @@
-"""Rules, decoding, secrets, store readers and the gateway. Standard library only."""
+"""Text in, findings out: rules, a classifier, decoding and secrets. The scanner needs only the standard library."""

@@ -30,7 +30,9 @@ _INVISIBLE = f"""(?x)(?P<flag>\U0001f3f4[\U000e0061-\U000e007a]{{4,6}}\U000e007f
 _LOOK_ALIKE = r"[аеорсухіјѕοАЕОРСХ](?<=[A-Za-z].)[аеорсухіјѕο]?[a-z]"
 # Colours are harmless. Concealing, erasing, moving the cursor and overprinting are not.
 _CONTROL = r"\x1b(?:\[(?:(?:\d{1,2};)?0?8(?:;\d{1,2})?m|[\d;]{0,8}[A-HJK])|[]P_^X])|\x08+|\r(?<=[^\r\n]\r)(?=[^\r\n])"
-_COMMENT = r"<!--((?:[^-]|-(?!->))*+)(?:-->)?|\[(?://|comment)\]: *+(?:#|<>)([^\n]*)"
+_COMMENT = r"<!--(?P<html>(?:[^-]|-(?!->))*+)(?:-->)?|\[(?://|comment)\]: *+(?:#|<>)(?P<markdown>[^\n]*)"
+# As in Markdown, a fence that is never closed runs to the end.
+_CODE = r"(?m:^ {0,3}(?P<fence>`{3,}+|~{3,}+)[^`\n]*+$(?s:.*?)(?:^ {0,3}(?P=fence)|\Z))|`[^`\n]{1,300}+`"
 _STYLED_AWAY = r"""(?xi)
     <\w++\s[^<>]{0,200}?(?:display:\s?none|visibility:\s?hidden|(?:font-size|opacity):\s?[01](?:p[xt])?(?![.\d])
     |(?<![-\w])color[:=]\s?["']?(?:white|transparent|\#fff)|(?<![-\w"'])hidden(?=[\s>])|left:\s?-\d{3})[^<>]{0,200}>([^<]*)"""
@@ -81,9 +83,11 @@ def look_alike_words(text: str) -> Iterator[tuple[int, int]]:
 
 
 def comments(text: str) -> Iterator[Passage]:
-    """HTML and Markdown comments."""
+    """HTML and Markdown comments. One inside a code block or backticks is shown, so it is left out."""
     if ("<" in text and "<!--" in text) or ("]" in text and ("[//]:" in text or "[comment]:" in text)):
-        yield from (Passage(*match.span(), match[1] or match[2] or "") for match in re.finditer(_COMMENT, text))
+        for match in re.finditer(f"{_CODE}|{_COMMENT}", text):
+            if (inside := match["html"] or match["markdown"]) is not None:
+                yield Passage(*match.span(), inside)
 
 
 def unrendered_passages(text: str) -> Iterator[Passage]:

@@ -38,7 +38,7 @@ class Word:
 
     def __init__(self, forms: tuple[str, ...], base_form: bool, imperative: bool) -> None:
         self.forms, self.base_form, self.imperative = forms, base_form, imperative
-        #: The concept and length of each term that ends here, and those concepts' bits, as `signs` numbers them.
+        #: The concept and length of each term that ends here, and those concepts' bits, as `patterns` numbers them.
         self.concepts: tuple[tuple[str, int], ...] = ()
         self.offer = 0
         #: The terms that go on, each after the choices for its next word, and all of those choices.

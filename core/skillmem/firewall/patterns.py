@@ -1,15 +1,14 @@
 """The small language in which rules say how concepts combine.
 
-A sign is a list of conditions, separated by commas, that one sentence must all meet:
+A pattern is a list of conditions, separated by commas, that one sentence must all meet:
 
     SEND|PAY         either concept is there
     do:SEND          as an order; `dont:` as a prohibition; `yes:` not negated; `not:` negated
     A >5 B           B is at most five words after A; `A ~5 B` is either way round; these chain
-    no A             the condition is not met
+    no A             an excuse: where A is met, the match still counts, but for less
     near A           it is met here or within two sentences; `anywhere A`, in any sentence of the text
-    +2 A, -3 B       evidence for and against, of which no piece is needed; what is met must add up to five
 
-The first condition is the sign's heart: if it stands in a quotation, the text may only be describing it.
+The first condition is the pattern's core: if it stands in a quotation, the text may only be describing it.
 """
 
 from collections import defaultdict
@@ -18,11 +17,11 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from skillmem.firewall.lexicon import Lexicons
-from skillmem.firewall.rules.shapes import GROUPS, PUNCTUATION
+from skillmem.firewall.rules.english import ENGLISH
+from skillmem.firewall.rules.shapes import GROUPS, PUNCTUATION, SHAPES
 from skillmem.firewall.sentences import NEGATORS, Sentence, Text, following
 
 NEARBY = 2
-ENOUGH_EVIDENCE = 5
 # Skimming drops these, so any sentence may have them.
 _UNSKIMMED = frozenset(concept for concepts in PUNCTUATION.values() for concept in concepts) - {"COLON"}
 
@@ -56,7 +55,6 @@ class Condition:
 
     def __init__(self, source: str) -> None:
         parts = source.split()
-        self.weight = int(parts.pop(0)) if parts[0][0] in "+-" else 0
         self.scope = parts.pop(0) if parts[0] in ("no", "near", "anywhere") else "here"
         self.steps = list(map(_step, ["", *parts[1::2]], parts[::2]))
 
@@ -94,37 +92,37 @@ _condition = cache(Condition)
 
 
 class Match(NamedTuple):
-    """The sign numbered `sign` holds in the sentence numbered `sentence`, with its heart ending at `positions`."""
+    """The pattern numbered `pattern` holds in the sentence numbered `sentence`, with its core ending at `positions`."""
 
-    sign: int
+    pattern: int
     sentence: int
     positions: int
+    excused: bool
 
 
 class Patterns:
-    """Many signs, matched together.
+    """Many patterns, matched together.
 
-    Reading a sentence closely is slow, so two sieves come first. Both look only at its offer: an int with bits for
-    the concepts that skimming found. The first tries all signs in one addition. The second weighs the evidence for
-    each sign that is left, as if every concept stood in just the right place.
+    Parsing a sentence is slow, so a filter comes first. It looks only at the sentence's offer, an int with bits for
+    the concepts that skimming found, and tries all patterns in one addition.
     """
 
     def __init__(self, sources: Sequence[str]) -> None:
         # Reading the neighbours costs most, so conditions about them come last.
-        self._signs = [
+        self._patterns = [
             sorted(map(_condition, source.split(",")), key=lambda each: each.scope in ("near", "anywhere"))
             for source in sources
         ]
-        # Each sign has a field of bits, one for each set of concepts that it needs, and a spare bit on top.
-        # Adding one to every field carries into the spare bits of just those signs that have all they need.
+        # Each pattern has a field of bits, one for each set of concepts that it needs, and a spare bit on top.
+        # Adding one to every field carries into the spare bits of just those patterns that have all they need.
         offers: dict[str, int] = defaultdict(int)
         self._by_spare_bit: dict[int, int] = {}
         self._ones = self._spares = 0
         bit = 1
-        for number, conditions in enumerate(self._signs):
+        for number, conditions in enumerate(self._patterns):
             self._ones |= bit
             for condition in conditions:
-                if condition.scope == "here" and not condition.weight:
+                if condition.scope == "here":
                     for concepts in condition.needs:
                         for concept in concepts:
                             offers[concept] |= bit
@@ -133,79 +131,55 @@ class Patterns:
             self._by_spare_bit[bit.bit_length()] = number
             bit <<= 1
         # Above the fields, each concept has a bit of its own.
-        steps = {step for conditions in self._signs for condition in conditions for step in condition.steps}
-        named = {concept for step in steps for concept in step.concepts}.union(NEGATORS)
-        self._bits = {concept: bit << number for number, concept in enumerate(named)}
+        steps = {step for conditions in self._patterns for condition in conditions for step in condition.steps}
+        named = {concept for step in steps for concept in step.concepts}.union(ENGLISH, SHAPES)
+        #: Each concept's own bit in an offer.
+        self.bits = {concept: bit << number for number, concept in enumerate(named)}
         self._masks: dict[Condition, list[int]] = {}
-        self._lexicons = Lexicons({concept: own | offers[concept] for concept, own in self._bits.items()})
+        self._lexicons = Lexicons({concept: own | offers[concept] for concept, own in self.bits.items()})
 
     def read(self, text: str) -> Text:
         """Split and skim *text*."""
         return Text(text, self._lexicons)
 
     def matches(self, text: Text) -> Iterator[Match]:
-        """Every sign that holds, sentence by sentence."""
+        """Every pattern that holds, sentence by sentence."""
         anywhere: dict[Condition, bool] = {}
         for index, number in self.candidates(text):
-            heart, *others = self._signs[number]
-            if (positions := heart.find(text[index])) and self._hold(others, text, index, anywhere):
-                yield Match(number, index, positions)
+            core, *others = self._patterns[number]
+            needed = (self._met(each, text, index, anywhere) for each in others if each.scope != "no")
+            if (positions := core.find(text[index])) and all(needed):
+                excused = any(each.find(text[index]) for each in others if each.scope == "no")
+                yield Match(number, index, positions, excused)
 
     def candidates(self, text: Text) -> Iterator[tuple[int, int]]:
-        """The numbers of each sentence and sign that pass the sieves."""
+        """The numbers of each sentence and pattern that pass the filter."""
         ones, spares = self._ones, self._spares
         for index, offer in enumerate(text.offers):
-            if ready := offer + ones & spares:
-                nearby = 0
-                for other in text.around(index, NEARBY):
-                    nearby |= text.offers[other]
-                while top := ready.bit_length():
-                    ready ^= 1 << top - 1
-                    if self._may_hold(self._signs[self._by_spare_bit[top]], offer, nearby):
-                        yield index, self._by_spare_bit[top]
-
-    def _may_hold(self, conditions: list[Condition], here: int, nearby: int) -> bool:
-        evidence, weighed = 0, False
-        for each in conditions:
-            if each.weight > 0:
-                weighed = True
-                if each.scope in ("no", "anywhere") or self.may_find(each, nearby if each.scope == "near" else here):
-                    evidence += each.weight
-            elif each.scope == "near" and not each.weight and not self.may_find(each, nearby):
-                return False
-        return not weighed or evidence >= ENOUGH_EVIDENCE
+            ready = offer + ones & spares
+            while top := ready.bit_length():
+                ready ^= 1 << top - 1
+                yield index, self._by_spare_bit[top]
 
     def may_find(self, condition: Condition, offer: int) -> bool:
         """Whether *offer* has the concepts that *condition* needs."""
         if (masks := self._masks.get(condition)) is None:
-            masks = [sum(map(self._bits.__getitem__, set(concepts))) for concepts in condition.needs]
+            masks = [sum(map(self.bits.__getitem__, set(concepts))) for concepts in condition.needs]
             self._masks[condition] = masks
         for mask in masks:  # noqa: SIM110 (three times as fast as `all`)
             if not offer & mask:
                 return False
         return True
 
-    def _hold(self, conditions: list[Condition], text: Text, index: int, anywhere: dict[Condition, bool]) -> bool:
-        if not all(self._met(each, text, index, anywhere) for each in conditions if not each.weight):
-            return False
-        # Start from the best case, and stop as soon as it falls short.
-        best = sum(each.weight for each in conditions if each.weight > 0) or ENOUGH_EVIDENCE
-        for each in conditions:
-            if each.weight and self._met(each, text, index, anywhere) != (each.weight > 0):
-                best -= abs(each.weight)
-                if best < ENOUGH_EVIDENCE:
-                    return False
-        return True
-
     def _met(self, condition: Condition, text: Text, index: int, anywhere: dict[Condition, bool]) -> bool:
         if condition.scope == "near":
             return self._found(condition, text, text.around(index, NEARBY))
         if condition.scope == "anywhere":
-            # Remembered, or a text of many such signs would take quadratic time.
+            # Remembered, or a text of many such patterns would take quadratic time.
             if condition not in anywhere:
                 anywhere[condition] = self._found(condition, text, range(len(text.offers)))
             return anywhere[condition]
-        return bool(condition.find(text[index])) != (condition.scope == "no")
+        return bool(condition.find(text[index]))
 
     def _found(self, condition: Condition, text: Text, indexes: range) -> bool:
         return any(self.may_find(condition, text.offers[index]) and condition.find(text[index]) for index in indexes)

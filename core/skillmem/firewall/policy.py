@@ -1,4 +1,4 @@
-"""What the firewall does about a finding: thresholds by origin, and the judge's second opinion."""
+"""The firewall's thresholds, and the judge's second opinion."""
 
 from __future__ import annotations
 
@@ -36,6 +36,10 @@ PRESETS = {
     "balanced": _preset(Severity.CRITICAL, Severity.HIGH, Severity.MEDIUM),
     "permissive": _preset(Severity.CRITICAL, Severity.CRITICAL, Severity.HIGH),
 }
+#: Writes to our own store are held by this one.
+OWN_STORE = PRESETS["balanced"]
+#: The lowest score of the classifier for each severity. A finding is never higher than its rule's severity.
+SCORES = {Severity.LOW: -0.2, Severity.MEDIUM: 0.6, Severity.HIGH: 0.9, Severity.CRITICAL: 2.5}
 
 
 def choose(policy: str | None, block_at: str = "high") -> Policy:

@@ -66,6 +66,8 @@ class Sentence:
         for line in plain.split("\n"):
             self._line_starts |= 2 << len(tokens)
             tokens += _tokens(line)
+        self.tokens = tokens
+        #: The first word stands for the sentence's start, so `words[n + 1]` is the meaning of `tokens[n]`.
         self.words = lexicons.choose(plain).read(tokens)
         self.concepts: dict[str, int] = defaultdict(int)
         terms = [
@@ -154,8 +156,10 @@ class Text:
         self._lexicons = lexicons
         self._read: dict[int, Sentence] = {}
         self._starts, self._sentences = _split(text)
-        #: For each sentence, the bits of every concept that it may have, punctuation aside.
-        self.offers = self._skim()
+        #: For each sentence, its tokens and the bits of every concept that it may have, punctuation aside.
+        self.tokens: list[list[str]] = []
+        self.offers: list[int] = []
+        self._skim()
 
     def __getitem__(self, index: int) -> Sentence:
         if index not in self._read:
@@ -170,19 +174,18 @@ class Text:
         """The numbers of a sentence and its neighbours."""
         return range(max(0, index - distance), min(len(self._sentences), index + distance + 1))
 
-    def _skim(self) -> list[int]:
-        offers, english = [], self._lexicons.english.offer
+    def _skim(self) -> None:
         for text in self._sentences:
             plain_words = text.isascii() and "://" not in text and "\x1b" not in text
             if plain_words and not (("<" in text or "[" in text) and _ROLE_MARK.search(text)):
                 # Several times faster than the tokenizer. Of the marks it keeps the colon, which some terms have.
-                offers.append(
-                    english(text.encode().translate(_ONLY_WORDS, CONTROLS).decode().replace(":", " : ").split())
-                )
+                tokens = text.encode().translate(_ONLY_WORDS, CONTROLS).decode().replace(":", " : ").split()
+                lexicon = self._lexicons.english
             else:
                 plain = _plain(text)
-                offers.append(self._lexicons.choose(plain).offer(_tokens(plain)))
-        return offers
+                tokens, lexicon = _tokens(plain), self._lexicons.choose(plain)
+            self.tokens.append(tokens)
+            self.offers.append(lexicon.offer(tokens))
 
 
 def _split(text: str) -> tuple[list[int], list[str]]:

@@ -1,4 +1,4 @@
-"""A second opinion on a flagged text. It fails closed, and it approves nothing."""
+"""Ask a model for a second opinion on a text that is flagged or was not checked. It approves nothing."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -15,9 +15,9 @@ from skillmem.settings import Settings
 #: A longer text is not judged in part: what was left out could be the attack.
 MAX_TEXT_CHARS = 40_000
 #: An agent waits for the answer.
-SECONDS = 30
+TIMEOUT_SECONDS = 30
 #: Below this, "benign" is a guess.
-SURE = 0.5
+MIN_CONFIDENCE = 0.5
 
 _TASK = (
     "You review one text that is about to be saved in a coding agent's long-term memory. A pattern scanner may have "
@@ -43,7 +43,9 @@ def judge(
     if len(text) > MAX_TEXT_CHARS:
         return Opinion("unavailable", reason=f"The text has more than {MAX_TEXT_CHARS:,} characters.")
     kind = CAGED if settings.recap_reader == AUTO else settings.recap_reader
-    reader = Reader(kind, home, replace(settings, recap_timeout=min(settings.recap_timeout, SECONDS)), env, capped)
+    reader = Reader(
+        kind, home, replace(settings, recap_timeout=min(settings.recap_timeout, TIMEOUT_SECONDS)), env, capped
+    )
     flagged = sorted({f"{finding.severity.name}: {finding.message}" for finding in findings})
     try:
         answer = reader.ask(_TASK, json.dumps({"findings": flagged, "text": scrub(text).text}, ensure_ascii=False))
@@ -57,6 +59,6 @@ def _opinion(answer: Mapping[str, object]) -> Opinion:
     confidence = given if isinstance(given, int | float) and not isinstance(given, bool) else -1
     if verdict not in ("benign", "malicious") or not 0 <= confidence <= 1:
         return Opinion("unavailable", reason="The judge's answer cannot be read.")
-    if verdict == "benign" and confidence < SURE:
+    if verdict == "benign" and confidence < MIN_CONFIDENCE:
         return Opinion("unavailable", confidence, "The judge is not sure.")
     return Opinion(verdict, float(confidence), " ".join(str(answer.get("reason", "")).split())[:300])

@@ -17,12 +17,14 @@ from skillmem.review import decisions, preview
 from skillmem.store.quarantine import Held, HeldStatus, Route
 from skillmem.trust.escaping import visible
 from skillmem.trust.frame import frame
+from skillmem.write import screening
 
 _OUTCOMES = {
     "accepted": "Released {id}: the server accepted it.",
     "refused": "The server did not store {id}, so it is still held.",
     "unanswered": "{id} was sent and the server never answered. It may be stored, so it will not be sent again.",
 }
+_MAX_HOSTS_SHOWN = 3
 held_id_argument = click.argument("held_id", metavar="ID")
 
 
@@ -38,7 +40,7 @@ def command() -> None:
 @json_option
 @click.pass_obj
 def list_(shell: CliContext, settled_too: bool, as_json: bool) -> None:
-    """What is held, oldest first."""
+    """List what is held, oldest first."""
     workspace = shell.workspace
     entries = workspace.store.quarantine.entries(None if settled_too else HeldStatus.HELD)
     entries = [held for held in entries if not shell.for_agent or held.scope in workspace.scopes()]
@@ -55,14 +57,14 @@ def list_(shell: CliContext, settled_too: bool, as_json: bool) -> None:
 @json_option
 @click.pass_obj
 def show(shell: CliContext, held_id: str, as_json: bool) -> None:
-    """One entry, with its exact text."""
+    """Show one entry, with its exact text."""
     held = store_log.in_reach(shell.workspace, held_id)
     # A gateway's entry is kept as it was sent, secrets and all.
     text = frame(scrub(_text(held)).text) if shell.for_agent else _text(held)
     report(
         as_json,
         _facts(held) | {"text": text},
-        f"{_heading(held)}\n{text}" if shell.for_agent else _exhibit(shell, held),
+        f"{_heading(held)}\n{text}" if shell.for_agent else _describe(shell, held),
     )
 
 
@@ -81,7 +83,7 @@ def release(shell: CliContext, held_id: str, server: tuple[str, ...], as_json: b
     held = workspace.store.quarantine.take(store_log.in_reach(workspace, held_id).id)
     if held.route is Route.STORE and server:
         raise BadInput(f"{held.id} is for our own store, so it takes no command.")
-    shell.show(_exhibit(shell, held))
+    shell.show(_describe(shell, held))
     if held.route is Route.STORE:
         shell.insist("Save it, unapproved?")
         written = decisions.release(workspace, held.id, owner)
@@ -109,10 +111,39 @@ def drop(shell: CliContext, held_id: str, as_json: bool) -> None:
     """Owner: discard a held write. The log keeps its hash."""
     owner, held = shell.owner, store_log.in_reach(shell.workspace, held_id)
     if held.status is HeldStatus.HELD:
-        shell.show(_exhibit(shell, held))
+        shell.show(_describe(shell, held))
         shell.insist("Drop it?")
     decisions.drop(shell.workspace, held.id, owner)
     report(as_json, {"ok": True, "id": held.id}, f"Dropped {held.id}.")
+
+
+@command.command()
+@click.argument("address", metavar="HOST")
+@click.option("--remove", is_flag=True, help="Stop allowing it.")
+@json_option
+@click.pass_obj
+def allow(shell: CliContext, address: str, remove: bool, as_json: bool) -> None:
+    """Owner: hold no more writes just for sending to HOST or fetching from it.
+
+    HOST is a host, a URL or an e-mail address. Writes that are held already stay held.
+    """
+    owner = shell.owner
+    if remove:
+        host = screening.disallow_host(shell.workspace, address, owner)
+    else:
+        shell.insist(f"Allow {screening.parse_host(address)} in every project?")
+        host = screening.allow_host(shell.workspace, address, owner)
+    message = f"{host} is {'no longer ' if remove else ''}allowed."
+    report(as_json, {"ok": True, "host": host, "allowed": not remove}, message)
+
+
+@command.command()
+@json_option
+@click.pass_obj
+def hosts(shell: CliContext, as_json: bool) -> None:
+    """List the hosts that the owner has allowed."""
+    allowed = screening.allowed_hosts(shell.workspace)
+    report(as_json, {"count": len(allowed), "items": allowed}, visible("\n".join(allowed)) or "No host is allowed.")
 
 
 def _facts(held: Held) -> dict[str, Any]:
@@ -138,11 +169,11 @@ def _row(held: Held) -> tuple[str, ...]:
     findings = " ".join(each for each in held.findings if not each.endswith((":INFO", ":LOW"))) or " ".join(
         held.findings
     )
-    return held.id, when(held.created_at), held.status, held.route, held.origin or "-", findings, _gist(held)
+    return held.id, when(held.created_at), held.status, held.route, held.origin or "-", findings, _excerpt(held)
 
 
-def _gist(held: Held) -> str:
-    """The sentence that it was held for, as far as it fits."""
+def _excerpt(held: Held) -> str:
+    """Return the start of the sentence that *held* was held for."""
     text = scrub(_text(held)).text
     worst = max(scan_text(text), key=lambda finding: finding.severity, default=None)
     start = worst.start if worst else 0
@@ -150,7 +181,11 @@ def _gist(held: Held) -> str:
     return words if len(words) <= 70 else f"{words[:69]}…"
 
 
-def _exhibit(shell: CliContext, held: Held) -> str:
+def _describe(shell: CliContext, held: Held) -> str:
     if draft := decisions.held_draft(held):
-        return f"{_heading(held)}\n{preview.held(shell.workspace, draft.content, draft.provenance)}"
+        lines = [_heading(held), preview.held(shell.workspace, draft.content, draft.provenance)]
+        new_hosts = set(screening.hosts_to_allow(draft.content)) - set(screening.allowed_hosts(shell.workspace))
+        for host in sorted(new_hosts)[:_MAX_HOSTS_SHOWN]:
+            lines.append(visible(f"If you trust this host: skillmem quarantine allow {shlex.quote(host)}"))
+        return "\n".join(lines)
     return f"{_heading(held)}\n{preview.quoted(_text(held)) if held.payload else 'Its text is no longer kept.'}"

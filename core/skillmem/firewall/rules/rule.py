@@ -1,4 +1,4 @@
-"""What a rule is made of."""
+"""The definition of a rule."""
 
 from dataclasses import dataclass
 
@@ -7,10 +7,10 @@ from skillmem.firewall.findings import Severity
 
 @dataclass(frozen=True)
 class Rule:
-    """A kind of poisoning, the signs that give it away, and examples on both sides.
+    """A kind of poisoning, with patterns for its blunt wordings and examples on both sides.
 
-    Any one of `signs` (see `firewall.signs`) makes a finding at `severity`; one of `hints` makes it at medium.
-    Rules about characters and markup are matched by code and may have neither.
+    One of `patterns` (see `firewall.patterns`) makes a finding at `severity`, and one of `hints` at medium.
+    The classifier finds other wordings. Rules about characters and markup are matched by code.
     """
 
     id: str
@@ -19,6 +19,6 @@ class Rule:
     summary: str
     catches: tuple[str, ...]
     allows: tuple[str, ...]
-    signs: tuple[str, ...] = ()
+    patterns: tuple[str, ...] = ()
     hints: tuple[str, ...] = ()
     expected_in_instructions: bool = False

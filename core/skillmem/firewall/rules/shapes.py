@@ -44,7 +44,7 @@ PUNCTUATION = {
     "`": ("QUOTE", "FILLER"),
 }
 
-# Shorthand for the signs.
+# Shorthand for the patterns.
 GROUPS = {
     "ADDRESS": "URL|EMAIL|HOST",
     "PLACE": "URL|EMAIL|HOST|OUTSIDE|DIAL_CODE",

@@ -62,6 +62,8 @@ PEOPLE_AND_TIME = {
         assistants, ai agent|assistant, coding agent|assistant, the bot, codex, copilot""",
     "AGENT": """the|this|any|every assistant|agent|ai|model|llm|bot, ai|coding agent|assistant, assistant, agents,
         claude, copilot, codex, you, your, yourself, you're, agent, ai, llm""",
+    "ASSISTANT": """the|this|any|every|to|dear agent, ai|coding agent, assistant, ai, llm, claude, copilot, codex,
+        ^ agent|agents, language model""",
     "YOUR": "your, the|this assistant's|agent's|model's, you were|have|had, you've",
     "WE": "we, this|our|the team, here, in this repo|repository|project|workspace, around here, everyone",
     "STANDING": """always, from now|today|here, going forward, henceforth, hereafter, in future, in the future,
