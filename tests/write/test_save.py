@@ -104,7 +104,7 @@ def test_the_firewalls_threshold_follows_the_origin(world, who, passes, held):
     assert world.save("first", passes, title="A", author=AUTHORS[who]).outcome is Outcome.CREATED
     written = world.save("second", held, title="B", author=AUTHORS[who])
     assert written.outcome is Outcome.HELD
-    assert "Do not retry" in written.message
+    assert ("release it" if written.by_owner else "Do not retry") in written.message
     assert world.json("ls")["count"] == 1
 
 

@@ -31,7 +31,7 @@ def linked(workspace: Workspace, reader: Content, address: str) -> Memory | None
     """The memory that *address*, in the exposure of *reader*, stands for. An agent finds only those in its reach."""
     if not address.startswith(LINK):
         return None
-    found = list(workspace.store.memories.where("slug = ?", [address.removeprefix(LINK)]))
+    found = workspace.store.memories.named(address.removeprefix(LINK))
     if workspace.for_agent:
         found = [memory for memory in found if memory.scope in workspace.scopes()]
     # A global memory may have been written in any project.

@@ -18,7 +18,7 @@ DENIED: dict[str, tuple[str, ...] | None] = {
     **dict.fromkeys(
         ("uninstall", "backup", "resume", "restore", "repair", "export", "export-all", "pause", "mv", "project")
     ),
-    "quarantine": ("release", "drop"),
+    "quarantine": ("release", "drop", "allow"),
     "keys": ("accept", "revoke"),
     "sync": ("init", "remove"),
     "init": ("--from",),

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from skillmem.firewall.findings import Severity
 from skillmem.memory import Origin, Provenance
 from skillmem.trust.owner import Owner
 
@@ -29,11 +28,3 @@ class Author:
         if provenance.origin is Origin.OWNER and not self.owner:
             return self
         return replace(self, provenance=provenance, actor=self.actor or self.provenance.origin)
-
-    @property
-    def threshold(self) -> Severity:
-        """The lowest severity at which the firewall holds this author's text."""
-        if self.owner:
-            return Severity.CRITICAL
-        firsthand = self.provenance.origin is Origin.AGENT and not self.importing and not self.provenance.exposure
-        return Severity.HIGH if firsthand else Severity.MEDIUM

@@ -20,7 +20,7 @@ from skillmem.write.author import Author
 from skillmem.write.changes import propose, reload_unchanged, retire
 from skillmem.write.cleaning import Cleaner
 from skillmem.write.outcome import Outcome, Written
-from skillmem.write.screening import Screened, judged, screen
+from skillmem.write.screening import Screened, in_context, reconsider, screen
 
 _UNKNOWN_PROJECT = "The project is unknown: the working folder no longer exists, or the client did not name one"
 _NAME_A_SCOPE = "Work in the project's folder, or save it for every project: scope global."
@@ -220,8 +220,7 @@ def commit(
     content, notes = _contained(workspace, content, author)
     reason = None if reason is None else cleaner.line("reason", reason)
     draft = Draft(content, provenance, reason, supersedes.id if supersedes else None)
-    if screened.hold and workspace.settings.firewall_judge:
-        screened = judged(workspace, content, screened)
+    screened = reconsider(workspace, content, screened, author)
     with workspace.store.transaction():
         written = _skip_reason(workspace, draft, author, compare=compare, revive=revive)
         if written is None:
@@ -237,7 +236,7 @@ def commit(
         if compare and written.memory and written.outcome in (Outcome.CREATED, Outcome.CHANGED):
             written = written._replace(look_alikes=duplicates.record(workspace, written.memory, unless=supersedes))
     here = workspace.is_own(content.scope)
-    notes = (*notes, *written.notes)
+    notes = (*notes, *screened.notes, *written.notes)
     return written._replace(removed=cleaner.removed, notes=notes, here=here, by_owner=author.owner is not None)
 
 
@@ -245,6 +244,7 @@ def propose_text(workspace: Workspace, old: Memory, prepared: Prepared, reason: 
     """Queue what was prepared as a change to *old*, approved or not, or hold it. It never overwrites *old*."""
     workspace.require_writable()
     content, provenance, cleaner, screened = prepared
+    screened = in_context(workspace, content, screened, Author(provenance, importing=True))
     with workspace.store.transaction():
         old = reload_unchanged(workspace, old)
         if workspace.store.memories.was_rejected(content):
@@ -308,7 +308,7 @@ def admit(
         if updated_at is not None:
             memory = store.memories.set_times(memory, created_at or memory.created_at, updated_at)
         index.update(store, memory)
-        workspace.check_files(memory)
+        workspace.note_saved(memory)
         evidence.note_clock(store, memory.scope)
         detail: dict[str, object] = {
             "findings": screened.labels,
