@@ -44,7 +44,7 @@ def test_of_a_backlog_a_prompt_embeds_only_the_newest_and_words_find_the_rest(sh
         shelf.add("new", "Repair the wheel of a car")
     assert shelf.given(SYNONYMS) == ["new"]
     assert len(model.encoded) < 10
-    assert "car" in shelf.given("repair a car wheel")
+    assert "car" in shelf.search("repair a car wheel")
     assert embed_pending(shelf.store, model, limit=8) == 8
     steps = []
     assert embed_pending(shelf.store, model, progress=lambda *step: steps.append(step)) == steps[-1][0] == steps[-1][1]

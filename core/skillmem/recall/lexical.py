@@ -3,7 +3,7 @@
 import json
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 import apsw
@@ -62,6 +62,8 @@ class LexicalSearch:
 
     def memories(self, reach: Reach) -> int:
         if (key := (reach.condition, reach.values)) not in self._sizes:
+            if len(self._sizes) > 20:  # a reach may list thousands of ids
+                self._sizes.clear()
             query = f"SELECT count(*) FROM recall_memories WHERE {reach.condition}"
             self._sizes[key] = self._db.execute(query, reach.values).get
         return self._sizes[key]
@@ -91,12 +93,6 @@ class LexicalSearch:
         kept = sorted(weights, key=lambda term: (not self.count(term), -weights[term]))[:_MAX_TERMS]
         return {term: weights[term] for term in kept}
 
-    def promise(self, asked: Sequence[str]) -> float:
-        """How likely a sentence is to find something: the weight of its three heaviest words that a memory has."""
-        return sum(
-            sorted(self.weight(term) for term in asked[:_MAX_TERMS] if not common(term) and self.count(term))[-3:]
-        )
-
     def completed(self, term: str) -> str:
         """*term*, or if no memory has it, the commonest term that starts with it."""
         if len(term) < 3 or self.count(term):
@@ -109,22 +105,21 @@ class LexicalSearch:
     ) -> list[int]:
         """The passages that best match the rarer words. The commoner words join in only if those find too few.
 
-        A *thorough* search looks further. So do words that are *alone*, with no vectors, and they try synonyms too.
+        A *thorough* search looks further. So do words that are *alone*, with no vectors, and a few try synonyms too.
         """
         waiting = sorted(filter(self.count, weights), key=self.count)
         budget = max(_POSTINGS, self.totals.passages // 100, 10 * limit) * (4 if alone or thorough else 1)
         used, found = list[str](), list[int]()
+        if self.memories(reach) <= 2 * _ENOUGH_MEMORIES:  # the rarer words would hardly ever find enough
+            budget = self.totals.terms
         while waiting and len({each >> SHIFT for each in found}) < _ENOUGH_MEMORIES:
             spent = 0
             while waiting and (not spent or spent + self.count(waiting[0]) <= budget):
                 spent += self.count(waiting[0])
                 used.append(waiting.pop(0))
-            found = _ranked(self._db, _any_of(used), reach, limit)
-        if (
-            alone
-            and len(found) < _ENOUGH_MEMORIES
-            and (others := [other for term in weights for other in synonyms(term)])
-        ):
+            found, budget = _ranked(self._db, _any_of(used), reach, limit), 4 * budget
+        others = [other for term in weights for other in synonyms(term)] if alone else []
+        if others and len(found) < _ENOUGH_MEMORIES and len(weights) < _MAX_TERMS // 2:
             found += _ranked(self._db, _any_of(others), reach, _ENOUGH_MEMORIES)
         return found
 

@@ -1,6 +1,8 @@
 """Rank memories by words and meaning. Scores are added, not ranks: the gate needs to know how good the best is."""
 
 import re
+from collections import Counter
+from functools import lru_cache
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -101,13 +103,19 @@ def _read_short(question: Question, words: LexicalSearch) -> tuple[dict[str, flo
 
 def _read_long(question: Question, words: LexicalSearch) -> tuple[dict[str, float], list[str]]:
     """As `_read_short`. Words count for more when repeated, and only the first lines of prose are embedded."""
-    text = question.text
+    counts, opening = _split_long(question.text)
+    return words.weigh(counts), [opening]
+
+
+@lru_cache(maxsize=1)  # a hook ranks one prompt in several reaches
+def _split_long(text: str) -> tuple[Counter[str], str]:
+    """The terms of *text*, and its opening."""
     if len(text) > 2 * _READ_CHARS:
         text = f"{text[:_READ_CHARS]}\n{text[-_READ_CHARS:]}"
     text = _COMMENT.sub(" ", text).strip() or text
     prose = (line for line in _FENCED.sub("", text).split("\n") if _is_prose(line))
     opening = " ".join(" ".join(islice(prose, 10)).split() or text.split())
-    return words.weigh(count_query_terms(text)), [opening[:_EMBEDDED_CHARS]]
+    return count_query_terms(text), opening[:_EMBEDDED_CHARS]
 
 
 def _is_prose(line: str) -> bool:
