@@ -19,7 +19,7 @@ DENIED: dict[str, tuple[str, ...] | None] = {
         ("uninstall", "backup", "resume", "restore", "repair", "export", "export-all", "pause", "mv", "project")
     ),
     "quarantine": ("release", "drop", "allow"),
-    "keys": ("accept", "revoke"),
+    "keys": ("accept", "revoke", "name"),
     "sync": ("init", "remove"),
     "init": ("--from",),
     "rm": ("--erase",),
