@@ -64,7 +64,7 @@ CASES = {
 
 
 def matches(pattern, line):
-    return command_patterns.matches(pattern, command_patterns.commands(invocations(line)))
+    return command_patterns.CommandLine(invocations(line)).matches(pattern)
 
 
 @pytest.mark.parametrize("pattern", CASES)

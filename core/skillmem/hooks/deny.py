@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from skillmem import shell
@@ -11,13 +11,14 @@ from skillmem.agents.events import Action, Tool
 from skillmem.agents.tools import patched_files
 from skillmem.lifecycle import globs
 from skillmem.memory import Memory
-from skillmem.trust import command_patterns
+from skillmem.trust.command_patterns import CommandLine
 from skillmem.trust.frame import render
 from skillmem.workspace import Workspace
 
 #: A longer command line is read up to here. Only a here-document makes one so long, and takes little time.
 MAX_LINE_CHARS = 1_000_000
 MAX_FILES = 200
+_expanded = lru_cache(maxsize=4096)(globs.patterns)
 #: What clients call the argument that gives a command its own working folder.
 _FOLDER_ARGUMENTS = ("workdir", "dir_path", "cwd", "working_directory")
 #: Programs that change every file that they are given, and those that change the last one.
@@ -31,7 +32,7 @@ def blocking_rule(workspace: Workspace, tool: Tool, folder: Path | None) -> Memo
         return None
     store, call = workspace.store, _Call(workspace, tool, folder)
     for memory_id, commands, edits in store.memories.deny_patterns(workspace.scopes()):
-        if call.runs(commands) or call.edits(edits):
+        if (commands and call.runs(commands)) or (edits and call.edits(edits)):
             memory = store.memories.get(memory_id)
             if memory and memory.current(store.now()) and workspace.approved(memory):
                 return memory
@@ -57,20 +58,18 @@ class _Call:
         self._folder = (folder or Path()) / own.replace("\0", "")
 
     def runs(self, patterns: tuple[str, ...]) -> bool:
-        return any(command_patterns.matches(pattern, self._commands) for pattern in patterns)
+        return any(map(self._line.matches, patterns))
 
     def edits(self, patterns: tuple[str, ...]) -> bool:
-        if not patterns or not self._paths:
-            return False
-        return any(globs.covers(pattern, path) for pattern in globs.patterns(patterns) for path in self._paths)
+        return any(globs.covers(pattern, path) for path in self._paths for pattern in _expanded(patterns))
 
     @cached_property
     def _invocations(self) -> list[shell.Invocation]:
         return shell.invocations(self._tool.command[:MAX_LINE_CHARS])
 
     @cached_property
-    def _commands(self) -> list[command_patterns.Command]:
-        return command_patterns.commands(self._invocations)
+    def _line(self) -> CommandLine:
+        return CommandLine(self._invocations)
 
     @cached_property
     def _paths(self) -> set[str]:

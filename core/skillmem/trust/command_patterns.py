@@ -75,32 +75,44 @@ class _Step(NamedTuple):
         return _in_order(positional, [word.casefold() for word in given], exact=self.exact)
 
 
-def commands(invocations: Sequence[shell.Invocation]) -> list[Command]:
-    """Return each program of a line, and each wrapper, since a pattern may name either."""
-    return [
-        Command(words, invocation, direct=at < invocation.direct)
-        for invocation in invocations
-        for at, words in enumerate([*invocation.wrappers, invocation.words])
-        if words
-    ]
+class CommandLine:
+    """The programs of one line, and their wrappers, since a pattern may name either."""
+
+    def __init__(self, invocations: Sequence[shell.Invocation]) -> None:
+        self.commands = [
+            Command(words, invocation, direct=at < invocation.direct)
+            for invocation in invocations
+            for at, words in enumerate([*invocation.wrappers, invocation.words])
+            if words
+        ]
+        words = (word for each in self.commands for word in (each.program, each.path, *each.arguments))
+        self._text = " ".join(words).casefold()
+
+    def matches(self, pattern: str) -> bool:
+        """Return whether the line matches *pattern*. The commands of `a | b` must come in that order."""
+        literals = _literals(pattern)  # they rule out almost every pattern, at a tenth of the cost
+        if literals is None or not all(map(self._text.__contains__, literals)):
+            return False
+        remaining = iter(self.commands)
+        return all(any(map(step.matches, remaining)) for step in parse(pattern))
 
 
-def matches(pattern: str, found: Sequence[Command]) -> bool:
-    """Return whether the commands *found* in a line match *pattern*. Those of `a | b` must come in that order."""
+@lru_cache(maxsize=4096)
+def _literals(pattern: str) -> tuple[str, ...] | None:
+    """Return the texts that any match of *pattern* holds, or None if it is not valid."""
     try:
-        steps = parse(pattern)
+        words = [word for step in parse(pattern) for word in (step.program, *step.arguments) if word[:1] != "-"]
     except BadInput:
-        return False
-    remaining = iter(found)
-    return all(any(map(step.matches, remaining)) for step in steps)
+        return None
+    return tuple(piece for word in words for piece in re.findall(r"\w+", re.sub(r"\[.*\]", "*", word.casefold())))
 
 
 def also_blocked(pattern: str, text: str) -> str | None:
     """Return a command behind a runner, such as `uv run pytest`, that *text* names and *pattern* would block."""
     for found in re.finditer(r"(?=\b(\w+(?: [\w:./-]+){1,3}))", text[:2000]):
-        named = commands(shell.invocations(found[1]))
-        if matches(pattern, [each for each in named if not each.direct]) and not matches(f"^{pattern}", named):
-            return " ".join([*found[1].split()[: -len(named[-1].arguments) or None]])
+        line = CommandLine(shell.invocations(found[1]))
+        if not pattern.startswith("^") and line.matches(pattern) and not line.matches(f"^{pattern}"):
+            return " ".join(found[1].split()[: -len(line.commands[-1].arguments) or None])
     return None
 
 
