@@ -78,7 +78,7 @@ def packages(monkeypatch):
     [
         ((), "skillmem models add english"),
         (("numpy", "onnxruntime", "tokenizers", "huggingface_hub"), "[semantic]"),
-        (("onnxruntime",), "without onnxruntime: it has no build of that for Python 3."),
+        (("onnxruntime",), "onnxruntime has no build for this system (Python 3."),
     ],
 )
 def test_with_no_model_words_work_and_the_cause_is_named(shelf, packages, missing, fix):

@@ -1,4 +1,4 @@
-"""Running a sentence model in onnxruntime. Importing this module costs more than the rest of a hook."""
+"""Run a sentence model in onnxruntime. Importing this module costs more than the rest of a hook."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _CHARACTERS_A_TOKEN = 12
 
 
 class Encoder:
-    """Threads may share one."""
+    """Turns a text into a vector. Threads may share one."""
 
     def __init__(self, weights: Path, tokenizer: Path, tokens: int, first_token: bool) -> None:
         """*first_token* says how to pool, where the graph does not: by the first token, or by the mean."""

@@ -85,7 +85,7 @@ def ensure(store: Store, *, hurried: bool = False) -> Totals:
 
 
 def mend(store: Store) -> None:
-    """Build the tables again if they lack a live memory or keep another. No search would notice that."""
+    """Rebuild the tables if their counts differ from the store's. No search would notice that."""
     with store.db:  # one snapshot
         totals = _totals(store)
         query = """SELECT (SELECT count(*) FROM recall_memories), (SELECT count(*) FROM recall_passages),

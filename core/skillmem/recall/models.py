@@ -83,15 +83,16 @@ class Installed(NamedTuple):
 @cache
 def missing_runtime() -> str | None:
     """Why this installation cannot run a model, and the fix."""
-    missing = [name for name in ("numpy", "onnxruntime", "tokenizers") if not find_spec(name)]
-    if not missing:
+    if all(find_spec(name) for name in ("numpy", "onnxruntime", "tokenizers")):
         return None
-    if "numpy" in missing or not find_spec("huggingface_hub"):  # the extra installs these two everywhere
-        return "The `semantic` extra is not installed: install skillmem again from its source, with `[semantic]`."
     import sysconfig
 
+    # Where onnxruntime has no wheel, the extra installs nothing.
     system = f"Python {sys.version_info.major}.{sys.version_info.minor} on {sysconfig.get_platform()}"
-    return f"The `semantic` extra came without {' and '.join(missing)}: it has no build of that for {system}."
+    return (
+        "The `semantic` extra is not installed: install skillmem again from its source, with `[semantic]`. "
+        f"If you did, onnxruntime has no build for this system ({system})."
+    )
 
 
 def locate(home: Home, model: Model) -> Installed | None:
@@ -147,6 +148,8 @@ class Models:
     def load(self, installed: Installed) -> "Encoder":
         """Raises ModelUnavailable, after which the model no longer counts as usable."""
         alias = installed.model.alias
+        if (loaded := self._loaded.get(alias)) and loaded[0] == installed.key:
+            return loaded[1]  # without the lock, which a thread that loads the other model may hold for seconds
         with self._lock:
             if self._loaded.get(alias, ("",))[0] != installed.key:
                 try:

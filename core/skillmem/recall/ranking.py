@@ -14,10 +14,10 @@ from skillmem.recall.reach import Reach
 from skillmem.recall.terms import count_query_terms, foreign, query_terms, terms
 
 if TYPE_CHECKING:
-    from skillmem.recall.semantic import SemanticSearch
+    from skillmem.recall.semantic import Nearness, SemanticSearch
 
 
-#: Quoted names, paths, variables and addresses: the particulars of this request, which a note on how to do it lacks.
+#: Quoted names, paths, variables and addresses. A note on how to do the task rarely has the same ones.
 _PARTICULAR = re.compile(r""""[^"\s]*"|(?<!\w)'[^'\s]*'(?!\w)|(?<!\S)[~.$]?[/$]\S*|\b[a-z]+://\S+""")
 #: The instructions of an issue template, and a block of code.
 _COMMENT, _FENCED = re.compile(r"(?s)<!--.{0,2000}?-->"), re.compile(r"(?s)```.*?(?:```|$)")
@@ -28,8 +28,8 @@ _KEYWORDS = 2
 _READ_CHARS = 6000
 #: The model takes a time in proportion to its input, and on a long question words do most of the work.
 _SHORT_CHARS, _EMBEDDED_CHARS = 300, 200
-#: The memories that match a long question best are measured again, with this many of their first passages.
-_REMEASURED, _OPENING_PASSAGES = 12, 6
+#: For a long question, so many memories are measured over so many of their first passages.
+_LEADING_MEMORIES, _OPENING_PASSAGES = 12, 6
 #: What full agreement in words adds to a cosine: little in a one-line question, and more for each further rare word.
 _MIN_WORDS, _MAX_WORDS, _WORDS_PER_WEIGHT, _ONE_LINE_WEIGHT = 0.1, 1.5, 0.04, 6
 #: The multilingual model is weak on technical terms, so beside it words count this much more.
@@ -51,7 +51,6 @@ class Match(NamedTuple):
     model: Model | None
     question: Question
     asked: float  #: the weight of all the question's words
-    passage: int = 0  #: the number of its best passage
 
 
 def rank(
@@ -66,17 +65,13 @@ def rank(
     nearest = {each >> SHIFT: near[each] for each in sorted(near, key=lambda each: near[each].cosine)}
     cosines = sorted((each.cosine for each in nearest.values()), reverse=True)
     ordinary = cosines[_CANDIDATES - 1] if len(cosines) >= _CANDIDATES else _ORDINARY_COSINE
-    passages = {*by_words, *near}
-    if long:
-        by_meaning = sorted(nearest, key=lambda each: -nearest[each].cosine)[: _REMEASURED // 3]
-        leading = [*list(dict.fromkeys(each >> SHIFT for each in by_words))[:_REMEASURED], *by_meaning]
-        passages |= {(each << SHIFT) + number for each in leading for number in range(_OPENING_PASSAGES)}
+    passages = {*by_words, *near, *(_opening_passages(by_words, nearest) if long else ())}
     overlaps = words.overlaps(weights, passages, question.text if question.error else "", alone=not near)
     asked, keywords = sum(weights.values()), not long and len(question.text.split()) <= _KEYWORDS
     words_weight = min(_MIN_WORDS + _WORDS_PER_WEIGHT * max(asked - _ONE_LINE_WEIGHT, 0), _MAX_WORDS)
     best: dict[int, Match] = {}
     for passage, overlap in overlaps.items():
-        memory_id, number = divmod(passage, 1 << SHIFT)
+        memory_id = passage >> SHIFT
         cosine, model, across = nearest.get(memory_id, (None, None, False))
         score = (overlap.loose + overlap.whole) / 2 if long else overlap.loose
         if near:
@@ -86,8 +81,15 @@ def rank(
             weight = words_weight + _MULTILINGUAL_WORDS * (model is MULTILINGUAL and not across)
             score = max(cosine or 0, guess) + weight * score + _ACROSS * across
         if memory_id not in best or score > best[memory_id].score:
-            best[memory_id] = Match(memory_id, score, overlap, cosine, model, question, asked, number)
+            best[memory_id] = Match(memory_id, score, overlap, cosine, model, question, asked)
     return sorted(best.values(), key=lambda match: (-match.score, -match.memory_id))
+
+
+def _opening_passages(by_words: list[int], nearest: "dict[int, Nearness]") -> list[int]:
+    """The first passages of the leading memories. A long question's words are spread over a whole memory."""
+    by_meaning = sorted(nearest, key=lambda each: -nearest[each].cosine)[: _LEADING_MEMORIES // 3]
+    leading = [*list(dict.fromkeys(each >> SHIFT for each in by_words))[:_LEADING_MEMORIES], *by_meaning]
+    return [(each << SHIFT) + number for each in leading for number in range(_OPENING_PASSAGES)]
 
 
 def _read_short(question: Question, words: LexicalSearch) -> tuple[dict[str, float], list[str]]:

@@ -1,4 +1,4 @@
-"""Search by meaning: which model judges which memory, and how near each passage is to a question."""
+"""Search by meaning: choose the model for a question, and find the nearest passages."""
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -76,7 +76,7 @@ class SemanticSearch:
         if vectors:
             vectors.close()
 
-    def _judges(self, question: str) -> list[tuple[Installed, bool]]:
+    def _choose_models(self, question: str) -> list[tuple[Installed, bool]]:
         """The models to ask, each with whether it judges only the memories in other languages.
 
         The English model is much the better on English, and finds any two texts in another script alike.
@@ -89,11 +89,11 @@ class SemanticSearch:
 
     def _near(self, wordings: Sequence[str], reach: Reach, also: Collection[int], limit: int) -> dict[int, Nearness]:
         found: dict[int, Nearness] = {}
-        for installed, foreign_only in self._judges(wordings[0]):
+        for installed, foreign_only in self._choose_models(wordings[0]):
             encoder = self._models.load(installed)
             from skillmem.recall import embedding, vector_matrix
 
-            vectors, model = self._prepared(installed)
+            vectors, model = self._open_vectors(installed)
             if model not in self._matrices:
                 self._matrices = {key: each for key, each in self._matrices.items() if vectors.writes(key)}
                 self._matrices[model] = vector_matrix.VectorMatrix(vectors, model)
@@ -108,8 +108,8 @@ class SemanticSearch:
         self.trouble = None if found else self.trouble
         return found
 
-    def _prepared(self, installed: Installed) -> tuple[Vectors, int]:
-        """The vectors, in step with the store and with the newest memories embedded."""
+    def _open_vectors(self, installed: Installed) -> tuple[Vectors, int]:
+        """Open the vectors, bring them in step with the store, and embed the newest memories."""
         if self._vectors and not self._ready and self._vectors.replaced():
             self.close()
         if self._vectors is None:

@@ -1,4 +1,4 @@
-"""Keeping the vectors in step with the store."""
+"""Make, erase and check the vectors as the store changes."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ class VectorStatus(NamedTuple):
     model: str | None
     limitation: str | None
     pending: int  #: memories whose vectors are still to come
-    suggestion: str | None  #: a sentence, when one of two models is damaged or the multilingual one would help
+    suggestion: str | None  #: a sentence, when one of two models is damaged or another model would help
 
 
 def embed_pending(
@@ -64,7 +64,7 @@ def lower_priority() -> None:
 
 
 def forget_vectors(store: Store) -> None:
-    """Have every vector made again."""
+    """Delete all vectors, so that they are made again."""
     discard(store.home.vectors)
     if store.home.vectors.exists():  # on Windows, while another process has it open
         _with_vectors(store, lambda vectors: vectors.keep_only(()))
@@ -83,7 +83,7 @@ def erase_vectors(store: Store) -> None:
 
 
 def status(store: Store, home: Home, semantic: bool) -> VectorStatus:
-    """It loads the models and reads the index and the vectors through, since only that shows damage."""
+    """Report how recall works now. It loads the models and reads all vectors, since only that shows damage."""
     index.mend(store)
     models, totals = Models(home), index.ensure(store)
     if not semantic:

@@ -1,4 +1,4 @@
-"""What is known about words before any store is seen."""
+"""Word lists: stop words, everyday words and synonyms."""
 
 STOP_WORDS = frozenset(
     """
