@@ -71,7 +71,7 @@ def test_settings_are_read_however_they_were_saved_and_a_later_key_is_ignored(wo
     assert Settings.load(world.home, {}).projects_isolated == ("~/soci\u00e9t\u00e9",)
 
 
-@pytest.mark.parametrize("command", [("ls",), ("write", "--slug", "a", "--title", "A", "--body", "Text")])
+@pytest.mark.parametrize("command", [("ls",), ("mcp",), ("write", "--slug", "a", "--title", "A", "--body", "Text")])
 def test_a_mistyped_store_path_makes_no_store(world, tmp_path, command):
     path = tmp_path / "stroe.db"
     assert "no store at" in world.cli("--db", path, *command, code=2)

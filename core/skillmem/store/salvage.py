@@ -21,7 +21,7 @@ _TYPES = {"INTEGER": int, "TEXT": str, "BLOB": bytes}
 #: These tables all have two text columns, so their first values tell them apart.
 _ALIAS = "(git|path|remote|name|sync|checkout|former):"
 _PAIRS = {
-    "meta": f"(?s)store_id|sync:[0-9a-f]{{32}}|(?!{_ALIAS})[a-z-]+:.*",
+    "meta": f"(?s)store_id|allowed_hosts|sync:[0-9a-f]{{32}}|(?!{_ALIAS})[a-z-]+:.*",
     "projects": "[0-9a-f]{16}",
     "project_aliases": f"(?s){_ALIAS}.*",
 }

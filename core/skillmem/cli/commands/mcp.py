@@ -12,6 +12,7 @@ def command(shell: CliContext, folder: str | None) -> None:
     """Run the MCP server on stdio."""
     from skillmem.mcp.server import serve
 
+    shell.require_named_store()
     # A client may leave its placeholder for the folder unexpanded.
     if folder and (named := Path(folder).expanduser()).is_dir():
         serve(shell.home, shell.env, named.absolute(), folder_is_named=True)
