@@ -2,6 +2,7 @@
 
 import pytest
 
+from skillmem.review import mixed_projects
 from skillmem.write import erasing
 from tests.support.sync import SHOP, sync
 from tests.support.world import OWNER
@@ -84,3 +85,23 @@ def test_a_project_can_be_forgotten_on_all_machines(network):
     erasing.forget(laptop.workspace(), laptop.workspace().project, OWNER, all_machines=True)
     sync(laptop, desktop)
     assert desktop.find("deploy") is None
+
+
+def test_projects_that_were_split_stay_apart_through_sync(network):
+    [laptop] = network.joined(1, origin=ACME)
+    globex = laptop.sandbox.repository("globex", "https://git.example/other/globex.git")
+    laptop.rule("deploy", "Acme deploys on Fridays")
+    laptop.cli("project", "link", "shop", folder=globex)
+    theirs = laptop.rule("theirs", "Globex wants squashed commits", folder=globex)
+    laptop.sync()
+
+    mixed_projects.split(laptop.workspace(globex), [theirs], OWNER.owner)
+    sync(laptop, laptop)
+    later = network.machine(ACME)
+    later.join(network.remote)
+
+    assert (laptop.trusts("deploy"), laptop.trusts("theirs", globex)) == (True, True)
+    assert (laptop.text("theirs"), laptop.text("deploy", globex)) == (None, None)
+    assert (later.text("deploy"), later.text("theirs")) == ("Acme deploys on Fridays", None)
+    assert later.text("deploy", later.sandbox.repository("globex", "https://git.example/other/globex.git")) is None
+    assert [each.body for each in later.store.memories.named("theirs")] == [theirs.body]
