@@ -233,10 +233,10 @@ class Activity:
             self.db.executemany("INSERT INTO injections VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", list(injections))
 
     def injections(
-        self, *, memory_id: int | None = None, conversation: str | None = None, since: int = 0, limit: int = -1
+        self, *, memory_id: int | None = None, agent: str | None = None, conversation: str | None = None, since: int = 0, limit: int = -1
     ) -> list[Injection]:
         """Newest first."""
-        given: dict[str, Any] = {"memory_id": memory_id, "conversation": conversation}
+        given: dict[str, Any] = {"memory_id": memory_id, "agent": agent, "conversation": conversation}
         matches = "".join(f" AND {column} = :{column}" for column, value in given.items() if value is not None)
         query = f"SELECT * FROM injections WHERE at >= :since{matches} ORDER BY rowid DESC LIMIT :limit"
         return list(map(Injection._make, self.db.execute(query, given | {"since": since, "limit": limit})))
