@@ -111,7 +111,9 @@ def divide(data: Path, split: str) -> tuple[list[Conversation], list[Conversatio
     swe, team = (work_data.load_conversations(data, part) for part in (SWE, TEAM))
     unseen = [each for each in swe if each.split == split][::_SWE_STEP]
     earlier = [each for each in team if each.split == TUNE]
-    past, later = (earlier, team[len(earlier) :]) if split == REPORT else (earlier[:-_TEAM_TUNING], earlier[-_TEAM_TUNING:])
+    past, later = (
+        (earlier, team[len(earlier) :]) if split == REPORT else (earlier[:-_TEAM_TUNING], earlier[-_TEAM_TUNING:])
+    )
     return [each for each in swe if each not in unseen] + past, unseen + later
 
 

@@ -61,14 +61,16 @@ def test_a_missed_start_is_made_up_at_the_next_prompt(world, sandbox, cause, sou
     if cause == "pause":
         world.cli("pause")
     elif cause == "typo":
-        world.home.config.parent.mkdir(parents=True, exist_ok=True)
-        world.home.config.write_text("[recall")
+        world.home.settings.parent.mkdir(parents=True, exist_ok=True)
+        world.home.settings.write_text("[recall")
     payload = {"hook_event_name": "SessionStart", "session_id": "one", "source": source}
     patience = -1 if cause == "timeout" else 60
-    missed = handler.answer(world.resources, registry.load(), "claude-code", payload, sandbox.env, sandbox.folder, patience)
+    missed = handler.answer(
+        world.resources, registry.load(), "claude-code", payload, sandbox.env, sandbox.folder, patience
+    )
     assert PRODUCTION not in missed.output.stdout
     with suppress(FileNotFoundError):
-        world.home.config.unlink()
+        world.home.settings.unlink()
 
     assert [PRODUCTION in world.prompt("hello", "one") for _ in range(2)] == [True, False]
 

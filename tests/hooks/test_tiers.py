@@ -2,7 +2,7 @@
 
 import pytest
 
-from skillmem.memory import Kind, Origin, Provenance, skill_body
+from skillmem.memory import RECAP, Kind, Origin, Provenance, skill_body
 from skillmem.recall import gate
 from skillmem.render.stats import CHARACTERS_PER_TOKEN
 from skillmem.trust import frame
@@ -89,10 +89,16 @@ def test_a_common_command_or_file_does_not_call_up_all_that_mention_it(world):
 
 def test_a_follow_up_is_judged_with_the_topic(world):
     learn(world, "sidebar", "Sidebar layout", "changing the sidebar", "To make it wider, set `--rail` in tokens.css.")
-    learn(world, "terminal", "Make the terminal wider", "output wraps", "Export `COLUMNS=200` before you start it.")
-    assert "[terminal]" in world.prompt("can we make it wider?")
+    learn(
+        world,
+        "terminal",
+        "Make the terminal wider",
+        "output wraps",
+        "Export `COLUMNS=200` in the shell, before you start the program.",
+    )
+    assert "COLUMNS" in world.prompt("can we make it wider?")
     world.prompt("add the loyalty badge to the sidebar layout", "one")
-    assert "[terminal]" not in world.prompt("can we make it wider?", "one")
+    assert "COLUMNS" not in world.prompt("can we make it wider?", "one")
 
 
 def test_a_topic_that_was_served_brings_no_second_best(world, skill):
@@ -110,6 +116,24 @@ def test_a_failure_that_a_pipe_hides_is_seen_and_a_log_is_not_one(world, skill):
 
     assert STEPS in run("pytest -x 2>&1 | tail -30")
     assert run("cat last-run.log | tail") == ""
+
+
+def test_a_recap_gives_its_answer_and_not_the_request_again(world):
+    asked = "The coupon total is rounded twice, so that the voucher ledger loses a cent"
+    body = f"Asked: Rename the logo\nAnswer: Renamed.\n\nAsked: {asked}\nAnswer: Round once, in `total()`.\nFiles changed: cart.py"
+    world.add(
+        "recap-a", body, title="Recap: Fixed it", author=Author(Provenance(Origin.DERIVED, "", RECAP, "a", "old"))
+    )
+    given = world.prompt(asked)
+    assert "recap  Fixed it\n  Answer: Round once, in `total()`.\n  Files changed: cart.py\n" in given
+    assert "Asked" not in given
+
+
+def test_a_lesson_is_one_line_and_comes_once(world):
+    source = Author(Provenance(Origin.DERIVED, "", "lesson"))
+    learn(world, "socket", "`psql` needs `PGHOST=localhost` here", ERROR, STEPS, author=source)
+    assert is_pointer(world.command("psql", "one", error=ERROR), "socket")
+    assert world.command("psql shop", "one", error=ERROR) == ""
 
 
 def test_a_candidate_of_the_first_release_is_injected_only_once_it_is_kept(world):

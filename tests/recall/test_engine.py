@@ -169,3 +169,33 @@ def test_a_search_may_be_for_a_keyword_a_begun_word_or_a_synonym(shelf):
     shelf.add("db", "Reset the database")
     assert [shelf.search(query) for query in ("having", "kube", "db")] == [["sql"], ["k8s"], ["db"]]
     assert shelf.given("kube") == []
+
+
+EVERYDAY = {
+    "tests cant reach postgres": (
+        "Start the test database before pytest",
+        "pytest fails with connection refused on port 5432",
+        "Run `docker compose up -d db`, and wait until postgres is healthy.",
+    ),
+    "e2e is red again on CI, login one. passes on my machine": (
+        "Fix the flaky Playwright login test",
+        "login.spec.ts times out in CI and passes locally",
+        "Wait for the session response before asserting on the page.",
+    ),
+    "fix the mypy errors": (
+        "Type stubs for third-party libraries",
+        "mypy reports that library stubs are not installed",
+        "Add the `types-` package to the dev group. Do not add ignore comments.",
+    ),
+    "add Orders the same way as Items": (
+        "Add a new API resource",
+        "a new model needs CRUD endpoints",
+        "Copy the Items model, routes and client, register the router, and generate a migration.",
+    ),
+}
+
+
+def test_everyday_words_get_at_least_a_pointer(five):
+    for number, (title, trigger, steps) in enumerate(EVERYDAY.values()):
+        five.add(f"s{number}", title, skill_body(trigger, steps, "success"), kind=Kind.SKILL)
+    assert [prompt for number, prompt in enumerate(EVERYDAY) if f"s{number}" not in five.given(prompt)] == []

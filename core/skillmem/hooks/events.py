@@ -104,6 +104,11 @@ class EventHandler:
 
     def _act(self) -> None:
         event = self.event
+        if event.moment in (Moment.START, Moment.PROMPT) and self.records and self.workspace.left_behind():
+            from skillmem.review import mixed_projects
+
+            with suppress(Broken):
+                mixed_projects.reclaim(self.workspace)
         if self.injector.brief():
             self._remind()
         if event.moment is Moment.PROMPT:

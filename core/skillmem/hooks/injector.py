@@ -13,7 +13,7 @@ from skillmem.lifecycle import evidence
 from skillmem.memory import RECAP, RULES, Memory
 from skillmem.recall import inject
 from skillmem.recall.inject import History, Tier
-from skillmem.recall.queries import Cue, Prompt
+from skillmem.recall.queries import Cue, Prompt, is_lesson
 from skillmem.render import briefing
 from skillmem.store.activity import Delivery, Injection, context_of, delivery_key
 from skillmem.trust import frame
@@ -110,13 +110,15 @@ class Injector:
             workspace.project.id if workspace.project else "",
         )
         activity.record(
-            Injection(*here, card.memory.id, moment, card.approved, cost, f"pointer: {why}" if card.pointer else why)
+            Injection(
+                *here, card.memory.id, moment, card.approved, cost, f"pointer: {why}" if _is_pointer(card) else why
+            )
             for card, cost in zip(self._shown, self._costs(), strict=True)
             for moment, why in [self._reasons[card.memory.id]]
         )
         if not workspace.settings.store_readonly:
             for card in self._recalled():
-                if card.pointer:
+                if _is_pointer(card):
                     activity.record_pointer(card.memory.id, card.memory.version, event.conversation)
                 else:
                     evidence.note_relevant(workspace.store, card.memory)
@@ -137,8 +139,10 @@ class Injector:
             rules, recaps = sum(map(_is_rule, first)), sum(card.memory.provenance.source == RECAP for card in first)
             counts = [(rules, "rule"), (recaps, "recap"), (len(first) - rules - recaps, "lesson")]
             names = [_counted(count, noun) for count, noun in counts if count > 0]
-            names += [_slug(card) + ("" if card.approved else " (unapproved)") for card in recalled if not card.pointer]
-            pointers = ", ".join(_slug(card) for card in recalled if card.pointer)
+            names += [
+                _slug(card) + ("" if card.approved else " (unapproved)") for card in recalled if not _is_pointer(card)
+            ]
+            pointers = ", ".join(_slug(card) for card in recalled if _is_pointer(card))
             parts = [f"recalled: {', '.join(names)}"] * bool(names) + [f"pointed to: {pointers}"] * bool(pointers)
             lines.append(f"skillmem {'; '.join(parts)}")
         if self._left_out:
@@ -220,9 +224,14 @@ def _is_rule(card: DisplayedMemory) -> bool:
     return card.approved and card.memory.kind in RULES
 
 
+def _is_pointer(card: DisplayedMemory) -> bool:
+    """A lesson looks like a pointer, but its one line is all that it has to say."""
+    return card.pointer and not is_lesson(card.memory)
+
+
 def _delivery(card: DisplayedMemory, characters: int) -> Delivery:
-    key = delivery_key(card.memory, approved=card.approved, pointer=card.pointer)
-    return Delivery(key, card.memory.id, card.pointer, characters)
+    key = delivery_key(card.memory, approved=card.approved, pointer=_is_pointer(card))
+    return Delivery(key, card.memory.id, _is_pointer(card), characters)
 
 
 def _slug(card: DisplayedMemory) -> str:

@@ -15,7 +15,7 @@ from skillmem.recall import gate, index, paths, queries
 from skillmem.recall.lexical import LexicalSearch
 from skillmem.recall.models import TURNED_OFF, Models, names
 from skillmem.recall.passages import SHIFT
-from skillmem.recall.queries import Command, Cue, Eligible, Failure, Files, Hit, Prompt, Question
+from skillmem.recall.queries import Command, Cue, Eligible, Failure, Files, Hit, Prompt, Question, is_lesson
 from skillmem.recall.ranking import Match, rank
 from skillmem.recall.reach import Reach
 from skillmem.recall.terms import query_terms
@@ -115,26 +115,30 @@ class Recaller:
         if not asked or not (memories := self._words.memories(reach)):
             return []
         meaning, judgements = self._begin(reach), list[gate.Judgement]()
+        long_prompt = len(asked[0].text) > gate.LONG_CHARS and not asked[0].error
 
         def best(question: Question, within: Reach, meaning: SemanticSearch | None) -> list[Match]:
             matches = rank(question, self._words, meaning, within, gate.CANDIDATES)[:_MAX_MATCHES]
             return list(islice(filter(is_eligible, matches), gate.CANDIDATES))
 
         def is_eligible(match: Match) -> bool:
-            return load(match.memory_id) is not None
+            """A lesson is about a command that failed, and any long request has its few words."""
+            memory = load(match.memory_id)
+            return memory is not None and not (long_prompt and not match.question.error and is_lesson(memory))
 
         def is_recap(match: Match) -> bool:
             return (memory := load(match.memory_id)) is not None and memory.provenance.source == RECAP
 
         for question in asked:
-            found = best(question, reach, meaning)
+            # An error in a long prompt is looked for as a quotation, and that takes no model.
+            found = best(question, reach, None if question.error and long_prompt else meaning)
             recaps, written = [each for each in found if is_recap(each)], [each for each in found if not is_recap(each)]
             # Recaps are long and many, so they would crowd out the skills and rules. Those get a search of their own.
             others = Reach(scopes, _NOT_NOTES, only) if recaps else reach
             long = len(question.text) > gate.LONG_CHARS
             if (recaps or (long and meaning)) and self._words.memories(others):
                 # Only the start of a long text is embedded, and any of its sentences may be the one that matters.
-                more = [each for each in best(question, others, None if long else meaning) if not is_recap(each)]
+                more = [each for each in best(question, others, None if long_prompt else meaning) if not is_recap(each)]
                 if long and meaning:
                     judgements += gate.judge(more, memories, recaps=False)
                 else:

@@ -20,6 +20,7 @@ CANDIDATES = 8
 LONG_CHARS = 300
 #: A memory quotes an error if it has a run of its words this heavy, and this share of them all.
 _QUOTE_WEIGHT, _QUOTE_SHARE, _QUOTE_CHANCE = 1.7, 0.2, 0.9
+_FEW_RECAPS = 2
 #: Texts in two languages can share no words, so they are given what a fair match has.
 _ACROSS_WEIGHT = 0.7
 #: The hybrid score of an unrelated memory. It stands in for the runner-up in a store of one.
@@ -31,26 +32,26 @@ _RARE_WEIGHT, _WELL_READ_MEMORIES = 0.75, 50
 #: is judged apart from what somebody wrote.
 WEIGHTS: dict[str, dict[str, float]] = {
     "written, hybrid": {
-        "bias": -6.8,
-        "cosine": 6.5,
-        "lead": 14.3,
+        "bias": -6.9,
+        "cosine": 6.7,
+        "lead": 14.4,
         "shared": 3.1,
-        "missing": -14.6,
-        "long_coverage": 47.2,
-        "long_lead": -11.2,
-        "vague": -2.3,
+        "missing": -13.7,
+        "long_coverage": 50.3,
+        "long_lead": -10.9,
+        "vague": -2.2,
     },
     "written, words": {
-        "bias": -6.3,
-        "lead": 7.0,
-        "shared": 5.6,
-        "missing": -17.4,
-        "long": 3.3,
-        "long_lead": 20.5,
-        "vague": -3.0,
+        "bias": -7.3,
+        "lead": 6.8,
+        "shared": 6.7,
+        "missing": -12.9,
+        "long": 3.6,
+        "long_lead": 26.2,
+        "vague": -2.5,
     },
-    "recap, hybrid": {"bias": -2.4, "cosine": 5.3, "behind": -12.2, "coverage": 1.5, "crowd": -1.7, "rare": 0.8},
-    "recap, words": {"bias": -1.1, "behind": -8.2, "coverage": 2.2, "crowd": -1.7, "rare": 1.4},
+    "recap, hybrid": {"bias": -2.5, "cosine": 3.9, "behind": -16.1, "coverage": 1.4, "crowd": -1.2, "rare": 0.8},
+    "recap, words": {"bias": -0.9, "behind": -8.6, "coverage": 2.4, "crowd": -1.5, "rare": 1.3},
 }
 
 
@@ -76,8 +77,13 @@ def judge(matches: list[Match], memories: int, *, recaps: bool) -> Iterator[Judg
     vague = bool(matches) and _is_vague(query_terms(matches[0].question.text[:1000]))
     for match in matches:
         model = f"{'recap' if recaps else 'written'}, {'words' if match.cosine is None else 'hybrid'}"
-        quotes = match.overlap.run >= _QUOTE_WEIGHT and match.overlap.share >= _QUOTE_SHARE and not recaps
-        yield Judgement(match, model, _features(match, matches, memories) | {"vague": vague}, quotes)
+        quotes = _quotes_error(match)
+        # Many conversations have had an error, or were asked to "commit this". That makes none of them worth reading.
+        if recaps and match.question.error and not (quotes and sum(map(_quotes_error, matches)) <= _FEW_RECAPS):
+            continue
+        if recaps and _shares_language(match) and match.overlap.weight < _RARE_WEIGHT:
+            continue
+        yield Judgement(match, model, _features(match, matches, memories) | {"vague": vague}, quotes and not recaps)
 
 
 def estimate(judgement: Judgement, weights: Mapping[str, float]) -> float:
@@ -136,6 +142,10 @@ def _features(match: Match, matches: list[Match], memories: int) -> dict[str, fl
         "long_coverage": long * overlap.whole,
         "long_lead": long * lead,
     }
+
+
+def _quotes_error(match: Match) -> bool:
+    return match.overlap.run >= _QUOTE_WEIGHT and match.overlap.share >= _QUOTE_SHARE
 
 
 def _shares_language(match: Match) -> bool:

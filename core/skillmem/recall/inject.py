@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
@@ -12,17 +13,18 @@ from skillmem.memory import RECAP, RULES, Memory, Origin
 from skillmem.recall import gate
 from skillmem.recall.engine import Recaller
 from skillmem.recall.passages import excerpt
-from skillmem.recall.queries import Cue, Hit, Prompt, is_follow_up
+from skillmem.recall.queries import Cue, Hit, Prompt, is_follow_up, is_lesson
 from skillmem.recall.search import weighted
-from skillmem.recall.terms import query_terms
+from skillmem.recall.terms import query_terms, terms
 from skillmem.store.activity import Delivery, delivery_key
 from skillmem.trust.frame import DisplayedMemory, Note, safe_slug
 from skillmem.workspace import Workspace
 
 #: The most memories that one event names, unless the settings allow more texts than that.
 MAX_NAMED = 3
-#: What is shown of a recap: the part that matched.
-RECAP_CHARS = 700
+#: What is shown of a recap.
+RECAP_CHARS = 600
+_MAX_RECAP_READ_CHARS = 100_000
 #: A text this short costs no more than a pointer to it.
 _SHORT_TEXT_CHARS = 100
 #: A frame with its heading, and an entry's slug and labels.
@@ -32,7 +34,9 @@ _LAST_TEXT_CHANCE = 0.9
 #: A pointer that was ignored in more conversations than this needs a better match each time.
 _FREE_OFFERS = 4
 #: What a follow-up's odds are multiplied by, for a memory that is near the conversation's topic and one that is not.
-_ON_TOPIC, _OFF_TOPIC = 3, 0.25
+_ON_TOPIC, _OFF_TOPIC = 3, 0.1
+#: Past work matters most for a conversation's first request. After it, a recap's odds are multiplied by this.
+_LATER_RECAP = 0.4
 #: Each new request leaves this much of the topic before it. A memory below the second figure is off the topic.
 _TOPIC_DECAY, _MIN_NEARNESS = 0.5, 0.02
 #: Two memories teach one lesson if this share of their words is the same.
@@ -89,8 +93,9 @@ def choose(workspace: Workspace, recaller: Recaller, cues: Iterable[Cue], histor
 
     for cue in cues:
         found = recaller.near(cue, scopes, eligible)
-        if isinstance(cue, Prompt) and history.topic and is_follow_up(cue.text):
-            found = [_with_topic(hit, history.topic) for hit in found]
+        if isinstance(cue, Prompt) and history.topic:
+            follow_up = is_follow_up(cue.text)
+            found = [_in_conversation(hit, history.topic, follow_up=follow_up) for hit in found]
         for hit in sorted(found, key=lambda hit: -weighted(hit.score, workspace.standing(hit.memory))):
             if hit.memory.id not in hits or hits[hit.memory.id].score < min(hit.score, gate.TEXT):
                 hits[hit.memory.id] = hit
@@ -144,12 +149,14 @@ def cards(workspace: Workspace, verdicts: Iterable[Verdict], budget: int) -> lis
     texts = {}
     for done, hit in enumerate(sorted(shared, key=lambda hit: len(hit.memory.body))):
         limit = max(120, left // (len(shared) - done) * 9 // 10)  # indenting takes the rest
-        recap = hit.memory.provenance.source == RECAP
-        texts[hit.memory.id] = excerpt(hit.memory, hit.focus, min(limit, RECAP_CHARS) if recap else limit)
+        if _is_recap(hit.memory):
+            texts[hit.memory.id] = _outcome_of(hit.memory, hit.focus, min(limit, RECAP_CHARS))
+        else:
+            texts[hit.memory.id] = excerpt(hit.memory, hit.focus, limit)
         left -= len(texts[hit.memory.id]) * 10 // 9
     return [
         workspace.card(hit.memory, "")._replace(pointer=True)
-        if tier is Tier.POINTER
+        if tier is Tier.POINTER or is_lesson(hit.memory)
         else _marked_if_cut(workspace.card(hit.memory, texts.get(hit.memory.id)))
         for hit, tier, *_ in chosen
     ]
@@ -181,33 +188,6 @@ def explain(workspace: Workspace, recaller: Recaller, cue: Cue) -> list[Explanat
         slug = safe_slug(hit.memory.slug)
         explanations.append(Explanation(slug, tier is not Tier.NONE, *scores, reason, tier, hit.figures))
     return explanations
-
-
-RECAPS = 3
-
-
-def recaps(workspace: Workspace, conversation: str = "") -> list[DisplayedMemory]:
-    """This project's latest recaps. Where worktrees run in parallel, those of this branch alone."""
-    if workspace.project is None or workspace.place is None:
-        return []
-    git = workspace.place.git
-    parallel = git is not None and any(git.glob("worktrees/*"))
-    # One that a wrong clock dated in the future goes last, or three such would hide all later ones.
-    found = workspace.store.memories.where(
-        """source = ? AND +scope = ? AND +state = 'live' AND (conversation != ? OR conversation = '')
-           AND (NOT ? OR branch = ?) ORDER BY updated_at > ?, updated_at DESC, id DESC LIMIT ?""",
-        [
-            RECAP,
-            workspace.project.id,
-            conversation,
-            parallel,
-            workspace.place.branch,
-            workspace.store.now() + DAY,
-            RECAPS,
-        ],
-    )
-    recent = [recap for recap in list(found) if not withheld(workspace, recap)]
-    return [workspace.card(recap, excerpt(recap, "", RECAP_CHARS)) for recap in recent]
 
 
 _FIXES = {
@@ -259,7 +239,8 @@ class _Selection:
             return Verdict(hit, Tier.NONE, f"Left out: relevant, but {obstacle}.")
         self._chosen.append(memory)
         self._room -= _heading_chars(memory)
-        if likely or (len(memory.body) <= _SHORT_TEXT_CHARS and self._texts < settings.recall_memories):
+        short = len(memory.body) <= _SHORT_TEXT_CHARS and self._texts < settings.recall_memories
+        if likely or short or is_lesson(memory):
             self._texts += 1
             self._room -= min(len(memory.body), RECAP_CHARS // 2)
             return Verdict(hit, Tier.TEXT, f"Given: relevant, as {hit.why}.", at_hand=True)
@@ -272,6 +253,8 @@ class _Selection:
         if len(self._chosen) >= (most and max(most, MAX_NAMED)):
             return f"{len(self._chosen)} others rank higher"
         if not likely:
+            if self._history.topic and _is_recap(memory) and any(map(_is_recap, self._chosen)):
+                return "a later prompt is pointed to one recap"
             if self._served:
                 return "a better match was given earlier in the conversation"
             if hit.score < self._pointer_bar or self._room < _heading_chars(memory):
@@ -285,7 +268,7 @@ class _Selection:
 
     def _twin(self, memory: Memory, *, likely: bool, approved: bool) -> Memory | None:
         """Another memory with the same lesson that the model has. An unapproved one never hides an approved one."""
-        if memory.provenance.source == RECAP:
+        if _is_recap(memory):
             return None
         earlier = {each.memory_id for each in self._history.delivered if not (likely and each.pointer)} - {memory.id}
         for other in (*self._chosen, *self._workspace.store.memories.many(earlier)):
@@ -294,15 +277,33 @@ class _Selection:
         return None
 
 
-def _with_topic(hit: Hit, topic: Mapping[int, float]) -> Hit:
-    if hit.memory.id in topic:
-        return hit._replace(score=gate.scale_odds(hit.score, _ON_TOPIC))
-    return hit._replace(score=gate.scale_odds(hit.score, _OFF_TOPIC))
+def _in_conversation(hit: Hit, topic: Mapping[int, float], *, follow_up: bool) -> Hit:
+    """Score a hit for a later prompt. A follow-up says too little to bring a text that is off the topic."""
+    score = gate.scale_odds(hit.score, _LATER_RECAP if _is_recap(hit.memory) else 1)
+    if follow_up and hit.memory.id in topic:
+        score = gate.scale_odds(score, _ON_TOPIC)
+    elif follow_up:
+        score = min(gate.scale_odds(score, _OFF_TOPIC), gate.TEXT / 2)
+    return hit._replace(score=score)
+
+
+def _outcome_of(recap: Memory, focus: str, limit: int) -> str:
+    """The answer to the request in *recap* that matches best. The request itself would only repeat the prompt."""
+    wanted = set(query_terms(focus[:2000]))
+    exchanges = recap.body[:_MAX_RECAP_READ_CHARS].split("\n\n")
+    best = max(exchanges, key=lambda each: len(wanted.intersection(terms(each[:2000]))) if len(exchanges) > 1 else 0)
+    items = dict(re.findall(r"(?m)^(Answer|Files changed): (.*(?:\n  .*)*)", best))
+    if "Answer" not in items:
+        return excerpt(recap, focus, limit)
+    files = f"\nFiles changed: {items['Files changed'][: limit // 5]}" if "Files changed" in items else ""
+    # Its headings and emphasis say nothing here.
+    answer = " ".join(re.sub(r"(?m)^ *#.*|\*\*", "", items["Answer"]).split())
+    return f"Answer: {excerpt(replace(recap, body=answer), focus, limit - len(files) - 8)}{files}"
 
 
 def _same_lesson(one: Memory, other: Memory) -> bool:
     """Whether *one* repeats the advice of *other*. Two fixes for one problem differ in a command or a figure."""
-    if other.provenance.source == RECAP:
+    if _is_recap(other):
         return False
     (ours, our_code), (theirs, their_code) = _advice(one.body[:3000]), _advice(other.body[:3000])
     alike = 2 * len(ours & theirs) > _SAME_LESSON * (len(ours) + len(theirs))
@@ -315,6 +316,10 @@ def _advice(body: str) -> tuple[set[str], set[str]]:
     advice = re.sub(r"(?m)^\*\*(?:trigger|outcome):\*\*.*|\*\*\w+:\*\*", "", body)
     code = " ".join(re.findall(r"`[^`]+`|\b\w+[_/]\w+|\b\d+\b", advice))
     return set(query_terms(advice)), set(query_terms(code))
+
+
+def _is_recap(memory: Memory) -> bool:
+    return memory.provenance.source == RECAP
 
 
 def _heading_chars(memory: Memory) -> int:

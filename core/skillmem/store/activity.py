@@ -233,7 +233,13 @@ class Activity:
             self.db.executemany("INSERT INTO injections VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", list(injections))
 
     def injections(
-        self, *, memory_id: int | None = None, agent: str | None = None, conversation: str | None = None, since: int = 0, limit: int = -1
+        self,
+        *,
+        memory_id: int | None = None,
+        agent: str | None = None,
+        conversation: str | None = None,
+        since: int = 0,
+        limit: int = -1,
     ) -> list[Injection]:
         """Newest first."""
         given: dict[str, Any] = {"memory_id": memory_id, "agent": agent, "conversation": conversation}

@@ -115,7 +115,7 @@ def entry(card: DisplayedMemory, *, full: bool = False) -> str:
     if card.pointer:
         return f"- [{safe_slug(memory.slug)}]{notes} " + _indented(_pointer(card), card.approved).lstrip()
     # Provenance is not signed, so it is never shown as the owner's.
-    heading = memory.title if card.approved else f"{_label(card)}  {memory.title}"
+    heading = memory.title if card.approved else f"{_label(card)}  {memory.title if full else _short_title(memory)}"
     lines = [heading.replace("\n", " ")]
     if card.text.strip() and card.text.strip() != memory.title:
         if card.approved and " ".join(card.text[:2000].split()).startswith(memory.title.removesuffix("…")):
@@ -133,12 +133,17 @@ def entry(card: DisplayedMemory, *, full: bool = False) -> str:
 
 def _pointer(card: DisplayedMemory) -> str:
     """The title. Only imported text says its origin here: `mem_get` gives it with the text."""
-    title, source = " ".join(card.memory.title.split()), card.memory.provenance
+    title, source = " ".join(_short_title(card.memory).split()), card.memory.provenance
     if card.approved:
         return title
     if len(title) > _POINTER_TITLE_CHARS:
         title = title[: _POINTER_TITLE_CHARS - 1] + "…"
     return f"origin={source.origin}  {title}" if source.origin is Origin.IMPORTED else title
+
+
+def _short_title(memory: Memory) -> str:
+    """A recap's slug says what it is."""
+    return memory.title.removeprefix("Recap: ") if memory.slug.startswith("recap-") else memory.title
 
 
 def _label(card: DisplayedMemory) -> str:
