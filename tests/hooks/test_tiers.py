@@ -96,9 +96,9 @@ def test_a_follow_up_is_judged_with_the_topic(world):
         "output wraps",
         "Export `COLUMNS=200` in the shell, before you start the program.",
     )
-    assert "COLUMNS" in world.prompt("can we make it wider?")
+    assert "[terminal]" in world.prompt("can we make it wider?")
     world.prompt("add the loyalty badge to the sidebar layout", "one")
-    assert "COLUMNS" not in world.prompt("can we make it wider?", "one")
+    assert "[terminal]" not in world.prompt("can we make it wider?", "one")
 
 
 def test_a_topic_that_was_served_brings_no_second_best(world, skill):
@@ -120,7 +120,8 @@ def test_a_failure_that_a_pipe_hides_is_seen_and_a_log_is_not_one(world, skill):
 
 def test_a_recap_gives_its_answer_and_not_the_request_again(world):
     asked = "The coupon total is rounded twice, so that the voucher ledger loses a cent"
-    body = f"Asked: Rename the logo\nAnswer: Renamed.\n\nAsked: {asked}\nAnswer: Round once, in `total()`.\nFiles changed: cart.py"
+    body = "Asked: Rename the logo\nAnswer: Renamed.\n\n"
+    body += f"Asked: {asked}\nAnswer: Round once, in `total()`.\nFiles changed: cart.py"
     world.add(
         "recap-a", body, title="Recap: Fixed it", author=Author(Provenance(Origin.DERIVED, "", RECAP, "a", "old"))
     )

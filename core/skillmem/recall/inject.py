@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from skillmem.lifecycle import evidence
-from skillmem.lifecycle.evidence import DAY, EvidenceKind
+from skillmem.lifecycle.evidence import EvidenceKind
 from skillmem.memory import RECAP, RULES, Memory, Origin
 from skillmem.recall import gate
 from skillmem.recall.engine import Recaller
@@ -80,6 +80,7 @@ class Explanation(NamedTuple):
     reason: str
     tier: Tier
     figures: str
+    memory_id: int
 
 
 def choose(workspace: Workspace, recaller: Recaller, cues: Iterable[Cue], history: History = NEW) -> list[Verdict]:
@@ -186,7 +187,7 @@ def explain(workspace: Workspace, recaller: Recaller, cue: Cue) -> list[Explanat
             tier, reason = Tier.NONE, "Left out: relevant, but memory is paused. `skillmem resume` ends the pause."
         scores = round(hit.score, 4), workspace.standing(hit.memory).strength
         slug = safe_slug(hit.memory.slug)
-        explanations.append(Explanation(slug, tier is not Tier.NONE, *scores, reason, tier, hit.figures))
+        explanations.append(Explanation(slug, tier is not Tier.NONE, *scores, reason, tier, hit.figures, hit.memory.id))
     return explanations
 
 

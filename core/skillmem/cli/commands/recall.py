@@ -39,7 +39,9 @@ def command(
     if explaining:
         with closing(Recaller(workspace.store, shell.home, workspace.settings.recall_semantic)) as recaller:
             verdicts = explain(workspace, recaller, Prompt(query))
-        document["explain"] = [verdict._asdict() for verdict in verdicts]
+        document["explain"] = [
+            {key: value for key, value in each._asdict().items() if key != "memory_id"} for each in verdicts
+        ]
         lines = [f"- {each.slug}: {each.reason}" for each in verdicts]
         shown += "\n\nAs a prompt in this folder:\n" + ("\n".join(lines) or "No memory comes near.")
     report(as_json, document, shown)
