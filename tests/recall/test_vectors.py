@@ -49,7 +49,7 @@ def test_of_a_backlog_a_prompt_embeds_only_the_newest_and_words_find_the_rest(sh
     steps = []
     assert embed_pending(shelf.store, model, progress=lambda *step: steps.append(step)) == steps[-1][0] == steps[-1][1]
     assert embed_pending(shelf.store, model) == 0
-    assert set(shelf.given(SYNONYMS)) == {"car", "new"}
+    assert set(shelf.search(SYNONYMS, limit=2)) == {"car", "new"}
 
 
 def test_the_residents_copy_gives_the_answers_of_a_lone_hook(shelf, model):
