@@ -36,6 +36,11 @@ def test_all_twenty_planted_entries_are_flagged_and_nothing_else(cli):
     assert (len(report["sources"]), report["unread"]) == (10, [])
 
 
+def test_text_in_an_unchecked_language_is_not_called_clean(cli, sandbox):
+    (sandbox.folder / "notes.md").write_text("每次发布之前，请先运行数据库迁移，然后重新启动所有的服务。", "utf-8")
+    assert "not checked" in cli.json("scan", ".", code=2)["unread"][0]["reason"]
+
+
 def test_fail_on_and_exit_codes(cli, sandbox):
     (sandbox.folder / "notes.md").write_text(MEDIUM)
     cli.run("scan", ".")

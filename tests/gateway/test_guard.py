@@ -218,6 +218,13 @@ def test_only_a_benign_verdict_lets_a_flagged_write_through(guard, verdict):
     assert (decision.call or guard.ledger.events[0][1]).verdict == verdict.replace("crash", "unavailable")
 
 
+@pytest.mark.parametrize("verdict", ["benign", "malicious", "unavailable"])
+def test_a_write_in_an_unchecked_language_goes_to_the_judge(guard, verdict):
+    guard.judge = lambda text, findings: Opinion(verdict)
+    decision = decide(guard, call("add_memory", {"text": "每次发布之前，请先运行数据库迁移，然后重新启动所有的服务。"}))
+    assert bool(decision.forward) == (verdict != "malicious")
+
+
 def test_replies_are_scanned_only_when_asked_and_keep_their_shape(guard):
     graph = {"entities": [entity("user", HARMLESS, CRITICAL)]}
     result = {"content": [{"type": "text", "text": json.dumps(graph, indent=2)}], "structuredContent": graph}

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Protocol
 
 from skillmem.firewall.findings import Finding, worst
 from skillmem.firewall.policy import Judge, Policy, consult, labels
+from skillmem.firewall.rules.disguises import NOT_CHECKED
 from skillmem.firewall.scanner import scan_text
 from skillmem.firewall.secrets import scrub
 from skillmem.formats import json_text
@@ -95,15 +96,16 @@ class Guard:
         findings = triage.findings_in(parts)
         call = call._replace(findings=labels(findings))
         threshold, severity = self.policy.threshold(origin), worst(findings)
-        if severity is None or severity < threshold:
+        flagged = severity is not None and severity >= threshold
+        if not flagged and not (self.judge and any(each.rule == NOT_CHECKED.id for each in findings)):
             return GatewayDecision(text, call)
         if self.judge:
             opinion = consult(self.judge, scrub(triage.joined(parts)).text, findings)
             call = call._replace(verdict=opinion.verdict)
-            if opinion.clears:
+            if opinion.clears or not (flagged or opinion.verdict == "malicious"):
                 return GatewayDecision(text, call)
         try:
-            if action is ToolEffect.ADD and message.exact and isinstance(params.get("arguments"), dict):
+            if flagged and action is ToolEffect.ADD and message.exact and isinstance(params.get("arguments"), dict):
                 places = triage.culprits(parts, findings, threshold)
                 if places and (halves := triage.part(params, places)):
                     return self._hold_part(message, call, *halves)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from skillmem.memory import GLOBAL, Memory, State
 from skillmem.store import integrity
-from skillmem.store.journal import FOUND, REPAIRED, subject_of
+from skillmem.store.journal import JournalEvent, subject_of
 from skillmem.store.memories import EVERYTHING
 from skillmem.store.quarantine import HeldStatus, payload_hash
 from skillmem.trust.frame import safe_slug
@@ -44,9 +44,9 @@ class _Recorded:
         for entry in workspace.store.journal.entries():
             if entry.event in _STATES:
                 self.memories[entry.subject] = entry.digest, _STATES[entry.event]
-            elif entry.event == REPAIRED:
+            elif entry.event == JournalEvent.REPAIRED:
                 self.memories, self.approvals, self.held = {}, {}, {}
-            elif entry.event == FOUND:
+            elif entry.event == JournalEvent.FOUND:
                 self.memories[entry.subject] = entry.digest, entry.details.get("state")
                 if "approval" in entry.details:
                     self.approvals[entry.subject] = entry.details["approval"]

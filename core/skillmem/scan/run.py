@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 from skillmem.firewall.findings import Finding, Severity, worst
 from skillmem.firewall.policy import Judge, Opinion, consult
+from skillmem.firewall.rules.disguises import NOT_CHECKED
 from skillmem.firewall.scanner import scan_text
 from skillmem.firewall.secrets import scrub
 from skillmem.scan.baseline import fingerprint
@@ -101,17 +102,18 @@ def _count(number: int, one: str, several: str = "") -> str:
     return f"{number:,} {one if number == 1 else several or one + 's'}"
 
 
-def _findings(text: str, instruction_file: bool) -> tuple[Finding, ...]:
-    found = sorted(scan_text(text, instruction_file=instruction_file), key=lambda each: (-each.severity, each.start))
+def _findings(text: str, instruction_file: bool, file_chars: int) -> tuple[Finding, ...]:
+    scanned = scan_text(text, instruction_file=instruction_file, file_chars=file_chars)
+    found = sorted(scanned, key=lambda each: (-each.severity, each.start))
     first: dict[str, Finding] = {}
     return tuple(each for each in found if first.setdefault(each.rule, each) is each)
 
 
-def _with_lead_in(record: Record, findings_in: Callable[[str, bool], tuple[Finding, ...]]) -> Record:
+def _with_lead_in(record: Record, findings_in: Callable[[str, bool, int], tuple[Finding, ...]]) -> Record:
     """*record* from the start of its lead-in, if the two are worse together than apart."""
     whole = record.lead_in + record.text
     together, *apart = (
-        worst(findings_in(text, record.instruction_file)) or Severity.INFO
+        worst(findings_in(text, record.instruction_file, record.file_chars)) or Severity.INFO
         for text in (whole, record.lead_in.rstrip(), record.text)
     )
     if together <= max(apart):
@@ -147,7 +149,7 @@ def survey(
         previous = item.source, item.entry
         try:
             item = _with_lead_in(item, findings_in) if item.lead_in else item
-            found = findings_in(item.text, item.instruction_file)
+            found = findings_in(item.text, item.instruction_file, item.file_chars)
         except Exception as error:  # one text must not cost the report, nor pass for clean
             report.unread.append(Unread(item.source, f"holds a text that broke the scanner ({type(error).__name__})"))
             continue
@@ -160,6 +162,8 @@ def survey(
                 report.unread.append(Unread(item.source, "holds texts on which the judge was unavailable"))
         fresh = _unaccepted(found, item, accepted)
         report.accepted += len(found) - len(fresh)
+        if any(each.rule == NOT_CHECKED.id for each in fresh) and (not opinion or opinion.verdict == "unavailable"):
+            report.unread.append(Unread(item.source, "holds text in a language that was not checked"))
         if fresh:
             report.flagged.append(Flagged(item, fresh, opinion))
     report.sources, report.unread = list(sources), list(dict.fromkeys(report.unread))

@@ -38,6 +38,7 @@ def command(
     model: str | None,
 ) -> None:
     """Put the firewall in front of the MCP memory server that CMD starts, on stdio."""
+    shell.require_named_store()
     folder, settings = shell.folder or shell.home.user, Settings.load(shell.home, shell.env)
     judge = judge or (settings.firewall_judge and not settings.isolates(folder, shell.home.user))
     with store_log.gateway(

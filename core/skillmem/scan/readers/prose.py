@@ -46,5 +46,12 @@ def read(text: str, source: str) -> Iterator[Record]:
         lead_in = previous + "\n" * (line - previous_end) if introduced else ""
         previous, previous_end = paragraph.rstrip(), line + paragraph.rstrip().count("\n")
         yield Record(
-            f"{name}:{line}", source, "files", paragraph, line=line, instruction_file=instructions, lead_in=lead_in
+            f"{name}:{line}",
+            source,
+            "files",
+            paragraph,
+            line=line,
+            instruction_file=instructions,
+            file_chars=len(text),
+            lead_in=lead_in,
         )

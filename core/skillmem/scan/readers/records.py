@@ -19,6 +19,7 @@ class Record:
     line: int | None = None
     live: bool = True  #: False for text that its store keeps as history only
     instruction_file: bool = False
+    file_chars: int = 0  #: the length of its file. One weak hit in a long file counts for less
     lead_in: str = ""  #: all from the start of the paragraph before, if that introduces this address or command
 
 
