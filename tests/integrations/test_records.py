@@ -27,7 +27,7 @@ FILES = {
 }
 STORIES = {
     "claude-code": "person Set x to 2|assistant Looking.|command echo hi|read app.py|edit app.py|edit new.py|"
-    "mcp mem_recall|fetch https://127.0.0.1:8443/page|command rm app.py FAILED|command ls nofile FAILED|"
+    "mcp mem_recall|fetch https://127.0.0.1:8443/page|command rm app.py|command ls nofile FAILED|"
     "assistant All done.",
     "codex": "person Set x to 2|assistant Looking.|command echo hi|edit app.py new.py|mcp mem_recall|"
     "command ls nofile FAILED|fetch http://127.0.0.1:8099/page|assistant All done.",

@@ -107,10 +107,8 @@ def parse_runs(command: str) -> tuple[Run, ...]:
     for each in found:
         words = each.words
         program = each.program
-        if program in shell.SHELLS and any(
-            words in other.wrappers for other in found
-        ):  # a shell, whose commands follow
-            continue
+        if program in shell.SHELLS and any(words in other.wrappers for other in found):
+            continue  # its commands follow
         typed = next((outer for outer in each.wrappers if outer[-len(words) :] == words), words)
         arguments = words[3:] if program == "git" and words[1:2] == ["-C"] else words[1:]
         plain = " ".join([program, *arguments])[:300]
