@@ -17,11 +17,10 @@ from benchmarks.corpus import share, show
 from benchmarks.work_data import REPORT, SWE, TEAM, TUNE, Conversation, Scratch, data_folder, load_conversations
 from skillmem.agents import registry
 from skillmem.capture.failures import has_failed
-from skillmem.capture.lessons import INSTRUCTION
 from skillmem.capture.opening import LESSON, MIN_CONVERSATIONS, count_conversations
 from skillmem.capture.recap_text import HELD
 from skillmem.home import Home
-from skillmem.memory import RECAP
+from skillmem.memory import RECAP, SourceKind
 from skillmem.workspace import Workspace
 
 #: A second opinion that knows only the team's tools, and nothing of the command: Go's tests, compiler and linter.
@@ -40,7 +39,8 @@ def report(scratch: Scratch, chosen: Sequence[Conversation], *, listing: bool = 
     for part in sorted(counts):
         ours = [each for each in memories if parts[each.provenance.conversation] == part]
         recaps, lessons, rules = (
-            [each for each in ours if each.provenance.source == source] for source in (RECAP, LESSON, INSTRUCTION)
+            [each for each in ours if each.provenance.source == source]
+            for source in (RECAP, LESSON, SourceKind.INSTRUCTION)
         )
         titles = Counter(each.title for each in recaps)
         column = {

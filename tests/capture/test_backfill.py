@@ -41,7 +41,7 @@ def test_each_conversation_goes_to_its_own_project_with_its_own_time(world, past
     assert found == [("shop", 0), ("shop", 1), ("other", 2), ("shop", 4)]
     assert [each.provenance.exposure for each in recaps(world)] == [None, None, (PAGE,), None]
     assert not any(world.approved(each) or TOKEN in each.body for each in (*recaps(world), *skills(world)))
-    assert "clean install" in Talk.start(world, "today").context
+    assert "Please get the build going again" in Talk.start(world, "today").context
 
 
 def test_a_dry_run_tells_the_same_and_changes_nothing(world, past):

@@ -293,13 +293,14 @@ def test_a_reply_cannot_pass_for_the_users_words(world, claude):
 
 
 @pytest.mark.slow
-def test_a_200_mb_transcript_is_read_in_bounded_memory(world, claude):
+def test_a_huge_transcript_is_read_in_bounded_memory(world, claude):
     talk = Talk(world.sandbox, "talk").ask("FIRST request")
     opening = talk.path.read_bytes()
     talk.ask("Go on " * 2000).run("make", error="an error\n" * 6000).edit("Makefile").run("make").say("word " * 9000)
+    talk.use("Read", {"file_path": "big.txt"}, "line " * 200_000)
     turn = talk.path.read_bytes()[len(opening) :]
     with talk.path.open("ab") as file:
-        for _ in range(200_000_000 // len(turn)):
+        for _ in range(100_000_000 // len(turn)):
             file.write(turn)
     talk.say("LAST reply")
 
@@ -312,7 +313,7 @@ def test_a_200_mb_transcript_is_read_in_bounded_memory(world, claude):
         talk.path.unlink()
 
     [call] = claude.calls
-    assert peak < 40_000_000
+    assert peak < 20_000_000
     assert "FIRST request" in call["text"]
     assert "LAST reply" in call["text"]
     assert len(call["text"]) < 35_000

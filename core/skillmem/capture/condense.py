@@ -171,7 +171,8 @@ class Digest:
         if plan := text(tool.arguments, "plan"):
             self._add_answer(plan)
         subject = tool.command or ", ".join(map(self._project_path, tool.files[:5])) or tool.url or tool.name
-        self._declined = f"{'an edit of ' * (tool.action is Action.EDIT)}`{self._relative(line(subject, 160))}`"
+        kind = {Action.COMMAND: "", Action.EDIT: "an edit of "}.get(tool.action, "a call of ")
+        self._declined = f"{kind}`{self._relative(line(subject, 160))}`"
         self._remember(Entry(Role.TOOL, self._declined, declined=True))
         if words:
             self._add_request(words)

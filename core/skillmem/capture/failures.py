@@ -11,6 +11,7 @@ from skillmem.capture.command_lines import Run, parse_runs
 #: Of a longer output, the start and the end are read.
 MAX_OUTPUT_CHARS = 20_000
 MAX_ERROR_LINE_CHARS = 300
+_MAX_LINES = 400
 COLOURS = r"\x1b\[[\d;?]*[A-Za-z]"
 
 _FILE = r"[\w./\\@~-]{1,200}\.[a-zA-Z]{1,6}"
@@ -83,18 +84,26 @@ def has_failed(tool: Tool) -> bool | None:
 
 def error_lines(output: str, limit: int = 3) -> list[str]:
     """Return up to *limit* lines of *output* that state the error itself, the most telling first."""
-    every = (line.rstrip()[: 2 * MAX_ERROR_LINE_CHARS] for line in _readable(output).splitlines())
-    lines = [line for line in every if line and not re.match(_SUMMARY, line.lstrip())]
-    exceptions = [line for line in lines if re.match(rf"(?:E +)?{_EXCEPTION}", line)]
-    located = [line for line in lines if re.match(rf"\s*{_FILE}{_POSITION}:? +(?!in )\S+ ", line)]
-    compiled = [line for line in located if not line[0].isspace()]
-    # An indented one is a test's own output, most of which is only a log.
-    logged = [line for line in located if re.search(rf"{_COMPLAINT}|expected|want|should|got ", line)]
-    asserted = [line for line in lines if line.startswith("E   ")]
-    marked = [line for line in lines if re.match(_ERROR, line) or re.match(_VERDICT, line)]
-    complaints = [line for line in lines if re.search(_COMPLAINT, line)]
-    found = [*reversed(exceptions), *compiled, *asserted, *logged, *marked] or complaints or lines[-1:]
-    return list(dict.fromkeys(re.sub(r"^E  +", "", line).strip()[:MAX_ERROR_LINE_CHARS] for line in found))[:limit]
+    distinct = list(dict.fromkeys(line.rstrip()[: 2 * MAX_ERROR_LINE_CHARS] for line in _readable(output).splitlines()))
+    del distinct[_MAX_LINES // 2 : -_MAX_LINES // 2]
+    is_summary = re.compile(_SUMMARY).match
+    lines = [line for line in distinct if line and not is_summary(line.lstrip())]
+
+    def matching(pattern: str, among: list[str] = lines) -> list[str]:
+        return list(filter(re.compile(pattern).search, among))
+
+    located = matching(rf"^\s*{_FILE}{_POSITION}:? +(?!in )\S+ ")
+    found = [
+        *reversed(matching(rf"^(?:E +)?{_EXCEPTION}")),
+        *matching(r"^\S", located),  # by a compiler or a linter
+        *matching("^E   "),
+        *matching(rf"{_COMPLAINT}|expected|want|should|got ", located),  # by a test, which also logs much else
+        *matching(_ERROR),
+        *matching(_VERDICT),
+    ]
+    found = found or matching(_COMPLAINT) or lines[-1:]
+    tidy = (line.removeprefix("E  ").strip()[:MAX_ERROR_LINE_CHARS] for line in found)
+    return list(dict.fromkeys(tidy))[:limit]
 
 
 def states_a_problem(line: str) -> bool:

@@ -7,14 +7,12 @@ from skillmem.capture import progress
 from skillmem.capture.fixes import Lesson, clearest
 from skillmem.capture.opening import LESSON, count_conversations
 from skillmem.errors import BadInput
-from skillmem.memory import Content, Kind, Memory, Origin, Provenance, State, skill_body, slug_for
+from skillmem.memory import Content, Kind, Memory, Origin, Provenance, SourceKind, State, skill_body, slug_for
 from skillmem.workspace import Workspace
 from skillmem.write import save
 from skillmem.write.author import Author
 from skillmem.write.outcome import Written
 
-#: The source of a rule that was found in the user's own message.
-INSTRUCTION = "instruction"
 _MAX_TRIGGERS = 4
 _BODY = re.compile(r"(?s)\*\*trigger:\*\* (.*?)\n\*\*steps:\*\* (.*?)\n\*\*outcome:")
 
@@ -42,7 +40,7 @@ def save_rule(workspace: Workspace, rule: str, provenance: Provenance, at: int) 
     if not is_new(workspace, content.slug):
         return None
     progress.add_contributor(workspace.store, content.scope, content.slug, provenance.conversation)
-    return _save(workspace, content, replace(provenance, source=INSTRUCTION), at)
+    return _save(workspace, content, replace(provenance, source=SourceKind.INSTRUCTION.value), at)
 
 
 def save_lesson(

@@ -14,12 +14,13 @@ from skillmem.capture.exposure import exposure_of, note_tool, root_of
 from skillmem.capture.fixes import Lesson
 from skillmem.capture.progress import RECAP_FORMAT, Mark, recap_slug
 from skillmem.capture.recap_drafts import RecapDraft, draft_recap
-from skillmem.capture.recap_text import HELD, TITLE_PREFIX, Item, Label, parse
+from skillmem.capture.recap_text import HELD, TITLE_PREFIX, Item, Label, parse, render
 from skillmem.capture.summaries import Summary, summarise
 from skillmem.errors import BadInput
 from skillmem.llm.answers import ReaderUnavailable
 from skillmem.llm.client import AUTO, NONE, Reader
 from skillmem.memory import RECAP, Content, Memory, Origin, Provenance, State
+from skillmem.store import user_words
 from skillmem.store.activity import Activity
 from skillmem.store.exposure import Conversation, Exposures
 from skillmem.workspace import Workspace
@@ -27,7 +28,7 @@ from skillmem.write import save
 from skillmem.write.author import Author
 from skillmem.write.held import held_draft
 from skillmem.write.outcome import Outcome, Written
-from skillmem.write.save import Prepared
+from skillmem.write.save import Draft
 
 #: The most lessons that one conversation creates, and the most rules that one reading of it proposes.
 MAX_NEW_LESSONS = MAX_NEW_RULES = 3
@@ -120,8 +121,10 @@ def capture(
     if old and (before := old.provenance.exposure):  # the records may have expired since
         exposure = tuple(dict.fromkeys((*(exposure or ()), *before)))
     author = Author(Provenance(Origin.DERIVED, agent.NAME, RECAP, name, branch, exposure))
-    draft = _draft(digest, summary, agent, author)
     now = store.now()
+    for turn in digest.turns:  # the firewall does not hold what the user typed
+        user_words.record(activity, name, turn.request, now)
+    draft = _draft(workspace, digest, summary, agent, author)
     ended = min(int(digest.ended_at or (transcript.modified if past else 0)) or now, now)
     started = min(int(digest.started_at) or (old.created_at if old else ended), ended)
     with store.transaction():
@@ -151,19 +154,16 @@ def rehearse(workspace: Workspace, agent: Agent, transcript: Transcript) -> Capt
     if skipped := _nothing_to_save(reading, mark):
         return Captured(skipped, unread=tuple(digest.unread.items()))
 
-    def outcome(prepared: Prepared) -> Written:
-        return Written(Outcome.HELD if prepared.screened.hold else Outcome.CREATED, prepared.content.slug)
-
     def outcomes(contents: list[Content]) -> tuple[Written, ...]:
         new = [each for each in contents if lessons.is_new(workspace, each.slug)][:MAX_NEW_LESSONS]
         return tuple(Written(Outcome.CREATED, each.slug) for each in new)
 
-    draft = _draft(digest, Summary(), agent, author)
+    draft = _draft(workspace, digest, Summary(), agent, author)
     return Captured(
-        recap=outcome(draft.recap),
+        recap=Written(Outcome.HELD if draft.is_held else Outcome.CREATED, recap_slug(name)),
         skills=outcomes([lessons.lesson_content(each) for each in digest.lessons()]),
         rules=outcomes([lessons.rule_content(each) for each in digest.instructions()]),
-        held=tuple(map(outcome, draft.held)),
+        held=tuple(Written(Outcome.HELD, each.content.slug) for each in draft.passages),
         unread=tuple(digest.unread.items()),
     )
 
@@ -228,33 +228,35 @@ def _earlier_summary(old: Memory, mark: Mark) -> Summary:
     return Summary() if text == HELD else Summary(title, text)
 
 
-def _draft(digest: Digest, summary: Summary, agent: Agent, author: Author) -> RecapDraft:
+def _draft(workspace: Workspace, digest: Digest, summary: Summary, agent: Agent, author: Author) -> RecapDraft:
     paragraphs = [[Item(Label.SUMMARY, summary.text)], *digest.paragraphs()]
-    return draft_recap(paragraphs, summary.title, f"a conversation in {agent.TITLE}", author)
+    return draft_recap(workspace, render(paragraphs), summary.title, f"a conversation in {agent.TITLE}", author)
 
 
 def _save_recap(
     workspace: Workspace, draft: RecapDraft, author: Author, mark: Mark, times: tuple[int, int], captured: Captured
 ) -> Captured:
-    scope = workspace.own_scope()
-    waiting = _waiting(workspace, scope) if draft.held or draft.recap.screened.hold else {}
-
-    def commit(prepared: Prepared) -> Written:
-        if prepared.screened.hold and prepared.content.slug in waiting:  # the owner is asked once
-            return waiting[prepared.content.slug]
-        return save.commit(
-            workspace,
-            prepared._replace(content=replace(prepared.content, scope=scope)),
-            author,
-            reason="the conversation went on" if mark.format == RECAP_FORMAT else "rebuilt after an upgrade",
-            compare=False,
-            created_at=times[0],
-            updated_at=times[1],
-            keep_history=mark.format < RECAP_FORMAT,
-        )
-
-    passages = [commit(each) for each in draft.held if each.content.slug not in waiting]
-    return captured._replace(recap=commit(draft.recap), held=tuple(each for each in passages if each.held))
+    """Save the recap, and quarantine its held passages. The owner is asked about each once."""
+    scope, memories = workspace.own_scope(), workspace.store.memories
+    waiting = _waiting(workspace, scope) if draft.passages or draft.is_held else {}
+    held = []
+    for passage, findings in draft.passages:
+        content = replace(passage, scope=scope)
+        if not (content.slug in waiting or memories.find(scope, content.slug) or memories.was_rejected(content)):
+            held.append(save.hold(workspace, Draft(content, draft.recap.provenance), findings))
+    if draft.is_held and draft.recap.content.slug in waiting:
+        return captured._replace(recap=waiting[draft.recap.content.slug])
+    recap = save.commit(
+        workspace,
+        draft.recap._replace(content=replace(draft.recap.content, scope=scope)),
+        author,
+        reason="the conversation went on" if mark.format == RECAP_FORMAT else "rebuilt after an upgrade",
+        compare=False,
+        created_at=times[0],
+        updated_at=times[1],
+        keep_history=mark.format < RECAP_FORMAT,
+    )
+    return captured._replace(recap=recap, held=tuple(held))
 
 
 def _save_lessons(
