@@ -45,7 +45,9 @@ class Settings:
         "Who summarises. `auto`: the agent's own caged model where it has one, else no model",
         *("auto", "claude", "endpoint", "none"),
     )
-    recap_model: str = _setting("haiku", "The reader's model")
+    recap_model: str = _setting("haiku", "The model of the reader `claude` or `endpoint`")
+    recap_models: tuple[str, ...] = _setting((), "Models for other agents' readers, each as `AGENT=MODEL`")
+    recap_context: int = _setting(4096, "Tokens in the context of the model at recap.endpoint")
     recap_endpoint: str = _setting("", "Base address of an OpenAI-compatible server, for the reader `endpoint`")
     recap_key_variable: str = _setting("", "The variable that holds that server's key, if it needs one")
     recap_unattended: bool = _setting(False, "Also summarise runs with no person at them")

@@ -44,9 +44,6 @@ class JournalEvent(StrEnum):
     GAP = "gap"  #: the chain no longer reached its checkpoint, and later writes must not hide that
 
 
-FOUND, REPAIRED = JournalEvent.FOUND, JournalEvent.REPAIRED
-
-
 class JournalEntry(NamedTuple):
     seq: int
     at: int
