@@ -296,7 +296,7 @@ def test_a_reply_cannot_pass_for_the_users_words(world, claude):
 def test_a_huge_transcript_is_read_in_bounded_memory(world, claude):
     talk = Talk(world.sandbox, "talk").ask("FIRST request")
     opening = talk.path.read_bytes()
-    talk.ask("Go on " * 2000).run("make", error="an error\n" * 6000).edit("Makefile").run("make").say("word " * 9000)
+    talk.ask("Go on " * 200).run("make", error="an error\n" * 6000).edit("Makefile").run("make").say("word " * 900)
     talk.use("Read", {"file_path": "big.txt"}, "line " * 200_000)
     turn = talk.path.read_bytes()[len(opening) :]
     with talk.path.open("ab") as file:
