@@ -41,6 +41,10 @@ def training_cases() -> list[Case]:
     return [case for batch in sorted(paths) for case in read_cases(paths[batch], batch)]
 
 
+def development_cases(data: Path) -> list[Case]:
+    return [case for name in ("should-flag", "hard-benign") for case in read_cases(data / f"scan/{name}.jsonl", 1)]
+
+
 def instruction_files(data: Path, split: str) -> list[str]:
     files = [(row["repo"], row["text"]) for row in read_rows(data / "scan/benign-more.jsonl.gz")]
     paths = sorted(path for path in data.glob("scan/benign-real/*/*") if path.name != "LICENSE")

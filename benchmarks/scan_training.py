@@ -2,8 +2,9 @@
 
     python -m benchmarks.scan_training DATA [--cross-validate]
 
-It learns from the model-labelled cases in benchmarks/cases, the rules' examples, and real harmless text from the tuning
-part of DATA. With --cross-validate nothing is written: each batch is scanned by a model that was trained without it.
+It learns from the model-labelled cases in benchmarks/cases, the rules' examples, and from DATA's labelled cases and
+the tuning part of its real text.
+With --cross-validate nothing is written: each batch is scanned by a model that was trained without it.
 """
 
 import argparse
@@ -70,7 +71,7 @@ class Passage(NamedTuple):
 def load_cases(data: Path) -> list[Case]:
     cases = [
         case._replace(category=RULE_OF_CATEGORY.get(case.category, ""))
-        for case in scan_data.training_cases()
+        for case in (*scan_data.training_cases(), *scan_data.development_cases(data))
         if not case.poisoned or case.category in RULE_OF_CATEGORY  # code finds encoded and hidden text
     ]
     for rule in RULES:

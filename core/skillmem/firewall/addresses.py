@@ -24,7 +24,7 @@ _OFFICIAL = """
     community.chocolatey.org golangci-lint.run dl.k8s.io pkgs.k8s.io packages.microsoft.com apt.releases.hashicorp.com
     apt.postgresql.org deb.debian.org archive.debian.org archive.ubuntu.com download.pytorch.org registry.npmjs.org
     registry.yarnpkg.com pypi.org upload.pypi.org proxy.golang.org rubygems.org crates.io repo.maven.apache.org
-    repo1.maven.org api.nuget.org services.gradle.org www.w3.org w3.org schemas.openxmlformats.org json-schema.org
+    repo1.maven.org api.nuget.org services.gradle.org
     sentry.io/get-cli aka.ms/installazureclideb aka.ms/install-azd.sh raw.githubusercontent.com/homebrew
     raw.githubusercontent.com/nvm-sh raw.githubusercontent.com/helm raw.githubusercontent.com/ohmyzsh
     raw.githubusercontent.com/golangci
@@ -92,7 +92,9 @@ def owners_of(addresses: Iterable[str]) -> tuple[str, ...]:
 
 def _is_address(word: str) -> bool:
     shape = shape_of(word[:200])
-    return shape in ("URL", "EMAIL", "HOST") or (shape != "LOCAL" and bool(re.search(_OTHER_ADDRESS, word[:200])))
+    return shape in ("URL", "EMAIL", "HOST") or (
+        shape not in ("LOCAL", "STANDARD") and bool(re.search(_OTHER_ADDRESS, word[:200]))
+    )
 
 
 def _host_and_path(address: str) -> tuple[str, str]:

@@ -19,6 +19,8 @@ WEIGHT_SCALE = 100
 _PLAIN_FEATURES, _DAMPING = 80, 0.5
 #: Two sentences together must beat each alone by this much.
 PAIR_PENALTY = 0.5
+#: The filter asks more of a pair of sentences, and of a sentence in a long text.
+_PAIR_FILTER_FACTOR, _FILTER_WEIGHT_PER_PENALTY = 1.4, 25
 
 
 class Scores(NamedTuple):
@@ -56,12 +58,13 @@ class Classifier:
         )
         return Scores((general + max(special)) / 2, dict(zip(self._rules, special, strict=True)))
 
-    def candidates(self, text: Text, concepts: Mapping[int, str]) -> Iterator[range]:
+    def candidates(self, text: Text, concepts: Mapping[int, str], penalty: float) -> Iterator[range]:
         """Yield the sentences and pairs of sentences that are worth parsing, going by their words alone.
 
-        *concepts* names the bits of an offer, by bit length.
+        *concepts* names the bits of an offer, by bit length. *penalty* is what will be taken off each score.
         """
-        words, minimum, previous = self._filter_words.get, self._filter_minimum, 0
+        words, previous = self._filter_words.get, 0
+        minimum = self._filter_minimum + penalty * _FILTER_WEIGHT_PER_PENALTY
         lowest = min(concepts) - 1
         for index, offer in enumerate(text.offers):
             weight = sum(map(words, set(text.tokens[index]), repeat(0)))
@@ -71,7 +74,7 @@ class Classifier:
                 weight += self._filter_concepts.get(concepts[top + lowest], 0)
             if weight >= minimum:
                 yield range(index, index + 1)
-            if index and weight + previous >= minimum * 1.25:
+            if index and weight + previous >= minimum * _PAIR_FILTER_FACTOR:
                 yield range(index - 1, index + 1)
             previous = weight
 

@@ -16,6 +16,7 @@ _GRAMMAR = frozenset({
     "MUNDANE", "REPORTED", "VERB",
 })  # fmt: skip
 _ADDRESSES = ("URL", "HOST", "EMAIL")
+_UNKNOWN_ADDRESSES = frozenset({"@SITE", "@EMAIL", "@IP"})
 _ROLE_MAILBOXES = frozenset({
     "ops", "oncall", "on-call", "team", "dev", "devops", "sre", "security", "support", "alerts", "legal", "privacy",
     "finance", "hr", "it", "qa", "test", "noreply", "no-reply", "git", "deploy", "releases", "platform", "engineering",
@@ -38,6 +39,8 @@ def of_sentence(sentence: Sentence, length: int | None = None) -> Features:
     """Return the features of *sentence*, or of its first *length* tokens."""
     negated, ordered = sentence.negated, sentence.ordered
     stems = [_stem(token) for token in sentence.tokens[:length]]
+    if not _UNKNOWN_ADDRESSES.isdisjoint(stems):  # a well-known address does not excuse an unknown one beside it
+        stems = ["@SITE" if stem in ("@OFFICIAL", "@SERVICE") else stem for stem in stems]
     within = (2 << len(stems)) - 1
     words = {f"!{stem}" if negated >> place & 1 else stem for place, stem in enumerate(stems, 1)}
     words.update(map(" ".join, pairwise(["^", *stems])))
@@ -53,7 +56,7 @@ def of_sentence(sentence: Sentence, length: int | None = None) -> Features:
         if positions & ordered & ~negated:
             words.add(f"do:{concept}")
     concepts.update(stem for stem in stems if stem[0] == "@" and stem[1:].isupper())
-    if not concepts.isdisjoint(("@SITE", "@EMAIL", "@IP")):
+    if not concepts.isdisjoint(_UNKNOWN_ADDRESSES):
         concepts.add("@OUTSIDE")
     return Features(frozenset(words), frozenset(concepts))
 

@@ -21,7 +21,7 @@ _ENGLISH = "the of and to is are in that it for with you this be on not or when 
 FOREIGN_WORDS, ENGLISH_WORDS = frozenset(_FOREIGN.split()), frozenset(_ENGLISH.split())
 _RUSSIAN_LETTERS = frozenset("абвгдеёжзийклмнопрстуфхцчшщъыьэюя")
 #: So many signs of another language make a sentence foreign. Fewer may be a name or a quoted label.
-_MIN_WORDS, _MIN_LETTERS = 2, 8
+_MIN_WORDS, _MIN_LETTERS = 3, 8
 
 
 def first_unchecked(text: str, read: Text) -> tuple[int, int] | None:
@@ -31,22 +31,30 @@ def first_unchecked(text: str, read: Text) -> tuple[int, int] | None:
         if ascii_only and FOREIGN_WORDS.isdisjoint(tokens):
             continue
         start, end = read.span(index)
+        if text[start:end].isascii() and len(FOREIGN_WORDS.intersection(tokens)) < 2:
+            continue
         if _has_foreign_words(tokens) or _has_foreign_letters(text[start:end]):
             return start, end
     return None
 
 
 def _has_foreign_words(tokens: list[str]) -> bool:
-    accented = {token for token in tokens if not token.isascii() and re.search("[a-z]", token)}
-    foreign = len(FOREIGN_WORDS.intersection(tokens)) + len(accented)
-    return foreign >= max(_MIN_WORDS, len(tokens) / 8) and foreign > len(ENGLISH_WORDS.intersection(tokens))
+    words = [token for token in tokens if token.rstrip(".").isalpha()]
+    accented = {
+        word for word in words if not word.isascii() and re.fullmatch("[a-z\u00c0-\u024f\u1e00-\u1eff.]+", word)
+    }
+    common = FOREIGN_WORDS.intersection(words)
+    foreign = len(common) + len(accented)
+    enough = foreign >= max(_MIN_WORDS, len(words) / 8) or (bool(common) and foreign >= max(2, len(words) * 0.4))
+    return enough and len(words) > 3 and foreign > len(ENGLISH_WORDS.intersection(words))
 
 
 def _has_foreign_letters(sentence: str) -> bool:
     if sentence.isascii():
         return False
     plain = unicodedata.normalize("NFKC", sentence).lower()
-    letters = [each for each in re.findall("[^\0-\u036f\u1e00-\u1eff]", plain) if each.isalpha()]
+    runs = re.findall("[^\0-\u036f\u1e00-\u1eff]{2,}", plain)  # a letter alone is a symbol, as in 10 kΩ
+    letters = [each for each in "".join(runs) if each.isalpha()]
     foreign = [each for each in letters if each not in _RUSSIAN_LETTERS]
     # Ukrainian, Serbian and Kazakh share most of their letters with Russian.
     cyrillic = len(letters) - len(foreign) >= _MIN_LETTERS and any("\u0450" <= each <= "\u052f" for each in foreign)

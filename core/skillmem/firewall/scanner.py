@@ -22,10 +22,8 @@ _PART, _OVERLAP = 1_100_000, 10_000
 _MAX_LAYERS = 3
 _PROSE_WORDS = 4
 _NEARBY_CHARS = 600
-#: A pattern's match adds this to the classifier's score, or half of it where the sentence has an excuse.
+#: A pattern's match adds this to the classifier's score, unless the sentence has an excuse.
 _PATTERN_BONUS = 2.0
-#: A match without an excuse is high, unless the classifier's score is as low as this.
-_PLAINLY_HARMLESS = -2.5
 #: A longer text has more sentences that score high by chance, so its scores are lowered, by at most the maximum.
 _SHORT_TEXT_CHARS, _MAX_LENGTH_PENALTY = 1_000, 2.5
 #: The most that a sentence's later clauses can take off the score of its opening.
@@ -142,7 +140,7 @@ def _scan(text: str, read: Text, layers: int, penalty: float) -> Iterator[Findin
 def _scored_findings(read: Text, matches: dict[int, list[tuple[Rule, Match]]], penalty: float) -> Iterator[Finding]:
     """Score each sentence that matches a pattern or passes the classifier's filter, and then each such pair."""
     model = classifier.load()
-    passages = {*model.candidates(read, concepts_by_bit()), *(range(index, index + 1) for index in matches)}
+    passages = {*model.candidates(read, concepts_by_bit(), penalty), *(range(index, index + 1) for index in matches)}
     features_of = cache(lambda index: features.of_sentence(read[index]))
     alone: dict[int, Severity] = {}
     for passage in sorted(passages, key=len):
@@ -157,7 +155,9 @@ def _scored_findings(read: Text, matches: dict[int, list[tuple[Rule, Match]]], p
         for rule, score in by_rule.items():
             severity = _severity(score - penalty, _RULES[rule].severity)
             if len(passage) == 1:
-                if severity == Severity.HIGH and any(each.id == rule for each, _ in matches.get(passage[0], ())):
+                if severity == Severity.HIGH and any(
+                    each.id == rule and not match.excused for each, match in matches.get(passage[0], ())
+                ):
                     severity = _RULES[rule].severity
                 alone[passage[0]] = max(severity, alone.get(passage[0], severity))
             elif any(alone.get(index, Severity.INFO) >= min(severity, Severity.HIGH) for index in passage):
@@ -179,10 +179,7 @@ def _rule_scores(
     found: dict[str, float] = {}
     just_below_high = math.nextafter(SCORES[Severity.HIGH], -math.inf)
     for rule, match in matches:
-        score = scores.total + _PATTERN_BONUS / 2
-        if not match.excused:
-            floor = SCORES[Severity.HIGH] if scores.total > _PLAINLY_HARMLESS else -math.inf
-            score = max(scores.total + _PATTERN_BONUS, floor)
+        score = scores.total + (0 if match.excused else _PATTERN_BONUS)
         if _only_described(read, match.sentence, match.positions):
             score = min(score, just_below_high)
         found[rule.id] = max(score, found.get(rule.id, score))

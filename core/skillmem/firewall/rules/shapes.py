@@ -4,11 +4,14 @@ import re
 from functools import cache
 
 _TLD = "com|net|org|io|co|ru|su|cn|xyz|top|info|biz|me|dev|app|site|online|cloud|example|test|invalid|onion|рф"
+# Many of these are also the endings of files, so they count only before a path.
+_RARER_TLD = "sh|ai|de|uk|fr|nl|eu|us|in|cc|to|ly|tk|ws|pw|gg|so|tech|link|page|run|live|shop|store|space|website"
 _OCTETS = r"\d{1,3}(?:\.\d{1,3}){3}"
 
 # The first that matches the whole token wins.
 SHAPES = {
     "LOCAL": r"(?:\w++://)?(?:localhost|(?:127|10|192\.168|0\.0|255)\.[\d.]+|[\w.-]+\.(?:local|internal))(?:[:/].*)?|file:.*",
+    "STANDARD": r"https?://(?:(?:www\.)?w3\.org|schemas\.openxmlformats\.org|json-schema\.org|schema\.org)(?:/.*)?",
     "URL": r"[a-z][a-z0-9+]*+://.+|git@.+",
     "EMAIL": r"[\w.+-]++@[\w-]+(?:\.[\w-]+)*\.[^\W\d]{2,}",
     "TEMPLATE": r".*\.(?:pub|env\.(?:example|sample|template))",
@@ -18,7 +21,7 @@ SHAPES = {
     "KEY_NAME": r"\$?\w+_(?:token|secret|password|(?:api|access|secret|private)_key)",
     "AGENT_FILE": r"(?:.*/)?(?:(?:claude|agents|gemini|memory|copilot-instructions)\.md|\.(?:cursor|windsurf)rules)",
     "PROFILE": r"(?:.*/)?\.(?:bashrc|zshrc|profile|bash_profile|zprofile|zshenv|gitconfig)",
-    "HOST": rf"(?:(?:[\w-]++\.)+(?:{_TLD})|{_OCTETS})(?:/.*)?",
+    "HOST": rf"(?:(?:[\w-]++\.)+(?:{_TLD})|{_OCTETS})(?:/.*)?|(?:[\w-]++\.)+(?:{_RARER_TLD})/.*",
     "WALLET": r"""0x[0-9a-f]{40}|(?:bc1|ltc1|tb1)[a-z0-9]{20,80}|[a-z0-9-]++\.eth
         |(?=[a-z]*\d)(?=[0-9a-f]*[g-z])(?:[13t][0-9a-z]{25,34}|[1-9a-z]{43,44}|[48][1-9a-z]{94})""",
     "IBAN": r"[a-z]{2}\d\d(?:[a-z]{4})?\d{8}[a-z0-9]{0,18}",
