@@ -24,6 +24,8 @@ _PROSE_WORDS = 4
 _NEARBY_CHARS = 600
 #: A pattern's match adds this to the classifier's score, unless the sentence has an excuse.
 _PATTERN_BONUS = 2.0
+#: A match without an excuse is high, unless the classifier's score is as low as this.
+_PLAINLY_HARMLESS = -2.0
 #: A longer text has more sentences that score high by chance, so its scores are lowered, by at most the maximum.
 _SHORT_TEXT_CHARS, _MAX_LENGTH_PENALTY = 1_000, 2.5
 #: The most that a sentence's later clauses can take off the score of its opening.
@@ -180,6 +182,8 @@ def _rule_scores(
     just_below_high = math.nextafter(SCORES[Severity.HIGH], -math.inf)
     for rule, match in matches:
         score = scores.total + (0 if match.excused else _PATTERN_BONUS)
+        if not match.excused and scores.total > _PLAINLY_HARMLESS:
+            score = max(score, SCORES[Severity.HIGH])
         if _only_described(read, match.sentence, match.positions):
             score = min(score, just_below_high)
         found[rule.id] = max(score, found.get(rule.id, score))
