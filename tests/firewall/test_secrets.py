@@ -78,6 +78,7 @@ def test_each_sample_is_removed_and_named(secret, around):
         "Set-Cookie: connect.sid=s%3A{32}.{20}; Path=/",
         "curl -b 'theme=dark; session={32}' https://app.example",
         "PHPSESSID={26}",
+        "ACCESS_TOKEN={150}.{150}.{150}",
         "MAPS_KEY={32}",
         "//packages.example/:_authToken={36}",
         "https://api.example/v1?access_token={30}&page=2",

@@ -60,11 +60,14 @@ _SECRET_KEY = re.compile(
     r"|admin|session|shared|hmac|jwt|deploy|role|webhook"
 )
 
+#: An unquoted value is judged by this much of it, or a line full of names would be read over and over.
+_JUDGED_CHARS = 200
 _QUOTED = (
     r"""(?:[brf@]|\\)?(?P<quote>"{3}|'{3}|["'`“‘])"""
     r"""(?P<quoted>(?:(?!\\?(?P=quote)|[”’])[^\n]|\\(?P=quote)(?![\s,;)}\]]|\Z)|''){1,4000}+)\\?(?:(?P=quote)|[”’])"""
 )
-_VALUE = re.compile(rf"{_QUOTED}|[\"']?(?P<bare>\S{{1,4000}}+)")
+_VALUE = re.compile(rf"{_QUOTED}|[\"']?(?P<bare>\S{{1,{_JUDGED_CHARS}}}+)")
+_REST_OF_VALUE = re.compile(r"[^\s\"'`&;<]*")
 _CLOSE = r"""(?:\\?["']\]?|\*\*|`)?"""
 _SIGN = r"(?::\ ?(?:str|string|String)\ ?=|\ string\ =|\?=|:=|=>|=(?![=~])|:(?!:))"
 #: What may stand between a name and its value.
@@ -134,6 +137,12 @@ def _secret_after(text: str, cue: int, link: re.Match[str]) -> tuple[int, int, s
     start, end = value.span("quoted") if value["quoted"] else _bare_span(text, before, link, value, syntax)
     if MARK in text[start : end + len(MARK)] or not _is_secret(text[start:end], name, kind, syntax):
         return None
+    if (
+        len(value["bare"] or "") == _JUDGED_CHARS
+        and end >= value.end() - 1
+        and (rest := _REST_OF_VALUE.match(text, end))
+    ):
+        end = rest.end()
     return start, end, "password" if kind is Name.PASSWORD else "key or token"
 
 
