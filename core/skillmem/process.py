@@ -1,4 +1,4 @@
-"""Starting a program so that it ends with all its children: when we say so, and when we are killed."""
+"""Start a program so that it ends with all its children: when we say so, and when we are killed."""
 
 import os
 import signal
@@ -35,7 +35,7 @@ if sys.platform == "win32":
 
     @contextmanager
     def started(argv: Sequence[str], **options: Any) -> Iterator["subprocess.Popen[bytes]"]:
-        """The program is in a job before it runs. Windows ends a job when its handle closes, however that happens."""
+        """Start the program inside a job. Windows ends a job when its handle closes, however that happens."""
         with _handle(_kernel.CreateJobObjectW(None, None)) as job:
             limits = _Limits(flags=_KILL_ON_JOB_CLOSE)
             _checked(
@@ -67,24 +67,26 @@ if sys.platform == "win32":
             _kernel.CloseHandle(handle)
 
 else:
-    #: It is told a process group, and ends that when its input closes, which the system sees to if we are killed.
-    _TETHER = 'read group || exit; read _; kill -s KILL -- "-$group"'
+    #: Reads the id of a process group, and kills the group when its input closes. That also happens if we are killed.
+    _WATCHDOG_SCRIPT = 'read group || exit; read _; kill -s KILL -- "-$group"'
     _PROC, _PS = Path("/proc"), ("/bin/ps", "-A", "-o", "pid=", "-o", "ppid=")
 
     @contextmanager
     def started(argv: Sequence[str], **options: Any) -> Iterator["subprocess.Popen[bytes]"]:
-        """The program leads a session and a process group of its own."""
+        """Start the program in a session and a process group of its own."""
         quiet: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "env": {}}
-        with subprocess.Popen(["/bin/sh", "-c", _TETHER], stdin=subprocess.PIPE, start_new_session=True, **quiet) as sh:
+        with subprocess.Popen(
+            ["/bin/sh", "-c", _WATCHDOG_SCRIPT], stdin=subprocess.PIPE, start_new_session=True, **quiet
+        ) as sh:
             child = subprocess.Popen(argv, start_new_session=True, **options)
             try:
                 assert sh.stdin
                 os.write(sh.stdin.fileno(), b"%d\n" % child.pid)
                 yield child
             finally:
-                _end(child)
+                _kill_tree(child)
 
-    def _end(child: "subprocess.Popen[bytes]") -> None:
+    def _kill_tree(child: "subprocess.Popen[bytes]") -> None:
         groups = {child.pid}
         if child.poll() is None:  # it hangs, perhaps on a child that has left its group
             for pid in _descendants(child.pid):
@@ -102,7 +104,7 @@ else:
         return family
 
     def _parents() -> Iterator[tuple[int, int]]:
-        """Each process with its parent. A Linux container may have no `ps`, and macOS has no /proc."""
+        """Yield each process with its parent. A Linux container may have no `ps`, and macOS has no /proc."""
         if (_PROC / "self/stat").exists():
             for name in filter(str.isdecimal, os.listdir(_PROC)):
                 with suppress(OSError, IndexError):

@@ -1,21 +1,30 @@
 import json
 import os
 import shutil
+from dataclasses import replace
 
 import pytest
 
+from skillmem.agents.readers import CageLeak, ReaderUnavailable
 from skillmem.capture import summaries
-from skillmem.llm import cage, cage_check, judge
-from skillmem.llm.answers import ReaderUnavailable
-from skillmem.llm.cage_check import CageLeak, CageVerdict, prove
-from skillmem.llm.client import CAGED, Reader
+from skillmem.llm import cage, cage_check, cage_status, judge
+from skillmem.llm.cage_check import CageVerdict, Proof
+from skillmem.llm.client import Reader
 from skillmem.llm.usage import DAY, usage
 from skillmem.settings import Settings
 from tests.support.capture import ALL_FLAGS, TOKEN, FakeClaude
 
 
 def reader(sandbox, now=1_800_000_000, capped=True, **settings):
-    return Reader(CAGED, sandbox.home, Settings(**settings), sandbox.env, capped, lambda: now)
+    return Reader("claude", sandbox.home, Settings(**settings), sandbox.env, capped, lambda: now)
+
+
+def find(home, env):
+    return cage.CagedProgram.find(cage.owners()["claude"], home, env)
+
+
+def prove(home, env):
+    return cage_status.prove(find(home, env), 1_800_000_000)
 
 
 def test_the_call_has_every_layer_and_no_secret(sandbox):
@@ -45,7 +54,7 @@ def test_a_client_that_lacks_a_flag_is_never_given_the_text(sandbox, monkeypatch
     assert (claude.calls, usage(sandbox.home).calls) == ([], 0)
 
     if ignores_unknown_flags:  # the control
-        monkeypatch.setattr(cage, "confirmed", cage.find)
+        monkeypatch.setattr(cage_status, "confirm", lambda program, now: program)
         reader(sandbox).ask("Summarise.", "text")
         assert len(claude.calls) == 1
 
@@ -64,7 +73,7 @@ def test_each_binary_is_probed_once(sandbox):
     reader(sandbox).check()
     assert len(claude.runs("probe")) == 1
 
-    program = cage.find(sandbox.home, sandbox.env)
+    program = find(sandbox.home, sandbox.env).path
     program.write_text(program.read_text() + "\n")  # an update
     claude.does(help="--print", flags="--print")
     with pytest.raises(ReaderUnavailable, match="cannot be confirmed"):
@@ -76,8 +85,8 @@ def test_a_repositorys_own_claude_is_not_run(sandbox, monkeypatch):
     monkeypatch.chdir(claude.path.parent)
 
     with pytest.raises(ReaderUnavailable, match="no `claude`"):
-        cage.find(sandbox.home, {"PATH": os.pathsep.join([".", "", "../fake-bin", str(sandbox.root)])})
-    assert cage.find(sandbox.home, {"PATH": str(claude.path.parent)}).parent == claude.path.parent
+        find(sandbox.home, {"PATH": os.pathsep.join([".", "", "../fake-bin", str(sandbox.root)])})
+    assert find(sandbox.home, {"PATH": str(claude.path.parent)}).path.parent == claude.path.parent
 
 
 @pytest.mark.parametrize(
@@ -86,6 +95,7 @@ def test_a_repositorys_own_claude_is_not_run(sandbox, monkeypatch):
         (json.dumps({"result": "Not logged in · Please run /login"}), 1, "not logged in"),
         (json.dumps({"result": "MARKER overloaded", "is_error": True}), 0, "failed"),
         (json.dumps({"result": "MARKER", "subtype": "error_max_turns"}), 0, "failed"),
+        (json.dumps({"result": "MARKER was", "stop_reason": "max_tokens"}), 0, "cut short"),
         ("MARKER is no JSON", 0, "no answer"),
         (json.dumps({"result": " "}), 0, "no answer"),
     ],
@@ -139,18 +149,21 @@ def test_nothing_is_proven_when_the_control_does_not_fire(sandbox):
 
 def test_what_is_known_against_a_binary_is_cleared_by_a_proof_alone(sandbox, monkeypatch):
     FakeClaude(sandbox, help="--tools", flags="")
-    seen = {
-        cage_check._Run.UNCAGED: tuple(CageLeak),
-        cage_check._Run.CAGED: (CageLeak.TRANSCRIPT,),
-        cage_check._Run.WITHOUT_SAFE_MODE: (),
-    }
-    monkeypatch.setattr(cage_check, "_attack", lambda program, env, how: seen[how])
+    proofs = [
+        Proof(CageVerdict.NOT_PROVEN, "The control did not fire."),
+        Proof(CageVerdict.NOT_PROVEN, "A layer is gone.", (CageLeak.TRANSCRIPT,)),
+        Proof(CageVerdict.PROVEN, ""),
+    ]
+    monkeypatch.setattr(cage_check, "run", lambda program: proofs.pop(0))
 
     assert prove(sandbox.home, sandbox.env).verdict is CageVerdict.NOT_PROVEN
     with pytest.raises(ReaderUnavailable, match="does not support"):
         reader(sandbox).check()
 
-    seen[cage_check._Run.CAGED] = ()
+    prove(sandbox.home, sandbox.env)
+    with pytest.raises(ReaderUnavailable, match="layer is gone"):
+        reader(sandbox).check()
+
     assert prove(sandbox.home, sandbox.env).verdict is CageVerdict.PROVEN
     reader(sandbox).check()
 
@@ -163,9 +176,11 @@ def test_our_instructions_pass_through_a_batch_file_and_what_cmd_would_run_does_
         shutil.copy(claude.path, batch)
         batch.write_text(batch.read_text().replace("sys.argv[0]", repr(str(claude.path))))
 
-    cage.ask(batch, "haiku", task, "text", sandbox.home, sandbox.env, 30)
-    with pytest.raises(ReaderUnavailable, match="cmd would misread"):
-        cage.ask(batch, "haiku&echo", task, "text", sandbox.home, sandbox.env, 30)
+    program = replace(find(sandbox.home, sandbox.env), path=batch)
+    with program.calling(30) as asked:
+        program.ask(replace(asked, model="haiku", task=task, text="text"))
+        with pytest.raises(ReaderUnavailable, match="cmd would misread"):
+            program.ask(replace(asked, model="haiku&echo", task=task, text="text"))
 
     [call] = claude.calls
-    assert call["argv"] == cage.arguments("haiku", task)
+    assert call["argv"][call["argv"].index("--system-prompt") + 1] == task

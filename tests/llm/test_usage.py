@@ -15,7 +15,7 @@ def calls_made(home, times):
     for now in times:
         for _ in range(CAP + 1):
             with suppress(ReaderUnavailable):
-                usage.begin(home, now, CAP)
+                usage.record_start(home, now, CAP)
     return usage.usage(home).calls
 
 
@@ -28,7 +28,7 @@ def test_a_clock_that_jumps_neither_lifts_the_cap_nor_holds_it_past_a_day(sandbo
 
 
 def test_control_if_jumps_counted_as_time_each_would_lift_the_cap(sandbox, monkeypatch):
-    monkeypatch.setattr(usage, "JUMP", 100 * YEAR)
+    monkeypatch.setattr(usage, "CLOCK_JUMP_SECONDS", 100 * YEAR)
     assert calls_made(sandbox.home, [NOW + each * YEAR for each in range(5)]) == 5 * CAP
 
 

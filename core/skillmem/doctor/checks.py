@@ -57,15 +57,6 @@ def examine(home: Home, env: Mapping[str, str], folder: Path | None, *, for_agen
     return [*checks, *_errors(home)]
 
 
-def cage_proof(home: Home, env: Mapping[str, str]) -> Check:
-    from skillmem.llm.cage_check import CageVerdict, prove
-
-    proof = prove(home, env)
-    return Check(
-        "cage", Level.OK if proof.verdict is CageVerdict.PROVEN else Level.BROKEN, f"{proof.verdict}: {proof.detail}"
-    )
-
-
 def _install(home: Home, env: Mapping[str, str]) -> Iterator[Check]:
     if shim.throwaway(Path(sys.prefix)):
         yield Check("install", Level.WARNING, "This is a throwaway environment.", shim.LASTING_INSTALL)

@@ -1,1 +1,1 @@
-"""A model with no tools: the cage, its proof, the judge."""
+"""Calls to a model that has no tools: an agent's own program in a cage, or an OpenAI-compatible server."""

@@ -1,4 +1,4 @@
-"""Running a program so that nothing of it outlives its time, or us."""
+"""Run a reader's program with limits on its time and its output."""
 
 import os
 import subprocess
@@ -6,18 +6,11 @@ import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO
 
 from skillmem import process
-from skillmem.llm.answers import ReaderUnavailable, TimedOut
-
-OUTPUT_BYTES = 2_000_000
-
-
-class Finished(NamedTuple):
-    status: int
-    stdout: str
-    stderr: str
+from skillmem.agents.readers import Finished, ReaderUnavailable
+from skillmem.llm.answers import MAX_OUTPUT_BYTES, TimedOut
 
 
 def run(argv: Sequence[str], text: str, folder: Path, env: Mapping[str, str], seconds: float) -> Finished:
@@ -31,7 +24,7 @@ def run(argv: Sequence[str], text: str, folder: Path, env: Mapping[str, str], se
                 _wait(child, seconds, (out, err))
         except (OSError, ValueError) as error:
             raise ReaderUnavailable(f"{argv[0]} cannot be started: {error}.") from error
-        return Finished(child.returncode, _text(out), _text(err))
+        return Finished(child.returncode, _read_output(out), _read_output(err))
 
 
 def _wait(child: "subprocess.Popen[bytes]", seconds: float, outputs: Sequence[IO[bytes]]) -> None:
@@ -39,11 +32,11 @@ def _wait(child: "subprocess.Popen[bytes]", seconds: float, outputs: Sequence[IO
     while child.poll() is None:
         if time.monotonic() > deadline:
             raise TimedOut(seconds)
-        if any(os.fstat(output.fileno()).st_size > OUTPUT_BYTES for output in outputs):
-            raise ReaderUnavailable(f"The reader printed more than {OUTPUT_BYTES:,} bytes, and was ended.")
+        if any(os.fstat(output.fileno()).st_size > MAX_OUTPUT_BYTES for output in outputs):
+            raise ReaderUnavailable(f"The reader printed more than {MAX_OUTPUT_BYTES:,} bytes, and was ended.")
         time.sleep(0.02)
 
 
-def _text(file: IO[bytes]) -> str:
+def _read_output(file: IO[bytes]) -> str:
     file.seek(0)
-    return file.read(OUTPUT_BYTES).decode("utf-8", "replace")
+    return file.read(MAX_OUTPUT_BYTES).decode("utf-8", "replace")

@@ -1,4 +1,4 @@
-"""The count of model calls and their tokens, and the daily cap on them."""
+"""Count model calls and their tokens, and enforce the daily cap."""
 
 import json
 from collections.abc import Iterator
@@ -6,15 +6,16 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from skillmem.agents.readers import Answer, ReaderUnavailable
 from skillmem.errors import BadInput
 from skillmem.files import Lock, read_limited, replace_file
 from skillmem.home import Home
-from skillmem.llm.answers import Answer, ReaderUnavailable, TimedOut
+from skillmem.llm.answers import TimedOut
 
 DAY = 86_400
 #: A clock that is this far past the last call, or is before it, has been set. So how much time passed is not known.
-JUMP = 180 * DAY
-_MOST_BYTES = 10_000_000
+CLOCK_JUMP_SECONDS = 180 * DAY
+_MAX_FILE_BYTES = 10_000_000
 
 
 @dataclass
@@ -28,13 +29,13 @@ class Usage:
     timed_out_at: int = 0
 
     def today(self, now: float) -> int:
-        """Calls that count toward the cap, in the last 24 hours."""
+        """Count the calls of the last 24 hours that the cap applies to."""
         return len(self.recent(now))
 
     def recent(self, now: float) -> list[int]:
-        """When those calls began. After a jump of the clock they move with it, and have one more day at most to go."""
+        """Return when those calls began. After a jump of the clock they move with it, and count for a day at most."""
         gap = int(now) - max(self.capped_at, default=0)
-        shift = 0 if 0 <= gap < JUMP else gap
+        shift = 0 if 0 <= gap < CLOCK_JUMP_SECONDS else gap
         return [at + shift for at in self.capped_at if now - (at + shift) < DAY]
 
     def as_json(self, now: float) -> dict[str, int]:
@@ -43,9 +44,9 @@ class Usage:
 
 
 def usage(home: Home) -> Usage:
-    """What the readers have used, for recaps and for the judge."""
+    """Read what recaps and the judge have used."""
     try:
-        stored = json.loads(read_limited(_path(home), _MOST_BYTES))
+        stored = json.loads(read_limited(_path(home), _MAX_FILE_BYTES))
         blank = asdict(Usage())
         used = Usage(**{name: stored[name] for name in blank if type(stored.get(name)) is type(blank[name])})
     except (OSError, ValueError, AttributeError, RecursionError, BadInput):
@@ -54,7 +55,7 @@ def usage(home: Home) -> Usage:
     return used
 
 
-def begin(home: Home, now: float, cap: int | None) -> None:
+def record_start(home: Home, now: float, cap: int | None) -> None:
     """Count a call before it is made, so that one that is killed counts too."""
     with _changing(home) as used:
         used.capped_at = used.recent(now)  # also for a call that is refused, or after a jump no time would ever pass
@@ -66,14 +67,14 @@ def begin(home: Home, now: float, cap: int | None) -> None:
         raise ReaderUnavailable(f"The cap of {cap} model calls a day is reached (the setting recap.daily_cap).")
 
 
-def answered(home: Home, answer: Answer) -> None:
+def record_answer(home: Home, answer: Answer) -> None:
     with _changing(home) as used:
         used.input_tokens += answer.input_tokens
         used.output_tokens += answer.output_tokens
         used.last_failure, used.timed_out_at = "", 0
 
 
-def failed(home: Home, now: float, error: ReaderUnavailable) -> None:
+def record_failure(home: Home, now: float, error: ReaderUnavailable) -> None:
     with _changing(home) as used:
         used.failures += 1
         used.last_failure, used.timed_out_at = str(error), int(now) if isinstance(error, TimedOut) else 0

@@ -16,7 +16,7 @@ HOOK_VARIABLES: tuple[str, ...] = ("CODEX_HOME",)
 CONTEXT_BYTES = 10_000
 ESCAPES_ANGLES = False
 SEES_WEB = False  # a search runs at the provider, and shows only in the transcript
-READER = ""
+READER = "codex"
 MCP_LOADING = "deferred"
 ELICITATION_IS_PRIVATE = True
 

@@ -19,7 +19,7 @@ HOOK_VARIABLES: tuple[str, ...] = (CLI_VARIABLE, "COPILOT_HOME", "COPILOT_AGENT_
 CONTEXT_BYTES = 10_000
 ESCAPES_ANGLES = False
 SEES_WEB = False  # it also searches at the provider, and through built-in servers
-READER = ""
+READER = "copilot"
 
 #: The CLI gives hooks Claude Code's names for its tools.
 HOOK_ACTIONS = {

@@ -17,7 +17,7 @@ HOOK_VARIABLES: tuple[str, ...] = ("GEMINI_CLI_HOME", *SHELL_MARKERS)
 CONTEXT_BYTES = 10_000  # the client sets no limit
 ESCAPES_ANGLES = True
 SEES_WEB = True
-READER = ""
+READER = "gemini"
 
 ACTIONS = {
     "read_file": Action.READ,

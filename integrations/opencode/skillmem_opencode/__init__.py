@@ -15,7 +15,7 @@ HOOK_VARIABLES: tuple[str, ...] = ("OPENCODE_CONFIG_DIR",)
 CONTEXT_BYTES = 10_000  # the client sets no limit
 ESCAPES_ANGLES = False
 SEES_WEB = True
-READER = ""
+READER = "opencode"
 
 ACTIONS = {
     "read": Action.READ,

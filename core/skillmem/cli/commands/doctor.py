@@ -1,3 +1,5 @@
+import time
+
 import click
 
 from skillmem.cli.context import CliContext
@@ -5,19 +7,20 @@ from skillmem.cli.options import json_option
 from skillmem.cli.output import report, table
 from skillmem.doctor import agents
 from skillmem.doctor.agents import AgentStatus
-from skillmem.doctor.checks import cage_proof, examine
+from skillmem.doctor.checks import examine
+from skillmem.doctor.recaps import prove_cages
 from skillmem.doctor.report import Check, Level
 from skillmem.render.diff import when
 from skillmem.trust.escaping import visible
 
 
 @click.command()
-@click.option("--cage", is_flag=True, help="Also prove that the summariser has no tools. It spends nothing.")
+@click.option("--cage", is_flag=True, help="Also prove that each summariser has no tools. It spends nothing.")
 @json_option
 @click.pass_obj
 def command(shell: CliContext, cage: bool, as_json: bool) -> None:
     """Check everything, and say how to fix what is wrong. It runs each installed command for real."""
-    proof = [cage_proof(shell.home, shell.env)] if cage else []
+    proof = prove_cages(shell.home, shell.env, time.time()) if cage else []
     checks = proof + examine(shell.home, shell.env, shell.folder, for_agent=shell.for_agent)
     rows = agents.rows(shell.home, shell.env)
     ok = not any(check.level is Level.BROKEN for check in checks) and not any(row.broken for row in rows)

@@ -17,6 +17,7 @@ from skillmem.cli.options import json_option
 from skillmem.cli.output import progress, report, warn
 from skillmem.errors import Refused, UserError
 from skillmem.install import shim, wiring
+from skillmem.llm.announcements import announce
 from skillmem.recall import index
 from skillmem.recall.model_files import fetch
 from skillmem.recall.vector_updates import status
@@ -27,7 +28,7 @@ from skillmem.sync import setup
 from skillmem.trust.escaping import visible
 
 RECAPS_ON = (
-    "Recaps are on. For Claude Code, a model with no tools writes them, on your own plan, at most {} calls a day.\n"
+    "Recaps are on. Where it can, each agent writes its own: with no tools, on your own plan, at most {} calls a day.\n"
     "  To turn them off: `skillmem config recap.enabled false`. To use no model: `skillmem config recap.reader none`."
 )
 
@@ -100,6 +101,8 @@ def command(
     document["recaps"] = not no_recap and current.recap_enabled
     if not dry_run:
         lines.append(RECAPS_ON.format(current.recap_daily_cap) if document["recaps"] else "Recaps are off.")
+        if not (as_json or shell.for_agent):
+            lines += [notice for agent in agents for notice in announce(home, current, agent)]
         if document["ok"] and agents:
             start = "Make those changes, then start" if any(each["manual"] for each in document["agents"]) else "Start"
             lines.append(f"{start} a new conversation, and memory is on. `skillmem doctor` checks it all.")
