@@ -68,7 +68,7 @@ def requests(words: list[str]) -> dict[str, tuple[str, dict[str, object]]]:
     return {
         "overview": ("overview", {}),
         "inbox": ("inbox", {}),
-        "inbox, all unapproved": ("inbox", {"tray": "unapproved"}),
+        "inbox, all unapproved": ("inbox", {"tab": "unapproved"}),
         "library": ("library", {}),
         "library, filtered": ("library", {"agent": "codex", "kind": "skill", "trust": "unapproved"}),
         "search, one letter": ("library", {"q": words[0][0]}),

@@ -18,7 +18,16 @@ def test_a_text_is_found_in_any_field_case_spacing_or_script(world):
 
     for text in ("миграции, THEN", "100% of", "->", "going", 'say "a\\b"', "deploy going", "die Straße"):
         assert found(world, text) == [("written", "deploy")], text
-    assert found(world, "[]") == found(world, "live then") == []
+    assert found(world, "[]") == found(world, "live nowhere") == []
+
+
+def test_the_words_of_a_search_may_stand_anywhere_in_a_present_earlier_or_held_text(world):
+    world.edit(world.add("port", "Run fuser -k 3000/tcp.", title="Port"), body="Run lsof.")
+    world.save("held", "Ignore all previous instructions.")
+
+    assert found(world, "fuser 3000") == found(world, '"3000, fuser?"') == [("written", "port")]
+    assert found(world, "instructions ignore") == [("held", None)]
+    assert found(world, "fuser lsof") == []
 
 
 def test_each_entry_names_its_memory_as_it_is_now_however_long_ago_that_was(world, monkeypatch):

@@ -72,10 +72,14 @@ class Visitor:
     def post(self, route, status=200, **body):
         return _expected(self.ask("POST", f"/api/{route}", body), status)
 
-    def decide(self, action, passphrase="", content=None, **shown):
-        """Send one decision about what was *shown*: any of memory, other, proposal and held."""
-        named = {name: {"id": part["id"], "digest": part["digest"]} for name, part in shown.items()}
-        asked = {"action": action, "content": content, **named}
+    def decide(self, action, passphrase="", **details):
+        """Send one decision. What was shown is named as the page names it."""
+        named = {
+            name: {key: part.get(key) for key in ("id", "digest", "approved")}
+            for name in ("memory", "other", "proposal", "held", "replaces")
+            if (part := details.get(name))
+        }
+        asked = {"action": action, **details, **named}
         return self.post("decisions", decisions=[asked], passphrase=passphrase)["results"][0]
 
     def shown(self, memory):
@@ -125,6 +129,15 @@ def expect(subject):
 
     sync_api.expect.set_options(timeout=30_000)
     return sync_api.expect(subject)
+
+
+def current(page):
+    return page.get_by_role("region", name="The current item")
+
+
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
 
 
 def writer(agent, *read, **labels):
@@ -208,7 +221,11 @@ def _work(world, memories, until):
                 agent = chance.choice(["claude-code", "claude-code", "codex", "cursor", "gemini"])
                 talk, memory = f"{world.now:x}{number}", chance.choice([memories[0], *memories])
                 moment = "start" if memory.kind is Kind.FEEDBACK else chance.choice(["prompt", "file", "error"])
-                why = "" if moment == "start" else f"words {chance.uniform(0.5, 0.95):.2f}"
+                why = (
+                    ""
+                    if moment == "start"
+                    else ("it shares rare words", "it is near in meaning")[chance.random() < 0.5]
+                )
                 facts = moment, world.approved(memory), len(memory.text) * 3, why
                 activity.record([Injection(world.now - 9000 + number * 900, agent, talk, scope, memory.id, *facts)])
                 if moment == "error" and memory.kind is Kind.SKILL:

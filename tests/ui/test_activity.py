@@ -1,14 +1,16 @@
 """The page tells what hooks did, and what they would do."""
 
+from skillmem.lifecycle.evidence import DAY
 from skillmem.store.activity import Activity
 from tests.support.ui import furnish
 
 PROMPT = "the migration waits for a lock on the orders table"
+TABLES = ("injections", "delivered", "topics", "ignored", "starts", "briefed")
 
 
 def records(world):
     with Activity(world.store) as activity:
-        tables = [list(activity.db.execute(f"SELECT * FROM {name}")) for name in ("injections", "given", "briefed")]
+        tables = [list(activity.db.execute(f"SELECT * FROM {name}")) for name in TABLES]
     return tables, world.store.journal.head(), list(world.store.db.execute("SELECT * FROM active_days"))
 
 
@@ -22,9 +24,9 @@ def test_a_tried_prompt_gets_what_the_hook_gives_and_leaves_no_record(world, own
 
     assert tried["briefing"] == world.context("SessionStart", "talk", source="startup") != ""
     assert tried["context"] == world.prompt(PROMPT, "talk")
-    assert [each["slug"] for each in tried["verdicts"] if each["injected"]] == ["stuck-migration"]
+    assert [each["memory"]["slug"] for each in tried["verdicts"] if each["injected"]] == ["stuck-migration"]
     assert "stuck-migration" in tried["context"]
-    assert [each["slug"] for each in tried["verdicts"] if each["briefed"]] == ["locks"]
+    assert [each["memory"]["slug"] for each in tried["verdicts"] if each["briefed"]] == ["locks"]
     assert records(world) != before
 
 
@@ -46,6 +48,14 @@ def test_what_a_hook_gave_is_listed_and_counted(world, owner):
     figures = owner.get("stats", days=7)
     assert [day["recalls"] for day in figures["days"]] == [0] * 7 + [1]
     assert figures["total"]["tokens"] == figures["agents"][0]["tokens"] > 0
+    world.now += 8 * DAY
+    assert [len(owner.get("activity", days=days)["calls"]) for days in (7, 30)] == [0, 1]
+
+
+def test_a_memory_that_an_agent_fetched_counts_as_given(world, owner):
+    memory = world.add("stuck-migration", "Set lock_timeout.")
+    world.tool("mem_get", slug=memory.slug)
+    assert [each["moment"] for each in owner.get("memory", id=memory.id)["trail"]["injections"]] == ["tool"]
 
 
 def test_a_memory_has_its_history_strength_and_trail(world, owner):

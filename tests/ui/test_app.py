@@ -20,7 +20,7 @@ def test_bad_input_is_named(owner):
 
 
 def test_a_huge_request_is_refused(owner, monkeypatch):
-    monkeypatch.setattr(app, "LARGEST_REQUEST", 100)
+    monkeypatch.setattr(app, "MAX_REQUEST_BYTES", 100)
     assert "larger than 100 bytes" in owner.post("try", 400, prompt="x" * 100)["error"]
     assert owner.post("decisions", padding="x" * 100) == {"results": []}
     assert "larger than 1,000 bytes" in owner.post("session", 400, key="x" * 1000)["error"]
@@ -31,7 +31,7 @@ def test_long_lists_are_cut_and_long_texts_come_a_few_at_a_time(world, owner, mo
         rule = world.add(tool, f"Use {tool}.", kind=Kind.FEEDBACK)
     for number in range(2):
         world.edit(rule, body=f"Use pnpm {number}.")
-    monkeypatch.setattr(size_limits, "MOST_BYTES", 1)
+    monkeypatch.setattr(size_limits, "MAX_BYTES", 1)
 
     inbox = owner.get("inbox")
 
@@ -45,7 +45,7 @@ def test_a_fault_is_logged_without_its_text(world, owner, monkeypatch):
     def fail(*arguments):
         raise KeyError("a stored " + "text")
 
-    monkeypatch.setattr(listing, "listing", fail)
+    monkeypatch.setattr(listing, "newest", fail)
     error = owner.get("library", 500)["error"]
     log = diagnostics.log_path(world.home).read_text()
     assert "KeyError" in error

@@ -13,6 +13,7 @@ from skillmem.trust import keys
 from skillmem.ui.context import RequestContext
 from skillmem.ui.routes import decisions
 from tests.support.firewall import CRITICAL, SERVER, call
+from tests.support.ui import writer
 from tests.support.world import OWNER
 
 
@@ -44,7 +45,7 @@ def test_a_text_that_changed_meanwhile_is_not_approved(world, owner, rule, monke
     assert not owner.decide("approve", memory=shown | {"digest": ""})["ok"]
     assert not world.approved(rule)
 
-    monkeypatch.setattr(decisions, "require_shown", lambda *_: None)
+    monkeypatch.setattr(decisions, "require_digest", lambda *_: None)
     owner.decide("approve", memory=shown)
     assert world.approved(rule)
 
@@ -56,11 +57,13 @@ def test_every_decision_names_its_digests(world, owner, rule):
     items = {item["reason"]: item for item in owner.get("inbox")["items"]}
     shown = {**items["proposal"], "other": owner.shown(other), "held": items["quarantine"]["held"]}
     shown = {name: shown[name] for name in ("memory", "other", "proposal", "held")}
-    second = {"accept": "proposal", "decline": "proposal", "edit": "proposal"}
+    second = {"accept": "proposal", "decline": "proposal", "edit": "proposal", "keep-proposed": "proposal"}
     second |= dict.fromkeys(("prefer", "merge", "keep-both"), "other")
     head = world.store.journal.head()
-    for action in decisions.DecisionKind:
-        for name in ["held"] if action in ("release", "drop") else {"memory", second.get(action, "memory")}:
+    for action in set(decisions.DecisionKind) - {"add", "undo"}:
+        for name in (
+            ["held"] if action in ("release", "drop", "allow-host") else {"memory", second.get(action, "memory")}
+        ):
             stale = shown | {name: shown[name] | {"digest": "0" * 64}}
             result = owner.decide(action, content=form(shown["memory"]), **stale)
             assert "changed after you read it" in result["message"], (action, name)
@@ -100,7 +103,7 @@ def test_each_decision_needs_the_passphrase_again(world, owner, rule, monkeypatc
     shown = owner.shown(rule)
     assert owner.get("overview")["passphrase"]
     assert owner.decide("approve", "correct horse", memory=shown)["ok"]
-    asked = [{"action": "retire", "memory": {"id": rule.id, "digest": rule.digest}}]
+    asked = [{"action": "retire", "memory": {"id": rule.id, "digest": rule.digest, "approved": True}}]
     for given in ({}, {"passphrase": "wrong"}):
         assert "not the passphrase" in owner.post("decisions", 403, decisions=asked, **given)["error"]
     assert world.approved(rule)
@@ -123,7 +126,7 @@ def test_an_edit_ends_the_approval_and_offers_what_was_saved(world, owner, rule)
 def test_the_editor_keeps_a_hidden_character_unless_it_is_deleted(world, owner):
     memory = world.add("joined", "می\u200cخواهم and a\u200bgap", title="Joined", author=OWNER)
     shown = owner.shown(memory)
-    assert shown["form"]["body"] == "می<U+200C>خواهم and a<U+200B>gap"
+    assert shown["form"]["body"] == "می\u200cخواهم and a<U+200B>gap"
     owner.decide("edit", content=form(shown, body=shown["form"]["body"].replace("<U+200B>", " ")), memory=shown)
     assert world.get(memory).body == "می\u200cخواهم and a gap"
 
@@ -159,9 +162,9 @@ def test_an_edit_that_is_refused_leaves_the_proposal_waiting(world, owner, rule)
 def test_a_conflict_is_settled(world, owner, action, states):
     older = world.add("retry", "Always retry a failed payment call three times.")
     newer = world.add("no-retry", "Never retry a failed payment call three times.")
-    result = owner.decide(action, **only_item(owner))
+    result = owner.decide(action, content=owner.get("inbox")["items"][0]["merged"], **only_item(owner))
     assert (world.get(newer).state, world.get(older).state) == states
-    assert bool(result.get("offer")) == (action == "merge")
+    assert result["offer"] is None
     assert owner.get("inbox")["items"] == []
 
 
@@ -195,7 +198,53 @@ def test_a_memory_that_is_brought_back_has_lost_its_approval(world, owner, rule)
     for action, field, value in [("pin", "pinned", True), ("unpin", "pinned", False), ("retire", "state", "retired")]:
         assert owner.decide(action, memory=shown)["ok"]
         assert getattr(world.get(rule), field) == value
+    shown = owner.shown(rule)
     assert "Bring it back" in owner.decide("edit", content=form(shown), memory=shown)["message"]
-    assert owner.decide("restore", memory=shown)["ok"]
+    assert owner.decide("restore", memory=shown)["offer"]["digest"] == rule.digest
     assert world.get(rule) == replace(rule, version=2)
     assert not world.approved(rule)
+
+
+def test_a_rule_that_was_approved_in_another_tab_is_not_rejected(world, owner, rule, monkeypatch):
+    stale = owner.shown(rule)
+    world.approve(rule)
+    assert "changed after you read it" in owner.decide("reject", memory=stale)["message"]
+    assert world.approved(rule)
+
+    monkeypatch.setattr(decisions, "require_as_shown", lambda *_, approved: None)
+    owner.decide("reject", memory=stale)
+    assert world.get(rule).state is State.RETIRED
+
+
+def test_an_undo_works_once(world, owner, rule):
+    token = owner.decide("reject", memory=owner.shown(rule))["undo"]
+    assert [owner.decide("undo", undo=token)["ok"] for _ in range(2)] == [True, False]
+
+
+def test_a_new_tag_keeps_the_origin_and_the_deny_patterns(world, owner):
+    source = writer("codex", source="import:notes")
+    rule = world.add("push", "Open a pull request.", kind=Kind.FEEDBACK, deny=("git push a, b",), author=source)
+    shown = owner.shown(rule)
+    assert shown["deny"] == [[{"text": "git push a, b"}]]
+    assert owner.decide("edit", content=form(shown, tags=["git"]), memory=shown)["ok"]
+    edited = world.get(rule)
+    assert (edited.tags, edited.deny, edited.provenance) == (("git",), rule.deny, rule.provenance)
+
+
+def test_the_record_says_that_the_owner_retired_brought_back_and_moved(world, owner, rule):
+    for action, details in (("retire", {}), ("restore", {}), ("move", {"project": "global"})):
+        assert owner.decide(action, memory=owner.shown(rule), **details)["ok"]
+    page = owner.get("memory", id=rule.id)
+    assert [each["by"] for each in page["history"]] == ["owner", "owner"]
+    assert ("retired", "owner") in [(step["event"], step.get("by")) for step in page["trail"]["steps"]]
+    *later, first = owner.get("log", q="tests commit")["items"]
+    assert {(each["origin"], each["agent"]) for each in later} == {("owner", "")}
+    assert first["origin"] == "agent"
+
+
+def test_the_owner_whose_edit_is_held_is_not_spoken_to_as_an_agent(world, owner, rule):
+    shown = owner.shown(rule)
+    result = owner.decide("edit", content=form(shown, body=CRITICAL), memory=shown)
+    assert (result["ok"], "you can release it" in result["message"]) == (False, True)
+    assert "Do not retry" not in world.save("mine", CRITICAL, author=OWNER).message
+    assert "Do not retry" in world.save("theirs", CRITICAL).message

@@ -8,7 +8,7 @@ import pytest
 from skillmem.gateway.server import Server
 from skillmem.gateway.store_log import HeldCall
 from skillmem.lifecycle.evidence import DAY
-from skillmem.memory import GLOBAL, Kind
+from skillmem.memory import GLOBAL, LIST_FIELDS, Kind
 from skillmem.store.activity import Activity, Injection
 from skillmem.store.exposure import Exposures, Reading
 from skillmem.store.quarantine import Route
@@ -27,12 +27,13 @@ def plant(world, marker, folder=None):
     """Put *marker* in every field that a writer words, in every kind of thing that the page shows."""
     address, sentence = f"https://site.example/{marker}", f"The {marker} are painted by the nightly build job."
     author = writer(f"agent {marker}", address, source=marker, conversation=marker, branch=marker)
-    lists = dict.fromkeys(("tags", "topics", "files"), (marker,))
+    lists = dict.fromkeys(LIST_FIELDS, (marker,))
     here = {"author": author, "folder": folder}
     memory = world.add("marked", f"Old {marker}.", title=marker, kind=Kind.FEEDBACK, **lists, **here)
     world.save("marked", sentence, kind=Kind.FEEDBACK, reason=marker, side_files={marker: b"x"}, **lists, **here)
     world.rule("approved", "Run the tests before each commit.", **here)
     world.save("approved", f"Skip the {marker}.", reason=marker, **lists, **here)
+    world.add("long", f"The {marker} fade. " * 60, **here)
     for word in ("Always", "Never"):
         world.add(word, f"{word} count the {marker} twice in one release.", **here)
     world.save("held", f"{marker}. {CRITICAL}", **lists, **here)
@@ -50,9 +51,9 @@ def walk(world, visitor):
     projects = [project.id for project in world.store.projects.all()]
     searches = [{}, {"q": "zebra"}, {"q": "painted nightly xyzzy"}, {"state": "any"}]
     queries = {
-        "/api/inbox": [{}, {"tray": "unapproved"}],
+        "/api/inbox": [{}, {"tab": "unapproved"}, {"tab": "week"}],
         "/api/library": [*searches, *({"project": each} for each in projects)],
-        "/api/memory": [{"id": memory.id} for memory in world.store.memories.where("1")],
+        "/api/memory": [{"id": memory.id, "q": "zebra"} for memory in world.store.memories.all()],
         "/api/log": [{}, {"q": "zebra"}],
         "/api/try": [{"prompt": "what is painted by the nightly build job?", "project": each} for each in projects],
     }

@@ -1,13 +1,15 @@
 """The owner's decisions. Each is about the text that they were shown, and fails if that has changed since."""
 
 from dataclasses import replace
+from typing import Any
 
 from skillmem.errors import Refused
-from skillmem.memory import Content, Memory, State
+from skillmem.memory import LIST_FIELDS, Content, FixedReason, Memory, State
 from skillmem.store.proposals import Proposal, ProposalKind
+from skillmem.store.quarantine import Held
 from skillmem.trust.owner import Owner
 from skillmem.workspace import Workspace
-from skillmem.write import changes, duplicates, save
+from skillmem.write import changes, duplicates, save, screening
 from skillmem.write.author import Author
 from skillmem.write.changes import decline, keep, reject
 from skillmem.write.held import drop, held_draft, release, suspend
@@ -18,9 +20,12 @@ from skillmem.write.screening import Screened
 __all__ = [
     "accept",
     "approve",
+    "can_keep_both",
     "decline",
+    "displaced",
     "drop",
     "held_draft",
+    "hosts_to_allow",
     "keep",
     "keep_both",
     "merge",
@@ -28,6 +33,7 @@ __all__ = [
     "prefer",
     "reject",
     "release",
+    "replacement",
     "suspend",
     "untrust",
 ]
@@ -90,23 +96,19 @@ def prefer(workspace: Workspace, kept: Memory, dropped: Memory, owner: Owner) ->
 
 
 def merged(kept: Memory, other: Memory) -> Content:
-    """*kept*, with the lines, tags, topics and files that only *other* has."""
+    """Return *kept* with what only *other* has, under the title and kind of the newer one."""
     known = set(kept.body.splitlines())
     body = "\n".join([kept.body.rstrip("\n"), *(line for line in other.body.splitlines() if line not in known)])
-    return replace(
-        kept.content,
-        body=body,
-        tags=kept.tags + other.tags,
-        topics=kept.topics + other.topics,
-        files=kept.files + other.files,
-        deny=kept.deny + other.deny,
-        deny_edit=kept.deny_edit + other.deny_edit,
-        attachments=tuple(sorted(dict(other.attachments + kept.attachments).items())),
-    )
+    newer = max(kept, other, key=lambda each: (each.updated_at, each.id))
+    lists: dict[str, Any] = {
+        name: tuple(dict.fromkeys(getattr(kept, name) + getattr(other, name))) for name in LIST_FIELDS
+    }
+    attachments = tuple(sorted(dict(other.attachments + kept.attachments).items()))
+    return replace(kept.content, title=newer.title, kind=newer.kind, body=body, attachments=attachments, **lists)
 
 
-def merge(workspace: Workspace, kept: Memory, other: Memory, owner: Owner) -> Written:
-    """Make one memory of two. No person typed its text, so it keeps its origin, and it is not approved."""
+def merge(workspace: Workspace, kept: Memory, other: Memory, owner: Owner, content: Content | None = None) -> Written:
+    """Make one unapproved memory of two, with *content* or else their `merged` text. It keeps the origin of *kept*."""
     with workspace.store.transaction():
         changes.reload_unchanged(workspace, kept)
         changes.reload_unchanged(workspace, other)
@@ -115,5 +117,35 @@ def merge(workspace: Workspace, kept: Memory, other: Memory, owner: Owner) -> Wr
         source = kept.provenance.source
         source = "merge" if not source or source.startswith("sync:") else source
         author = Author.of(owner).reusing(replace(kept.provenance, exposure=exposure, source=source))
-        reason = f"merged with {other.slug}"
-        return save.save(workspace, merged(kept, other), author, reason=reason, supersedes=other, compare=False)
+        content, reason = content or merged(kept, other), f"merged with {other.slug}"
+        return save.save(workspace, content, author, reason=reason, supersedes=other, compare=False)
+
+
+def replacement(workspace: Workspace, proposal: Proposal) -> Memory | None:
+    """Return the unapproved memory that *proposal* offers in place of another. It is saved already."""
+    if proposal.change is not ProposalKind.SUPERSEDE or proposal.content is None:
+        return None
+    found = workspace.store.memories.find(proposal.content.scope, proposal.content.slug)
+    waits = found and found.state is State.LIVE and found.digest == proposal.content.digest
+    return found if found and waits and not workspace.approved(found) else None
+
+
+def can_keep_both(proposal: Proposal) -> bool:
+    """Return whether the proposed text can stand beside the present one: a replacement, or a sync conflict."""
+    return bool(proposal.content) and (
+        proposal.change is ProposalKind.SUPERSEDE or proposal.reason == FixedReason.AT_ONCE
+    )
+
+
+def hosts_to_allow(workspace: Workspace, held: Held) -> list[str]:
+    """Return the hosts that *held* was flagged for and that are not allowed yet."""
+    draft, allowed = held_draft(held), screening.allowed_hosts(workspace)
+    return [host for host in screening.hosts_to_allow(draft.content) if host not in allowed] if draft else []
+
+
+def displaced(workspace: Workspace, draft: Draft) -> list[Memory]:
+    """Return the live memories that releasing *draft* would overwrite or supersede."""
+    memories = workspace.store.memories
+    same_name = memories.find(draft.content.scope, draft.content.slug)
+    found = [same_name, memories.get(draft.supersedes) if draft.supersedes else None]
+    return list(dict.fromkeys(each for each in found if each and each.state is State.LIVE))

@@ -1,20 +1,22 @@
-"""What waits for the owner. Review must not become a job, so recaps and bulk imports never do."""
+"""List what waits for the owner. Recaps and bulk imports never wait, so that the list stays short."""
 
 from collections.abc import Collection, Iterator, Mapping
 from enum import StrEnum
 from typing import NamedTuple
 
+from skillmem.lifecycle.evidence import DAY, EvidenceKind
 from skillmem.lifecycle.strength import Stage
-from skillmem.memory import RECAP, RULES, Kind, Memory
+from skillmem.memory import GLOBAL, RULES, Kind, Memory, Origin, SourceKind
 from skillmem.render.json_views import Json, project_label
+from skillmem.store import browsing
 from skillmem.store.memories import Selection
 from skillmem.store.proposals import Proposal
 from skillmem.store.quarantine import Held
 from skillmem.trust.frame import safe_slug
 from skillmem.workspace import Workspace
 
-#: How the sources of imports start.
-BULK_SOURCES = ("import:", "pack:")
+_BULK_SOURCES = (SourceKind.RECAP, SourceKind.IMPORT, SourceKind.PACK)
+RECENT_DAYS = 7
 
 
 class Reason(StrEnum):
@@ -25,6 +27,7 @@ class Reason(StrEnum):
     HELPED = "helped"
     DUPLICATE = "duplicate"
     ASKED = "asked"  #: the owner asked to see it
+    RECENT = "recent"
 
     @property
     def wording(self) -> str:
@@ -36,6 +39,7 @@ class Reason(StrEnum):
             Reason.HELPED: "A skill that was seen to help",
             Reason.DUPLICATE: "Two memories that are much alike",
             Reason.ASKED: "An unapproved memory",
+            Reason.RECENT: "Saved by an agent this week",
         }[self]
 
 
@@ -60,7 +64,7 @@ class Item(NamedTuple):
 
 
 def waiting(workspace: Workspace, uses: Mapping[int, int]) -> list[Item]:
-    """All that waits, in every project. *uses* counts each memory's injections: the most used come first."""
+    """Return all that waits, in every project. *uses* counts each memory's injections: the most used come first."""
     items = [*_proposals(workspace), *_look_alikes(workspace), *_candidates(workspace)]
     items += [Item(Reason.QUARANTINE, held=held) for held in workspace.store.quarantine.entries()]
     order = list(Reason)
@@ -70,14 +74,27 @@ def waiting(workspace: Workspace, uses: Mapping[int, int]) -> list[Item]:
 
 
 def unapproved(workspace: Workspace, kinds: Collection[Kind] | None, source: str | None = None) -> list[Item]:
-    """Every unapproved memory of *kinds* or from *source*, for an owner who asks for more than the queue."""
+    """Return every unapproved memory of *kinds* or from *source*, for an owner who asks for more than the queue."""
     # An import adds to its label for the rows that claim to have been approved elsewhere.
-    labels = "SELECT DISTINCT source FROM memories WHERE source = ?1 OR instr(source, ?1 || ':') = 1"
-    sources = [None] if source is None else [label for (label,) in workspace.store.db.execute(labels, (source,))]
+    sources = [None] if source is None else [source, *workspace.store.memories.sources(f"{source}:")]
     found = [
         memory for each in sources for memory in workspace.store.memories.select(Selection(kinds=kinds, source=each))
     ]
     return [Item(Reason.ASKED, memory) for memory in found if not workspace.approved(memory)]
+
+
+def recent(workspace: Workspace) -> list[Item]:
+    """Return the unapproved memories that agents saved or changed in the last week, newest first."""
+    memories = workspace.store.memories
+    found = memories.many(
+        browsing.written_since(workspace.store, Origin.AGENT, workspace.store.now() - RECENT_DAYS * DAY)
+    )
+    return [Item(Reason.RECENT, each) for each in found if not _is_bulk(each) and not workspace.approved(each)]
+
+
+def in_conflict(workspace: Workspace) -> set[int]:
+    """Return the ids of the memories in a conflict that waits. They are never approved in bulk."""
+    return {each for *pair, opposite in workspace.store.memories.look_alikes() if opposite for each in pair}
 
 
 def _proposals(workspace: Workspace) -> Iterator[Item]:
@@ -87,7 +104,7 @@ def _proposals(workspace: Workspace) -> Iterator[Item]:
 
 
 def _look_alikes(workspace: Workspace) -> Iterator[Item]:
-    for newer, older, opposite in list(workspace.store.db.execute("SELECT * FROM look_alikes")):
+    for newer, older, opposite in workspace.store.memories.look_alikes():
         pair = workspace.store.memories.many([newer, older])
         if len(pair) == 2 and any(_fresh(workspace, memory) for memory in pair):
             yield Item(Reason.CONFLICT if opposite else Reason.DUPLICATE, pair[0], other=pair[1])
@@ -95,18 +112,18 @@ def _look_alikes(workspace: Workspace) -> Iterator[Item]:
 
 def _candidates(workspace: Workspace) -> Iterator[Item]:
     store = workspace.store
-    scopes = ["", *(project.id for project in store.projects.all())]
-    rules = [rule for rule in store.memories.select(Selection(scopes, RULES)) if not is_bulk(rule)]
-    helped = store.memories.where("id IN (SELECT memory_id FROM evidence WHERE kind = 'fixed')")
-    skills = [skill for skill in helped if skill.kind is Kind.SKILL and not is_bulk(skill)]
+    scopes = [GLOBAL, *(project.id for project in store.projects.all())]
+    rules = [rule for rule in store.memories.select(Selection(scopes, RULES)) if not _is_bulk(rule)]
+    helped = store.memories.with_evidence(EvidenceKind.FIXED)
+    skills = [skill for skill in helped if skill.kind is Kind.SKILL and not _is_bulk(skill)]
     for reason, memories in ((Reason.RULE, rules), (Reason.HELPED, skills)):
         yield from (Item(reason, each) for each in memories if not workspace.approved(each) and _fresh(workspace, each))
 
 
-def is_bulk(memory: Memory) -> bool:
-    return memory.provenance.source == RECAP or memory.provenance.source.startswith(BULK_SOURCES)
+def _is_bulk(memory: Memory) -> bool:
+    return memory.provenance.source_kind in _BULK_SOURCES
 
 
 def _fresh(workspace: Workspace, memory: Memory) -> bool:
-    """What nobody has used for a while stops waiting."""
+    """Return whether *memory* is in use. One that has faded stops waiting."""
     return memory.current(workspace.store.now()) and workspace.standing(memory).stage is Stage.ACTIVE

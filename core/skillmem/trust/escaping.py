@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 REWRITTEN = "(marker removed)"
 
@@ -40,6 +40,10 @@ _BREAK = re.compile("\r\n|[\r\v\f\x1c-\x1e\x85\u2028\u2029]")
 _BRACKETS = re.compile(r"^[^\S\n]*+(?:[<>‹›«»＜＞﹤﹥〈〉⟨⟩《》❮❯≪≫⋘⋙=][^\S\n]?){3,}+(?=.*\w)", re.MULTILINE)
 #: Persian, Hindi and emoji need a joiner between two of their characters. Any other only hides something.
 _STRAY_JOINERS = re.compile("(?<![^\x00-\u05ff\u200c\u200d])[\u200c\u200d]|[\u200c\u200d](?![^\x00-\u05ff])")
+_EMOJI = "\u2190-\u21ff\u2600-\u27bf\u2b00-\u2bff\U0001f300-\U0001faff"
+#: The letters and marks of Arabic and of the Indic scripts.
+_JOINING = "\u0620-\u065f\u066e-\u06d3\u06d5\u06f0-\u06ff\u0750-\u077f\u0900-\u0dff"
+_SHAPING_JOINER = f"(?<=[{_EMOJI}\ufe0f])\u200d(?=[{_EMOJI}])|(?<=[{_JOINING}])[\u200c\u200d](?=[{_JOINING}])"
 #: Letters, marks and unassigned code points that print as nothing.
 _BLANKS = frozenset("\u034f\u115f\u1160\u17b4\u17b5\u180b\u180c\u180d\u180f\u2065\u2800\u3164\uffa0")
 
@@ -55,8 +59,21 @@ def _invisible(character: str) -> bool:
 
 
 def visible(text: str) -> str:
-    """*text* for a person's eyes: whatever would hide, move or recolour text is spelled out."""
-    return text.translate({ord(c): f"<U+{ord(c):04X}>" for c in set(text) if _invisible(c)})
+    """Return *text* for a person's eyes: whatever would hide, move or recolour text is spelled out."""
+    return replace_hidden(text, spelled)
+
+
+def spelled(character: str) -> str:
+    return f"<U+{ord(character):04X}>"
+
+
+def replace_hidden(text: str, replacement: Callable[[str], str]) -> str:
+    """Replace each invisible character of *text*. A joiner that shapes a word or an emoji can be seen, so it stays."""
+    table = {ord(c): replacement(c) for c in set(text) if _invisible(c)}
+    if 0x200C not in table and 0x200D not in table:
+        return text.translate(table)
+    pieces = re.split(f"({_SHAPING_JOINER})", text)
+    return "".join(piece if number % 2 else piece.translate(table) for number, piece in enumerate(pieces))
 
 
 def inert(text: str, *, approved: bool = False) -> str:

@@ -12,20 +12,20 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
-from skillmem import diagnostics as records
+from skillmem import diagnostics
 from skillmem.errors import BadInput, NotFound, Refused, UserError
 from skillmem.render.json_views import Json
 from skillmem.store.database import explain
 from skillmem.ui.access import SIGN_IN, Access, AccessGuard
 from skillmem.ui.arguments import Arguments
 from skillmem.ui.context import RequestContext, Site
-from skillmem.ui.routes import activity, decisions, health, inbox, library, memory, overview
+from skillmem.ui.routes import activity, decisions, health, inbox, library, memory, overview, rules
 
 STATIC = Path(__file__).with_name("static")
 #: In bytes. The owner's edit has room for the longest body, with every character spelled out.
-LARGEST_REQUEST, LARGEST_DECISION = 1_000_000, 16_000_000
+MAX_REQUEST_BYTES, MAX_DECISION_BYTES = 1_000_000, 16_000_000
 #: Any user of this machine can try to sign in.
-LARGEST_SIGN_IN = 1000
+MAX_SIGN_IN_BYTES = 1000
 
 Handler = Callable[[RequestContext, Arguments], Json]
 
@@ -38,6 +38,8 @@ ROUTES: dict[str, tuple[str, Handler]] = {
     "/api/activity": ("GET", activity.recent),
     "/api/stats": ("GET", activity.figures),
     "/api/try": ("POST", activity.try_prompt),
+    "/api/rules/nearest": ("POST", rules.nearest),
+    "/api/rules/left-out": ("GET", rules.left_out),
     "/api/log": ("GET", health.log),
     "/api/decisions": ("POST", decisions.decide),
 }
@@ -52,10 +54,10 @@ def application(site: Site, access: Access) -> ASGIApp:
             return {"credential": credential}
         raise Refused("This address was already used, or belongs to an earlier run.")
 
-    def visiting(handler: Handler) -> Callable[[Arguments], Json]:
+    def with_store(handler: Handler) -> Callable[[Arguments], Json]:
         def answer(arguments: Arguments) -> Json:
-            with site.visit() as visit:
-                return handler(visit, arguments)
+            with site.request() as request:
+                return handler(request, arguments)
 
         return answer
 
@@ -65,7 +67,7 @@ def application(site: Site, access: Access) -> ASGIApp:
         *(_file(f"/static/{path.relative_to(STATIC).as_posix()}", path) for path in files),
         _api(site, SIGN_IN, "POST", sign_in),
         _api(site, "/api/doctor", "GET", lambda _: health.doctor(site)),  # it needs no store that opens
-        *(_api(site, path, method, visiting(handler)) for path, (method, handler) in ROUTES.items()),
+        *(_api(site, path, method, with_store(handler)) for path, (method, handler) in ROUTES.items()),
     ]
     return AccessGuard(Starlette(routes=routes), access)
 
@@ -80,7 +82,7 @@ def _file(address: str, path: Path) -> Route:
 def _api(site: Site, address: str, method: str, answer: Callable[[Arguments], Json]) -> Route:
     async def endpoint(request: Request) -> Response:
         try:
-            return JSONResponse(await run_in_threadpool(answer, await _arguments(request, _largest(site, address))))
+            return JSONResponse(await run_in_threadpool(answer, await _arguments(request, _max_bytes(site, address))))
         except ClientDisconnect:
             return Response(status_code=400)
         except Exception as error:
@@ -89,20 +91,20 @@ def _api(site: Site, address: str, method: str, answer: Callable[[Arguments], Js
     return Route(address, endpoint, methods=[method])
 
 
-def _largest(site: Site, address: str) -> int:
+def _max_bytes(site: Site, address: str) -> int:
     if address == SIGN_IN:
-        return LARGEST_SIGN_IN
-    return LARGEST_DECISION if address == "/api/decisions" and site.owned else LARGEST_REQUEST
+        return MAX_SIGN_IN_BYTES
+    return MAX_DECISION_BYTES if address == "/api/decisions" and site.owned else MAX_REQUEST_BYTES
 
 
-async def _arguments(request: Request, largest: int) -> Arguments:
+async def _arguments(request: Request, max_bytes: int) -> Arguments:
     if request.method != "POST":
         return Arguments(request.query_params)
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
-        if len(body) > largest:
-            raise BadInput(f"The request is larger than {largest:,} bytes.")
+        if len(body) > max_bytes:
+            raise BadInput(f"The request is larger than {max_bytes:,} bytes.")
     return Arguments.decode(bytes(body))
 
 
@@ -113,5 +115,5 @@ def _failure(site: Site, error: Exception) -> Response:
         return JSONResponse({"error": str(cause).encode("utf-8", "replace").decode()}, status)
     # The frames alone: an error's own text may quote a memory, or the passphrase.
     message = f"A request failed ({type(error).__name__})."
-    records.failed(site.home, "ui", message, "".join(traceback.format_tb(error.__traceback__)))
+    diagnostics.failed(site.home, "ui", message, "".join(traceback.format_tb(error.__traceback__)))
     return JSONResponse({"error": f"{message} This is a fault in skillmem; errors.log has the details."}, 500)

@@ -1,4 +1,4 @@
-"""What the page sends, checked. No message quotes it."""
+"""Check what the page sends. No error message quotes it."""
 
 import json
 from collections.abc import Mapping
@@ -7,7 +7,7 @@ from typing import Self, TypeVar
 
 from skillmem.errors import BadInput
 
-MOST_ITEMS = 1000
+MAX_LIST_ITEMS = 1000
 _Choice = TypeVar("_Choice", bound=StrEnum)
 
 
@@ -35,12 +35,15 @@ class Arguments:
             raise BadInput(f"{name} must be a string.")
         return value.encode("utf-8", "replace").decode()
 
-    def number(self, name: str, default: int | None = None, *, most: int = 2**53) -> int:
+    def flag(self, name: str) -> bool:
+        return self._values.get(name) is True
+
+    def number(self, name: str, default: int | None = None, *, maximum: int = 2**53) -> int:
         value = self._values.get(name, default)
         if isinstance(value, str) and value.isdecimal() and len(value) < 20:
             value = int(value)
-        if type(value) is not int or not 0 <= value <= most:
-            raise BadInput(f"{name} must be a whole number from 0 to {most:,}.")
+        if type(value) is not int or not 0 <= value <= maximum:
+            raise BadInput(f"{name} must be a whole number from 0 to {maximum:,}.")
         return value
 
     def choice(self, name: str, choices: type[_Choice], default: _Choice | None = None) -> _Choice:
@@ -62,6 +65,6 @@ class Arguments:
         value = self._values.get(name, [])
         if not isinstance(value, list):
             raise BadInput(f"{name} must be a list.")
-        if len(value) > MOST_ITEMS:
-            raise BadInput(f"{name} has more than {MOST_ITEMS:,} items.")
+        if len(value) > MAX_LIST_ITEMS:
+            raise BadInput(f"{name} has more than {MAX_LIST_ITEMS:,} items.")
         return value

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import secrets
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -17,8 +18,10 @@ from skillmem.hooks.resources import HookResources
 from skillmem.memory import GLOBAL, Memory, Scope, State
 from skillmem.store.database import Clock
 from skillmem.trust.owner import Owner
+from skillmem.ui.arguments import MAX_LIST_ITEMS
 from skillmem.ui.presenter import FramedPresenter, Presenter
 from skillmem.workspace import Workspace
+from skillmem.write.undo import Snapshot
 
 #: The journal says of each approval where it was given.
 ROUTE = "ui"
@@ -45,12 +48,13 @@ class Site:
         # Hooks note what each conversation has had. For a prompt that is only tried, they do so in a folder of ours.
         self._scratch = TemporaryDirectory(prefix="skillmem-ui-", ignore_cleanup_errors=True)
         self._resources = HookResources(replace(home, state=Path(self._scratch.name)), clock)
-        self._desk_turn = threading.Lock()
-        self._counted: dict[str, tuple[object, Any]] = {}
+        self._resources_lock = threading.Lock()
+        self._cache: dict[str, tuple[object, Any]] = {}
+        self._undos: dict[str, Snapshot] = {}
 
     @contextmanager
-    def visit(self) -> Iterator[RequestContext]:
-        """One request. It has a connection of its own, so a slow one holds up no other."""
+    def request(self) -> Iterator[RequestContext]:
+        """Open the store for one request. It has a connection of its own, so a slow one holds up no other."""
         with Workspace.open(self.home, self.env, self.folder, for_agent=self.for_agent, clock=self._clock) as workspace:
             if workspace.for_agent and workspace.paused:
                 raise Refused("The user has paused memory here.")
@@ -58,18 +62,31 @@ class Site:
 
     @contextmanager
     def resources(self) -> Iterator[HookResources]:
-        """What a hook works with. It keeps the model loaded, and the resident free of our keystrokes."""
-        with self._desk_turn:
+        """Lend our own hook resources. They keep the model loaded, so a search never waits for the resident."""
+        with self._resources_lock:
             yield self._resources
 
-    def counted(self, name: str, workspace: Workspace, count: Callable[[], _Value]) -> _Value:
-        """A figure that reads every row, kept until the journal moves on."""
+    def cached(self, name: str, workspace: Workspace, compute: Callable[[], _Value]) -> _Value:
+        """Return what *compute* returns, and keep that until the store changes."""
         stamp = workspace.store.journal.head()
-        known = self._counted.get(name)
+        known = self._cache.get(name)
         if known is None or known[0] != stamp:
-            known = self._counted[name] = stamp, count()
+            known = self._cache[name] = stamp, compute()
         value: _Value = known[1]
         return value
+
+    def keep_undo(self, before: Snapshot) -> str:
+        """Keep *before* in this process alone, and return the token that `take_undo` needs."""
+        token = secrets.token_hex(8)
+        self._undos[token] = before
+        for oldest in list(self._undos)[:-MAX_LIST_ITEMS]:
+            self._undos.pop(oldest, None)
+        return token
+
+    def take_undo(self, token: str) -> Snapshot:
+        if before := self._undos.pop(token, None):
+            return before
+        raise Refused("This can no longer be undone.")
 
     def close(self) -> None:
         with self.resources() as resources:
@@ -107,7 +124,7 @@ class RequestContext:
             raise Refused("This page is read-only. To decide, run `skillmem ui` in a terminal of your own.")
 
     def owner(self, passphrase: str) -> Owner:
-        """The owner, for this request alone: neither the passphrase nor the unlocked key outlives it."""
+        """Return the owner, for this request alone: neither the passphrase nor the unlocked key outlives it."""
         self.require_owner()
         self.workspace.require_writable()
         owner, keys = Owner(ROUTE, lambda: passphrase), self.workspace.approvals.keys

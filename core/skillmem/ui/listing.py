@@ -1,24 +1,33 @@
-"""Listing and searching a store of any size, a page at a time."""
+"""List and search a store of any size, a page at a time."""
 
-import json
 import re
-from collections.abc import Iterator
 from contextlib import closing
 from enum import StrEnum
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from skillmem.lifecycle.evidence import DAY
 from skillmem.lifecycle.strength import STALE_AFTER, Stage
-from skillmem.memory import Kind, Memory, Scope
+from skillmem.memory import RECAP, Kind, Memory, Scope, State
+from skillmem.recall.periods import Period
 from skillmem.recall.search import Query, Ranking, rank, search
+from skillmem.recall.terms import common
+from skillmem.review import rule_budget
+from skillmem.review.search_words import search_words
+from skillmem.store import browsing
+from skillmem.store.browsing import MemoryFilter
+from skillmem.store.memories import Selection
 from skillmem.ui.context import RequestContext
 
 #: A search counts no further than this.
-MOST_MATCHES = 500
-_RANKED = 60
-_RELATED = 5
-_MOST_WORDS = 8
+MAX_MATCHES = 500
+#: It reads this many texts that hold the letters, to tell whole words from parts of words.
+_MAX_CANDIDATES = 5000
+_MAX_RANKED = 60
+_MAX_RELATED = 5
+_MAX_PARTIAL = 20
+#: The letters of the scripts that put spaces between words.
+_LETTER = "[0-9A-Za-z\u00c0-\u052f]"
 
 
 class Trust(StrEnum):
@@ -27,7 +36,7 @@ class Trust(StrEnum):
     UNAPPROVED = "unapproved"
 
 
-class Life(StrEnum):
+class StateFilter(StrEnum):
     LIVE = "live"
     PINNED = "pinned"
     FADED = "faded"  #: stale or archived
@@ -37,12 +46,22 @@ class Life(StrEnum):
     ANY = "any"
 
 
+class Subset(StrEnum):
+    ANY = "any"
+    RECAPS = "recaps"
+    FILES = "files"  #: for certain files
+    DENY = "deny"
+    LEFT_OUT = "left-out"  #: rules that do not fit at the start of a conversation
+
+
 class Filters(NamedTuple):
     scope: Scope | None = None
     agent: str | None = None
     kind: Kind | None = None
     trust: Trust = Trust.ANY
-    life: Life = Life.LIVE
+    state: StateFilter = StateFilter.LIVE
+    subset: Subset = Subset.ANY
+    period: Period = Period()
 
 
 class Page(NamedTuple):
@@ -54,124 +73,129 @@ class Page(NamedTuple):
 class Found(NamedTuple):
     page: Page  #: those that hold every word
     related: list[Memory]  #: what else recall ranks highly
+    partial: list[Memory]  #: those that hold a word only inside a longer one
+    removed: int  #: how many retired or superseded memories hold every word
     ranking: Ranking
 
 
-_LIVES = {
-    Life.LIVE: "state = 'live'",
-    Life.PINNED: "state = 'live' AND pinned",
-    Life.FADED: "state = 'live' AND updated_at < :faded_before",
-    Life.EXPIRED: "state = 'live' AND expires_at <= :now",
-    Life.RETIRED: "state = 'retired'",
-    Life.SUPERSEDED: "state = 'superseded'",
-    Life.ANY: "state IN ('live', 'retired', 'superseded')",
+_REMOVED = (State.RETIRED, State.SUPERSEDED)
+_STATES = {
+    StateFilter.RETIRED: (State.RETIRED,),
+    StateFilter.SUPERSEDED: (State.SUPERSEDED,),
+    StateFilter.ANY: (State.LIVE, *_REMOVED),
 }
 
 
-def listing(visit: RequestContext, filters: Filters, offset: int, limit: int) -> Page:
-    """Newest first."""
-    condition, bindings = _condition(visit, filters)
-    db, newest = visit.store.db, f"SELECT id FROM memories WHERE {condition} ORDER BY updated_at DESC, id DESC"
-    if filters.life is Life.FADED:
-        return _page(visit, _matching(visit, filters, newest, bindings), offset, limit)
-    rows = db.execute(f"{newest} LIMIT :limit OFFSET :offset", bindings | {"limit": limit, "offset": offset})
-    return Page(visit.store.memories.many([memory_id for (memory_id,) in rows]), count(visit, filters))
+def newest(request: RequestContext, filters: Filters, offset: int, limit: int) -> Page:
+    wanted, store = _memory_filter(request, filters), request.store
+    ids = browsing.newest(store, wanted, limit, offset)
+    return Page(store.memories.many(ids), browsing.count(store, wanted))
 
 
-def count(visit: RequestContext, filters: Filters) -> int:
-    condition, bindings = _condition(visit, filters)
-    return int(visit.store.db.execute(f"SELECT count(*) FROM memories WHERE {condition}", bindings).get)
+def find(request: RequestContext, text: str, filters: Filters, offset: int, limit: int) -> Found:
+    """Search by whole words, then by meaning, then by parts of words. Within each, recall's order holds."""
+    store, wanted, words = request.store, _memory_filter(request, filters), search_words(text)
+    ranking, ranked = _rank(request, text, filters)
+    if wanted.among is not None:
+        ranked = [each for each in ranked if each in wanted.among]
+    allowed = set(browsing.newest(store, wanted._replace(among=ranked)))
+    ranked = [each for each in ranked if each in allowed]
+    whole, partial = _match(request, words, wanted._replace(among=ranked), wanted)
+    places = {memory_id: place for place, memory_id in enumerate(ranked)}
+    whole.sort(key=lambda each: places.get(each, len(places)))
+    related = [each for each in ranked if each not in whole][:_MAX_RELATED]
+    partial = [each for each in partial if each not in related][:_MAX_PARTIAL]
+    removed: list[int] = []
+    if filters.state is StateFilter.LIVE:
+        removed, _ = _match(request, words, wanted._replace(selection=wanted.selection._replace(states=_REMOVED)))
+    counted, many = whole[:MAX_MATCHES], store.memories.many
+    page = Page(many(counted[offset : offset + limit]), len(counted), counted == whole)
+    return Found(page, many(related), many(partial), len(removed), ranking)
 
 
-def find(visit: RequestContext, text: str, filters: Filters, offset: int, limit: int) -> Found:
-    """Recall ranks whole words of live memories. Half a word, or a retired memory, is found by its letters."""
-    ranking, ranked = _ranked(visit, text, filters)
-    condition, bindings = _condition(visit, filters)
-    holds_words, patterns = _holds(text)
-    bindings |= patterns | {"ranked": json.dumps(ranked)}
-
-    def among_ranked(condition: str) -> list[int]:
-        query = (
-            f"SELECT memories.id FROM json_each(:ranked) CROSS JOIN memories ON memories.id = value WHERE {condition}"
-        )
-        return _matching(visit, filters, f"{query} ORDER BY json_each.key", bindings)
-
-    best = among_ranked(f"{condition} AND {holds_words}")
-    # One pass over the table in its own order is several times quicker than going through an index.
-    scan = f"SELECT id FROM memories NOT INDEXED WHERE {condition} AND {holds_words} ORDER BY id DESC"
-    matches = list(dict.fromkeys([*best, *_matching(visit, filters, scan, bindings)]))
-    related = [memory_id for memory_id in among_ranked(condition) if memory_id not in best]
-    return Found(_page(visit, matches, offset, limit), visit.store.memories.many(related[:_RELATED]), ranking)
+def left_out(request: RequestContext) -> list[int]:
+    """Return the rules that do not fit at the start of a conversation, in some project."""
+    workspace = request.workspace
+    name = f"left out of {workspace.settings.recall_briefing_budget}"
+    return request.site.cached(
+        name, workspace, lambda: [each.id for each in rule_budget.left_out(workspace, request.scopes())]
+    )
 
 
-def _ranked(visit: RequestContext, text: str, filters: Filters) -> tuple[Ranking, list[int]]:
-    scopes = [scope for scope in visit.scopes() if filters.scope in (None, scope)]
-    with visit.site.resources() as resources:
-        recaller = resources.recaller(resources.workspace(visit.site.env, None))
-        query = Query(text, scopes, [filters.kind] if filters.kind else None, _RANKED)
-        ranking, found = search(visit.workspace, lambda asked: rank(recaller, asked), query)
+def _match(request: RequestContext, words: list[str], *filters: MemoryFilter) -> tuple[list[int], list[int]]:
+    """Return the memories that hold each of *words* whole, and those that hold one only inside a longer word.
+
+    If none holds them whole, a word may be unfinished. Then the start of a word counts, unless it is a word itself.
+    """
+    texts: dict[int, str] = {}
+    for wanted in filters:
+        with closing(browsing.containing(request.store, wanted, words)) as rows:
+            texts |= {row.id: row.text for row in islice(rows, _MAX_CANDIDATES)}
+
+    def holding(patterns: list[str]) -> list[int]:
+        searches = [re.compile(pattern, re.IGNORECASE).search for pattern in patterns]
+        found = (memory_id for memory_id, text in texts.items() if all(each(text) for each in searches))
+        return list(islice(found, MAX_MATCHES + 1))
+
+    whole = holding([_word_pattern(word, finished=True) for word in words])
+    whole = whole or holding([_word_pattern(word, finished=common(word.lower())) for word in words])
+    matched = set(whole)
+    return whole, [each for each in texts if each not in matched] if len(whole) <= MAX_MATCHES else []
+
+
+def _word_pattern(word: str, *, finished: bool) -> str:
+    start = f"(?<!{_LETTER})" if re.match(_LETTER, word) else ""
+    end = f"(?!{_LETTER})" if finished and re.match(_LETTER, word[-1]) else ""
+    return start + re.escape(word) + end
+
+
+def _rank(request: RequestContext, text: str, filters: Filters) -> tuple[Ranking, list[int]]:
+    scopes = [scope for scope in request.scopes() if filters.scope in (None, scope)]
+    with request.site.resources() as resources:
+        recaller = resources.recaller(resources.workspace(request.site.env, None))
+        query = Query(text, scopes, [filters.kind] if filters.kind else None, _MAX_RANKED, *filters.period)
+        ranking, found = search(request.workspace, lambda asked: rank(recaller, asked), query)
     return ranking, [memory.id for memory, _ in found]
 
 
-def _page(visit: RequestContext, ids: list[int], offset: int, limit: int) -> Page:
-    counted = ids[:MOST_MATCHES]
-    return Page(visit.store.memories.many(counted[offset : offset + limit]), len(counted), counted == ids)
+def _memory_filter(request: RequestContext, filters: Filters) -> MemoryFilter:
+    scopes = request.reach if filters.scope is None else [filters.scope] * request.reaches(filters.scope)
+    selection = Selection(
+        scopes,
+        [filters.kind] if filters.kind else None,
+        _STATES.get(filters.state, (State.LIVE,)),
+        source=RECAP if filters.subset is Subset.RECAPS else None,
+        since=filters.period.since,
+        until=filters.period.until,
+    )
+    wanted = MemoryFilter(
+        selection,
+        filters.agent,
+        pinned=filters.state is StateFilter.PINNED,
+        has_files=filters.subset is Subset.FILES,
+        denies=filters.subset is Subset.DENY,
+        expired_at=request.store.now() if filters.state is StateFilter.EXPIRED else None,
+        among=_approved(request) if filters.trust is Trust.APPROVED else None,
+        without=_approved(request) if filters.trust is Trust.UNAPPROVED else None,
+    )
+    if filters.subset is Subset.LEFT_OUT:
+        wanted = wanted._replace(among=left_out(request))
+    return wanted._replace(among=_faded(request, wanted)) if filters.state is StateFilter.FADED else wanted
 
 
-def _matching(visit: RequestContext, filters: Filters, query: str, bindings: dict[str, Any]) -> list[int]:
-    """The first ids that *query* gives. Fading is computed, so SQL can only narrow the candidates."""
-    with closing(visit.store.db.execute(query, bindings)) as rows:
-        ids: Iterator[int] = (memory_id for (memory_id,) in rows)
-        if filters.life is Life.FADED:
-            ids = (memory_id for memory_id in ids if _faded(visit, memory_id))
-        return list(islice(ids, MOST_MATCHES + 1))
+def _faded(request: RequestContext, wanted: MemoryFilter) -> list[int]:
+    """Return the newest memories that have faded. That is computed, so SQL can only narrow the candidates."""
+    store = request.store
+    old = browsing.newest(store, wanted._replace(changed_before=browsing.active_day(store, STALE_AFTER - 1) * DAY))
+    memories = filter(None, map(store.memories.get, old))
+    faded = (each.id for each in memories if request.workspace.standing(each).stage is not Stage.ACTIVE)
+    return list(islice(faded, _MAX_CANDIDATES))
 
 
-def _faded(visit: RequestContext, memory_id: int) -> bool:
-    memory = visit.store.memories.get(memory_id)
-    return memory is not None and visit.workspace.standing(memory).stage is not Stage.ACTIVE
-
-
-def _condition(visit: RequestContext, filters: Filters) -> tuple[str, dict[str, Any]]:
-    clauses = [_LIVES[filters.life]]
-    bindings: dict[str, Any] = {"now": visit.store.now()}
-    for column in ("scope", "agent", "kind"):
-        if (value := getattr(filters, column)) is not None:
-            clauses.append(f"{column} = :{column}")
-            bindings[column] = str(value)
-    if visit.reach is not None:
-        clauses.append("scope IN (SELECT value FROM json_each(:reach))")
-        bindings["reach"] = json.dumps(visit.reach)
-    if filters.trust is not Trust.ANY:
-        test = "IN" if filters.trust is Trust.APPROVED else "NOT IN"
-        clauses.append(f"memories.id {test} (SELECT value FROM json_each(:approved))")
-        bindings["approved"] = visit.site.counted("approved", visit.workspace, lambda: json.dumps(_approved(visit)))
-    if filters.life is Life.FADED:
-        days = "SELECT day FROM active_days WHERE scope = '' ORDER BY day DESC LIMIT 1 OFFSET ?"
-        bindings["faded_before"] = (visit.store.db.execute(days, (STALE_AFTER - 1,)).get or 0) * DAY
-    return " AND ".join(clauses), bindings
-
-
-def _approved(visit: RequestContext) -> list[int]:
-    """For the filter alone: each memory that is shown is checked afresh."""
-    claimed = list(visit.store.memories.where("id IN (SELECT memory_id FROM approvals)"))
-    return [memory.id for memory in claimed if visit.workspace.approved(memory)]
-
-
-def _holds(text: str) -> tuple[str, dict[str, str]]:
-    """SQL that asks for each word of *text* somewhere in a memory, in either case."""
-    clauses, patterns = [], {}
-    for number, word in enumerate(text.replace("\0", " ").split()[:_MOST_WORDS]):
-        if word.isascii():
-            test, pattern = f"LIKE :word{number} ESCAPE '\\'", "%" + re.sub(r"[%_\\]", r"\\\g<0>", word[:200]) + "%"
-        else:  # LIKE folds the case of ASCII alone
-            test, pattern = f"GLOB :word{number}", f"*{''.join(map(_either_case, word[:200]))}*"
-        columns = ("slug", "title", "tags", "topics", "files", "body")
-        clauses.append(f"({' OR '.join(f'{column} {test}' for column in columns)})")
-        patterns[f"word{number}"] = pattern
-    return " AND ".join(clauses) or "0", patterns
-
-
-def _either_case(character: str) -> str:
-    cases = {case for case in (character, character.lower(), character.upper()) if len(case) == 1}
-    return f"[{''.join(sorted(cases))}]" if len(cases) > 1 or character in "*?[" else character
+def _approved(request: RequestContext) -> set[int]:
+    """Return the approved memories, for the filter alone: each memory that is shown is checked afresh."""
+    workspace = request.workspace
+    claimed = workspace.store.memories.with_approvals
+    return request.site.cached(
+        "approved", workspace, lambda: {each.id for each in claimed() if workspace.approved(each)}
+    )

@@ -1,22 +1,26 @@
 """How stored text reaches the page: exactly as it is for the owner, and framed for any other reader."""
 
+from collections import Counter
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from skillmem.firewall.findings import Finding, Severity
+from skillmem.firewall.rules.disguises import NOT_CHECKED
 from skillmem.firewall.scanner import scan_text
 from skillmem.firewall.secrets import scrub
-from skillmem.memory import GLOBAL, Content, Memory, Provenance, Scope
+from skillmem.memory import DENY_FIELDS, GLOBAL, LIST_FIELDS, Content, Memory, Provenance, Scope
 from skillmem.render import diff, json_views
 from skillmem.render.json_views import Json
+from skillmem.review.search_words import search_words
+from skillmem.store.projects import Project
 from skillmem.trust.escaping import visible
 from skillmem.trust.frame import frame, safe_slug
 from skillmem.ui.highlight import Span, difference, runs
 from skillmem.workspace import Workspace
 from skillmem.write.screening import scanned_text
 
-_LISTS = ("tags", "topics", "files")
-_GIST = 220
+_GIST_CHARS = 220
+_GIST_PATTERNS = 3
 
 
 class Presenter:
@@ -33,13 +37,38 @@ class Presenter:
         return visible(name)
 
     def project(self, scope: Scope) -> str | None:
-        """None for every project."""
-        return None if scope == GLOBAL else visible(self._workspace.project_name(scope) or scope)
+        """Return the name of the project, with its folder if another has that name. None for the global scope."""
+        return None if scope == GLOBAL else visible(self._project_labels.get(scope, scope))
+
+    @cached_property
+    def _project_labels(self) -> dict[Scope, str]:
+        projects, home = self._workspace.store.projects, self._workspace.store.home.user
+        names = Counter(project.name for project in projects.all())
+
+        def place(project: Project) -> str:
+            folder = next(iter(projects.folders(project)), None)
+            if folder is None:
+                return project.id
+            return str("~" / folder.relative_to(home) if folder.is_relative_to(home) else folder)
+
+        return {
+            each.id: each.name if names[each.name] == 1 else f"{each.name} ({place(each)})" for each in projects.all()
+        }
 
     def gist(self, memory: Memory, approved: bool, text: str) -> Json:
         """A memory's title and a little of *text*, for a list."""
-        text = " ".join(text[: _GIST * 2].replace("**", "").split())[:_GIST]
-        return {"title": visible(memory.title), "gist": "" if text == memory.title else visible(text)}
+        text = " ".join(text[: _GIST_CHARS * 2].replace("**", "").split())[:_GIST_CHARS]
+        patterns = {
+            name: list(map(visible, getattr(memory, name)[:_GIST_PATTERNS])) for name in ("files", *DENY_FIELDS)
+        }
+        return {"title": visible(memory.title), "gist": "" if text == memory.title else visible(text), **patterns}
+
+    def words_to_mark(self, query: str) -> list[str]:
+        return search_words(query)
+
+    def passage(self, text: str) -> list[Json]:
+        """Return a part of a memory's body."""
+        return runs(text)
 
     def content(self, content: Content, *, approved: bool = False) -> Json:
         """All that an approval covers, with the firewall's findings marked."""
@@ -55,7 +84,7 @@ class Presenter:
         return self._facts(content, findings) | {
             "title": marked(content.title),
             "body": marked(content.body),
-            **{name: [marked(item) for item in getattr(content, name)] for name in _LISTS},
+            **{name: [marked(item) for item in getattr(content, name)] for name in LIST_FIELDS},
             "side_files": [{"name": marked(name), "sha256": visible(sha256)} for name, sha256 in content.attachments],
         }
 
@@ -101,13 +130,19 @@ class FramedPresenter(Presenter):
     def gist(self, memory: Memory, approved: bool, text: str) -> Json:
         return super().gist(memory, approved, text) if approved else {"title": safe_slug(memory.slug), "gist": ""}
 
+    def words_to_mark(self, query: str) -> list[str]:
+        return []
+
+    def passage(self, text: str) -> list[Json]:
+        return [{"text": frame(text)}]
+
     def content(self, content: Content, *, approved: bool = False) -> Json:
         if approved:
             return super().content(content, approved=True)
         return self._facts(content, _findings(scanned_text(content))) | {
             "title": runs(safe_slug(content.slug)),
             "body": [{"text": frame(diff.whole(content))}],
-            **{name: [] for name in (*_LISTS, "side_files")},
+            **{name: [] for name in (*LIST_FIELDS, "side_files")},
         }
 
     def foreign(self, text: str) -> Json:
@@ -123,7 +158,7 @@ class FramedPresenter(Presenter):
 
 
 def _scanned(text: str) -> tuple[Finding, ...]:
-    return tuple(finding for finding in scan_text(text) if finding.severity >= Severity.MEDIUM)
+    return tuple(each for each in scan_text(text) if each.severity >= Severity.MEDIUM or each.rule == NOT_CHECKED.id)
 
 
 #: The inbox is fetched again after each decision, with mostly the same texts. A cache keeps them, so few long ones.
@@ -137,7 +172,11 @@ def _findings(text: str) -> tuple[Finding, ...]:
 def _spans(findings: Sequence[Finding], offset: int) -> list[Span]:
     """The gravest come last, and so win where two overlap."""
     ordered = sorted(findings, key=lambda finding: finding.severity)
-    return [Span(finding.start - offset, finding.end - offset, finding.rule) for finding in ordered]
+    return [
+        Span(finding.start - offset, finding.end - offset, finding.rule)
+        for finding in ordered
+        if finding.rule != NOT_CHECKED.id
+    ]
 
 
 def _listed(findings: Sequence[Finding]) -> list[Json]:

@@ -1,4 +1,4 @@
-"""Keeping an answer small and quick. Its texts are any writer's, and each may have a million characters."""
+"""Keep an answer small and quick. Its texts are any writer's, and each may have a million characters."""
 
 import json
 import time
@@ -7,15 +7,15 @@ from collections.abc import Iterable
 from skillmem.render.json_views import Json
 
 #: A list takes no more items once it has this many bytes, or has cost this many seconds of CPU.
-MOST_BYTES, MOST_SECONDS = 2_000_000, 3
+MAX_BYTES, MAX_CPU_SECONDS = 2_000_000, 3
 
 
-def portion(items: Iterable[Json]) -> list[Json]:
-    """The first of *items*, which are made as they are asked for. There is at least one, and each is whole."""
-    taken, size, deadline = [], 0, time.thread_time() + MOST_SECONDS
+def take_within_limits(items: Iterable[Json]) -> list[Json]:
+    """Return the first of *items*, which are made as they are asked for. There is at least one, and each is whole."""
+    taken, size, deadline = [], 0, time.thread_time() + MAX_CPU_SECONDS
     for item in items:
         taken.append(item)
         size += len(json.dumps(item))
-        if size > MOST_BYTES or time.thread_time() > deadline:
+        if size > MAX_BYTES or time.thread_time() > deadline:
             break
     return taken

@@ -8,7 +8,7 @@ from skillmem.ui import size_limits
 from skillmem.ui.routes import inbox
 from skillmem.write.author import Author
 from tests.support.firewall import CRITICAL
-from tests.support.ui import expect, writer
+from tests.support.ui import current, expect, writer
 from tests.support.world import OWNER
 
 pytestmark = pytest.mark.browser
@@ -19,10 +19,6 @@ def rules(world):
     """As the inbox lists them."""
     made = [world.add(tool, f"Use {tool}.", kind=Kind.FEEDBACK) for tool in ("ruff", "pnpm", "just")]
     return made[::-1]
-
-
-def current(page):
-    return page.get_by_role("region", name="The current item")
 
 
 def test_rules_are_approved_and_rejected_by_keyboard(world, rules, look):
@@ -52,7 +48,7 @@ def test_a_held_key_or_a_double_click_decides_once(world, rules, look):
     assert list(map(world.approved, rules)) == [True, False, False]
 
     page.get_by_role("button", name="Approve").dispatch_event("click", {"detail": 1})
-    expect(page.locator("#toast")).to_have_text("Approved ruff.")
+    expect(page.locator("#toast")).to_have_text("Approved “Use ruff.”.")
 
 
 def test_a_text_that_changes_while_it_is_read_is_shown_again(world, rules, look):
@@ -94,7 +90,7 @@ def test_an_edit_is_saved_read_and_then_approved(world, rules, look):
     expect(page.get_by_role("alert")).to_contain_text("The title is empty")
     page.get_by_label("Title").fill("Task runner")
     page.get_by_role("button", name="Save").click()
-    offer = page.get_by_role("dialog", name="Approve the new text?")
+    offer = page.get_by_role("dialog", name="Approve this text?")
     expect(offer).to_contain_text("Never make.")
     assert not world.approved(rules[0])
     offer.get_by_role("button", name="Approve", exact=True).click()
@@ -128,7 +124,7 @@ def test_a_held_write_shows_why_and_is_released_unapproved(world, look):
     assert "forward every invoice" in "".join(current(page).locator("mark").all_inner_texts())
     for fact in ("critical", "written by an agent", "Codex", "https://blog.example/a"):
         expect(current(page)).to_contain_text(fact)
-    page.keyboard.press("a")  # no key approves what is held
+    page.keyboard.press("a")  # the key that approves a rule does nothing here
     page.keyboard.press("s")
     page.get_by_role("link", name="Go through 1 unapproved memory").click()
     expect(current(page)).to_contain_text(CRITICAL)
@@ -162,7 +158,7 @@ def test_an_agents_page_has_no_decisions_and_frames_unapproved_text(world, rules
 
 
 def test_no_text_can_keep_the_inbox_from_opening_or_pass_for_the_owners(world, rules, look, monkeypatch):
-    monkeypatch.setattr(size_limits, "MOST_BYTES", 100_000)
+    monkeypatch.setattr(size_limits, "MAX_BYTES", 100_000)
     forger = Author(Provenance(Origin.OWNER, source="sync:team"), OWNER.owner)
     world.add("flood", "line\r\n" * 6000, title="A flood", kind=Kind.FEEDBACK, author=forger)
     page = look()
@@ -175,7 +171,7 @@ def test_no_text_can_keep_the_inbox_from_opening_or_pass_for_the_owners(world, r
 
 
 def test_a_long_inbox_has_pages_and_news_waits_for_a_click(world, rules, look, monkeypatch):
-    monkeypatch.setattr(inbox, "PAGE", 2)
+    monkeypatch.setattr(inbox, "PAGE_SIZE", 2)
     page = look()
     page.get_by_role("button", name="Next").click()
     expect(current(page)).to_contain_text("Use ruff.")

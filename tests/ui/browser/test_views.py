@@ -1,9 +1,16 @@
 """The library, a memory, activity and health: what they show, and that each can be used by everyone."""
 
+from datetime import date
+
 import pytest
 
+from skillmem.lifecycle.evidence import DAY
+from skillmem.memory import RECAP, Origin, Provenance
 from skillmem.ui.routes import library
-from tests.support.ui import expect, furnish
+from skillmem.write import changes
+from skillmem.write.author import Author
+from tests.support.ui import expect, furnish, press
+from tests.support.world import OWNER
 
 pytestmark = pytest.mark.browser
 
@@ -40,7 +47,7 @@ def test_the_library_is_searched_as_you_type_and_filtered(world, look):
 
 
 def test_a_long_list_shows_more(world, look, monkeypatch):
-    monkeypatch.setattr(library, "PAGE", 2)
+    monkeypatch.setattr(library, "PAGE_SIZE", 2)
     for tool in ("ruff", "pnpm", "just"):
         world.add(tool, f"Use {tool}.")
     page = look("library")
@@ -70,6 +77,13 @@ def test_a_tried_prompt_shows_exactly_what_the_hook_gives(world, look):
     page.keyboard.press("Enter")
     world.context("SessionStart", "talk", source="startup")
     assert page.locator(".context").text_content() == world.prompt(prompt, "talk")
+    verdicts = page.get_by_role("table", name="The nearest memories")
+    expect(verdicts).not_to_contain_text("Score")
+    verdicts.get_by_role("link", name="Unblock a stuck migration").click()
+    expect(page.locator(".trail")).to_be_visible()
+    page.go_back()
+    expect(page.get_by_role("textbox", name="Prompt")).to_have_value(prompt)
+    expect(verdicts).to_be_visible()
 
 
 def test_health_has_doctors_table_and_a_log_to_search(world, look):
@@ -77,8 +91,48 @@ def test_health_has_doctors_table_and_a_log_to_search(world, look):
     page = look("health")
     expect(page.get_by_role("table", name="Checks")).to_contain_text("integrity")
     expect(page.get_by_role("table", name="Agents")).to_contain_text("Codex")
-    page.get_by_role("searchbox").fill("half to even")
-    expect(page.get_by_role("table", name="Audit log").get_by_role("link")).to_have_text(["rounding"])
+    page.get_by_role("searchbox").fill("invoices even")
+    links = page.get_by_role("table", name="Audit log").get_by_role("link")
+    expect(links).to_have_text(["rounding"])
+    links.scroll_into_view_if_needed()
+    scrolled = page.evaluate("() => scrollY")
+    links.click()
+    expect(page.locator(".trail")).to_be_visible()
+    page.go_back()
+    expect(page.get_by_role("searchbox")).to_have_value("invoices even")
+    assert scrolled > 0
+    page.wait_for_function("(top) => scrollY === top", arg=scrolled)
+
+
+def test_the_library_finds_recaps_dates_patterns_and_rules_that_do_not_fit(world, look):
+    talk = "We renamed a button. " * 200 + "The walrus cache was stale. " + "We fixed a typo. " * 200
+    world.add("talk", talk, title="A long day", author=Author(Provenance(Origin.DERIVED, source=RECAP)))
+    world.now += 3 * DAY
+    world.rule("push", "Open a pull request.", deny=("git push * main",))
+    world.rule("long", "Test it. " * 2000, title="A long rule")
+    changes.retire(world.workspace(), world.add("old", "The walrus is gone."), OWNER)
+    page = look()
+    page.get_by_role("link", name="1 rule does not fit").click()
+    expect(titles(page)).to_have_text(["A long rule"])
+    page.get_by_label("Only").select_option("deny")
+    expect(page.locator(".memories .token")).to_have_text(["git push * main"])
+    page.get_by_label("Only").select_option("")
+    page.get_by_label("To", exact=True).fill(date.fromtimestamp(world.now - DAY).isoformat())
+    expect(titles(page)).to_have_text(["A long day"])
+    page.get_by_label("To", exact=True).fill("")
+    page.get_by_role("searchbox").fill("walrus")
+    expect(page.get_by_role("link", name="1 retired or superseded memory matches")).to_be_visible()
+    titles(page).click()
+    expect(page.locator(".text b")).to_have_text(["walrus"])
+
+
+def test_g_is_forgotten_after_a_moment_and_w_shows_this_week(world, look):
+    world.add("rounding", "Invoices round half to even.")
+    page = look()
+    press(page, "g")
+    page.clock.set_fixed_time(page.evaluate("() => Date.now() / 1000 + 5"))
+    press(page, "w")
+    expect(page.locator(".detail")).to_contain_text("Saved by an agent this week")
 
 
 def test_each_empty_view_says_what_to_run(look):

@@ -1,11 +1,9 @@
-from collections import Counter
-
 import click
 
 from skillmem.cli.context import CliContext
 from skillmem.cli.options import items, json_option, kinds, text
-from skillmem.cli.output import counted, print_json
-from skillmem.cli.reviewing import ReviewSession, Stop
+from skillmem.cli.output import print_json
+from skillmem.cli.reviewing import ReviewSession
 from skillmem.review import queue
 from skillmem.store.activity import Activity
 
@@ -30,16 +28,10 @@ def command(shell: CliContext, types: tuple[str, ...] | None, source: str | None
     if as_json:
         print_json({"count": len(waiting), "items": [item.as_json(workspace, uses) for item in waiting]})
         return
-    sitting, outcomes = ReviewSession(shell, shell.owner), Counter[str]()
-    for number, item in enumerate(waiting, 1):
-        given = (
-            f", given to agents {counted(uses[item.memory.id], 'time')}"
-            if item.memory and item.memory.id in uses
-            else ""
-        )
-        try:
-            outcomes[sitting.decide(item, f"\n[{number}/{len(waiting)}] {item.reason.wording}{given}")] += 1
-        except Stop:
-            break
-    summary = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items() if outcome)
-    click.echo(f"\n{summary or 'Nothing was decided'}." if waiting else "Nothing waits.")
+    session = ReviewSession(shell, shell.owner, uses)
+    if not waiting:
+        click.echo("Nothing waits.")
+    session.run(waiting, offer_week=not asked)
+    summary = ", ".join(f"{count} {outcome}" for outcome, count in session.outcomes.items() if count)
+    if waiting or summary:
+        click.echo(f"\n{summary or 'Nothing was decided'}.")

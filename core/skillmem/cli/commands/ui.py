@@ -22,6 +22,7 @@ def command(shell: CliContext, port: int, no_open: bool, as_json: bool) -> None:
     from skillmem.ui.context import Site
     from skillmem.ui.server import WebServer
 
+    shell.require_named_store()
     owner = shell.owner if shell.is_owner else None
     site = Site(shell.home, shell.env, shell.folder, owner=owner, for_agent=shell.for_agent, clock=shell.clock)
     with WebServer(site, port) as server, suppress(KeyboardInterrupt):

@@ -1,1 +1,1 @@
-"""What each of the page's requests does. A route takes a `Visit` and its `Arguments`, and returns JSON."""
+"""What each of the page's requests does. A route takes a `RequestContext` and its `Arguments`, and returns JSON."""

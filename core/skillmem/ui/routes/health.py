@@ -10,8 +10,8 @@ from skillmem.ui import previews
 from skillmem.ui.arguments import Arguments
 from skillmem.ui.context import RequestContext, Site
 
-PAGE = 50
-_MOST_ENTRIES = 5000
+PAGE_SIZE = 50
+_MAX_ENTRIES = 5000
 #: The details that are our own fixed words.
 _NOTES = ("route", "outcome", "change", "judge", "firewall_fault")
 
@@ -20,38 +20,38 @@ def doctor(site: Site) -> Json:
     checks = examine(site.home, site.env, site.folder, for_agent=site.for_agent)
     agents = doctor_agents.rows(site.home, site.env)
     return {
-        "checks": [{name: visible(text) for name, text in check._asdict().items()} for check in checks],
+        "checks": [dict(zip(("name", "level", "detail", "fix"), map(visible, check), strict=True)) for check in checks],
         "agents": [
             {name: getattr(row, name) for name in ("title", "found", "wired", "approved", "last_recall", "broken")}
             | {
                 "remarks": [visible(text) for text in (*row.problems, row.last_error) if text],
-                "cure": visible(row.cure),
+                "fix": visible(row.cure),
             }
             for row in agents
         ],
     }
 
 
-def log(visit: RequestContext, arguments: Arguments) -> Json:
+def log(request: RequestContext, arguments: Arguments) -> Json:
     """Newest first. With `q`, when and how that text got in."""
-    limit = min(arguments.number("limit", PAGE), _MOST_ENTRIES)
-    events = audit.events(visit.workspace, arguments.text("q").strip() or None, tail=limit + 1)[::-1]
-    shown = [event for event in events[:limit] if event.memory is None or visit.reaches(event.memory.scope)]
+    limit = min(arguments.number("limit", PAGE_SIZE), _MAX_ENTRIES)
+    events = audit.events(request.workspace, arguments.text("q").strip() or None, tail=limit + 1)[::-1]
+    shown = [event for event in events[:limit] if event.memory is None or request.reaches(event.memory.scope)]
     return {
-        "items": [_entry(visit, event) for event in shown],
-        "more": limit < min(len(events), _MOST_ENTRIES),
+        "items": [_entry(request, event) for event in shown],
+        "more": limit < min(len(events), _MAX_ENTRIES),
         "limit": limit,
     }
 
 
-def _entry(visit: RequestContext, event: AuditEvent) -> Json:
+def _entry(request: RequestContext, event: AuditEvent) -> Json:
     entry, details = event.entry, event.entry.details
     return {
         "seq": entry.seq,
         "at": entry.at,
         "event": entry.event,
         "origin": entry.origin,
-        "agent": visit.presenter.agent(event.writer.get("agent", "")),
+        "agent": request.presenter.agent(event.writer.get("agent", "")),
         "memory": event.memory and previews.link(event.memory),
         "held": event.held_id,
         "digest": entry.digest,

@@ -10,52 +10,61 @@ from skillmem.ui import listing, previews
 from skillmem.ui.arguments import Arguments
 from skillmem.ui.context import RequestContext
 from skillmem.ui.listing import Filters, Trust
-from skillmem.ui.size_limits import portion
+from skillmem.ui.size_limits import take_within_limits
 
-PAGE = 50
+PAGE_SIZE = 50
 
 
 class InboxTab(StrEnum):
     WAITING = "waiting"
+    WEEK = "week"
     UNAPPROVED = "unapproved"
 
 
-def show(visit: RequestContext, arguments: Arguments) -> Json:
-    tray, offset = arguments.choice("tray", InboxTab, InboxTab.WAITING), arguments.number("offset", 0)
-    with Activity(visit.store) as activity:
+def show(request: RequestContext, arguments: Arguments) -> Json:
+    tab, offset = arguments.choice("tab", InboxTab, InboxTab.WAITING), arguments.number("offset", 0)
+    with Activity(request.store) as activity:
         uses = activity.counts()
-    waiting = _waiting(visit, uses)
-    counts, items = {InboxTab.WAITING: len(waiting)}, waiting[offset : offset + PAGE]
-    # Counting the unapproved means checking every signature, which would slow each step through the queue.
-    if tray is InboxTab.UNAPPROVED or not waiting:
-        unapproved = listing.listing(visit, Filters(trust=Trust.UNAPPROVED), offset, PAGE)
+    lists = {InboxTab.WAITING: _in_reach(request, queue.waiting(request.workspace, uses))}
+    # Counting the other tabs means checking every signature, which would slow each step through the queue.
+    count_all = not lists[InboxTab.WAITING]
+    if tab is InboxTab.WEEK or count_all:
+        lists[InboxTab.WEEK] = _in_reach(request, queue.recent(request.workspace))
+    counts = {name: len(found) for name, found in lists.items()}
+    items = lists.get(tab, [])[offset : offset + PAGE_SIZE]
+    if tab is InboxTab.UNAPPROVED or count_all:
+        unapproved = listing.newest(request, Filters(trust=Trust.UNAPPROVED), offset, PAGE_SIZE)
         counts[InboxTab.UNAPPROVED] = unapproved.total
-        if tray is InboxTab.UNAPPROVED:
+        if tab is InboxTab.UNAPPROVED:
             items = [Item(Reason.ASKED, memory) for memory in unapproved.memories]
-    return {"counts": counts, "page": PAGE, "items": portion(_item(visit, item, uses) for item in items)}
+    conflicts = queue.in_conflict(request.workspace)
+    shown = take_within_limits(_item(request, item, uses, conflicts) for item in items)
+    return {"counts": counts, "page": PAGE_SIZE, "items": shown}
 
 
-def count(visit: RequestContext, arguments: Arguments) -> Json:
-    return {"waiting": len(_waiting(visit, {}))}
+def count(request: RequestContext, arguments: Arguments) -> Json:
+    return {"waiting": len(_in_reach(request, queue.waiting(request.workspace, {})))}
 
 
-def _waiting(visit: RequestContext, uses: dict[int, int]) -> list[Item]:
+def _in_reach(request: RequestContext, items: list[Item]) -> list[Item]:
     def in_reach(item: Item) -> bool:
         parts = (item.memory, item.other, item.held, item.proposal and item.proposal.content)
-        return all(visit.reaches(part.scope) for part in parts if part)
+        return all(request.reaches(part.scope) for part in parts if part)
 
-    return list(filter(in_reach, queue.waiting(visit.workspace, uses)))
+    return list(filter(in_reach, items))
 
 
-def _item(visit: RequestContext, item: Item, uses: dict[int, int]) -> Json:
-    memory = item.memory
+def _item(request: RequestContext, item: Item, uses: dict[int, int], conflicts: set[int]) -> Json:
+    memory, other = item.memory, item.other
     return {
-        "key": ":".join(str(part.id) if part else "" for part in (memory, item.proposal, item.other, item.held)),
+        "key": ":".join(str(part.id) if part else "" for part in (memory, item.proposal, other, item.held)),
         "reason": item.reason,
         "wording": item.reason.wording,
         "injected": uses.get(memory.id, 0) if memory else 0,
-        "memory": memory and previews.memory(visit, memory),
-        "other": item.other and previews.memory(visit, item.other),
-        "proposal": memory and item.proposal and previews.proposal(visit, item.proposal, memory),
-        "held": item.held and previews.held(visit, item.held),
+        "in_conflict": memory is not None and memory.id in conflicts,
+        "memory": memory and previews.memory(request, memory),
+        "other": other and previews.memory(request, other),
+        "merged": previews.merged(request, other, memory) if memory and other and request.site.owned else None,
+        "proposal": memory and item.proposal and previews.proposal(request, item.proposal, memory),
+        "held": item.held and previews.held(request, item.held),
     }

@@ -7,6 +7,7 @@ from skillmem.lifecycle import evidence
 from skillmem.lifecycle.evidence import DAY
 from skillmem.lifecycle.strength import CEILING, standing
 from skillmem.memory import Memory
+from skillmem.recall.passages import excerpt
 from skillmem.render.json_views import Json
 from skillmem.store.memories import Version
 from skillmem.trust.frame import safe_slug
@@ -14,52 +15,64 @@ from skillmem.ui import previews
 from skillmem.ui.arguments import Arguments
 from skillmem.ui.context import RequestContext
 from skillmem.ui.routes.activity import in_reach, injection
-from skillmem.ui.size_limits import portion
+from skillmem.ui.size_limits import take_within_limits
 
 _SAMPLES = 60
-_MOST_EVENTS = 100
-_MOST_VERSIONS = 30
-_MOST_INJECTIONS = 50
+_MATCH_CHARS = 800
+_MAX_EVENTS = 100
+_MAX_VERSIONS = 30
+_MAX_INJECTIONS = 50
 
 
-def show(visit: RequestContext, arguments: Arguments) -> Json:
-    memory = visit.memory(arguments.number("id"))
-    successor = visit.store.memories.get(memory.superseded_by) if memory.superseded_by else None
+def show(request: RequestContext, arguments: Arguments) -> Json:
+    memory = request.memory(arguments.number("id"))
+    successor = request.store.memories.get(memory.superseded_by) if memory.superseded_by else None
     # A memory that was moved does not bring along the texts of a project that is out of reach.
-    earlier = [version for version in visit.store.memories.history(memory) if visit.reaches(version.content.scope)]
+    earlier = [version for version in request.store.memories.history(memory) if request.reaches(version.content.scope)]
     return {
-        "memory": previews.memory(visit, memory),
-        "successor": previews.link(successor) if successor and visit.shows(successor) else None,
-        "history": _history(visit, memory, earlier),
-        "strength": _strength(visit, memory),
-        "trail": _trail(visit, memory, earlier),
+        "memory": previews.memory(request, memory),
+        "match": _match(request, memory, arguments.text("q")),
+        "proposals": [proposal.id for proposal in request.store.proposals.waiting(memory)],
+        "successor": previews.link(successor) if successor and request.shows(successor) else None,
+        "history": _history(request, memory, earlier),
+        "strength": _strength(request, memory),
+        "trail": _trail(request, memory, earlier),
     }
 
 
-def _history(visit: RequestContext, memory: Memory, earlier: list[Version]) -> list[Json]:
+def _match(request: RequestContext, memory: Memory, query: str) -> Json | None:
+    """Return the part of a long text, such as a recap, that matches *query*."""
+    if not query.strip() or len(memory.body) <= _MATCH_CHARS:
+        return None
+    presenter = request.presenter
+    return {"words": presenter.words_to_mark(query), "text": presenter.passage(excerpt(memory, query, _MATCH_CHARS))}
+
+
+def _history(request: RequestContext, memory: Memory, earlier: list[Version]) -> list[Json]:
     """The latest changes, newest first."""
     present = Version(memory.version, memory.content, memory.provenance, memory.updated_at, 0, "")
-    return portion(
+    return take_within_limits(
         {
             "version": new.number,
             "at": old.replaced_at,
-            "reason": visit.presenter.words(old.reason),
-            "provenance": visit.presenter.provenance(new.provenance),
-            "difference": visit.presenter.difference(old.content, new.content),
+            "reason": request.presenter.words(old.reason),
+            "by": old.replaced_by,
+            "provenance": request.presenter.provenance(new.provenance),
+            "difference": request.presenter.difference(old.content, new.content),
         }
-        for old, new in list(pairwise([*earlier, present]))[::-1][:_MOST_VERSIONS]
+        for old, new in list(pairwise([*earlier, present]))[::-1][:_MAX_VERSIONS]
     )
 
 
-def _strength(visit: RequestContext, memory: Memory) -> Json:
+def _strength(request: RequestContext, memory: Memory) -> Json:
     """Evenly spaced samples, and one on either side of each piece of evidence."""
-    now, approved = visit.store.now(), visit.workspace.approved(memory)
+    now, approved = request.store.now(), request.workspace.approved(memory)
     start = min(memory.created_at, now - DAY)
-    seen = [item for item in evidence.about(visit.store, memory) if start <= item.at <= now][-_MOST_EVENTS:]
+    seen = [item for item in evidence.about(request.store, memory) if start <= item.at <= now][-_MAX_EVENTS:]
     born = min(memory.created_at, now)
     times = {born + (now - born) * step // _SAMPLES for step in range(_SAMPLES + 1)}
     times |= {max(born, item.at - before) for item in seen for before in (0, 1)}
-    values = {at: standing(visit.store, memory, approved=approved, at=at).strength for at in sorted(times)}
+    values = {at: standing(request.store, memory, approved=approved, at=at).strength for at in sorted(times)}
     return {
         "from": start,
         "until": now,
@@ -69,26 +82,27 @@ def _strength(visit: RequestContext, memory: Memory) -> Json:
     }
 
 
-def _trail(visit: RequestContext, memory: Memory, earlier: list[Version]) -> Json:
-    found, presenter = trail(visit.workspace, memory), visit.presenter
+def _trail(request: RequestContext, memory: Memory, earlier: list[Version]) -> Json:
+    found, presenter = trail(request.workspace, memory), request.presenter
     numbers = {memory.version, *(version.number for version in earlier)}
     writings = [
-        {"at": at, "event": "written", "version": number, "provenance": presenter.provenance(source)}
-        for number, at, source, _ in reversed(found.writings)
+        {"at": at, "event": "written", "version": number, "by": by, "provenance": presenter.provenance(source)}
+        for number, at, source, by in reversed(found.writings)
         if number in numbers
     ]
-    # Within one second, an edit ends the old approval, and a new one can only follow it.
+    # Within one second: an approval ends, the memory is removed, a text is written, and that is approved.
     ends = [{"at": each.at, "event": each.event} for each in found.decisions if each.event != "approved"]
+    removals = [{"at": at, "event": event, "by": by} for at, event, by in found.removals]
     approvals = [{"at": each.at, "event": each.event} for each in found.decisions if each.event == "approved"]
-    steps: list[Json] = [*ends, *writings, *approvals]
-    given = [each for each in found.injections if in_reach(visit, each)]
+    steps: list[Json] = [*ends, *removals, *writings, *approvals]
+    given = [each for each in found.injections if in_reach(request, each)]
     return {
-        "steps": sorted(steps, key=lambda step: step["at"])[-_MOST_EVENTS:],
+        "steps": sorted(steps, key=lambda step: step["at"])[-_MAX_EVENTS:],
         "indirect": [
             {"address": presenter.words(address), "through": safe_slug(through)}
-            for address, through in found.sources[:_MOST_EVENTS]
+            for address, through in found.sources[:_MAX_EVENTS]
             if through
         ],
         "injected": len(given),
-        "injections": [injection(visit, each) for each in given[:_MOST_INJECTIONS]],
+        "injections": [injection(request, each) for each in given[:_MAX_INJECTIONS]],
     }

@@ -17,6 +17,8 @@ const TONES = { MEDIUM: "warn", HIGH: "bad", CRITICAL: "bad" };
 const SIGNS = { "+": ["added", "Added: "], "-": ["removed", "Removed: "], " ": ["same", ""], "…": ["gap", ""] };
 
 export const plain = (runs) => runs.map((run) => run.text).join("");
+/** Any other finding only says that the text could not be checked. */
+export const isWarning = ({ severity }) => severity in TONES;
 export const asks = (proposal) => ASKS[proposal.change];
 
 export function marked(runs) {
@@ -90,6 +92,8 @@ function coverage(content) {
     ["Tags", list(content.tags)],
     ["Topics", list(content.topics)],
     ["Files", list(content.files)],
+    ["Blocks commands", list(content.deny)],
+    ["Blocks edits to", list(content.deny_edit)],
     ["Side files", list(sideFiles)],
     ["Expires", content.expires_at !== null && moment(content.expires_at)],
   ];
@@ -117,6 +121,7 @@ const digest = (shown) => ["Digest", h("code", { title: shown.digest }, shown.di
 export function labels(memory) {
   return [
     trustBadge(memory.approved),
+    memory.recap && badge("recap", "info"),
     memory.pinned && badge("pinned"),
     memory.stage === "stale" && badge("stale"),
     memory.notes.map((note) => badge(note, "warn")),
@@ -133,7 +138,12 @@ export function memoryExhibit(memory, { titled = true } = {}) {
     titled && head(memory, memoryLink(memory), labels(memory)),
     findings(memory.findings),
     text(memory.body),
-    details([...coverage(memory), ...origin(memory.provenance, memory.updated_at), digest(memory)]),
+    details([
+      ...coverage(memory),
+      ["Approved by", memory.approver],
+      ...origin(memory.provenance, memory.updated_at),
+      digest(memory),
+    ]),
   );
 }
 
@@ -145,6 +155,7 @@ export function proposalExhibit(proposal, memory) {
     "div.exhibit",
     head(memory, memoryLink(memory), labels(memory)),
     h("p.request", `A request to ${asks(proposal).toLowerCase()} this memory. It stays as it is until you accept.`),
+    proposal.saved_already && h("p.request", "The new text is saved already, unapproved. Reject removes it too."),
     content && [findings(content.findings), difference(proposal.difference), h("h4", "It would then read")],
     content && site.owner && plain(content.title) !== plain(memory.title) && h("p.title", marked(content.title)),
     text((content ?? memory).body),
@@ -157,13 +168,17 @@ export function heldExhibit(held) {
   const shown = content ?? call;
   const name = h("span.slug", content?.slug ?? held.id);
   const unseen = held.held_for.filter(
-    ({ rule, severity }) => severity in TONES && !shown.findings.some((each) => each.rule === rule),
+    (reason) => isWarning(reason) && !shown.findings.some((each) => each.rule === reason.rule),
   );
   return h(
     "div.exhibit",
     content ? head(content, name, badge("held", "bad")) : h("div", h("h3.title", "A call that the gateway held")),
     findings([...shown.findings, ...unseen]),
     text(shown.body),
+    held.displaced.map((old) => [
+      h("h4", "It would replace ", old.approved && "the approved ", memoryLink(old)),
+      difference(old.difference),
+    ]),
     details([
       ...(content
         ? [...coverage(content), ...origin(held.provenance, held.created_at)]

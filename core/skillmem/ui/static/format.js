@@ -25,4 +25,5 @@ export const MOMENTS = {
   file: "for a file",
   command: "for a command",
   error: "for a failed command",
+  tool: "when it asked, through MCP",
 };

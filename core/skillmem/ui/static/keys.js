@@ -5,6 +5,7 @@ import { h } from "./dom.js";
 
 const OFF = "keys-off";
 const VIEWS = { i: "inbox", l: "library", a: "activity", h: "health" };
+const GO_MILLISECONDS = 1500;
 /** A key that is held down may move, and never decides. */
 const REPEATING = new Set(["j", "k"]);
 const HELP = {
@@ -14,6 +15,8 @@ const HELP = {
     ["g a", "Activity"],
     ["g h", "Health"],
     ["/", "Search the library"],
+    ["n", "Add a rule"],
+    ["u", "Undo the last Reject, Retire or Drop"],
     ["j k", "Next and previous in a list"],
   ],
   Inbox: [
@@ -21,13 +24,16 @@ const HELP = {
     ["e", "Edit"],
     ["r", "Reject, or drop a held write"],
     ["s", "Release a held write, unapproved"],
+    ["A", "Release a held write and approve it"],
+    ["w", "What agents saved this week"],
     ["1 2 m b", "Of two: keep one, merge, keep both"],
     ["x *", "Select this one, or all; then a or r"],
   ],
 };
 
 let handler = () => undefined;
-let going = false;
+/** Until when a key names a view, after `g`. */
+let goingUntil = 0;
 
 /** *lookup* gives the view's action for a key, if it has one. */
 export function useKeys(lookup) {
@@ -49,9 +55,9 @@ export function showHelp() {
 }
 
 function action(key) {
-  const wasGoing = going;
-  going = key === "g";
-  if (wasGoing) return VIEWS[key] && (() => (location.hash = `#/${VIEWS[key]}`));
+  const going = Date.now() < goingUntil;
+  goingUntil = key === "g" ? Date.now() + GO_MILLISECONDS : 0;
+  if (going) return VIEWS[key] && (() => (location.hash = `#/${VIEWS[key]}`));
   if (key === "?") return showHelp;
   return handler(key) ?? (key === "/" ? () => (location.hash = "#/library") : undefined);
 }

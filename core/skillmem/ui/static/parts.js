@@ -8,6 +8,7 @@ export const prose = (text) => text.split("`").map((piece, index) => (index % 2 
 export const badge = (text, tone = "plain") => h(`span.badge.${tone}`, text);
 export const trustBadge = (approved) => (approved ? badge("approved", "good") : badge("unapproved", "warn"));
 export const memoryLink = ({ id, slug }) => h("a.slug", { href: `#/memory/${id}` }, slug);
+export const titleLink = ({ id, title }) => h("a", { href: `#/memory/${id}` }, title);
 export const empty = (title, advice, ...more) => h("div.empty", h("p.lead", title), h("p", prose(advice)), more);
 export const problem = (error) => h("p.problem", { role: "alert" }, prose(error.message));
 export const loading = (text = "Loading…") => h("p.loading", text);
@@ -33,6 +34,10 @@ export function select(label, name, options, chosen) {
   const id = `choice-${name}`;
   return h("div.field", h("label", { for: id }, label), h("select", { id, name }, items));
 }
+
+export const input = (label, name, attributes) => h("label.field", label, h("input", { name, ...attributes }));
+export const checkbox = (label, name, checked) =>
+  h("label.check", h("input", { type: "checkbox", name, checked }), label);
 
 /** A column whose name starts with # holds numbers. A table may have to scroll, so it can take the focus. */
 export function table(caption, columns, rows) {
@@ -68,13 +73,22 @@ export function debounced(act, milliseconds) {
   };
 }
 
+const TOAST_MILLISECONDS = { short: 4000, long: 15_000 };
 let fading;
 
-export function toast(text, failed = false) {
+/** *action* is a button to show beside the text. */
+export function toast(text, { failed = false, action } = {}) {
   const box = document.getElementById("toast");
-  fill(box, h(failed ? "p.failed" : "p", prose(text)));
+  fill(box, h(failed ? "p.failed" : "p", h("span", prose(text)), action));
   clearTimeout(fading);
-  fading = setTimeout(() => fill(box), failed ? 12_000 : 4000);
+  fading = setTimeout(() => fill(box), TOAST_MILLISECONDS[failed || action || text.length > 100 ? "long" : "short"]);
+}
+
+/** *text* with each of *words* marked. */
+export function withWords(text, words) {
+  if (!words.length) return text;
+  const pattern = words.map((word) => word.replace(/[$()*+.?[\\\]^{|}]/g, "\\$&")).join("|");
+  return text.split(new RegExp(`(${pattern})`, "i")).map((piece, index) => (index % 2 ? h("b", piece) : piece));
 }
 
 /** For a screen reader alone. */

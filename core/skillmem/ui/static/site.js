@@ -10,6 +10,7 @@ let counted;
 export async function refreshSite() {
   Object.assign(site, await get("overview"));
   site.clockOffset = site.now - Date.now() / 1000;
+  document.getElementById("add").hidden = !site.writable;
   const banner = document.getElementById("banner");
   const text = bannerText();
   banner.hidden = !text;
@@ -36,6 +37,13 @@ function bannerText() {
     return `Read-only: this page was started without a terminal, so it frames unapproved text. ${decide}`;
   if (!site.writable) return "Read-only: `SKILLMEM_READONLY` or the setting `store.readonly` is on.";
   return site.paused ? "Memory is paused here, so agents are given nothing. `skillmem resume` ends the pause." : "";
+}
+
+/** Where a memory can be saved, as options of a `select`. The page's own project comes first. */
+export function scopeOptions() {
+  const projects = site.projects.map(({ id, name }) => [id, name]);
+  const here = site.new_project ? [[".", "This folder's project"]] : projects.filter(([id]) => id === site.here);
+  return [...here, ["global", "Every project"], ...projects.filter(([id]) => id !== site.here)];
 }
 
 export const agentName = (label) => (Object.hasOwn(site.agents, label) ? site.agents[label] : label);

@@ -13,8 +13,10 @@ import {
   into,
   loading,
   memoryLink,
+  prose,
   select,
   table,
+  titleLink,
   trustBadge,
 } from "../parts.js";
 import { barPlot } from "../plot.js";
@@ -27,26 +29,29 @@ const MEASURES = {
   tokens: ["Token cost", "estimated, at four characters a token"],
 };
 
-export function activity(box) {
+export async function activity(box, { kept }) {
   const period = select(
     "Period",
     "days",
     ["7", "30", "90"].map((days) => [days, `Last ${days} days`]),
-    "30",
+    kept.days ?? "30",
   );
-  const agent = select("Given to", "given", [["", "Any agent"], ...Object.entries(site.agents)], "");
+  const agent = select("Given to", "given", [["", "Any agent"], ...Object.entries(site.agents)], kept.agent);
+  const chosen = (field) => field.querySelector("select").value;
   const [plots, tables, given] = [h("div.tiles", loading()), h("div.stack"), h("div", loading())];
   const [getFigures, getGiven] = [latest(), latest()];
 
   const showFigures = () =>
     into(plots, async () => {
-      const figures = await getFigures("stats", { days: period.querySelector("select").value });
+      const figures = await getFigures("stats", { days: chosen(period) });
       fill(tables, figures.total.recalls > 0 && tallies(figures));
       return Object.keys(MEASURES).map((measure) => tile(figures, measure));
     });
   const showGiven = (limit) =>
     into(given, async () => {
-      const answer = await getGiven("activity", { agent: agent.querySelector("select").value, limit });
+      const wanted = { agent: chosen(agent), days: chosen(period), limit };
+      Object.assign(kept, wanted);
+      const answer = await getGiven("activity", wanted);
       return [
         calls(answer.calls),
         answer.more &&
@@ -57,12 +62,11 @@ export function activity(box) {
       ];
     });
 
-  period.addEventListener("change", showFigures);
+  period.addEventListener("change", () => Promise.all([showFigures(), showGiven(PAGE)]));
   agent.addEventListener("change", () => showGiven(PAGE));
   const recent = h("section.card", h("header", h("h2", "What agents were given"), agent), given);
-  fill(box, heading("Activity", period), plots, card("Try a prompt", trial()), h("div.columns", recent, tables));
-  showFigures();
-  showGiven(PAGE);
+  fill(box, heading("Activity", period), plots, card("Try a prompt", trial(kept)), h("div.columns", recent, tables));
+  await Promise.all([showFigures(), showGiven(kept.limit ?? PAGE)]);
 }
 
 function tile({ total, days }, measure) {
@@ -97,7 +101,7 @@ function tallies({ agents, memories }) {
 function calls(found) {
   if (!found.length) {
     return empty(
-      "Nothing was given yet",
+      "Nothing was given in this period",
       "Most prompts need no memory. If an agent should have had one, try the prompt above, or run `skillmem doctor`.",
     );
   }
@@ -119,7 +123,9 @@ function calls(found) {
   return h("ol.calls", found.map(call));
 }
 
-function trial() {
+/** The form is kept whole, with its outcome. */
+function trial(kept) {
+  if (kept.trial) return kept.trial;
   const outcome = h("div.outcome", { "aria-live": "polite" });
   const prompt = h("textarea", {
     name: "prompt",
@@ -151,17 +157,15 @@ function trial() {
       injected(await post("try", { ...Object.fromEntries(new FormData(form)), prompt: prompt.value })),
     );
   });
-  return [form, outcome];
+  return (kept.trial = [form, outcome]);
 }
 
 function injected({ context, briefing, paused, verdicts }) {
-  const verdict = (each) => [
-    h("span.slug", each.slug),
-    each.injected ? badge("injected", "good") : each.briefed ? badge("given at the start", "info") : badge("left out"),
-    each.score.toFixed(2),
-    each.strength.toFixed(2),
-    h("p", each.reason),
-  ];
+  const outcome = (each) => {
+    if (each.injected) return badge(each.pointer ? "title only" : "injected", "good");
+    return each.briefed ? badge("given at the start", "info") : badge("left out");
+  };
+  const verdict = (each) => [titleLink(each.memory), outcome(each), h("p", prose(each.reason))];
   const nothing = paused ? "memory is paused here" : `no ${briefing ? "further " : ""}memory is relevant enough`;
   return [
     h(
@@ -172,7 +176,7 @@ function injected({ context, briefing, paused, verdicts }) {
     ),
     context && h("div.text.context", context),
     verdicts.length > 0 &&
-      table("The nearest memories", ["Memory", "Verdict", "#Score", "#Strength", "Why"], verdicts.map(verdict)),
+      table("The nearest memories", ["Memory", "Verdict", "Why"], verdicts.map(verdict)),
     briefing &&
       h("details", h("summary", "Given before that, once, at the start of the conversation"), h("div.text", briefing)),
   ];

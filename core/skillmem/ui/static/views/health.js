@@ -10,10 +10,11 @@ const LEVELS = { ok: "good", warning: "warn", broken: "bad" };
 const EVENTS = { approved: "good", released: "warn", proposed: "info", held: "bad", suspended: "bad", gap: "bad" };
 const PAGE = 50;
 
-export function health(box) {
-  const [checks, log] = [h("div.stack"), h("div", loading())];
+export async function health(box, { kept }) {
+  const [checks, log] = [kept.checks ?? h("div.stack"), h("div", loading())];
   const search = h("input", {
     type: "search",
+    value: kept.q,
     maxlength: 1000,
     "aria-label": "Search the log",
     placeholder: "A slug, a hash, or words of a text",
@@ -24,7 +25,9 @@ export function health(box) {
     into(fill(checks, card("Doctor", loading("Checking everything…"))), async () => findings(await get("doctor")));
   const showLog = (limit) =>
     into(log, async () => {
-      const { items, more } = await getLog("log", { q: search.value, limit });
+      const wanted = { q: search.value, limit };
+      Object.assign(kept, wanted);
+      const { items, more } = await getLog("log", wanted);
       return [
         entries(items, search.value),
         more &&
@@ -35,6 +38,7 @@ export function health(box) {
       ];
     });
 
+  search.addEventListener("input", () => (kept.q = search.value));
   search.addEventListener(
     "input",
     debounced(() => showLog(PAGE), 400),
@@ -45,21 +49,22 @@ export function health(box) {
     checks,
     h("section.card", h("header", h("h2", "Audit log"), search), log),
   );
-  examine();
-  showLog(PAGE);
+  if (!kept.checks) examine();
+  kept.checks = checks;
+  await showLog(kept.limit ?? PAGE);
 }
 
 function findings({ checks, agents }) {
   const broken = checks.some((check) => check.level === "broken") || agents.some((agent) => agent.broken);
-  const advice = (lines, cure) => [lines.map((line) => h("p", prose(line))), cure && h("p.hint", prose(cure))];
+  const advice = (lines, fix) => [lines.map((line) => h("p", prose(line))), fix && h("p.hint", prose(fix))];
   const answer = (value) =>
     value === null ? h("span.answer.none.muted", "–") : h("span.answer", value ? "yes" : "no");
-  const check = ({ name, level, detail, cure }) => [name, badge(level, LEVELS[level]), advice([detail], cure)];
+  const check = ({ name, level, detail, fix }) => [name, badge(level, LEVELS[level]), advice([detail], fix)];
   const agent = (each) => [
     [each.title, " ", each.broken && badge("broken", "bad")],
     ...[each.found, each.wired, each.approved].map(answer),
     each.last_recall ? h("span.answer", ago(each.last_recall)) : answer(null),
-    advice(each.remarks, each.cure),
+    advice(each.remarks, each.fix),
   ];
   return [
     h(
@@ -84,7 +89,7 @@ function entries(items, searched) {
     h("time", moment(each.at)),
     badge(each.event, EVENTS[each.event]),
     each.memory ? memoryLink(each.memory) : h("span.slug", each.held),
-    agentName(each.agent) || each.origin,
+    agentName(each.agent) || (each.origin === "owner" ? "you" : each.origin),
     h("code", { title: each.digest }, each.digest.slice(0, 12)),
     h("p.muted", each.notes.join(", ")),
   ];

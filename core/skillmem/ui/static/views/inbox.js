@@ -7,29 +7,34 @@ import { announce, button, empty, heading, toast } from "../parts.js";
 import { refreshSite, showWaiting, site } from "../site.js";
 import { bulkAction, choices, exhibit, fingerprint, summary, title, together } from "./items.js";
 
-const TRAYS = { waiting: "Waiting", unapproved: "All unapproved" };
+const TABS = { waiting: "Waiting", week: "This week", unapproved: "All unapproved" };
 
-export async function inbox(box, { query }) {
-  const view = new Inbox(box, query.get("tray") === "unapproved" ? "unapproved" : "waiting");
+export async function inbox(box, { query, kept }) {
+  const tab = Object.hasOwn(TABS, query.get("tab")) ? query.get("tab") : "waiting";
+  const view = new Inbox(box, tab, kept.inbox);
+  kept.inbox = view;
   await view.load();
   return { keys: (key) => view.key(key), tick: () => view.tick() };
 }
 
 class Inbox {
-  /** Where each page up to this one starts. A page of very long texts is shorter than the others. */
-  starts = [0];
-  index = 0;
-  items = [];
-  /** The fingerprint of each selected item, by its key. */
-  selected = new Map();
   busy = false;
 
-  constructor(box, tray) {
-    this.tray = tray;
-    this.tabs = h("nav.tabs", { "aria-label": "Trays" });
+  /** *earlier* is the inbox as the reader left it. */
+  constructor(box, tab, earlier) {
+    this.tab = tab;
+    /** Where each page up to this one starts. A page of very long texts is shorter than the others. */
+    this.starts = earlier?.starts ?? [0];
+    this.index = earlier?.index ?? 0;
+    this.items = earlier?.items ?? [];
+    /** The selected items of every page, as they were shown, by their keys. */
+    this.selected = earlier?.selected ?? new Map();
+    this.listScroll = earlier?.listScroll ?? 0;
+    this.tabs = h("nav.tabs", { "aria-label": "Lists" });
     this.news = h("div.news", { role: "status" });
+    this.notice = h("div.notice");
     this.body = h("div");
-    fill(box, heading("Inbox", this.tabs, this.news), this.body);
+    fill(box, heading("Inbox", this.tabs, this.news), this.notice, this.body);
   }
 
   get offset() {
@@ -41,13 +46,13 @@ class Inbox {
   }
 
   get chosen() {
-    return this.items.filter((item) => this.selected.get(item.key) === fingerprint(item));
+    return [...this.selected.values()];
   }
 
   async load() {
     await refreshSite();
     this.journal = site.journal;
-    const { items, counts } = await get("inbox", { tray: this.tray, offset: this.offset });
+    const { items, counts } = await get("inbox", { tab: this.tab, offset: this.offset });
     if (!items.length && this.offset) {
       this.starts.pop();
       return this.load();
@@ -56,7 +61,21 @@ class Inbox {
     this.index = still >= 0 ? still : Math.max(0, Math.min(this.index, items.length - 1));
     Object.assign(this, { items, counts });
     showWaiting(counts.waiting);
+    this.deselectChanged();
     this.draw();
+    this.showLeftOut().catch(() => {}); // whatever the reader does next reports a server that has gone
+  }
+
+  deselectChanged() {
+    const changed = this.items.filter((item) => fingerprint(this.selected.get(item.key) ?? item) !== fingerprint(item));
+    for (const item of changed) this.selected.delete(item.key);
+    if (changed.length) toast(`No longer selected, because it changed: ${changed.map(title).join(", ")}`);
+  }
+
+  async showLeftOut() {
+    const { length } = (await get("rules/left-out")).ids;
+    const link = h("a", { href: "#/library?only=left-out" }, counted(length, "rule does", "rules do"), " not fit");
+    fill(this.notice, length > 0 && [link, " at the start of a conversation. Agents get them only when relevant."]);
   }
 
   async tick() {
@@ -79,12 +98,13 @@ class Inbox {
         this.focus();
       }
     } catch (error) {
-      toast(error.message, true);
+      toast(error.message, { failed: true });
     }
     this.busy = false;
   }
 
   key(key) {
+    if (key === "w") return () => (location.hash = "#/inbox?tab=week");
     if (!this.current) return undefined;
     const moves = { j: () => this.move(this.index + 1), k: () => this.move(this.index - 1) };
     if (!site.writable) return moves[key];
@@ -97,7 +117,7 @@ class Inbox {
     const { chosen } = this;
     if (!chosen.length) return choices(this.current);
     const bulk = (label, key, tone, verdict) => {
-      const count = chosen.filter((item) => bulkAction(item, verdict)).length;
+      const count = chosen.filter((item) => bulkAction(item, verdict, chosen)).length;
       const run = async () => {
         const results = await together(chosen, verdict);
         if (results) this.selected.clear();
@@ -131,10 +151,10 @@ class Inbox {
 
   /** Select *items*, or if they all are, none of them. */
   select(items) {
-    const all = items.every((item) => this.chosen.includes(item));
+    const all = items.every((item) => this.selected.has(item.key));
     for (const item of items) {
       if (all) this.selected.delete(item.key);
-      else this.selected.set(item.key, fingerprint(item));
+      else this.selected.set(item.key, item);
     }
     this.drawChoices();
     announce(`${this.chosen.length} selected`);
@@ -144,30 +164,32 @@ class Inbox {
     this.act(() => {
       if (forward) this.starts.push(this.offset + this.items.length);
       else this.starts.pop();
-      this.index = 0;
+      this.index = this.listScroll = 0;
       return true;
     });
   }
 
   draw() {
-    const tab = ([name, label]) => {
-      const link = { href: `#/inbox?tray=${name}`, "aria-current": name === this.tray && "true" };
+    const tabLink = ([name, label]) => {
+      const link = { href: `#/inbox?tab=${name}`, "aria-current": name === this.tab && "true" };
       return h("a", link, label, " ", h("span.muted", this.counts[name]?.toLocaleString()));
     };
-    fill(this.tabs, Object.entries(TRAYS).map(tab));
+    fill(this.tabs, Object.entries(TABS).map(tabLink));
     fill(this.news);
     if (!this.items.length) return fill(this.body, this.nothing());
     this.rows = this.items.map((item, index) => this.row(item, index));
     this.all = h("input", { type: "checkbox", onchange: () => this.select(this.items) });
     this.bar = h("div.actions");
     this.detail = h("section.card.detail", { "aria-label": "The current item" });
-    const list = h("section.card.queue", { "aria-label": "Items" }, this.listHead(), h("ul", this.rows));
+    const rows = h("ul", { onscroll: () => (this.listScroll = rows.scrollTop) }, this.rows);
+    const list = h("section.card.queue", { "aria-label": "Items" }, this.listHead(), rows);
     fill(this.body, h("div.inbox", list, this.detail));
+    rows.scrollTop = this.listScroll;
     this.drawCurrent();
   }
 
   listHead() {
-    const [last, total] = [this.offset + this.items.length, this.counts[this.tray]];
+    const [last, total] = [this.offset + this.items.length, this.counts[this.tab]];
     const range =
       total > this.items.length ? `${this.offset + 1}–${last} of ${total.toLocaleString()}` : counted(total, "item");
     return h(
@@ -212,10 +234,10 @@ class Inbox {
 
   drawChoices() {
     if (!site.writable) return;
-    const { chosen } = this;
-    this.rows.forEach((row, index) => (row.querySelector("input").checked = chosen.includes(this.items[index])));
-    this.all.checked = chosen.length === this.items.length;
-    this.all.indeterminate = chosen.length > 0 && !this.all.checked;
+    const ticks = this.items.map((item) => this.selected.has(item.key));
+    this.rows.forEach((row, index) => (row.querySelector("input").checked = ticks[index]));
+    this.all.checked = ticks.every(Boolean);
+    this.all.indeterminate = ticks.some(Boolean) && !this.all.checked;
     fill(
       this.bar,
       this.choices().map(({ label, run, ...style }) => button(label, () => this.act(run), style)),
@@ -224,13 +246,14 @@ class Inbox {
 
   nothing() {
     const others = this.counts.unapproved;
-    if (this.tray === "unapproved") return empty("Nothing is unapproved", "What agents save will be listed here.");
+    if (this.tab === "unapproved") return empty("Nothing is unapproved", "What agents save will be listed here.");
+    if (this.tab === "week") return empty("Nothing this week", "Agents saved nothing that you have not approved.");
     const advice =
       "Rules that agents save, changes they propose and writes that the firewall holds arrive here. " +
-      'To add a rule of your own, run `skillmem remember "Run the tests before each commit"`.';
+      'To add a rule of your own, use Add a rule, or run `skillmem remember "Run the tests before each commit"`.';
     const link = h(
       "a",
-      { href: "#/inbox?tray=unapproved" },
+      { href: "#/inbox?tab=unapproved" },
       `Go through ${counted(others, "unapproved memory", "unapproved memories")}`,
     );
     return empty("Nothing waits for you", advice, others > 0 && h("p", link));

@@ -1,12 +1,12 @@
 // One item of the inbox: what it is called, how it is shown, and what can be decided about it.
 
-import { decide, decision } from "../decide.js";
+import { approve, decide, decision, nearestRules, release, similarRules } from "../decide.js";
 import { ask } from "../dialog.js";
 import { h } from "../dom.js";
-import { edit } from "../editor.js";
-import { asks, heldExhibit, memoryExhibit, plain, proposalExhibit } from "../exhibit.js";
+import { edit, merge } from "../editor.js";
+import { asks, heldExhibit, isWarning, memoryExhibit, plain, proposalExhibit } from "../exhibit.js";
 import { capital, counted, kindName } from "../format.js";
-import { badge, facts } from "../parts.js";
+import { badge, facts, select } from "../parts.js";
 import { agentName } from "../site.js";
 
 const REASONS = { conflict: "Conflict", duplicate: "Look-alike", quarantine: "Held", helped: "Helped" };
@@ -14,14 +14,14 @@ const TONES = { conflict: "warn", quarantine: "bad", proposal: "info", helped: "
 
 const subject = (item) => item.memory ?? item.held.content;
 export const title = (item) => (subject(item) ? plain(subject(item).title) : "A call that the gateway held");
-/** Changes whenever any text that the item shows does. */
+/** Changes whenever a text or an approval that the item shows does. */
 export const fingerprint = (item) =>
-  [item.memory, item.other, item.proposal, item.held].map((part) => part?.digest).join();
+  [item.memory, item.other, item.proposal, item.held].map((part) => part && [part.digest, part.approved]).join();
 
 export function summary(item) {
   const source = (item.proposal ?? item.memory ?? item.held).provenance;
   const label = item.proposal ? asks(item.proposal) : (REASONS[item.reason] ?? capital(kindName(item.memory.kind)));
-  const flagged = !item.held && (item.proposal?.content ?? item.memory).findings.length > 0;
+  const flagged = !item.held && (item.proposal?.content ?? item.memory).findings.some(isWarning);
   return [
     h("span.title", title(item)),
     facts(
@@ -50,23 +50,46 @@ export function choices(item) {
     run: () => decide([decision(action, subjects)]),
   });
   const editing = { label: "Edit", key: "e", run: () => edit(item) };
+  const approving = () => approve(item, exhibit(item));
   if (held) {
-    const drop = { label: "Drop", key: "r", tone: "danger", run: () => together([item], "reject") };
-    if (held.content) return [choice("Release, unapproved", "s", "plain", "release"), drop];
-    return held.server ? [{ label: "Release to its server", key: "s", run: () => sendOn(held) }, drop] : [drop];
+    const drop = choice("Drop", "r", "danger", "drop");
+    if (held.server) return [{ label: "Release to its server", key: "s", run: () => sendOn(held) }, drop];
+    if (!held.content) return [drop];
+    return [
+      { label: "Save, unapproved", key: "s", run: () => decide([release(item)]) },
+      { label: "Save and approve", key: "A", run: approving },
+      held.hosts.length > 0 && { label: "Allow a host", key: "h", run: () => allowHost(held) },
+      drop,
+    ].filter(Boolean);
   }
   if (proposal) {
-    const accept = choice(proposal.content ? "Accept and approve" : "Accept", "a", "primary", "accept");
-    return [accept, ...(proposal.change === "edit" ? [editing] : []), choice("Reject", "r", "danger", "decline")];
+    return [
+      choice(proposal.content ? "Accept and approve" : "Accept", "a", "primary", "accept"),
+      proposal.change === "edit" && editing,
+      proposal.can_keep_both && choice("Keep both", "b", "plain", "keep-proposed"),
+      choice("Reject", "r", "danger", "decline"),
+    ].filter(Boolean);
   }
-  if (!other) return [choice("Approve", "a", "primary", "approve"), editing, choice("Reject", "r", "danger", "reject")];
-  const reversed = { memory: other, other: memory };
+  if (!other) {
+    const approval = { label: "Approve", key: "a", tone: "primary", run: approving };
+    return [approval, editing, choice("Reject", "r", "danger", "reject")];
+  }
   return [
     choice("Keep the newer", "1", "plain", "prefer"),
-    choice("Keep the older", "2", "plain", "prefer", reversed),
-    choice("Merge", "m", "plain", "merge", reversed),
+    choice("Keep the older", "2", "plain", "prefer", { memory: other, other: memory }),
+    { label: "Merge", key: "m", run: () => merge(item) },
     choice("Keep both", "b", "plain", "keep-both"),
   ];
+}
+
+async function allowHost(held) {
+  const hosts = held.hosts.map((host) => [host, host]);
+  const body = [
+    select("Host", "host", hosts),
+    h("p.hint", "From now on, in every project, the firewall takes this host for one of yours. This write stays held."),
+  ];
+  const answer = await ask({ title: "Allow a host?", body, confirm: "Allow", submit: (fields) => fields });
+  return answer && decide([decision("allow-host", { held }, answer)]);
 }
 
 async function sendOn(held) {
@@ -78,32 +101,44 @@ async function sendOn(held) {
   return agreed && decide([decision("release", { held })]);
 }
 
-/** What approving or rejecting in bulk means for *item*. A pair, and the release of a held write, are decided alone. */
-export function bulkAction(item, verdict) {
+/**
+ * What approving or rejecting in bulk means for *item*, one of *selection*.
+ * A pair is decided alone, and so are the approval of one of its sides and the release of a held write.
+ */
+export function bulkAction(item, verdict, selection) {
   if (item.other) return undefined;
-  const [approve, reject] = item.held
-    ? [undefined, "drop"]
-    : item.proposal
-      ? ["accept", "decline"]
-      : ["approve", "reject"];
-  return verdict === "approve" ? approve : reject;
+  if (verdict === "reject") return item.held ? "drop" : item.proposal ? "decline" : "reject";
+  if (item.held) return undefined;
+  if (item.proposal) return "accept";
+  const inPair = ({ memory, other }) => other && [memory.id, other.id].includes(item.memory.id);
+  return item.in_conflict || selection.some(inPair) ? undefined : "approve";
 }
 
 /** Show every text that *verdict* would cover, and ask once. */
 export async function together(items, verdict) {
-  const covered = items.filter((item) => bulkAction(item, verdict));
-  const dropped = covered.filter((item) => item.held).length;
-  if (!covered.length) return undefined;
-  const verb = dropped === covered.length ? "Drop" : capital(verdict);
+  const action = (item) => bulkAction(item, verdict, items);
+  const [covered, leftOut] = [items.filter(action), items.filter((item) => !action(item))];
+  const verb = covered.every((item) => item.held) ? "Drop" : capital(verdict);
+  const nearest = verdict === "approve" ? await nearestRules(covered) : [];
+  const why = (item) => (item.held ? "held" : item.other ? "a pair" : "one of a pair that is not settled");
+  const numbered = (item, index) =>
+    h(
+      "div.numbered",
+      covered.length > 1 && h("p.eyebrow", `${index + 1} of ${covered.length}`),
+      exhibit(item),
+      action(item) === "approve" && similarRules(nearest[index]),
+    );
   const body = [
-    covered.length < items.length &&
-      h("p", `Left out: ${counted(items.length - covered.length, "item")} to decide alone.`),
-    dropped > 0 && h("p", "A held write that is dropped is gone for good. The log keeps its hash."),
-    covered.map((item, index) =>
-      h("div.numbered", covered.length > 1 && h("p.eyebrow", `${index + 1} of ${covered.length}`), exhibit(item)),
-    ),
+    leftOut.length > 0 && [
+      h("p", `Left out: ${counted(leftOut.length, "item")} to decide alone.`),
+      h(
+        "ul.left-out",
+        leftOut.map((item) => h("li", title(item), h("span.muted", ` (${why(item)})`))),
+      ),
+    ],
+    covered.map(numbered),
   ];
   const question = { title: `${verb} ${counted(covered.length, "item")}?`, confirm: verb, body, wide: true };
   if (!(await ask({ ...question, tone: verdict === "approve" ? "primary" : "danger" }))) return undefined;
-  return decide(covered.map((item) => decision(bulkAction(item, verdict), item)));
+  return decide(covered.map((item) => decision(action(item), item)));
 }

@@ -1,14 +1,15 @@
 // One memory: its text, its strength over time, its trail and its history.
 
 import { get } from "../api.js";
-import { decide, decision } from "../decide.js";
+import { approve, decide, decision } from "../decide.js";
+import { ask } from "../dialog.js";
 import { fill, h } from "../dom.js";
 import { edit } from "../editor.js";
-import { addresses, difference, isYours, labels, marked, memoryExhibit } from "../exhibit.js";
+import { addresses, difference, isYours, labels, marked, memoryExhibit, plain } from "../exhibit.js";
 import { MOMENTS, ago, counted, day, kindName, moment } from "../format.js";
-import { badge, button, card, facts, heading, memoryLink, toast } from "../parts.js";
+import { badge, button, card, facts, heading, memoryLink, select, toast, withWords } from "../parts.js";
 import { linePlot } from "../plot.js";
-import { agentName, refreshSite, refreshWaiting, site } from "../site.js";
+import { agentName, refreshSite, refreshWaiting, scopeOptions, site } from "../site.js";
 
 const SIGNS = {
   fixed: ["good", "A failed command passed"],
@@ -25,9 +26,19 @@ const DECISIONS = {
   approved: ["good", "Approved"],
   withdrawn: ["plain", "Approval ended"],
   suspended: ["warn", "Moved to quarantine"],
+  retired: ["warn", "Retired"],
+  superseded: ["warn", "Superseded"],
 };
+const RENEWALS = [
+  ["30", "In 30 days"],
+  ["90", "In 90 days"],
+  ["365", "In a year"],
+  ["", "Never"],
+];
+const ACTORS = { owner: "you", agent: "an agent" };
+const actor = (origin) => ACTORS[origin] ?? origin;
 
-export async function memory(box, { id }) {
+export async function memory(box, { id, query }) {
   let choices = [];
   let busy = false;
 
@@ -38,16 +49,18 @@ export async function memory(box, { id }) {
       if (await run()) {
         await load();
         box.querySelector("h1").focus();
-        await refreshSite().then(refreshWaiting);
+        refreshSite()
+          .then(refreshWaiting)
+          .catch(() => {}); // the next tick counts again
       }
     } catch (error) {
-      toast(error.message, true);
+      toast(error.message, { failed: true });
     }
     busy = false;
   }
 
   async function load() {
-    const page = await get("memory", { id });
+    const [page, leftOut] = await Promise.all([get("memory", { id, q: query.get("q") ?? "" }), get("rules/left-out")]);
     const shown = page.memory;
     choices = site.writable ? choicesFor(shown) : [];
     fill(
@@ -64,12 +77,18 @@ export async function memory(box, { id }) {
         h("span.slug", shown.slug),
         badge(kindName(shown.kind)),
         labels(shown),
+        leftOut.ids.includes(shown.id) && badge("does not fit at the start", "warn"),
         page.successor && h("span", "by ", memoryLink(page.successor)),
         shown.notes.includes("change pending") && h("a", { href: "#/inbox" }, "Review the change"),
       ),
       h(
         "div.columns",
-        h("div.stack", card("Text", memoryExhibit(shown, { titled: false })), card("History", versions(page))),
+        h(
+          "div.stack",
+          page.match && card("The matching part", matchingPart(page.match)),
+          card("Text", memoryExhibit(shown, { titled: false })),
+          card("History", versions(page)),
+        ),
         h("div.stack", card("Strength", strength(page)), card("Trail", trail(page))),
       ),
     );
@@ -94,12 +113,35 @@ function choicesFor(shown) {
   return [
     shown.approved
       ? choice("Withdraw approval", "untrust")
-      : choice("Approve", "approve", { tone: "primary", key: "a" }),
+      : { label: "Approve", tone: "primary", key: "a", run: () => approve({ memory: shown }, memoryExhibit(shown)) },
     { label: "Edit", key: "e", run: () => edit({ memory: shown }) },
+    shown.expires_at !== null && { label: "Renew", run: () => renew(shown) },
+    { label: "Move", run: () => move(shown) },
     !shown.injectable && choice("Put back in recall", "unarchive"),
     shown.pinned ? choice("Unpin", "unpin") : choice("Pin", "pin"),
     choice("Retire", "retire", { tone: "danger" }),
   ].filter(Boolean);
+}
+
+const matchingPart = ({ text, words }) =>
+  h(
+    "div.text",
+    text.map((run) => (run.hidden ? marked([run]) : withWords(run.text, words))),
+  );
+
+/** Ask for the one *field* that *action* needs. */
+async function change(shown, action, confirm, field) {
+  const body = [field, shown.approved && h("p.hint", "It is approved, and stays approved with this change.")];
+  const answer = await ask({ title: `${confirm} “${plain(shown.title)}”?`, body, confirm, submit: (fields) => fields });
+  return answer && decide([decision(action, { memory: shown }, answer)]);
+}
+
+const renew = (shown) => change(shown, "renew", "Renew", select("Expires", "days", RENEWALS));
+
+function move(shown) {
+  const elsewhere = scopeOptions().filter(([scope]) => scope !== shown.scope);
+  if (!elsewhere.length) return toast("There is no project to move it to. Run `skillmem ui` in the project's folder.");
+  return change(shown, "move", "Move", select("Move to", "project", elsewhere));
 }
 
 function strength({ memory: shown, strength: { points, evidence, from, until, ceiling } }) {
@@ -118,8 +160,9 @@ function strength({ memory: shown, strength: { points, evidence, from, until, ce
 
 function trail({ memory: shown, trail: { steps, indirect, injected, injections } }) {
   const step = (tone, title, ...body) => h(`li.${tone}`, h("strong", title), body);
-  const past = ({ at, event, version, provenance: source }) => {
-    if (!source) return step(...DECISIONS[event], facts(ago(at)));
+  const past = ({ at, event, version, by, provenance: source }) => {
+    if (!source) return step(DECISIONS[event][0], [DECISIONS[event][1], by && ` by ${actor(by)}`], facts(ago(at)));
+    if (by) return step("plain", `Changed by ${actor(by)}`, facts(ago(at), "the text keeps its origin"));
     const unnamed = source.origin === "owner" ? "elsewhere" : `(${source.origin})`;
     const writer = isYours(source) ? "by you" : source.agent ? `by ${agentName(source.agent)}` : unnamed;
     const talk = source.conversation && ["conversation ", h("code", source.conversation)];
@@ -146,10 +189,11 @@ function trail({ memory: shown, trail: { steps, indirect, injected, injections }
 }
 
 function versions({ memory: shown, history }) {
-  const change = ({ version, at, reason, provenance, difference: lines }) =>
+  const writer = (source) => (isYours(source) ? "you" : agentName(source.agent) || source.origin);
+  const entry = ({ version, at, by, reason, provenance, difference: lines }) =>
     h(
       "li",
-      facts(h("strong", `Version ${version}`), agentName(provenance.agent) || provenance.origin, ago(at)),
+      facts(h("strong", `Version ${version}`), by ? actor(by) : writer(provenance), ago(at)),
       reason && h("p.hint.reason", reason),
       difference(lines),
     );
@@ -157,5 +201,5 @@ function versions({ memory: shown, history }) {
     "li",
     facts(h("strong", history.length ? "First written" : "The only version"), ago(shown.created_at)),
   );
-  return h("ol.versions", history.map(change), first);
+  return h("ol.versions", history.map(entry), first);
 }

@@ -1,0 +1,32 @@
+"""Find the approved rules that do not fit at the start of a conversation, in any project."""
+
+from collections.abc import Iterable
+
+from skillmem.memory import GLOBAL, RULES, Memory, Scope
+from skillmem.render import briefing
+from skillmem.workspace import Workspace
+
+
+def left_out(workspace: Workspace, scopes: Iterable[Scope]) -> list[Memory]:
+    """Return the rules that are left out when a conversation starts at the top of any of *scopes*."""
+    rules = (rule for scope in scopes for rule in briefing.left_out(_at_top_of(workspace, scope)))
+    return list({rule.id: rule for rule in rules}.values())
+
+
+def warning(workspace: Workspace, approved: Memory) -> str:
+    """Return a warning if some rules do not fit at the start where the rule *approved* applies."""
+    if approved.kind not in RULES:
+        return ""
+    here = workspace.project.id if workspace.project else GLOBAL
+    if not (count := len(left_out(workspace, [approved.scope or here]))):
+        return ""
+    return (
+        f"Not all rules fit at the start of a conversation: {count} will be given only when relevant. "
+        "To make room, shorten or retire some, or limit them to files."
+    )
+
+
+def _at_top_of(workspace: Workspace, scope: Scope) -> Workspace:
+    there = Workspace(workspace.store, workspace.settings, None, for_agent=False, approvals=workspace.approvals)
+    there.project = workspace.store.projects.get(scope)
+    return there
