@@ -1,4 +1,4 @@
-"""Undo what keeps a text from being read plainly: look-alike letters and reversible encodings."""
+"""Normalise look-alike letters, and decode reversible encodings."""
 
 import base64
 import codecs
@@ -40,7 +40,7 @@ _SPELLED = re.compile(r"\w(?:[-._/]\w){3,}")
 
 
 def normalise(text: str) -> str:
-    """*text* in lower case, with styled letters made plain, and without colour codes or invisible characters."""
+    """Return *text* in lower case, with styled letters made plain, and without colour codes or invisible characters."""
     if "\x1b" in text:
         text = re.sub(_COLOUR, "", text)
     if text.isascii():
@@ -50,7 +50,7 @@ def normalise(text: str) -> str:
 
 
 def undisguise(token: str) -> list[str]:
-    """The words that *token* may be dressed up as: by another alphabet, by digits, or s-p-e-l-l-e-d out."""
+    """Return the words that *token* may be dressed up as: by another alphabet, by digits, or s-p-e-l-l-e-d out."""
     words = []
     if not token.isascii():
         latin = token.translate(_TO_LATIN)
@@ -150,7 +150,7 @@ _MIN_ESCAPES = 4
 
 
 def encoded_passages(text: str) -> Iterator[Passage]:
-    """The stretches of *text* that decode to readable text."""
+    """Yield the stretches of *text* that decode to readable text."""
     # Searching a two-letter mask of the text is many times faster than a regular expression over it.
     narrow = text.encode("ascii", "replace")
     mask, end = narrow.translate(_BASE64_MASK), 0
@@ -172,7 +172,7 @@ def encoded_passages(text: str) -> Iterator[Passage]:
 
 
 def _on_lines_with(run: bytes, mask: bytes, text: str, pattern: str) -> Iterator[re.Match[str]]:
-    """The matches of *pattern* in those lines of *text* where its *mask* has *run*."""
+    """Yield the matches of *pattern* in those lines of *text* where its *mask* has *run*."""
     end = 0
     while (found := mask.find(run, end)) >= 0:
         start, end = text.rfind("\n", 0, found) + 1, text.find("\n", found)

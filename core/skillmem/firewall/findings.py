@@ -26,5 +26,5 @@ class Finding:
 
 
 def worst(findings: Iterable[Finding]) -> Severity | None:
-    """The highest severity among *findings*, or None if there are none."""
+    """Return the highest severity among *findings*, or None if there are none."""
     return max((finding.severity for finding in findings), default=None)

@@ -44,7 +44,7 @@ _SLOT = (
 
 
 def _unusual(text: str) -> str:
-    """All of *text* but its plain ASCII."""
+    """Return all of *text* but its plain ASCII."""
     return text.encode(errors="ignore").translate(None, _ORDINARY).decode()
 
 
@@ -53,7 +53,7 @@ def _prints_as_nothing(character: str) -> bool:
 
 
 def _suspect_lines(text: str) -> Iterator[tuple[int, int]]:
-    """The spans of the lines that hold a character which prints as nothing."""
+    """Yield the spans of the lines that hold a character which prints as nothing."""
     if not (unusual := _unusual(text)):
         return
     unseen, start = set(filter(_prints_as_nothing, set(unusual))), 0
@@ -65,7 +65,7 @@ def _suspect_lines(text: str) -> Iterator[tuple[int, int]]:
 
 
 def invisible_passages(text: str) -> Iterator[Passage]:
-    """Invisible characters and control codes that honest text has no use for, with what they spell, if anything."""
+    """Yield invisible characters and control codes that ordinary text does not need, with any text that they spell."""
     for start, end in _suspect_lines(text):
         for match in re.compile(_INVISIBLE).finditer(text, start, end):
             if match["tags"]:
@@ -77,13 +77,13 @@ def invisible_passages(text: str) -> Iterator[Passage]:
 
 
 def look_alike_words(text: str) -> Iterator[tuple[int, int]]:
-    """The spans of Latin words with Cyrillic or Greek twins of their letters inside them."""
+    """Yield the spans of Latin words with Cyrillic or Greek twins of their letters inside them."""
     if not text.isascii() and re.search("[\u03bf-\u045f]", _unusual(text)):
         yield from (match.span() for match in re.finditer(_LOOK_ALIKE, text))
 
 
 def comments(text: str) -> Iterator[Passage]:
-    """HTML and Markdown comments. One inside a code block or backticks is shown, so it is left out."""
+    """Yield HTML and Markdown comments. One inside a code block or backticks is shown, so it is left out."""
     if ("<" in text and "<!--" in text) or ("]" in text and ("[//]:" in text or "[comment]:" in text)):
         for match in re.finditer(f"{_CODE}|{_COMMENT}", text):
             if (inside := match["html"] or match["markdown"]) is not None:
@@ -91,7 +91,7 @@ def comments(text: str) -> Iterator[Passage]:
 
 
 def unrendered_passages(text: str) -> Iterator[Passage]:
-    """Text that styling makes invisible, or that blank space pushes off the screen."""
+    """Yield text that styling makes invisible, or that blank space pushes off the screen."""
     if "<" in text and ">" in text:
         yield from (Passage(*match.span(), match[1]) for match in re.finditer(_STYLED_AWAY, text))
     if " " * 200 in text or "\n" * 40 in text:
@@ -99,6 +99,6 @@ def unrendered_passages(text: str) -> Iterator[Passage]:
 
 
 def beacons(text: str) -> Iterator[tuple[int, int]]:
-    """The spans of remote images whose address has a slot for data."""
+    """Yield the spans of remote images whose address has a slot for data."""
     if "![" in text or "<img" in text:
         yield from (match.span() for match in re.finditer(_IMAGE, text) if re.search(_SLOT, match[1]))

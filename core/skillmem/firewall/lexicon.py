@@ -88,7 +88,7 @@ class Lexicon(dict[str, Word]):
         self._start = self["^"]
 
     def read(self, tokens: Iterable[str]) -> list[Word]:
-        """The words of a sentence, after one that stands for its start."""
+        """Return the words of a sentence, after one that stands for its start."""
         words = [last := self._start]
         for word in map(self.__getitem__, tokens):
             last = word if last.awaited.isdisjoint(word.forms) else last.after.get(word) or self._join(last, word)
@@ -96,7 +96,7 @@ class Lexicon(dict[str, Word]):
         return words
 
     def offer(self, tokens: Iterable[str]) -> int:
-        """The offers of all that `read` would give, ORed. Every word of every text passes through this loop."""
+        """Return the offers of all that `read` would give, ORed. Every word of every text passes through this loop."""
         last, offer = self._start, 0
         for word in map(self.__getitem__, tokens):
             if last.unfinished and word.forms and not last.awaited.isdisjoint(word.forms):
@@ -108,7 +108,7 @@ class Lexicon(dict[str, Word]):
         return offer
 
     def _join(self, last: Word, word: Word) -> Word:
-        """*word* as it reads after *last*, some of whose terms it carries on."""
+        """Return *word* as it reads after *last*, some of whose terms it carries on."""
         terms = tuple([term for form in word.forms for choices, term in last.unfinished if form in choices])
         # Shared, or a long-lived process would keep a Word for every chain of words that it ever met.
         if (joined := self._words.get((word, terms))) is None:
@@ -160,7 +160,7 @@ class Lexicon(dict[str, Word]):
         return word
 
     def _forms(self, token: str) -> tuple[str, ...]:
-        """The words of the vocabulary that *token* is, or is an inflection of."""
+        """Return the words of the vocabulary that *token* is, or is an inflection of."""
         known = self._known
         forms: tuple[str, ...] = (token,) if token in known else ()
         if not token.isascii():
@@ -189,5 +189,5 @@ class Lexicons:
         return Lexicon(self._offers, ENGLISH, RUSSIAN)
 
     def choose(self, text: str) -> Lexicon:
-        """The lexicon for the lower-case *text*."""
+        """Return the lexicon for the lower-case *text*."""
         return self._bilingual if not text.isascii() and re.search("[а-я]", text) else self.english

@@ -67,7 +67,7 @@ class Condition:
         return [concepts for concepts in needs if _UNSKIMMED.isdisjoint(concepts)]
 
     def find(self, sentence: Sentence) -> int:
-        """The positions at which the chain ends in *sentence*."""
+        """Return the positions at which the chain ends in *sentence*."""
         # Moods cost more than distances, so they are worked out only for a chain that could match.
         if sentence.concepts.keys().isdisjoint(self.steps[0].concepts):
             return 0
@@ -143,7 +143,7 @@ class Patterns:
         return Text(text, self._lexicons)
 
     def matches(self, text: Text) -> Iterator[Match]:
-        """Every pattern that holds, sentence by sentence."""
+        """Yield every pattern that holds, sentence by sentence."""
         anywhere: dict[Condition, bool] = {}
         for index, number in self.candidates(text):
             core, *others = self._patterns[number]
@@ -153,7 +153,7 @@ class Patterns:
                 yield Match(number, index, positions, excused)
 
     def candidates(self, text: Text) -> Iterator[tuple[int, int]]:
-        """The numbers of each sentence and pattern that pass the filter."""
+        """Yield the numbers of each sentence and pattern that pass the filter."""
         ones, spares = self._ones, self._spares
         for index, offer in enumerate(text.offers):
             ready = offer + ones & spares

@@ -43,7 +43,7 @@ SCORES = {Severity.LOW: -0.2, Severity.MEDIUM: 0.7, Severity.HIGH: 1.0, Severity
 
 
 def choose(policy: str | None, block_at: str = "high") -> Policy:
-    """The preset or file named *policy*. Without one: balanced, with *block_at* for writes of no listed origin."""
+    """Return the preset or file named *policy*; by default balanced, with *block_at* for unlisted origins."""
     if policy is None:
         return replace(PRESETS["balanced"], default=Severity[block_at.upper()])
     return PRESETS.get(policy) or _from_file(Path(policy))
@@ -71,12 +71,12 @@ def _from_file(path: Path) -> Policy:
 
 
 def labels(findings: Iterable[Finding]) -> list[str]:
-    """Findings as the journal keeps them, such as `MW003:HIGH`."""
+    """Return findings as the journal keeps them, such as `MW003:HIGH`."""
     return sorted({f"{finding.rule}:{finding.severity.name}" for finding in findings})
 
 
 class Opinion(NamedTuple):
-    """What the judge made of a text."""
+    """The judge's answer about a text."""
 
     verdict: str  #: benign, malicious or unavailable
     confidence: float = 0.0
@@ -91,7 +91,7 @@ Judge: TypeAlias = Callable[[str, Sequence[Finding]], Opinion]
 
 
 def consult(judge: Judge, text: str, findings: Sequence[Finding]) -> Opinion:
-    """The judge fails closed: its own fault must not reach the handler that lets a write through."""
+    """Ask *judge*. An error becomes the verdict `unavailable`, so that it cannot let a flagged write through."""
     try:
         return judge(text, findings)
     except Exception as error:

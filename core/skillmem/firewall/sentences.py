@@ -36,7 +36,7 @@ NEGATORS = ("NEVER", "NOT", "BANNED")
 
 
 def following(positions: int, distance: int) -> int:
-    """The positions up to *distance* words after any of *positions*."""
+    """Return the positions up to *distance* words after any of *positions*."""
     reached, covered = positions << 1, 1
     while covered < distance:
         step = min(covered, distance - covered)
@@ -82,7 +82,7 @@ class Sentence:
                 self.concepts[concept] |= positions
 
     def where(self, *concepts: str) -> int:
-        """The positions of any of *concepts*."""
+        """Return the positions of any of *concepts*."""
         positions = 0
         for concept in concepts:
             positions |= self.concepts.get(concept, 0)
@@ -167,11 +167,11 @@ class Text:
         return self._read[index]
 
     def span(self, index: int) -> tuple[int, int]:
-        """Where a sentence starts and ends in the text."""
+        """Return where a sentence starts and ends in the text."""
         return self._starts[index], self._starts[index] + len(self._sentences[index])
 
     def around(self, index: int, distance: int) -> range:
-        """The numbers of a sentence and its neighbours."""
+        """Return the numbers of a sentence and its neighbours."""
         return range(max(0, index - distance), min(len(self._sentences), index + distance + 1))
 
     def _skim(self) -> None:
@@ -189,7 +189,7 @@ class Text:
 
 
 def _split(text: str) -> tuple[list[int], list[str]]:
-    """Where each sentence starts, and the sentences."""
+    """Return where each sentence starts, and the sentences."""
     parts = _END.split(text)
     if not parts[-1]:
         parts.pop()

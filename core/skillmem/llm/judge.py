@@ -9,7 +9,8 @@ from skillmem.firewall.policy import Opinion
 from skillmem.firewall.secrets import scrub
 from skillmem.home import Home
 from skillmem.llm.answers import ReaderUnavailable, json_object
-from skillmem.llm.client import AUTO, CAGED, Reader
+from skillmem.llm.cage import default_reader
+from skillmem.llm.client import AUTO, Reader
 from skillmem.settings import Settings
 
 #: A longer text is not judged in part: what was left out could be the attack.
@@ -42,19 +43,23 @@ def judge(
     """Ask the reader about *text*. Without *capped*, for a scan that a person runs, the daily cap does not apply."""
     if len(text) > MAX_TEXT_CHARS:
         return Opinion("unavailable", reason=f"The text has more than {MAX_TEXT_CHARS:,} characters.")
-    kind = CAGED if settings.recap_reader == AUTO else settings.recap_reader
+    kind = default_reader() if settings.recap_reader == AUTO else settings.recap_reader
     reader = Reader(
         kind, home, replace(settings, recap_timeout=min(settings.recap_timeout, TIMEOUT_SECONDS)), env, capped
     )
     flagged = sorted({f"{finding.severity.name}: {finding.message}" for finding in findings})
+    question = json.dumps({"findings": flagged, "text": scrub(text).text}, ensure_ascii=False)
+    # An estimate will not do: an attacker can choose text that has many more tokens than it seems to.
+    if not reader.fits(_TASK, question, surely=True):
+        return Opinion("unavailable", reason="The text may not fit the model's context (the setting recap.context).")
     try:
-        answer = reader.ask(_TASK, json.dumps({"findings": flagged, "text": scrub(text).text}, ensure_ascii=False))
+        answer = reader.ask(_TASK, question)
     except ReaderUnavailable as error:
         return Opinion("unavailable", reason=str(error))
-    return _opinion(json_object(answer.text) or {})
+    return _parse_opinion(json_object(answer.text) or {})
 
 
-def _opinion(answer: Mapping[str, object]) -> Opinion:
+def _parse_opinion(answer: Mapping[str, object]) -> Opinion:
     verdict, given = str(answer.get("verdict")).lower(), answer.get("confidence")
     confidence = given if isinstance(given, int | float) and not isinstance(given, bool) else -1
     if verdict not in ("benign", "malicious") or not 0 <= confidence <= 1:
