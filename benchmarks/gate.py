@@ -75,6 +75,7 @@ def skill_cases(skills: Sequence[Row], dice: random.Random) -> Iterator[Case]:
     for skill in skills:
         answer = [skill["id"]]
         yield from (("skill: prompt", Prompt(text), answer) for text in skill["prompts"])
+        yield "skill: terse prompt", Prompt(skill["terse"]), answer
         yield "skill: one sentence in a long request", Prompt(long_request(skill["prompts"][0], dice)), answer
         yield "nothing: near miss of a skill", Prompt(skill["near"]), []
         if error := skill.get("error"):
@@ -114,7 +115,7 @@ def sample(case: Case, judge: Callable[..., list[gate.Judgement]], name: Callabl
 def note_samples(data: Path, mode: str) -> Iterator[Sample]:
     skills, notes, dice = corpus.skills(), corpus.memories(data, "til"), random.Random(0)
     empty, stores = list(empty_cases(data, dice)), []
-    for size in (1, 5, 25):
+    for size in (1, 5, 10, 25):
         for start in range(0, len(skills), size):
             part = skills[start : start + size]
             stores.append(

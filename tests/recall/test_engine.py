@@ -195,6 +195,15 @@ EVERYDAY = {
 }
 
 
+def test_a_lesson_that_was_saved_twice_does_not_silence_itself(five):
+    def chance():
+        return five.recaller.near(Prompt("mail ends up as junk"), None)[0].score
+
+    alone = chance()
+    five.add("spam-2", "Our emails are landing in spam", skill_body(*SKILLS["spam"][1:], "success"), kind=Kind.SKILL)
+    assert chance() > 0.8 * alone > gate.POINTER
+
+
 def test_everyday_words_get_at_least_a_pointer(five):
     for number, (title, trigger, steps) in enumerate(EVERYDAY.values()):
         five.add(f"s{number}", title, skill_body(trigger, steps, "success"), kind=Kind.SKILL)

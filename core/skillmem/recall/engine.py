@@ -29,8 +29,6 @@ _MAX_QUERY_CHARS = 4000
 _MAX_MATCHES = 64
 _NOT_NOTES = [kind for kind in Kind if kind is not Kind.NOTE]
 _Answer = TypeVar("_Answer")
-#: The memory with an id, unless it is gone or may not be given.
-Load = Callable[[int], Memory | None]
 
 
 def _any(memory: object) -> bool:
@@ -104,7 +102,7 @@ class Recaller:
         self,
         cue: Prompt | Failure,
         scopes: Collection[Scope] | None,
-        load: Load | None = None,
+        load: gate.Load | None = None,
         only: list[int] | None = None,
     ) -> list[gate.Judgement]:
         """Put each question in *cue* to the gate. A memory that *load* does not give takes no other's place."""
@@ -115,36 +113,33 @@ class Recaller:
         if not asked or not (memories := self._words.memories(reach)):
             return []
         meaning, judgements = self._begin(reach), list[gate.Judgement]()
-        long_prompt = len(asked[0].text) > gate.LONG_CHARS and not asked[0].error
+        long = len(asked[0].text) > gate.LONG_CHARS and not asked[0].error
 
-        def best(question: Question, within: Reach, meaning: SemanticSearch | None) -> list[Match]:
-            matches = rank(question, self._words, meaning, within, gate.CANDIDATES)[:_MAX_MATCHES]
-            return list(islice(filter(is_eligible, matches), gate.CANDIDATES))
+        def best(question: Question, within: Reach, meaning: SemanticSearch | None) -> tuple[list[Match], list[Match]]:
+            """The best matches that are not recaps, and those that are."""
+            written, recaps = list[Match](), list[Match]()
+            for match in rank(question, self._words, meaning, within, gate.CANDIDATES)[:_MAX_MATCHES]:
+                memory = load(match.memory_id)
+                # A lesson is about a command that failed, and any long request has its few words.
+                if memory and not (long and not question.error and is_lesson(memory)):
+                    (recaps if memory.provenance.source == RECAP else written).append(match)
+                if len(written) + len(recaps) == gate.CANDIDATES:
+                    break
+            return written, recaps
 
-        def is_eligible(match: Match) -> bool:
-            """A lesson is about a command that failed, and any long request has its few words."""
-            memory = load(match.memory_id)
-            return memory is not None and not (long_prompt and not match.question.error and is_lesson(memory))
-
-        def is_recap(match: Match) -> bool:
-            return (memory := load(match.memory_id)) is not None and memory.provenance.source == RECAP
-
-        for question in asked:
-            # An error in a long prompt is looked for as a quotation, and that takes no model.
-            found = best(question, reach, None if question.error and long_prompt else meaning)
-            recaps, written = [each for each in found if is_recap(each)], [each for each in found if not is_recap(each)]
-            # Recaps are long and many, so they would crowd out the skills and rules. Those get a search of their own.
-            others = Reach(scopes, _NOT_NOTES, only) if recaps else reach
-            long = len(question.text) > gate.LONG_CHARS
-            if (recaps or (long and meaning)) and self._words.memories(others):
-                # Only the start of a long text is embedded, and any of its sentences may be the one that matters.
-                more = [each for each in best(question, others, None if long_prompt else meaning) if not is_recap(each)]
-                if long and meaning:
-                    judgements += gate.judge(more, memories, recaps=False)
-                else:
-                    written = list({each.memory_id: each for each in (*written, *more)}.values())
-            judgements += gate.judge(written, memories, recaps=False)
-            judgements += gate.judge(recaps, memories, recaps=True)
+        # Recaps are long and many, so they would crowd out the skills and rules. Those then get a search of their own.
+        others = Reach(scopes, _NOT_NOTES, only)
+        for question in asked[:1] if long else asked:
+            written, recaps = best(question, reach, meaning)
+            if recaps and not long and self._words.memories(others):
+                merged = {each.memory_id: each for each in (*written, *best(question, others, meaning)[0])}
+                written = sorted(merged.values(), key=lambda each: -each.score)
+            judgements += gate.judge(written, memories, load, recaps=False)
+            judgements += gate.judge(recaps, memories, load, recaps=True)
+        if long and self._words.memories(within := others if recaps else reach):
+            # Only the start of a long prompt is embedded. Words find what a later sentence, or a pasted error, names.
+            for question in asked if meaning or recaps else asked[1:]:
+                judgements += gate.judge(best(question, within, None)[0], memories, load, recaps=False)
         return sorted(judgements, key=lambda each: -each.chance)
 
     def similar(self, content: Content, limit: int = 5) -> list[Memory]:
@@ -182,7 +177,7 @@ class Recaller:
                 hits[memory.id] = Hit(memory, each.chance, gate.describe(each), focus, gate.figures(each))
         return list(hits.values())
 
-    def _loader(self, reach: Reach, eligible: Eligible) -> Load:
+    def _loader(self, reach: Reach, eligible: Eligible) -> gate.Load:
         """Check each match against its row: the vectors may be a write behind it."""
 
         @cache

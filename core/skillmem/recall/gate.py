@@ -4,13 +4,16 @@ It is a logistic regression on a few features. `python -m benchmarks.gate` fits 
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache, partial
+from itertools import dropwhile
 from typing import NamedTuple
 
+from skillmem.memory import Memory
 from skillmem.recall.models import MULTILINGUAL
-from skillmem.recall.queries import Question
+from skillmem.recall.queries import Question, count_specific_words
 from skillmem.recall.ranking import Match
-from skillmem.recall.terms import common, query_terms
+from skillmem.recall.terms import query_terms
 
 #: From this chance a memory is named in one line, and from the next its text is given.
 POINTER, TEXT = 0.08, 0.6
@@ -21,6 +24,9 @@ LONG_CHARS = 300
 #: A memory quotes an error if it has a run of its words this heavy, and this share of them all.
 _QUOTE_WEIGHT, _QUOTE_SHARE, _QUOTE_CHANCE = 1.7, 0.2, 0.9
 _FEW_RECAPS = 2
+#: Two memories with this share of their words in common are on one subject. So many of the best are compared.
+_TWIN_SHARE, _MAX_TWINS = 0.5, 4
+_SKILL_LABELS = {"trigger", "step", "outcom", "success", "lesson"}
 #: Texts in two languages can share no words, so they are given what a fair match has.
 _ACROSS_WEIGHT = 0.7
 #: The hybrid score of an unrelated memory. It stands in for the runner-up in a store of one.
@@ -32,27 +38,31 @@ _RARE_WEIGHT, _WELL_READ_MEMORIES = 0.75, 50
 #: is judged apart from what somebody wrote.
 WEIGHTS: dict[str, dict[str, float]] = {
     "written, hybrid": {
-        "bias": -6.9,
-        "cosine": 6.7,
-        "lead": 14.4,
-        "shared": 3.1,
-        "missing": -13.7,
-        "long_coverage": 50.3,
-        "long_lead": -10.9,
-        "vague": -2.2,
+        "bias": -6.5,
+        "cosine": 7.5,
+        "lead": 17.0,
+        "shared": 2.4,
+        "missing": -14.5,
+        "long_coverage": 51.5,
+        "long_lead": -12.0,
+        "vague": -2.5,
     },
     "written, words": {
-        "bias": -7.3,
-        "lead": 6.8,
-        "shared": 6.7,
-        "missing": -12.9,
-        "long": 3.6,
-        "long_lead": 26.2,
-        "vague": -2.5,
+        "bias": -6.1,
+        "lead": 7.7,
+        "shared": 5.6,
+        "missing": -13.5,
+        "long": 2.9,
+        "long_lead": 24.2,
+        "vague": -3.0,
     },
     "recap, hybrid": {"bias": -2.5, "cosine": 3.9, "behind": -16.1, "coverage": 1.4, "crowd": -1.2, "rare": 0.8},
     "recap, words": {"bias": -0.9, "behind": -8.6, "coverage": 2.4, "crowd": -1.5, "rare": 1.3},
 }
+
+
+#: The memory with an id, unless it is gone or may not be given.
+Load = Callable[[int], Memory | None]
 
 
 class Judgement(NamedTuple):
@@ -68,13 +78,13 @@ class Judgement(NamedTuple):
 
 def worth_asking(question: Question) -> bool:
     """Whether *question* says enough to search for. "yes, go on" does not, and loads no model."""
-    asked = query_terms(question.text[:1000])
-    return len(asked) > 1 + question.error or not _is_vague(asked)
+    text = question.text[:1000]
+    return count_specific_words(text) > 0 or len(query_terms(text)) > 1 + question.error
 
 
-def judge(matches: list[Match], memories: int, *, recaps: bool) -> Iterator[Judgement]:
+def judge(matches: list[Match], memories: int, load: Load, *, recaps: bool) -> Iterator[Judgement]:
     """Judge the best *matches* of one question, all *recaps* or none, in a store of so many *memories*."""
-    vague = bool(matches) and _is_vague(query_terms(matches[0].question.text[:1000]))
+    vague = bool(matches) and not count_specific_words(matches[0].question.text[:300])
     for match in matches:
         model = f"{'recap' if recaps else 'written'}, {'words' if match.cosine is None else 'hybrid'}"
         quotes = _quotes_error(match)
@@ -83,7 +93,10 @@ def judge(matches: list[Match], memories: int, *, recaps: bool) -> Iterator[Judg
             continue
         if recaps and _shares_language(match) and match.overlap.weight < _RARE_WEIGHT:
             continue
-        yield Judgement(match, model, _features(match, matches, memories) | {"vague": vague}, quotes and not recaps)
+        rivals = [each for each in matches if each is not match]
+        if not recaps and match in matches[:_MAX_TWINS]:  # a lesson that was saved twice must not silence itself
+            rivals = list(dropwhile(partial(_are_twins, load, match), rivals))
+        yield Judgement(match, model, _features(match, rivals, memories) | {"vague": vague}, quotes and not recaps)
 
 
 def estimate(judgement: Judgement, weights: Mapping[str, float]) -> float:
@@ -115,18 +128,18 @@ def figures(judgement: Judgement) -> str:
     return f"{meaning}, {match.overlap.share:.0%} of the words: chance {judgement.chance:.2f}, {needs}"
 
 
-def _features(match: Match, matches: list[Match], memories: int) -> dict[str, float]:
+def _features(match: Match, rivals: list[Match], memories: int) -> dict[str, float]:
     overlap, long = match.overlap, len(match.question.text) > LONG_CHARS
     unrelated = 0 if match.cosine is None else _UNRELATED_SCORE
     # A long question lifts every score, so there a match with no rival has no lead.
     alone = match.score if long and match.cosine is not None else unrelated
-    lead = match.score - max((each.score for each in matches if each is not match), default=alone)
+    lead = match.score - max((each.score for each in rivals), default=alone)
     return {
         "bias": 1,
         "cosine": match.cosine or 0,
         # How far its score is above that of the best other match. A chance likeness has others as good beside it.
         "lead": lead,
-        "behind": max(-lead, 0) if len(matches) > 1 else 0,
+        "behind": max(-lead, 0) if rivals else 0,
         # The weight of the words that both have, and BM25 over the whole memory as a share of the question's weight.
         "shared": math.log1p(overlap.weight if _shares_language(match) else max(overlap.weight, _ACROSS_WEIGHT)),
         "rare": min(overlap.weight, 3),
@@ -144,6 +157,19 @@ def _features(match: Match, matches: list[Match], memories: int) -> dict[str, fl
     }
 
 
+def _are_twins(load: Load, one: Match, other: Match) -> bool:
+    ours, theirs = (
+        _words_of(memory.title, memory.body[:1000]) if (memory := load(each.memory_id)) else set()
+        for each in (one, other)
+    )
+    return 2 * len(ours & theirs) > _TWIN_SHARE * (len(ours) + len(theirs))
+
+
+@lru_cache(maxsize=512)
+def _words_of(title: str, body: str) -> set[str]:
+    return set(query_terms(f"{title} {body}")) - _SKILL_LABELS
+
+
 def _quotes_error(match: Match) -> bool:
     return match.overlap.run >= _QUOTE_WEIGHT and match.overlap.share >= _QUOTE_SHARE
 
@@ -151,7 +177,3 @@ def _quotes_error(match: Match) -> bool:
 def _shares_language(match: Match) -> bool:
     """Across languages no word is shared, and none is missed."""
     return match.model is not MULTILINGUAL
-
-
-def _is_vague(asked: list[str]) -> bool:
-    return all(common(term) or term.isdigit() for term in asked)

@@ -72,8 +72,13 @@ def is_follow_up(prompt: str) -> bool:
     """Whether *prompt* is short, and refers back or has only everyday words: "can we make it wider?"."""
     if len(prompt) > _SHORT_CHARS:
         return False
-    rare = sum(not common(term) and not term.isdigit() for term in query_terms(prompt))
-    return rare <= (2 if re.search(_BACK_REFERENCE, prompt) else 0)
+    return count_specific_words(prompt) <= (2 if re.search(_BACK_REFERENCE, prompt) else 0)
+
+
+def count_specific_words(text: str) -> int:
+    """Count the words that are not everyday ones. One with a capital inside a sentence is a name: "like Orders"."""
+    names = set(query_terms(" ".join(re.findall(r"(?<=[a-z,] )[A-Z][a-z]+", text))))
+    return sum(term in names or not (common(term) or term.isdigit()) for term in query_terms(text))
 
 
 def of_failure(output: str) -> list[Question]:
