@@ -145,7 +145,7 @@ class Injector:
             pointers = ", ".join(_slug(card) for card in recalled if _is_pointer(card))
             parts = [f"recalled: {', '.join(names)}"] * bool(names) + [f"pointed to: {pointers}"] * bool(pointers)
             lines.append(f"skillmem {'; '.join(parts)}")
-        if self._left_out:
+        if self._left_out and not self._event.subagent:
             slugs = ", ".join(frame.safe_slug(rule.slug) for rule in self._left_out[:3]) + ", …" * (
                 len(self._left_out) > 3
             )

@@ -24,6 +24,7 @@ LONG_CHARS = 300
 #: A memory quotes an error if it has a run of its words this heavy, and this share of them all.
 _QUOTE_WEIGHT, _QUOTE_SHARE, _QUOTE_CHANCE = 1.7, 0.2, 0.9
 _FEW_RECAPS = 2
+_ONE_WORD_WEIGHT, _TWO_WORDS_WEIGHT = 0.55, 1.2
 #: Two memories with this share of their words in common are on one subject. So many of the best are compared.
 _TWIN_SHARE, _MAX_TWINS = 0.5, 4
 _SKILL_LABELS = {"trigger", "step", "outcom", "success", "lesson"}
@@ -101,7 +102,11 @@ def judge(matches: list[Match], memories: int, load: Load, *, recaps: bool) -> I
 
 def estimate(judgement: Judgement, weights: Mapping[str, float]) -> float:
     odds = sum(judgement.features[name] * weight for name, weight in weights.items())
-    return max(1 / (1 + math.exp(-max(odds, -30))), _QUOTE_CHANCE * judgement.quotes_error)
+    chance, overlap = 1 / (1 + math.exp(-max(odds, -30))), judgement.match.overlap
+    # With no meaning to go by, one word of several proves little: a rare one earns a pointer, an everyday one nothing.
+    if judgement.match.cosine is None and overlap.share < 0.5 and overlap.weight < _TWO_WORDS_WEIGHT:
+        chance = min(chance, TEXT / 2 if overlap.weight >= _ONE_WORD_WEIGHT else POINTER / 2)
+    return max(chance, _QUOTE_CHANCE * judgement.quotes_error)
 
 
 def scale_odds(chance: float, factor: float) -> float:

@@ -34,7 +34,7 @@ _LAST_TEXT_CHANCE = 0.9
 #: A pointer that was ignored in more conversations than this needs a better match each time.
 _FREE_OFFERS = 4
 #: What a follow-up's odds are multiplied by, for a memory that is near the conversation's topic and one that is not.
-_ON_TOPIC, _OFF_TOPIC = 3, 0.1
+_ON_TOPIC, _OFF_TOPIC = 3, 0.05
 #: Past work matters most for a conversation's first request. After it, a recap's odds are multiplied by this.
 _LATER_RECAP = 0.4
 #: Each new request leaves this much of the topic before it. A memory below the second figure is off the topic.
@@ -284,7 +284,7 @@ def _in_conversation(hit: Hit, topic: Mapping[int, float], *, follow_up: bool) -
     if follow_up and hit.memory.id in topic:
         score = gate.scale_odds(score, _ON_TOPIC)
     elif follow_up:
-        score = min(gate.scale_odds(score, _OFF_TOPIC), gate.TEXT / 2)
+        score = gate.scale_odds(min(score, 0.9), _OFF_TOPIC)
     return hit._replace(score=score)
 
 
