@@ -23,6 +23,7 @@ from skillmem.hooks.resources import HookResources
 from skillmem.install.jobs import Job
 from skillmem.lifecycle import evidence
 from skillmem.lifecycle.outcomes import OutcomeTracker
+from skillmem.llm.announcements import announce
 from skillmem.recall import paths
 from skillmem.recall.queries import Command, Cue, Failure, Files, Prompt
 from skillmem.review import chat_approval
@@ -101,6 +102,8 @@ class EventHandler:
         self.jobs += schedule.due(self.workspace, self.event.moment)
         if self.event.takes_notice and self.records:
             self.notices += schedule.notices(self.workspace)
+            if self.event.moment is Moment.START and not self.event.unattended:
+                self.notices += announce(self.workspace.store.home, self.workspace.settings, self.agent)
 
     def _act(self) -> None:
         event = self.event

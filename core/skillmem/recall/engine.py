@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection
 from functools import cache, partial
-from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
 
 import apsw

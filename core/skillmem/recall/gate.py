@@ -28,8 +28,6 @@ _ONE_WORD_WEIGHT, _TWO_WORDS_WEIGHT = 0.55, 1.2
 #: Two memories with this share of their words in common are on one subject. So many of the best are compared.
 _TWIN_SHARE, _MAX_TWINS = 0.5, 4
 _SKILL_LABELS = {"trigger", "step", "outcom", "success", "lesson"}
-#: Texts in two languages can share no words, so they are given what a fair match has.
-_ACROSS_WEIGHT = 0.7
 #: The hybrid score of an unrelated memory. It stands in for the runner-up in a store of one.
 _UNRELATED_SCORE = 0.2
 #: A word this heavy is one that the store hardly knows. A store of much fewer memories than this knows hardly any.
@@ -146,7 +144,7 @@ def _features(match: Match, rivals: list[Match], memories: int) -> dict[str, flo
         "lead": lead,
         "behind": max(-lead, 0) if rivals else 0,
         # The weight of the words that both have, and BM25 over the whole memory as a share of the question's weight.
-        "shared": math.log1p(overlap.weight if _shares_language(match) else max(overlap.weight, _ACROSS_WEIGHT)),
+        "shared": math.log1p(overlap.weight),
         "rare": min(overlap.weight, 3),
         "coverage": math.log(overlap.whole + 0.01),
         # It lacks a word that the store hardly knows: an Android question meets a note on Rails.

@@ -59,6 +59,8 @@ def rank(
     """The memories near *question*, best first, however long it is. It looks far enough to be sure of *limit*."""
     wanted, long = max(_CANDIDATES, 2 * limit), len(question.text) > _SHORT_CHARS
     weights, wordings = _read_long(question, words) if long else _read_short(question, words)
+    if meaning:
+        meaning.prefetch(wordings)
     thorough = long or question.typed
     by_words = words.nearest(weights, reach, wanted if meaning else 3 * wanted, alone=not meaning, thorough=thorough)
     near = meaning.near(wordings, reach, by_words, wanted) if meaning else {}

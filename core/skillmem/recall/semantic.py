@@ -1,6 +1,7 @@
 """Search by meaning: choose the model for a question, and find the nearest passages."""
 
 from collections.abc import Collection, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -35,7 +36,8 @@ class SemanticSearch:
         self._vectors: Vectors | None = None
         self._matrices: dict[int, VectorMatrix] = {}
         #: By model: the last question and its vector. A hook may ask it again with another reach.
-        self._last: dict[str, tuple[tuple[str, ...], Any]] = {}
+        self._last: dict[str, tuple[tuple[str, ...], Future[Any]]] = {}
+        self._embedder = ThreadPoolExecutor(1, "embed")
         self._usable: list[Installed] = []
         self._ready: dict[Installed, int] = {}
         self._foreign_in_reach = False
@@ -49,6 +51,13 @@ class SemanticSearch:
         several = any_foreign and any(each.model is MULTILINGUAL for each in self._usable)
         self._foreign_in_reach = several and bool(self._store.db.execute(query, reach.values).get)
         return bool(self._usable)
+
+    def prefetch(self, wordings: Sequence[str]) -> None:
+        """Start to embed a question while its words are searched. A model that has not run yet waits for `near`."""
+        for installed, _ in self._choose_models(wordings[0]):
+            if installed.key in self._last:
+                with suppress(ModelUnavailable):  # `near` reports it
+                    self._embed(installed, wordings)
 
     def near(self, wordings: Sequence[str], reach: Reach, also: Collection[int], limit: int) -> dict[int, Nearness]:
         """The nearest passage of each of the *limit* nearest memories, and those of *also* that have a vector."""
@@ -90,16 +99,14 @@ class SemanticSearch:
     def _near(self, wordings: Sequence[str], reach: Reach, also: Collection[int], limit: int) -> dict[int, Nearness]:
         found: dict[int, Nearness] = {}
         for installed, foreign_only in self._choose_models(wordings[0]):
-            encoder = self._models.load(installed)
-            from skillmem.recall import embedding, vector_matrix
+            embedded = self._embed(installed, wordings)
+            from skillmem.recall import vector_matrix
 
             vectors, model = self._open_vectors(installed)
             if model not in self._matrices:
                 self._matrices = {key: each for key, each in self._matrices.items() if vectors.writes(key)}
                 self._matrices[model] = vector_matrix.VectorMatrix(vectors, model)
-            if self._last.get(installed.key, ((), None))[0] != tuple(wordings):
-                self._last[installed.key] = tuple(wordings), embedding.embed_question(encoder, wordings)
-            question, floor = self._last[installed.key][1], installed.model.floor
+            question, floor = embedded.result(), installed.model.floor
             role, asked_foreign = MULTILINGUAL if installed.model is MULTILINGUAL else ENGLISH, foreign(wordings[0])
             for passage, cosine, is_foreign in self._matrices[model].nearest(
                 question, reach, foreign_only, limit, also
@@ -107,6 +114,16 @@ class SemanticSearch:
                 found[passage] = Nearness((cosine - floor) / (1 - floor), role, is_foreign != asked_foreign)
         self.trouble = None if found else self.trouble
         return found
+
+    def _embed(self, installed: Installed, wordings: Sequence[str]) -> Future[Any]:
+        encoder = self._models.load(installed)
+        from skillmem.recall import embedding
+
+        asked, embedded = self._last.get(installed.key, ((), None))
+        if embedded is None or asked != tuple(wordings) or (embedded.done() and embedded.exception()):
+            embedded = self._embedder.submit(embedding.embed_question, encoder, wordings)
+            self._last[installed.key] = tuple(wordings), embedded
+        return embedded
 
     def _open_vectors(self, installed: Installed) -> tuple[Vectors, int]:
         """Open the vectors, bring them in step with the store, and embed the newest memories."""
