@@ -23,6 +23,7 @@ ROW_BYTES = 16 << 20
 TEXT_CHARACTERS = 50_000
 _HEAD_LINES, _HEAD_BYTES = 200, 2 * ROW_BYTES
 _MAX_OPEN_CALLS = 64
+_MAX_HELD_BYTES = 2 << 20
 #: The `type` of the row that `rows` gives in place of one that it cannot read.
 DAMAGED = "damaged or oversized row"
 
@@ -173,6 +174,14 @@ class OpenCalls:
 def rows(path: Path) -> Iterator[Payload]:
     """Yield the objects in a JSON Lines file, which its client may still be writing."""
     return _objects(_lines(path, FILE_BYTES))
+
+
+def rows_twice(path: Path) -> tuple[Iterable[Payload], Iterable[Payload]]:
+    """Return the rows of *path* for two passes. A small file is parsed once, and a large one is never held whole."""
+    with suppress(OSError):
+        if path.stat().st_size <= _MAX_HELD_BYTES:
+            return (parsed := list(rows(path))), parsed
+    return rows(path), rows(path)
 
 
 def document(path: Path) -> Payload:

@@ -32,6 +32,12 @@ _PUBLISHES = re.compile(
     r"git (?:push|merge|rebase|cherry-pick|revert|tag|switch -c|checkout -b)\b|(?:gh|glab) \w+ (?:create|merge|close)"
     r"|(?:\S+ ){0,2}\S*(?:deploy|publish|release)|(?:terraform|kubectl|helm) (?:apply|upgrade)"
 )
+#: Most commands are one look or one inline script. These are not worth parsing.
+_PLAINLY_ROUTINE = re.compile(
+    r"""(?:(?:cd [^\s;&|]+|pwd) && )?(?:(?:ls|cat|grep|find|head|tail|wc|pwd|git (?:status|diff|log|show))\b[^;&\n]*"""
+    r"""|python3? -c "(?:[^"\\]|\\.)*+"(?: 2>&1)?)""",
+    re.DOTALL,
+)
 _ASKS_THE_USER = re.compile(r"(?i)ask_?user|^question$|request_user_input")
 _STARTS_A_SUBAGENT = re.compile(r"(?i)^task$|agent")
 
@@ -193,7 +199,7 @@ class Digest:
         if tool.action in (Action.OTHER, Action.MCP):
             self._add_planning(tool)
         files = tuple(self._project_path(name[:500]) for name in tool.files[:20])
-        output = tool.output if _output_is_kept(tool) else ""
+        output = tool.output if tool.action is Action.COMMAND and not taken_in(tool) else ""  # never fetched text
         tool = Tool(
             tool.action,
             tool.name[:200],
@@ -207,7 +213,7 @@ class Digest:
         if tool.action is Action.EDIT and not tool.failed and len(turn.files) < _MAX_FILES:
             turn.files |= dict.fromkeys(line(name, 300) for name in files if name not in turn.files)
             turn.report = ""
-        if tool.action is Action.COMMAND and not tool.failed:
+        if tool.action is Action.COMMAND and not tool.failed and not _PLAINLY_ROUTINE.fullmatch(tool.command):
             self._add_command(tool)
         for fixed in self.failures.add(tool):
             turn.note(Label.FIXED, self._relative(fixed))
@@ -292,11 +298,6 @@ def _command_that_matters(run: Run, output: str) -> str:
     return f"`{show(run)}`" if matters and not (run.is_inline_script or routine) else ""
 
 
-def _output_is_kept(tool: Tool) -> bool:
-    """Not what was fetched, and not a file's content, which some agents read with `cat`."""
-    return tool.action is Action.COMMAND and not taken_in(tool) and bool(tool.failed or acting_runs(tool.command))
-
-
 def _runs_us(command: str) -> bool:
     pattern = rf"{SERVER} (?:\S+ )*?(?:recall|search|cat|ls|inject|why|quarantine|recap|learn|write|remember)\b"
     return SERVER in command and any(re.match(pattern, run.plain) for run in parse_runs(command))
@@ -311,4 +312,5 @@ def _for_model(entry: Entry) -> str:
         return f"{'USER' if entry.role is Role.PERSON else 'AGENT'}: {words}"
     subject = tool.command or ", ".join(tool.files) or " ".join(taken_in(tool)[:1]) or tool.name
     call = f"{tool.action.upper()}{' (failed)' if tool.failed else ''}: {line(subject, 400)}"
-    return f"{call}\n{tail(tool.output, 700 if tool.failed else 200)}".rstrip()
+    shows_a_file = not (tool.failed or acting_runs(tool.command))  # some agents read with `cat`
+    return call if shows_a_file else f"{call}\n{tail(tool.output, 700 if tool.failed else 200)}".rstrip()

@@ -2,7 +2,7 @@
 
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from skillmem.agents import payloads, tools
@@ -18,7 +18,7 @@ from skillmem.agents.transcripts import (
     dated,
     head,
     in_file,
-    rows,
+    rows_twice,
     said,
     unread,
 )
@@ -57,8 +57,9 @@ def identify(path: Path) -> Transcript | None:
 
 
 def entries(transcript: Transcript) -> Iterator[Entry]:
-    reader, abandoned = _RowReader(), _abandoned_rows(transcript.path)
-    for number, row in enumerate(rows(transcript.path)):
+    first_pass, second_pass = rows_twice(transcript.path)
+    reader, abandoned = _RowReader(), _abandoned_rows(first_pass)
+    for number, row in enumerate(second_pass):
         if number not in abandoned and (found := list(reader.read(row))):
             branch = text(row, "gitBranch")
             yield from dated(found, row.get("timestamp"), "" if branch == "HEAD" else branch)
@@ -72,7 +73,7 @@ class _RowReader:
         self._delivered: deque[str] = deque(maxlen=_MAX_QUEUED_PROMPTS)
 
     def read(self, row: Payload) -> Iterator[Entry]:
-        kind = text(row, "type")
+        kind = row.get("type")
         if kind == "assistant" and not row.get("isApiErrorMessage"):
             yield from self._assistant(row)
         elif kind == "user":
@@ -83,7 +84,7 @@ class _RowReader:
             if text(attached, "commandMode") in ("", "prompt") and _by_person(row) and _by_person(attached):
                 yield from self._during_turn(flatten(attached.get("prompt")))
         elif kind == DAMAGED or (kind not in ("assistant", "system", "progress") and table(row, "message")):
-            yield unread(kind)
+            yield unread(text(row, "type"))
 
     def _assistant(self, row: Payload) -> Iterator[Entry]:
         for block in _blocks(row):
@@ -135,7 +136,7 @@ def _typed(words: str) -> str:
     return "" if _CLIENT_COMMAND.fullmatch(command[1]) else f"/{command[1]} {arguments}"
 
 
-def _abandoned_rows(path: Path) -> set[int]:
+def _abandoned_rows(found: Iterable[Payload]) -> set[int]:
     """Return the numbers of the rows that a rewind took back, or that repeat an earlier row.
 
     Rows form a tree. A prompt that is not an ancestor of the last row was abandoned, with all that follows from it.
@@ -144,14 +145,14 @@ def _abandoned_rows(path: Path) -> set[int]:
     numbers: dict[str, int] = {}
     parents: dict[int, int] = {}
     prompts, abandoned, last = set(), set[int](), -1
-    for number, row in enumerate(rows(path)):
+    for number, row in enumerate(found):
         name, parent_name = row.get("uuid"), row.get("parentUuid", "")
         if not isinstance(name, str) or row.get("isSidechain"):
             continue
         if name in numbers:
             abandoned.add(number)
             continue
-        if any(_prompt(row)):
+        if row.get("type") == "user" and any(_prompt(row)):
             prompts.add(number)
         starts_again = number in prompts and parent_name is None
         # After a compaction, or where a row is missing, the parent is unknown: it is the row before.
