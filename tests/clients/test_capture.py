@@ -95,6 +95,7 @@ def test_by_default_a_persons_conversation_gets_a_recap_and_an_unattended_run_do
 def test_another_agents_conversation_is_recapped_with_no_model_for_the_next_agent(sandbox, kind):
     client, claude = kind(sandbox), ClaudeCode(sandbox)
     sandbox.run("init", f"--{client.agent}", "--claude-code")
+    sandbox.run("config", "recap.reader", "none")
     sandbox.run("config", "recap.unattended", "true")
     if kind is Codex:
         client.approve_hooks()

@@ -79,7 +79,7 @@ class FakeClaude:
 
 
 @contextmanager
-def chat_server(content="A summary.", status=200, headers=(), drip=False):
+def chat_server(content="A summary.", status=200, headers=(), drip=False, finish="stop", counted=0):
     """An OpenAI-compatible server on loopback, with its `url` and the `requests` that it got."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -90,8 +90,8 @@ def chat_server(content="A summary.", status=200, headers=(), drip=False):
             body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
             server.requests.append({"path": self.path, "key": self.headers["Authorization"], **body})
             reply = {
-                "choices": [{"message": {"content": content}}],
-                "usage": {"prompt_tokens": 9, "completion_tokens": 2},
+                "choices": [{"message": {"content": content}, "finish_reason": finish}],
+                "usage": {"prompt_tokens": len(str(body)) // 4 if counted == 0 else counted, "completion_tokens": 2},
             }
             self.send_response(status)
             for header in headers:

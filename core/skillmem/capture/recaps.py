@@ -109,6 +109,7 @@ def capture(
     if not summary.text:
         reached = reached._replace(summarised=0, summarised_checksum=0)
     if reader and (record := digest.for_model(reached.summarised)):
+        reader = replace(reader, transcript=transcript)
         try:
             summary, captured = summarise(reader, record, summary.text), captured._replace(reader=reader.kind)
             reached = reached._replace(summarised=digest.entries, summarised_checksum=reading.checksum)

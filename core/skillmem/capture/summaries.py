@@ -4,12 +4,15 @@ import re
 from typing import NamedTuple
 
 from skillmem.capture.cleaning import cleaned, clipped, line
+from skillmem.capture.fitting import fit_record
 from skillmem.capture.fixes import Lesson
 from skillmem.capture.prose import MAX_TITLE_CHARS
 from skillmem.llm.answers import ReaderUnavailable, json_object
 from skillmem.llm.client import Reader
 
 _MAX_SUMMARY_CHARS = 3000
+#: A summary that ran long must leave room for what is new.
+_MAX_EARLIER_CHARS = 1500
 #: Steps that hold nothing to reuse.
 _ONLY_AN_EDIT = re.compile(r"(?i)(?:edit|fix|change|update|modify|cd) \S+(?:,? (?:and|then) (?:retry|re-?run\b.*))?\.?")
 
@@ -40,8 +43,9 @@ class Summary(NamedTuple):
 
 def summarise(reader: Reader, record: str, earlier: str) -> Summary:
     """Ask *reader* to update the summary *earlier* with *record*. Any other answer is `ReaderUnavailable`."""
-    before = f"RECAP OF THE EARLIER PART:\n{cleaned(earlier)}\n\n" if earlier else ""
-    answer = reader.ask(_TASK, f"{before}WHAT HAPPENED:\n{record}").text.strip()
+    before = f"RECAP OF THE EARLIER PART:\n{clipped(earlier, _MAX_EARLIER_CHARS)}\n\n" if earlier else ""
+    lead = f"{before}WHAT HAPPENED:\n"
+    answer = reader.ask(_TASK, lead + fit_record(record, lambda text: reader.fits(_TASK, lead + text))).text.strip()
     fenced = re.search(r"```(?:json)?\s*\{", answer)
     fields = json_object(answer) or (fenced and json_object(answer[fenced.start() : answer.rfind("```") + 3]))
     if fields is None and not answer.startswith(("{", "[", "```")):

@@ -9,6 +9,7 @@ from skillmem.agents import registry
 from skillmem.agents.contract import Agent
 from skillmem.agents.transcripts import Transcript
 from skillmem.errors import BadInput
+from skillmem.llm import cage
 from skillmem.store.activity import Activity
 from skillmem.workspace import Workspace
 
@@ -46,6 +47,8 @@ def conversations(workspace: Workspace, agents: Collection[str] = ()) -> list[tu
     found = [
         (agent, _placed(each)) for agent in chosen for each in registry.records(agent).transcripts(user, workspace.env)
     ]
+    own_runs = Path(os.path.realpath(cage.folder(workspace.store.home)))  # a reader that is killed may leave one
+    found = [(agent, each) for agent, each in found if not (each.folder and each.folder.is_relative_to(own_runs))]
     return sorted(found, key=lambda pair: pair[1].modified)
 
 
