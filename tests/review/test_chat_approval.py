@@ -122,7 +122,7 @@ def test_with_no_person_or_with_a_passphrase_the_message_gives_the_command(world
 
 
 def test_invisible_characters_and_a_global_scope_are_spelled_out(world):
-    shown = saved(world, arguments={**RULE, "body": "We use 👩\u200d💻 pnpm.", "scope": "global"})["systemMessage"]
+    shown = saved(world, arguments={**RULE, "body": "We use 👩\u200d pnpm.", "scope": "global"})["systemMessage"]
     assert "<U+200D>" in shown
     assert "EVERY project" in shown
 

@@ -79,8 +79,8 @@ class Memories:
         self._db = db
         self._now = now
 
-    def where(self, condition: str, bindings: Iterable[Any] = ()) -> Iterator[Memory]:
-        """The memories that meet an SQL *condition*, which may end in ORDER BY and LIMIT."""
+    def _where(self, condition: str, bindings: Iterable[Any] = ()) -> Iterator[Memory]:
+        """Return the memories that meet an SQL *condition*, which may end in ORDER BY and LIMIT."""
         return map(_decode, self._db.execute(f"SELECT {_COLUMNS} FROM memories WHERE {condition}", tuple(bindings)))
 
     def get(self, memory_id: int) -> Memory | None:
@@ -89,13 +89,13 @@ class Memories:
     def many(self, ids: Iterable[int]) -> list[Memory]:
         """Return those of *ids* that exist, in the order given."""
         wanted = list(ids)
-        rows = self.where("id IN (SELECT value FROM json_each(?))", [json.dumps(wanted)])
+        rows = self._where("id IN (SELECT value FROM json_each(?))", [json.dumps(wanted)])
         found = {memory.id: memory for memory in rows}
         return [found[memory_id] for memory_id in wanted if memory_id in found]
 
     def find(self, scope: Scope, slug: str) -> Memory | None:
         """Return the memory of that name, in any state."""
-        return next(iter(list(self.where("slug = ? AND scope = ?", (slug, scope)))), None)
+        return next(iter(list(self._where("slug = ? AND scope = ?", (slug, scope)))), None)
 
     def select(self, selection: Selection, *, limit: int = -1, offset: int = 0) -> Iterator[Memory]:
         """Return the selected memories, newest first."""
@@ -103,7 +103,7 @@ class Memories:
         order = "ORDER BY updated_at DESC, id DESC"
         # The inner query sorts on an index, so that a page of a large store reads only its own rows.
         page = f"id IN (SELECT id FROM memories WHERE {condition} {order} LIMIT ? OFFSET ?) {order}"
-        return self.where(page, [*bindings, limit, offset])
+        return self._where(page, [*bindings, limit, offset])
 
     def count(self, selection: Selection) -> int:
         condition, bindings = selection.where()
@@ -122,11 +122,11 @@ class Memories:
 
     def all(self) -> list[Memory]:
         """Return every memory in any state, oldest first."""
-        return list(self.where("1 ORDER BY id"))
+        return list(self._where("1 ORDER BY id"))
 
     def named(self, slug: str) -> list[Memory]:
         """Return the memories called *slug*, in any project and state."""
-        return list(self.where("slug = ?", [slug]))
+        return list(self._where("slug = ?", [slug]))
 
     def has_slug(self, slug: str) -> bool:
         """Return whether any project has a memory called *slug*, in any state."""
@@ -140,7 +140,7 @@ class Memories:
     def with_approvals(self, scopes: Collection[Scope] | None = None, *, key: str | None = None) -> list[Memory]:
         """Return the memories that have an approval row, or one by *key*. The signatures are not checked."""
         return list(
-            self.where(
+            self._where(
                 """id IN (SELECT memory_id FROM approvals WHERE ?1 IS NULL OR key = ?1)
                    AND (?2 IS NULL OR +scope IN (SELECT value FROM json_each(?2)))""",
                 [key, None if scopes is None else json.dumps(list(scopes))],
@@ -148,30 +148,30 @@ class Memories:
         )
 
     def with_approval_id(self, approval_id: str) -> Memory | None:
-        return next(iter(list(self.where("id = (SELECT memory_id FROM approvals WHERE id = ?)", [approval_id]))), None)
+        return next(iter(list(self._where("id = (SELECT memory_id FROM approvals WHERE id = ?)", [approval_id]))), None)
 
     def with_evidence(self, kind: str) -> list[Memory]:
-        return list(self.where("id IN (SELECT memory_id FROM evidence WHERE kind = ?)", [str(kind)]))
+        return list(self._where("id IN (SELECT memory_id FROM evidence WHERE kind = ?)", [str(kind)]))
 
     def with_wording(self, content: Content) -> list[Memory]:
         """Return the memories that say what *content* says, in any project and state."""
-        return list(self.where("wording = ?", [wording_of(content)]))
+        return list(self._where("wording = ?", [wording_of(content)]))
 
     def containing(self, text: str, scopes: Collection[Scope], limit: int) -> list[Memory]:
         """Return live memories whose body holds *text*."""
         condition, bindings = Selection(scopes).where()
-        return list(self.where(f"{condition} AND instr(body, ?) LIMIT ?", [*bindings, text, limit]))
+        return list(self._where(f"{condition} AND instr(body, ?) LIMIT ?", [*bindings, text, limit]))
 
     def traceable(self, source: str) -> list[Memory]:
         """Return the memories with a conversation, an exposure, an earlier text, or a source that starts so."""
         traced = "conversation != '' OR exposure != '[]' OR version > 1 OR (?1 != '' AND instr(source, ?1) = 1)"
-        return list(self.where(traced, [source]))
+        return list(self._where(traced, [source]))
 
     def in_journal(self, subjects: Collection[str], scopes: Collection[Scope] | None) -> list[Memory]:
         """Return the memories whose digest the journal has under one of *subjects*."""
         condition, bindings = Selection(scopes, states=None).where()
         digests = "SELECT digest FROM journal WHERE subject IN (SELECT value FROM json_each(?))"
-        return list(self.where(f"{condition} AND digest IN ({digests})", [*bindings, json.dumps(list(subjects))]))
+        return list(self._where(f"{condition} AND digest IN ({digests})", [*bindings, json.dumps(list(subjects))]))
 
     def deny_patterns(self, scopes: Collection[Scope]) -> list[tuple[int, tuple[str, ...], tuple[str, ...]]]:
         """Return the id, `deny` and `deny_edit` of each live memory that has any, approved or not."""
@@ -288,7 +288,7 @@ class Memories:
         return self._written(memory.id)
 
     def _written(self, memory_id: int) -> Memory:
-        [memory] = self.where("id = ?", [memory_id])
+        [memory] = self._where("id = ?", [memory_id])
         return memory
 
 
