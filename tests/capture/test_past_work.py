@@ -13,6 +13,7 @@ from skillmem.capture.recap_text import Label, parse
 from skillmem.cli.commands.backfill import offer_backfill
 from skillmem.lifecycle import evidence
 from skillmem.memory import RECAP, Content, Kind, Origin, Provenance
+from skillmem.recall.inject import withheld
 from skillmem.store.activity import Activity
 from skillmem.store.exposure import Exposures
 from skillmem.write import save
@@ -242,7 +243,7 @@ def test_an_old_candidate_is_stale_unless_it_helped_or_was_approved(world):
     world.approve(approved)
     lesson = replace(idle, provenance=replace(idle.provenance, source="lesson"))
 
-    stale = [opening.is_stale_candidate(world.workspace(), each) for each in (idle, helped, approved, lesson)]
+    stale = [bool(withheld(world.workspace(), each)) for each in (idle, helped, approved, lesson)]
 
     assert stale == [True, False, False, False]
 

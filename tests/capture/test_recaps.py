@@ -1,10 +1,12 @@
 import json
 import tracemalloc
+from types import SimpleNamespace
 
 import pytest
 
 from skillmem.agents import registry
 from skillmem.capture import cleaning
+from skillmem.capture.recaps import reader_for
 from skillmem.doctor.recaps import reader_status
 from skillmem.memory import Origin, State
 from skillmem.trust import frame
@@ -185,7 +187,8 @@ def test_the_owners_decision_about_a_recap_stands(world, no_model, decision):
     ],
 )
 def test_a_transcript_goes_to_no_other_vendor_unless_asked(world, claude, monkeypatch, own, setting, isolated, reader):
-    monkeypatch.setattr(registry.load()["claude-code"], "READER", own)
+    agent = SimpleNamespace(READER=own)
+    monkeypatch.setattr("skillmem.capture.recaps.reader_for", lambda workspace, _: reader_for(workspace, agent))
     world.cli("config", "recap.reader", setting)
     if isolated:
         world.cli("config", "projects.isolated", world.sandbox.folder)
@@ -198,8 +201,9 @@ def test_a_transcript_goes_to_no_other_vendor_unless_asked(world, claude, monkey
     assert len(recaps(world)) == 1
 
 
-def test_one_agent_alone_has_a_reader_of_its_own():
-    assert {name: agent.READER for name, agent in registry.load().items() if agent.READER} == {"claude-code": "claude"}
+def test_no_agents_default_reader_is_another_agents():
+    readers = [agent.READER for agent in registry.load().values() if agent.READER]
+    assert len(readers) == len(set(readers)) > 1
 
 
 @pytest.mark.parametrize("isolated", [True, False])

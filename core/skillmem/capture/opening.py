@@ -9,21 +9,20 @@ import time
 from skillmem.capture import progress
 from skillmem.capture.recap_text import HELD, Item, Label, is_filler, one_line, parse
 from skillmem.lifecycle import evidence
-from skillmem.lifecycle.evidence import EvidenceKind
-from skillmem.memory import RECAP, Memory, Origin
+from skillmem.memory import RECAP, Memory
+from skillmem.recall.inject import withheld
 from skillmem.store.memories import Selection
 from skillmem.trust.frame import DisplayedMemory
 from skillmem.workspace import Workspace
 
-#: The source of a lesson, and that of the candidate skills of earlier releases.
-LESSON, OLD_CANDIDATE = "lesson", "transcript"
+#: The source of a lesson.
+LESSON = "lesson"
 #: A lesson opens a conversation once this many have paid for it.
 MIN_CONVERSATIONS = 3
 MAX_LESSONS = 3
 _MAX_RECAPS_READ = 200
 _MIN_ANSWER_CHARS = 200
 _MAX_LINE_CHARS = 140
-_HELPED = (EvidenceKind.FIXED, EvidenceKind.CONFIRMED, EvidenceKind.KEPT, EvidenceKind.PRAISED)
 
 
 def opening(workspace: Workspace, conversation: str = "") -> list[DisplayedMemory]:
@@ -47,9 +46,9 @@ def last_recap(workspace: Workspace, conversation: str = "") -> Memory | None:
         items = parse(recap.body)
         # One that a wrong clock dated in the future would otherwise hide all later ones.
         if _is_substantial(items) and recap.updated_at <= store.now() + evidence.DAY:
-            if _is_usable(workspace, recap):
+            if not withheld(workspace, recap):
                 return recap
-        elif not slight and (_requests(items) or _is_substantial(items)) and _is_usable(workspace, recap):
+        elif not slight and (_requests(items) or _is_substantial(items)) and not withheld(workspace, recap):
             slight.append(recap)
     return next(iter(slight), None)
 
@@ -87,25 +86,15 @@ def paid_lessons(workspace: Workspace) -> list[Memory]:
         return []
     lessons = workspace.store.memories.select(Selection([workspace.project.id], source=LESSON), limit=_MAX_RECAPS_READ)
     counted = sorted(((count_conversations(workspace, each), each) for each in lessons), key=lambda pair: -pair[0])
-    return [each for count, each in counted if count >= MIN_CONVERSATIONS and _is_usable(workspace, each)][:MAX_LESSONS]
+    return [each for count, each in counted if count >= MIN_CONVERSATIONS and not withheld(workspace, each)][
+        :MAX_LESSONS
+    ]
 
 
 def count_conversations(workspace: Workspace, lesson: Memory) -> int:
     """Return how many conversations paid for *lesson*. Its text counts those of other machines too."""
     stated = re.search(r"(?m)^Seen in (\d{1,6}) conversations\.$", lesson.body)
     return max(len(progress.contributors(workspace.store, lesson.scope, lesson.slug)), int(stated[1]) if stated else 1)
-
-
-def is_stale_candidate(workspace: Workspace, memory: Memory) -> bool:
-    """Return whether *memory* is a candidate skill of an earlier release that nobody kept and that never helped."""
-    if (memory.provenance.source, memory.provenance.origin) != (OLD_CANDIDATE, Origin.DERIVED) or memory.pinned:
-        return False
-    helped = any(each.sign in _HELPED for each in evidence.about(workspace.store, memory))
-    return not (helped or workspace.approved(memory))
-
-
-def _is_usable(workspace: Workspace, memory: Memory) -> bool:
-    return memory.current(workspace.store.now()) and workspace.standing(memory).injectable
 
 
 def _requests(items: list[Item]) -> list[str]:
