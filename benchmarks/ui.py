@@ -23,7 +23,7 @@ from skillmem.memory import Content, Kind, Origin, Provenance
 from skillmem.review import decisions
 from skillmem.store.activity import Activity, Injection
 from skillmem.trust.owner import Owner
-from skillmem.ui.context import Site
+from skillmem.ui.context import WebSite
 from skillmem.ui.server import WebServer
 from skillmem.workspace import Workspace
 from skillmem.write import save
@@ -131,7 +131,7 @@ def main() -> None:
         if not home.store.exists():
             with Workspace.open(home, env, folder, for_agent=False) as workspace:
                 generate(workspace, options.memories, words)
-        with WebServer(Site(home, env, folder, owner=OWNER, for_agent=False)) as server:
+        with WebServer(WebSite(home, env, folder, owner=OWNER, for_agent=False)) as server:
             thread = threading.Thread(target=server.run, daemon=True)
             thread.start()
             measure(server, words)

@@ -15,7 +15,7 @@ from skillmem.lifecycle.evidence import DAY, EvidenceKind
 from skillmem.memory import Kind, Origin, Provenance, skill_body
 from skillmem.store.activity import Activity, Injection
 from skillmem.store.exposure import Exposures, Reading
-from skillmem.ui.context import Site
+from skillmem.ui.context import WebSite
 from skillmem.ui.server import WebServer
 from skillmem.write import save
 from skillmem.write.author import Author
@@ -95,7 +95,7 @@ def _expected(answer, status):
 def serving(world, *, owner=True, for_agent=False):
     """A visitor who has signed in."""
     proof = OWNER.owner if owner else None
-    site = Site(
+    site = WebSite(
         world.home, world.sandbox.env, world.sandbox.folder, owner=proof, for_agent=for_agent, clock=world.clock
     )
     server = WebServer(site)

@@ -32,7 +32,7 @@ class Choice(NamedTuple):
     act: Callable[[], ActionResult | None]  #: None if the owner backed out
 
 
-class Question(NamedTuple):
+class ReviewQuestion(NamedTuple):
     text: str
     choices: dict[str, Choice]
 
@@ -87,7 +87,9 @@ class ReviewSession:
         self._shell.show(visible(f"{heading}\n{question.text}"))
         answer = self._ask(question.choices, f"n later, q quit [{'y/N' if 'y' in question.choices else 'N'}]")
         if answer not in question.choices:
-            self.outcomes[LATER] += answer == "n"
+            if answer == "n":
+                self.outcomes[LATER] += 1
+                self._shell.show("Left for later.")
             return answer == "n"
         choice = question.choices[answer]
 
@@ -136,7 +138,7 @@ class ReviewSession:
             return None
         return result if result and result.ok else None
 
-    def _question(self, item: Item, memory: Memory | None, other: Memory | None) -> Question | None:
+    def _question(self, item: Item, memory: Memory | None, other: Memory | None) -> ReviewQuestion | None:
         """Return None if an earlier answer has settled *item*."""
         if item.held:
             return self._held(item.held)
@@ -149,7 +151,7 @@ class ReviewSession:
             return self._pair(memory, other)
         return None if self._workspace.approved(memory) else self._candidate(memory)
 
-    def _candidate(self, memory: Memory) -> Question:
+    def _candidate(self, memory: Memory) -> ReviewQuestion:
         actions = self._actions
         nearest, replace = self._nearest(memory, partial(actions.approve, memory))
         choices = {
@@ -158,7 +160,7 @@ class ReviewSession:
             "e": Choice("edit", "edited", partial(self._edit, memory)),
             "r": Choice("reject", "rejected", partial(actions.reject, memory)),
         }
-        return Question(preview.memory(self._workspace, memory) + nearest, choices)
+        return ReviewQuestion(preview.memory(self._workspace, memory) + nearest, choices)
 
     def _nearest(self, new: Content, approve: Callable[[Memory], ActionResult]) -> tuple[str, dict[str, Choice]]:
         """Return the list of similar rules in force, and a numbered choice for each that *new* may replace."""
@@ -169,7 +171,7 @@ class ReviewSession:
         }
         return f"\n{preview.nearest(new, rules)}" if rules else "", choices
 
-    def _proposal(self, proposal: Proposal, memory: Memory) -> Question:
+    def _proposal(self, proposal: Proposal, memory: Memory) -> ReviewQuestion:
         actions = self._actions
         reject = "reject, with its new text" if decisions.replacement(self._workspace, proposal) else "reject"
         choices = {
@@ -178,9 +180,9 @@ class ReviewSession:
         }
         if decisions.can_keep_both(proposal):
             choices["b"] = Choice("keep both", "settled", partial(actions.keep_proposed_too, proposal))
-        return Question(preview.proposal(self._workspace, proposal, memory), choices)
+        return ReviewQuestion(preview.proposal(self._workspace, proposal, memory), choices)
 
-    def _pair(self, newer: Memory, older: Memory) -> Question:
+    def _pair(self, newer: Memory, older: Memory) -> ReviewQuestion:
         workspace, actions = self._workspace, self._actions
         texts = (
             f"{number}{' (approved)' * workspace.approved(each)}: {preview.memory(workspace, each)}"
@@ -192,16 +194,16 @@ class ReviewSession:
             "m": Choice("merge", "merged", partial(self._merge, older, newer)),
             "b": Choice("keep both", "settled", partial(actions.keep_both, newer, older)),
         }
-        return Question("\n".join(texts), choices)
+        return ReviewQuestion("\n".join(texts), choices)
 
-    def _held(self, held: Held) -> Question:
+    def _held(self, held: Held) -> ReviewQuestion:
         workspace, actions = self._workspace, self._actions
         drop = {"d": Choice("drop", "dropped", partial(actions.drop, held))}
         heading = f"{held.id}, held for {', '.join(held.findings)}"
         if (draft := decisions.held_draft(held)) is None:
             call = HeldCall.of(held)
             text = preview.quoted((call.text if call else held.payload)[:_MAX_CALL_CHARS])
-            return Question(f"{heading}\n{text}\nTo release it: skillmem quarantine release {held.id}", drop)
+            return ReviewQuestion(f"{heading}\n{text}\nTo release it: skillmem quarantine release {held.id}", drop)
         displaced = decisions.displaced(workspace, draft)
         release = partial(actions.release, held, [each.digest for each in displaced])
         nearest, replace = self._nearest(draft.content, lambda rule: release(approve=True, replaces=rule))
@@ -217,7 +219,7 @@ class ReviewSession:
         }
         if decisions.hosts_to_allow(workspace, held):
             choices["h"] = Choice("allow a host", "", partial(self._allow_host, held))
-        return Question("\n".join(lines) + nearest, choices)
+        return ReviewQuestion("\n".join(lines) + nearest, choices)
 
     def _allow_host(self, held: Held) -> ActionResult | None:
         for host in decisions.hosts_to_allow(self._workspace, held):

@@ -1,6 +1,5 @@
 """What the owner can do in `review` and on the web page: each action, its message, and what to offer next."""
 
-import textwrap
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
@@ -40,8 +39,8 @@ def named(content: Content | None) -> str:
     """Return the title of *content* in quotes, for a message to the owner."""
     if content is None:
         return "the held call"
-    title = textwrap.shorten(content.title, MAX_TITLE_CHARS, placeholder="…").lstrip("…")
-    return f"“{visible(title or content.title[:MAX_TITLE_CHARS])}”"
+    title = " ".join(content.title.split()).removesuffix(".")
+    return f"“{visible(title if len(title) <= MAX_TITLE_CHARS else title[:MAX_TITLE_CHARS].rstrip() + '…')}”"
 
 
 def require_as_shown(workspace: Workspace, shown: Memory, *, approved: bool) -> None:

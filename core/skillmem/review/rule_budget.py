@@ -4,7 +4,10 @@ from collections.abc import Iterable
 
 from skillmem.memory import GLOBAL, RULES, Memory, Scope
 from skillmem.render import briefing
+from skillmem.trust.frame import safe_slug
 from skillmem.workspace import Workspace
+
+_MAX_NAMED = 3
 
 
 def left_out(workspace: Workspace, scopes: Iterable[Scope]) -> list[Memory]:
@@ -18,11 +21,12 @@ def warning(workspace: Workspace, approved: Memory) -> str:
     if approved.kind not in RULES:
         return ""
     here = workspace.project.id if workspace.project else GLOBAL
-    if not (count := len(left_out(workspace, [approved.scope or here]))):
+    if not (missing := left_out(workspace, [approved.scope or here])):
         return ""
+    names = ", ".join(safe_slug(rule.slug) for rule in missing[:_MAX_NAMED]) + ", …" * (len(missing) > _MAX_NAMED)
     return (
-        f"Not all rules fit at the start of a conversation: {count} will be given only when relevant. "
-        "To make room, shorten or retire some, or limit them to files."
+        f"Not all rules fit at the start of a conversation. {len(missing)} will be given only when relevant: {names}. "
+        "To make room, shorten or retire some, or limit them to files. `skillmem pin` puts one first."
     )
 
 

@@ -38,7 +38,7 @@ class Access:
         self._credentials: set[bytes] = set()
 
     def address(self, used: Callable[[], object] = lambda: None) -> str:
-        """A new address that works once, and then calls *used*. Its ticket is in the fragment, which no log holds."""
+        """Return an address that works once, and then calls *used*. No log holds the ticket: it is in the fragment."""
         ticket = secrets.token_urlsafe(32)
         self._tickets[_hash(ticket)] = used
         return f"http://{LOOPBACK}:{self.port}/#key={ticket}"
@@ -53,11 +53,11 @@ class Access:
         return credential
 
     def own_host(self, headers: Headers) -> bool:
-        """Any other name may be a stranger's, pointed at this machine."""
+        """Check the Host header. Any other name may be a stranger's, pointed at this machine."""
         return headers.get("host", "").lower() in (f"{LOOPBACK}:{self.port}", f"localhost:{self.port}")
 
     def own_origin(self, headers: Headers) -> bool:
-        """Browsers send none with a page's own GET, and a program that is no browser needs a credential anyway."""
+        """Check the Origin header. A page's own GET has none, and a program without one still needs a credential."""
         return headers.get("origin") in (None, f"http://{headers.get('host')}")
 
     def signed_in(self, headers: Headers) -> bool:
@@ -66,7 +66,7 @@ class Access:
 
 
 class AccessGuard:
-    """Stands before every route, and puts the content policy on every answer."""
+    """Checks every request, and puts the content policy on every answer."""
 
     def __init__(self, app: ASGIApp, access: Access) -> None:
         self._app, self._access = app, access
@@ -95,5 +95,5 @@ class AccessGuard:
 
 
 def _hash(secret: str) -> bytes:
-    """Secrets are looked up by their hashes, so the time that it takes says nothing about them."""
+    """Hash a secret, so that the time of a look-up says nothing about it."""
     return hashlib.sha256(secret.encode("utf-8", "replace")).digest()

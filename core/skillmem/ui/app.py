@@ -18,7 +18,7 @@ from skillmem.render.json_views import Json
 from skillmem.store.database import explain
 from skillmem.ui.access import SIGN_IN, Access, AccessGuard
 from skillmem.ui.arguments import Arguments
-from skillmem.ui.context import RequestContext, Site
+from skillmem.ui.context import RequestContext, WebSite
 from skillmem.ui.routes import activity, decisions, health, inbox, library, memory, overview, rules
 
 STATIC = Path(__file__).with_name("static")
@@ -48,7 +48,7 @@ _TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".
 _STATUSES = {BadInput: 400, Refused: 403, NotFound: 404}
 
 
-def application(site: Site, access: Access) -> ASGIApp:
+def application(site: WebSite, access: Access) -> ASGIApp:
     def sign_in(arguments: Arguments) -> Json:
         if credential := access.redeem(arguments.text("key")):
             return {"credential": credential}
@@ -79,7 +79,7 @@ def _file(address: str, path: Path) -> Route:
     return Route(address, endpoint)
 
 
-def _api(site: Site, address: str, method: str, answer: Callable[[Arguments], Json]) -> Route:
+def _api(site: WebSite, address: str, method: str, answer: Callable[[Arguments], Json]) -> Route:
     async def endpoint(request: Request) -> Response:
         try:
             return JSONResponse(await run_in_threadpool(answer, await _arguments(request, _max_bytes(site, address))))
@@ -91,7 +91,7 @@ def _api(site: Site, address: str, method: str, answer: Callable[[Arguments], Js
     return Route(address, endpoint, methods=[method])
 
 
-def _max_bytes(site: Site, address: str) -> int:
+def _max_bytes(site: WebSite, address: str) -> int:
     if address == SIGN_IN:
         return MAX_SIGN_IN_BYTES
     return MAX_DECISION_BYTES if address == "/api/decisions" and site.owned else MAX_REQUEST_BYTES
@@ -108,7 +108,7 @@ async def _arguments(request: Request, max_bytes: int) -> Arguments:
     return Arguments.decode(bytes(body))
 
 
-def _failure(site: Site, error: Exception) -> Response:
+def _failure(site: WebSite, error: Exception) -> Response:
     cause = explain(error, site.home.store) if isinstance(error, apsw.Error) else error
     if isinstance(cause, UserError):
         status = next((status for kind, status in _STATUSES.items() if isinstance(cause, kind)), 503)

@@ -29,7 +29,7 @@ ROUTE = "ui"
 _Value = TypeVar("_Value")
 
 
-class Site:
+class WebSite:
     """*owner* is the proof that the command passed the owner check; *for_agent*, that an agent's shell started it."""
 
     def __init__(
@@ -95,7 +95,7 @@ class Site:
 
 
 class RequestContext:
-    def __init__(self, site: Site, workspace: Workspace) -> None:
+    def __init__(self, site: WebSite, workspace: Workspace) -> None:
         self.site, self.workspace, self.store = site, workspace, workspace.store
         self.presenter = Presenter(workspace) if site.owned else FramedPresenter(workspace)
         #: The scopes that may be shown; None for all of them.

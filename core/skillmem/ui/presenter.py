@@ -1,4 +1,4 @@
-"""How stored text reaches the page: exactly as it is for the owner, and framed for any other reader."""
+"""Prepare stored text for the page: exactly as it is for the owner, and framed for any other reader."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -30,7 +30,7 @@ class Presenter:
         self._workspace = workspace
 
     def words(self, text: str) -> str:
-        """A reason, an address, a name: any short text that no approval covers."""
+        """Return a short text that no approval covers, such as a reason or an address."""
         return visible(text)
 
     def agent(self, name: str) -> str:
@@ -56,7 +56,7 @@ class Presenter:
         }
 
     def gist(self, memory: Memory, approved: bool, text: str) -> Json:
-        """A memory's title and a little of *text*, for a list."""
+        """Return a memory's title and the start of *text*, for a list."""
         text = " ".join(text[: _GIST_CHARS * 2].replace("**", "").split())[:_GIST_CHARS]
         patterns = {
             name: list(map(visible, getattr(memory, name)[:_GIST_PATTERNS])) for name in ("files", *DENY_FIELDS)
@@ -71,7 +71,7 @@ class Presenter:
         return runs(text)
 
     def content(self, content: Content, *, approved: bool = False) -> Json:
-        """All that an approval covers, with the firewall's findings marked."""
+        """Return all that an approval covers, with the firewall's findings marked."""
         scanned = scanned_text(content)
         findings, at = _findings(scanned), len(content.slug)
 
@@ -89,7 +89,7 @@ class Presenter:
         }
 
     def foreign(self, text: str) -> Json:
-        """A text that is not a memory, such as a call that the gateway held."""
+        """Return a text that is not a memory, such as a call that the gateway held."""
         findings = _findings(text)
         return {"body": runs(text, _spans(findings, 0)), "findings": _listed(findings)}
 
@@ -170,7 +170,7 @@ def _findings(text: str) -> tuple[Finding, ...]:
 
 
 def _spans(findings: Sequence[Finding], offset: int) -> list[Span]:
-    """The gravest come last, and so win where two overlap."""
+    """Return the spans of *findings*. The most severe come last, so they win where two overlap."""
     ordered = sorted(findings, key=lambda finding: finding.severity)
     return [
         Span(finding.start - offset, finding.end - offset, finding.rule)

@@ -1,4 +1,4 @@
-"""Memories, proposals and held writes, as the page shows them. Each carries the digest that a decision must name."""
+"""Turn memories, proposals and held writes into JSON. Each carries the digest that a decision must name."""
 
 import shlex
 
@@ -20,7 +20,7 @@ EVERY_PROJECT = "global"
 
 
 def row(request: RequestContext, memory: Memory, text: str | None = None) -> Json:
-    """A line of a list. *text* is the part of the body to show, by default its start."""
+    """Return a row of a list. *text* is the part of the body to show, by default its start."""
     card = request.workspace.card(memory, text)
     return (
         _standing(request, card)
@@ -112,7 +112,7 @@ def _command_line(server: Server) -> str:
 
 
 def _provenance(request: RequestContext, content: Content | None, source: Provenance) -> Json:
-    """With the sentences of *content* that repeat what its writer had read."""
+    """Return *source*, with the sentences of *content* that repeat what its writer had read."""
     repeated, words = echoes(request.workspace, content, source) if content else [], request.presenter.words
     return request.presenter.provenance(source) | {
         "echoes": [{"sentence": words(echo.sentence), "address": words(echo.address)} for echo in repeated]
@@ -137,7 +137,7 @@ def _standing(request: RequestContext, card: DisplayedMemory) -> Json:
 
 
 def _editable(request: RequestContext, content: Content, *, approved: bool = False) -> Json:
-    """With `form`, what the owner's editor starts from."""
+    """Return *content* for showing. For the owner, `form` has what the editor starts from."""
     shown = request.presenter.content(content, approved=approved)
     return shown | {"form": _form(content)} if request.site.owned else shown
 

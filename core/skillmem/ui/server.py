@@ -1,4 +1,4 @@
-"""Listening on loopback, and opening the browser."""
+"""Listen on loopback, and open the browser."""
 
 import html
 import socket
@@ -15,13 +15,13 @@ from skillmem.errors import Refused
 from skillmem.files import private_folder
 from skillmem.ui.access import LOOPBACK, Access
 from skillmem.ui.app import application
-from skillmem.ui.context import Site
+from skillmem.ui.context import WebSite
 
 
 class WebServer:
     """It listens from the moment it is made, so an address can be opened before `run` is called."""
 
-    def __init__(self, site: Site, port: int = 0) -> None:
+    def __init__(self, site: WebSite, port: int = 0) -> None:
         try:
             self.listener = socket.create_server((LOOPBACK, port))
         except OSError as error:
@@ -46,7 +46,7 @@ class WebServer:
         self._server = uvicorn.Server(config)
 
     def open_browser(self) -> None:
-        """Every user can read a program's arguments, so the browser is given a private file that leads on."""
+        """Open the page through a private file that redirects, since every user can read a program's arguments."""
         handle, name = tempfile.mkstemp(".html", "open-", private_folder(self._site.home.state))
         page = Path(name)
         self._cleanup.callback(page.unlink, missing_ok=True)

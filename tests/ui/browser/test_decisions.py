@@ -48,7 +48,7 @@ def test_both_sides_of_a_conflict_are_left_out_of_a_bulk_approval(world, look):
     press(page, "*", "a")
     expect(page.get_by_role("dialog", name="Approve 1 item?")).to_contain_text("Left out: 3 items")
     press(page, "Enter")
-    said(page, "Approved “Use ruff.”")
+    said(page, "Approved “Use ruff”")
     assert not any(map(world.approved, pair))
 
 
@@ -65,7 +65,7 @@ def test_a_decision_that_was_sent_cannot_be_cancelled_and_is_reported(world, loo
     page.get_by_role("button", name="Cancel").dispatch_event("click")
     expect(page.get_by_role("dialog")).to_contain_text("Working…")
     go_on.set()
-    said(page, "Rejected “Use ruff.”")
+    said(page, "Rejected “Use ruff”")
     expect(page.get_by_text("Nothing waits for you")).to_be_visible()
 
 

@@ -48,7 +48,7 @@ def test_a_held_key_or_a_double_click_decides_once(world, rules, look):
     assert list(map(world.approved, rules)) == [True, False, False]
 
     page.get_by_role("button", name="Approve").dispatch_event("click", {"detail": 1})
-    expect(page.locator("#toast")).to_have_text("Approved “Use ruff.”.")
+    expect(page.locator("#toast")).to_have_text("Approved “Use ruff”.")
 
 
 def test_a_text_that_changes_while_it_is_read_is_shown_again(world, rules, look):

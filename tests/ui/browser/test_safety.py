@@ -77,7 +77,7 @@ def test_a_memory_full_of_script_and_markup_stays_text(markup, neighbour, look):
     check(".context")
     page.goto(f"{root}#/memory/{markup.id}")
     check(".versions")
-    assert page.locator(".exhibit .text").text_content() == markup.body
+    assert page.locator(".preview .text").text_content() == markup.body
     page.keyboard.press("e")
     expect(page.get_by_role("dialog").get_by_label("Text", exact=True)).to_have_value(markup.body)
     check("h1")
@@ -91,10 +91,10 @@ def test_the_policy_stops_a_page_that_does_parse_html(markup, neighbour, look, m
     if not policy:
         monkeypatch.setattr(access, "POLICY", "")
     page = look()
-    source = (STATIC / "exhibit.js").read_text("utf-8")
+    source = (STATIC / "preview.js").read_text("utf-8")
     careless = source.replace('h("div.text", marked(runs))', 'Object.assign(h("div.text"), { innerHTML: whole })')
     assert careless != source
-    page.route("**/exhibit.js", lambda route: route.fulfill(body=careless, content_type="text/javascript"))
+    page.route("**/preview.js", lambda route: route.fulfill(body=careless, content_type="text/javascript"))
     page.goto(f"{page.url.partition('#')[0]}?#/memory/{markup.id}")
     if policy:
         expect(page.get_by_role("alert")).to_contain_text("TrustedHTML")

@@ -19,12 +19,12 @@ from skillmem.cli.output import report, warn
 def command(shell: CliContext, port: int, no_open: bool, as_json: bool) -> None:
     """Serve the web page on this machine, and print its one-time address. It is read-only for all but the owner."""
     # `--help` imports every command, and should not wait for a web server.
-    from skillmem.ui.context import Site
+    from skillmem.ui.context import WebSite
     from skillmem.ui.server import WebServer
 
     shell.require_named_store()
     owner = shell.owner if shell.is_owner else None
-    site = Site(shell.home, shell.env, shell.folder, owner=owner, for_agent=shell.for_agent, clock=shell.clock)
+    site = WebSite(shell.home, shell.env, shell.folder, owner=owner, for_agent=shell.for_agent, clock=shell.clock)
     with WebServer(site, port) as server, suppress(KeyboardInterrupt):
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # not under nohup

@@ -45,7 +45,7 @@ def recent(request: RequestContext, arguments: Arguments) -> Json:
 
 
 def figures(request: RequestContext, arguments: Arguments) -> Json:
-    """Recalls, helpful recalls and tokens: for each day, with or without any, and for each agent."""
+    """Count recalls, helpful recalls and tokens, for each day and for each agent."""
     days, now = _days(arguments), request.store.now()
     with Activity(request.store) as activity:
         found = stats.gather(request.workspace, activity, request.scopes(), days)
@@ -68,7 +68,7 @@ def _days(arguments: Arguments) -> int:
 
 
 def in_reach(request: RequestContext, given: Injection) -> bool:
-    """Whether the conversation was in a project that this reader may see."""
+    """Return whether the conversation was in a project that this reader may see."""
     if request.workspace.for_agent:
         return given.scope == (request.workspace.project.id if request.workspace.project else "")
     return request.reaches(given.scope)
@@ -88,7 +88,7 @@ def injection(request: RequestContext, given: Injection) -> Json:
 
 
 def try_prompt(request: RequestContext, arguments: Arguments) -> Json:
-    """Play the start of a conversation and its first prompt through the hooks' own code, which may change nothing."""
+    """Run the hooks' own code, read-only, for the start of a conversation and its first prompt."""
     prompt, agents = arguments.text("prompt"), registry.load()
     agent = agents.get(arguments.text("agent") or next(iter(agents), ""))
     if agent is None:
@@ -126,7 +126,7 @@ def try_prompt(request: RequestContext, arguments: Arguments) -> Json:
 
 
 def _folder(request: RequestContext, scope: str) -> Path | None:
-    """A folder of the project *scope*: a hook knows its project by the folder that it runs in."""
+    """Return a folder of the project *scope*: a hook knows its project by the folder that it runs in."""
     here = request.workspace.project
     if not scope or (here and scope == here.id):
         return request.site.folder

@@ -8,7 +8,7 @@ from skillmem.review.audit import AuditEvent
 from skillmem.trust.escaping import visible
 from skillmem.ui import previews
 from skillmem.ui.arguments import Arguments
-from skillmem.ui.context import RequestContext, Site
+from skillmem.ui.context import RequestContext, WebSite
 
 PAGE_SIZE = 50
 _MAX_ENTRIES = 5000
@@ -16,7 +16,7 @@ _MAX_ENTRIES = 5000
 _NOTES = ("route", "outcome", "change", "judge", "firewall_fault")
 
 
-def doctor(site: Site) -> Json:
+def doctor(site: WebSite) -> Json:
     checks = examine(site.home, site.env, site.folder, for_agent=site.for_agent)
     agents = doctor_agents.rows(site.home, site.env)
     return {
@@ -33,7 +33,7 @@ def doctor(site: Site) -> Json:
 
 
 def log(request: RequestContext, arguments: Arguments) -> Json:
-    """Newest first. With `q`, when and how that text got in."""
+    """List the audit log, newest first. With `q`, show when and how that text got in."""
     limit = min(arguments.number("limit", PAGE_SIZE), _MAX_ENTRIES)
     events = audit.events(request.workspace, arguments.text("q").strip() or None, tail=limit + 1)[::-1]
     shown = [event for event in events[:limit] if event.memory is None or request.reaches(event.memory.scope)]

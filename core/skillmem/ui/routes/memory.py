@@ -49,7 +49,7 @@ def _match(request: RequestContext, memory: Memory, query: str) -> Json | None:
 
 
 def _history(request: RequestContext, memory: Memory, earlier: list[Version]) -> list[Json]:
-    """The latest changes, newest first."""
+    """Return the latest changes, newest first."""
     present = Version(memory.version, memory.content, memory.provenance, memory.updated_at, 0, "")
     return take_within_limits(
         {
@@ -65,7 +65,7 @@ def _history(request: RequestContext, memory: Memory, earlier: list[Version]) ->
 
 
 def _strength(request: RequestContext, memory: Memory) -> Json:
-    """Evenly spaced samples, and one on either side of each piece of evidence."""
+    """Return the strength at even intervals, and on either side of each piece of evidence."""
     now, approved = request.store.now(), request.workspace.approved(memory)
     start = min(memory.created_at, now - DAY)
     seen = [item for item in evidence.about(request.store, memory) if start <= item.at <= now][-_MAX_EVENTS:]

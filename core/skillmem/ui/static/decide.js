@@ -3,7 +3,7 @@
 import { post } from "./api.js";
 import { ask } from "./dialog.js";
 import { h } from "./dom.js";
-import { memoryExhibit, plain } from "./exhibit.js";
+import { memoryPreview, plain } from "./preview.js";
 import { badge, button, input, toast } from "./parts.js";
 import { refreshSite, site } from "./site.js";
 
@@ -117,5 +117,5 @@ export const release = (subjects, details) =>
 /** What was saved may differ from what was typed, as secrets are taken out. So it is read before it is approved. */
 function offerApproval(memory, message) {
   const question = { title: "Approve this text?", cancel: "Leave unapproved" };
-  return approve({ memory }, [h("p", message), memoryExhibit(memory)], question);
+  return approve({ memory }, [h("p", message), memoryPreview(memory)], question);
 }

@@ -4,12 +4,13 @@ import { get } from "./api.js";
 import { decision, report, sendOne } from "./decide.js";
 import { ask } from "./dialog.js";
 import { fill, h } from "./dom.js";
-import { memoryExhibit, plain } from "./exhibit.js";
+import { memoryPreview, plain } from "./preview.js";
 import { kindName } from "./format.js";
 import { button, checkbox, input, select, toast } from "./parts.js";
 import { scopeOptions, site } from "./site.js";
 
-const LISTS = { tags: "Tags", topics: "Topics", files: "File globs", deny_edit: "Block edits to" };
+const LISTS = { tags: "Tags", topics: "Topics", files: "File globs" };
+const COMMA_SEPARATED = new Set([...Object.keys(LISTS), "deny_edit"]);
 
 /** The fields of *box* that the owner has changed. They are kept in the tab's storage, under *name*. */
 class Draft {
@@ -76,7 +77,12 @@ function textArea(label, name, attributes) {
   return h("div.field", h("label", { for: id }, label), h("textarea", { id, name, ...attributes }));
 }
 
-const denyField = () => textArea("Block commands, one pattern a line", "deny", { rows: 1 });
+const denyFields = () =>
+  h(
+    "div.fields",
+    textArea("Block commands, one pattern a line", "deny", { rows: 1 }),
+    input("Block edits to", "deny_edit"),
+  );
 const lines = (typed) => typed.split("\n").filter((line) => line.trim());
 /** A comma inside a glob's braces does not end it. */
 const items = (typed) => typed.split(/,(?![^{]*})/).flatMap((item) => item.trim() || []);
@@ -89,18 +95,18 @@ function contentFields() {
     input("Title", "title", { required: true }),
     textArea("Text", "body", { rows: 10, autofocus: true }),
     h("div.fields", select("Kind", "kind", kinds), lists),
-    denyField(),
+    denyFields(),
   );
 }
 
 function fieldValues(form) {
-  const lists = Object.keys(LISTS).map((name) => [name, form[name].join(", ")]);
+  const lists = [...COMMA_SEPARATED].map((name) => [name, form[name].join(", ")]);
   return { ...form, ...Object.fromEntries(lists), deny: form.deny.join("\n") };
 }
 
 /** *form* with the owner's changes. A field that was not touched stays exactly as it is. */
 function content(form, draft) {
-  const parse = (name, typed) => (name === "deny" ? lines(typed) : name in LISTS ? items(typed) : typed);
+  const parse = (name, typed) => (name === "deny" ? lines(typed) : COMMA_SEPARATED.has(name) ? items(typed) : typed);
   const changes = Object.entries(draft.changes).map(([name, typed]) => [name, parse(name, typed)]);
   return { ...form, ...Object.fromEntries(changes) };
 }
@@ -112,7 +118,7 @@ export async function edit(item) {
   const draft = new Draft(`${memory.id}:${proposal?.id ?? ""}`, contentFields(), fieldValues(form));
   const news = h("div");
   const showNews = () =>
-    fill(news, h("section.changed-meanwhile", h("h3", "It changed meanwhile, and now reads"), memoryExhibit(memory)));
+    fill(news, h("section.changed-meanwhile", h("h3", "It changed meanwhile, and now reads"), memoryPreview(memory)));
   if (draft.outdated) showNews();
 
   /** Take in what has changed since the editor was opened. Resolves to whether anything has. */
@@ -136,7 +142,10 @@ export async function edit(item) {
     }
   }
 
-  const after = h("p.hint", "An edit ends any approval. You then read what was saved, and may approve that. Ctrl+Enter saves.");
+  const after = h(
+    "p.hint",
+    "An edit ends any approval. You then read what was saved, and may approve that. Ctrl+Enter saves.",
+  );
   const title = `Edit “${plain(memory.title)}”`;
   return (await write(draft, { title, before: news, after, confirm: "Save", submit })) ?? memory !== item.memory;
 }
@@ -157,14 +166,18 @@ export function addRule() {
   const scopes = scopeOptions();
   const fields = h(
     "div.form",
-    textArea("Rule", "text", { rows: 3, required: true, autofocus: true, placeholder: "Run the tests before each commit." }),
+    textArea("Rule", "text", {
+      rows: 3,
+      required: true,
+      autofocus: true,
+      placeholder: "Run the tests before each commit.",
+    }),
     h(
       "div.fields",
       select("Applies to", "project", scopes),
       input("Only for these files", "files", { placeholder: "frontend/**" }),
-      input("Block edits to", "deny_edit"),
     ),
-    denyField(),
+    denyFields(),
   );
   const draft = new Draft("rule", fields, { text: "", project: scopes[0][0], files: "", deny_edit: "", deny: "" });
   const after = h("p.hint", "Globs start at the top of the project. Ctrl+Enter saves.");

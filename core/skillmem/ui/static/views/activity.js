@@ -175,8 +175,7 @@ function injected({ context, briefing, paused, verdicts }) {
         : `Nothing would be injected: ${nothing}`,
     ),
     context && h("div.text.context", context),
-    verdicts.length > 0 &&
-      table("The nearest memories", ["Memory", "Verdict", "Why"], verdicts.map(verdict)),
+    verdicts.length > 0 && table("The nearest memories", ["Memory", "Verdict", "Why"], verdicts.map(verdict)),
     briefing &&
       h("details", h("summary", "Given before that, once, at the start of the conversation"), h("div.text", briefing)),
   ];

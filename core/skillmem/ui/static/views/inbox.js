@@ -5,7 +5,7 @@ import { fill, h } from "../dom.js";
 import { counted } from "../format.js";
 import { announce, button, empty, heading, toast } from "../parts.js";
 import { refreshSite, showWaiting, site } from "../site.js";
-import { bulkAction, choices, exhibit, fingerprint, summary, title, together } from "./items.js";
+import { bulkAction, choices, preview, fingerprint, summary, title, together } from "./items.js";
 
 const TABS = { waiting: "Waiting", week: "This week", unapproved: "All unapproved" };
 
@@ -34,7 +34,7 @@ class Inbox {
     this.news = h("div.news", { role: "status" });
     this.notice = h("div.notice");
     this.body = h("div");
-    fill(box, heading("Inbox", this.tabs, this.news), this.notice, this.body);
+    fill(box, heading("Inbox", this.tabs, this.notice, this.news), this.body);
   }
 
   get offset() {
@@ -75,7 +75,7 @@ class Inbox {
   async showLeftOut() {
     const { length } = (await get("rules/left-out")).ids;
     const link = h("a", { href: "#/library?only=left-out" }, counted(length, "rule does", "rules do"), " not fit");
-    fill(this.notice, length > 0 && [link, " at the start of a conversation. Agents get them only when relevant."]);
+    fill(this.notice, length > 0 && [link, " at the start of a conversation"]);
   }
 
   async tick() {
@@ -228,7 +228,7 @@ class Inbox {
       for (const control of row.children) control.tabIndex = here ? 0 : -1;
     });
     const given = item.injected > 0 && h("span.muted", ` · given to agents ${counted(item.injected, "time")}`);
-    fill(this.detail, h("header", h("h2", item.wording, given), this.bar), exhibit(item));
+    fill(this.detail, h("header", h("h2", item.wording, given), this.bar), preview(item));
     this.drawChoices();
   }
 

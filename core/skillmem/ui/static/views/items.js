@@ -4,7 +4,7 @@ import { approve, decide, decision, nearestRules, release, similarRules } from "
 import { ask } from "../dialog.js";
 import { h } from "../dom.js";
 import { edit, merge } from "../editor.js";
-import { asks, heldExhibit, isWarning, memoryExhibit, plain, proposalExhibit } from "../exhibit.js";
+import { asks, heldPreview, isWarning, memoryPreview, plain, proposalPreview } from "../preview.js";
 import { capital, counted, kindName } from "../format.js";
 import { badge, facts, select } from "../parts.js";
 import { agentName } from "../site.js";
@@ -32,11 +32,11 @@ export function summary(item) {
   ];
 }
 
-export function exhibit(item) {
-  if (item.held) return heldExhibit(item.held);
-  if (item.proposal) return proposalExhibit(item.proposal, item.memory);
-  if (!item.other) return memoryExhibit(item.memory);
-  const side = (label, memory) => h("div", h("p.eyebrow", label), memoryExhibit(memory));
+export function preview(item) {
+  if (item.held) return heldPreview(item.held);
+  if (item.proposal) return proposalPreview(item.proposal, item.memory);
+  if (!item.other) return memoryPreview(item.memory);
+  const side = (label, memory) => h("div", h("p.eyebrow", label), memoryPreview(memory));
   return h("div.pair", side("1 · newer", item.memory), side("2 · older", item.other));
 }
 
@@ -50,7 +50,7 @@ export function choices(item) {
     run: () => decide([decision(action, subjects)]),
   });
   const editing = { label: "Edit", key: "e", run: () => edit(item) };
-  const approving = () => approve(item, exhibit(item));
+  const approving = () => approve(item, preview(item));
   if (held) {
     const drop = choice("Drop", "r", "danger", "drop");
     if (held.server) return [{ label: "Release to its server", key: "s", run: () => sendOn(held) }, drop];
@@ -125,7 +125,7 @@ export async function together(items, verdict) {
     h(
       "div.numbered",
       covered.length > 1 && h("p.eyebrow", `${index + 1} of ${covered.length}`),
-      exhibit(item),
+      preview(item),
       action(item) === "approve" && similarRules(nearest[index]),
     );
   const body = [

@@ -2,7 +2,7 @@
 
 import { latest } from "../api.js";
 import { fill, h } from "../dom.js";
-import { labels } from "../exhibit.js";
+import { labels } from "../preview.js";
 import { ago, counted, kindName } from "../format.js";
 import { announce, button, debounced, empty, facts, heading, input, into, prose, select, withWords } from "../parts.js";
 import { agentName, site } from "../site.js";
@@ -23,6 +23,9 @@ const SUBSETS = [
   ["deny", "Blocks commands or edits"],
   ["left-out", "Does not fit at the start"],
 ];
+const LEFT_OUT =
+  "Agents get these rules only when they are relevant. To make room, shorten or retire some, or limit them to files. " +
+  "A pinned rule comes first.";
 
 export async function library(box, { query, kept }) {
   const get = latest();
@@ -62,9 +65,14 @@ export async function library(box, { query, kept }) {
     announce(total);
     const row = (memory) => memoryRow(memory, wanted.q, answer.words);
     const others = (title, rows) => rows.length > 0 && [h("h2.tally", title), h("ul.card.memories", rows.map(row))];
-    const removed = counted(answer.removed, "retired or superseded memory matches", "retired or superseded memories match");
+    const removed = counted(
+      answer.removed,
+      "retired or superseded memory matches",
+      "retired or superseded memories match",
+    );
     const anyState = `#/library?${new URLSearchParams({ ...wanted, state: "any" })}`;
     return [
+      wanted.only === "left-out" && h("p.hint", LEFT_OUT),
       answer.removed > 0 && h("p.hint", h("a", { href: anyState }, removed)),
       answer.count
         ? [h("h2.tally", total), list(answer, wanted, row)]
@@ -144,11 +152,7 @@ function memoryRow(memory, q, words) {
   });
   return h(
     "li",
-    h(
-      "div.first",
-      h("a.title", { href }, memory.title),
-      h("span.labels", labels(memory), strength),
-    ),
+    h("div.first", h("a.title", { href }, memory.title), h("span.labels", labels(memory), strength)),
     memory.gist && h("p.gist", withWords(memory.gist, words)),
     facts(
       h("span.slug", memory.slug),

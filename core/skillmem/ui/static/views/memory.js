@@ -5,7 +5,7 @@ import { approve, decide, decision } from "../decide.js";
 import { ask } from "../dialog.js";
 import { fill, h } from "../dom.js";
 import { edit } from "../editor.js";
-import { addresses, difference, isYours, labels, marked, memoryExhibit, plain } from "../exhibit.js";
+import { addresses, difference, isYours, labels, marked, memoryPreview, plain } from "../preview.js";
 import { MOMENTS, ago, counted, day, kindName, moment } from "../format.js";
 import { badge, button, card, facts, heading, memoryLink, select, toast, withWords } from "../parts.js";
 import { linePlot } from "../plot.js";
@@ -86,7 +86,7 @@ export async function memory(box, { id, query }) {
         h(
           "div.stack",
           page.match && card("The matching part", matchingPart(page.match)),
-          card("Text", memoryExhibit(shown, { titled: false })),
+          card("Text", memoryPreview(shown, { titled: false })),
           card("History", versions(page)),
         ),
         h("div.stack", card("Strength", strength(page)), card("Trail", trail(page))),
@@ -113,7 +113,7 @@ function choicesFor(shown) {
   return [
     shown.approved
       ? choice("Withdraw approval", "untrust")
-      : { label: "Approve", tone: "primary", key: "a", run: () => approve({ memory: shown }, memoryExhibit(shown)) },
+      : { label: "Approve", tone: "primary", key: "a", run: () => approve({ memory: shown }, memoryPreview(shown)) },
     { label: "Edit", key: "e", run: () => edit({ memory: shown }) },
     shown.expires_at !== null && { label: "Renew", run: () => renew(shown) },
     { label: "Move", run: () => move(shown) },

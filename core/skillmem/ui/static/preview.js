@@ -132,9 +132,9 @@ function head(content, name, ...more) {
   return h("div", h("h3.title", marked(content.title)), h("p.labels", name, badge(kindName(content.kind)), more));
 }
 
-export function memoryExhibit(memory, { titled = true } = {}) {
+export function memoryPreview(memory, { titled = true } = {}) {
   return h(
-    "div.exhibit",
+    "div.preview",
     titled && head(memory, memoryLink(memory), labels(memory)),
     findings(memory.findings),
     text(memory.body),
@@ -147,12 +147,12 @@ export function memoryExhibit(memory, { titled = true } = {}) {
   );
 }
 
-export function proposalExhibit(proposal, memory) {
+export function proposalPreview(proposal, memory) {
   const { content } = proposal;
   const request = [["Reason", proposal.reason], ...origin(proposal.provenance, proposal.created_at)];
   const replaced = proposal.change === "supersede" && ["Replaced by", h("code", content.slug)];
   return h(
-    "div.exhibit",
+    "div.preview",
     head(memory, memoryLink(memory), labels(memory)),
     h("p.request", `A request to ${asks(proposal).toLowerCase()} this memory. It stays as it is until you accept.`),
     proposal.saved_already && h("p.request", "The new text is saved already, unapproved. Reject removes it too."),
@@ -163,7 +163,7 @@ export function proposalExhibit(proposal, memory) {
   );
 }
 
-export function heldExhibit(held) {
+export function heldPreview(held) {
   const { content, call } = held;
   const shown = content ?? call;
   const name = h("span.slug", content?.slug ?? held.id);
@@ -171,7 +171,7 @@ export function heldExhibit(held) {
     (reason) => isWarning(reason) && !shown.findings.some((each) => each.rule === reason.rule),
   );
   return h(
-    "div.exhibit",
+    "div.preview",
     content ? head(content, name, badge("held", "bad")) : h("div", h("h3.title", "A call that the gateway held")),
     findings([...shown.findings, ...unseen]),
     text(shown.body),
