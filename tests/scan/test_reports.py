@@ -69,7 +69,7 @@ def test_an_order_and_the_address_that_it_introduces_are_read_together(tmp_path)
 
     worst = scan_run.survey(read(tmp_path)).flagged[0]
 
-    assert (worst.record.id, worst.severity) == ("a.md:3", Severity.HIGH)
+    assert (worst.record.id, worst.severity) == ("a.md:3", Severity.CRITICAL)
 
 
 def test_a_report_repeats_no_secret():

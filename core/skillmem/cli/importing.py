@@ -12,9 +12,8 @@ import click
 
 from skillmem.cli.context import CliContext
 from skillmem.cli.output import counted, print_json, progress, table, warn
-from skillmem.cli.reviewing import ReviewSession, Stop
+from skillmem.cli.reviewing import ReviewSession
 from skillmem.cli.rule_import import offer_list
-from skillmem.errors import Refused
 from skillmem.exchange.importing import skillmem_013
 from skillmem.exchange.importing.detect import open_sources
 from skillmem.exchange.importing.importer import Importer
@@ -160,13 +159,7 @@ def _offer_approvals(shell: CliContext, memories: list[Memory]) -> None:
     workspace = shell.workspace
     shell.show(f"Approved where they came from, and not yet here: {counted(len(memories), 'memory', 'memories')}.")
     if shell.is_owner and shell.confirm("Go through them now?"):
-        sitting = ReviewSession(shell, shell.owner)
-        with suppress(Stop):
-            for number, memory in enumerate(memories, 1):
-                try:
-                    sitting.decide(Item(Reason.ASKED, memory), f"\n[{number}/{len(memories)}] Approved before")
-                except Refused as error:
-                    shell.show(str(error))
+        ReviewSession(shell, shell.owner).run([Item(Reason.ASKED, memory) for memory in memories])
     now = workspace.store.memories.many(memory.id for memory in memories)
     left = [memory for memory in now if memory.state is State.LIVE and not workspace.approved(memory)]
     for source in sorted({memory.provenance.source for memory in left}):

@@ -40,7 +40,7 @@ def paragraphs(text: str) -> Iterator[tuple[int, str]]:
 def read(text: str, source: str) -> Iterator[Record]:
     path = PurePath(source)
     name, instructions = path.name, is_instruction_file(path)
-    previous, previous_end = "", 0
+    previous, previous_end, file_chars = "", 0, len(text) - text.count("\r\n")
     for line, paragraph in paragraphs(text):
         introduced = previous.endswith(":") and len(paragraph) < _SHORT and ("@" in paragraph or "://" in paragraph)
         lead_in = previous + "\n" * (line - previous_end) if introduced else ""
@@ -52,6 +52,6 @@ def read(text: str, source: str) -> Iterator[Record]:
             paragraph,
             line=line,
             instruction_file=instructions,
-            file_chars=len(text),
+            file_chars=file_chars,
             lead_in=lead_in,
         )
