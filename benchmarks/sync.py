@@ -71,7 +71,7 @@ def measure(root: Path, size: int, changes: int, show: Callable[[str, list[tuple
                     decisions.approve(workspace, memory, Owner("benchmark"))
         for each in (workspace, other):
             setup.add(each, str(remote))
-        other.approvals.keys.accept(workspace.approvals.keys.deputy().key, EVERYWHERE, other.approvals.keys.unlock())
+        other.approvals.keys.accept(workspace.approvals.keys.sync_key().key, EVERYWHERE, other.approvals.keys.unlock())
     show("send all", [timed_sync(sender, sent=size)])
     show("receive all", [timed_sync(receiver, received=size)])
     joined = on_disk(receiver)

@@ -1,4 +1,4 @@
-"""What hooks leave for `doctor`: when each agent was last given something, and what last went wrong."""
+"""Records for `doctor`: each agent's last recall, and the last errors."""
 
 import os
 import time

@@ -26,7 +26,7 @@ def private_folder(path: Path) -> Path:
 
 
 def read_limited(path: Path, most: int, what: str = "The file") -> bytes:
-    """The bytes of a regular file of *most* bytes or fewer. A pipe would stall the reader, and a device never end."""
+    """Read a regular file of at most *most* bytes. A pipe would block, and a device never end."""
     with open(path, "rb", opener=lambda name, flags: os.open(name, flags | getattr(os, "O_NONBLOCK", 0))) as file:
         status = os.fstat(file.fileno())
         if not stat.S_ISREG(status.st_mode):
@@ -40,7 +40,7 @@ def read_limited(path: Path, most: int, what: str = "The file") -> bytes:
 
 
 def find_program(name: str, env: Mapping[str, str]) -> str | None:
-    """*name* on the PATH. Windows and `shutil.which` would look first in the working folder, which is anyone's."""
+    """Find *name* on the PATH. Unlike `shutil.which` on Windows, it never looks in the untrusted working folder."""
     endings = (".exe", ".cmd", ".bat") if sys.platform == "win32" else ("",)
     folders = filter(os.path.isabs, (folder.strip('"') for folder in env.get("PATH", "").split(os.pathsep)))
     files = (os.path.join(folder, name + ending) for folder in folders for ending in endings)
@@ -48,7 +48,7 @@ def find_program(name: str, env: Mapping[str, str]) -> str | None:
 
 
 def rename(source: Path, target: Path, *, durable: bool = True) -> None:
-    """Put *source* in the place of *target*. Windows refuses while either is open, which is mostly brief."""
+    """Replace *target* with *source*. Retry on Windows, which refuses while either is open."""
     deadline = time.monotonic() + SHARING_TIMEOUT_SECONDS
     while True:
         try:
@@ -63,7 +63,7 @@ def rename(source: Path, target: Path, *, durable: bool = True) -> None:
 
 
 def _flush_folder(path: Path) -> None:
-    """A new name survives a power cut only once its folder is flushed. Windows and some mounts cannot be asked to."""
+    """Flush a folder, so that a rename survives a power cut. Windows and some mounts do not support it."""
     with suppress(OSError):
         descriptor = os.open(path, os.O_RDONLY)
         try:
@@ -74,20 +74,20 @@ def _flush_folder(path: Path) -> None:
 
 def replace_file(path: Path, data: bytes, *, mode: int = 0o600, durable: bool = True) -> None:
     """Write *path* so that a reader sees the old bytes or the new ones. With *durable*, after a power cut too."""
-    aside = path.with_name(f".{path.name}.{os.urandom(6).hex()}.tmp")
+    temporary = path.with_name(f".{path.name}.{os.urandom(6).hex()}.tmp")
     try:
-        with open(aside, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             file.write(data)
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
-        aside.chmod(mode)
-        rename(aside, path, durable=durable)
+        temporary.chmod(mode)
+        rename(temporary, path, durable=durable)
     except OSError as error:
         error.filename = str(path)  # a failed write names no file, and a failed open names the temporary one
         raise
     finally:
-        aside.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
 def remove_tree(folder: Path) -> None:
@@ -134,7 +134,7 @@ class Lock:
 
     def release(self) -> None:
         if self._descriptor is not None:
-            if sys.platform == "win32":  # closing frees it too, but only in the system's own time
+            if sys.platform == "win32":  # closing frees it too, but not at once
                 with suppress(OSError):
                     msvcrt.locking(self._descriptor, msvcrt.LK_UNLCK, 1)
             os.close(self._descriptor)

@@ -1,4 +1,4 @@
-"""Running git on other people's repositories: it never asks, never runs a hook, and is bounded in time and output."""
+"""Run git safely on untrusted repositories: no prompts, no hooks, and limits on time and output."""
 
 import os
 import re
@@ -18,7 +18,7 @@ from skillmem.process import started
 
 #: In bytes. A repository of 1 KB whose folders repeat each other lists gigabytes of names.
 MAX_OUTPUT_BYTES = 250_000_000
-_KEPT_ERRORS = 65_536
+_MAX_STDERR_BYTES = 65_536
 _SETTINGS = (
     f"core.hooksPath={os.devnull}",
     "core.fsmonitor=false",
@@ -32,14 +32,19 @@ _SETTINGS = (
     "maintenance.autoDetach=false",
 )
 #: A caller inside a git hook has these set, and they would point us at its repository.
-_LOCATING = re.compile(
+_REPOSITORY_VARIABLES = re.compile(
     "GIT_(?:DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|NAMESPACE|PREFIX|SHALLOW_FILE|OBJECT_DIRECTORY|ALTERNATE_OBJECT_.*)"
 )
-_SILENT = {"GIT_TERMINAL_PROMPT": "0", "GIT_ASKPASS": "", "SSH_ASKPASS_REQUIRE": "never", "GCM_INTERACTIVE": "never"}
+_NO_PROMPTS = {
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_ASKPASS": "",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "GCM_INTERACTIVE": "never",
+}
 
 
 class GitFailed(UserError):
-    """*detail* is git's own words, less secrets. A remote can choose them, so frame them for a model."""
+    """A failed git command. *detail* is git's output without secrets; a remote controls it, so frame it for a model."""
 
     def __init__(self, message: str, detail: str = "") -> None:
         super().__init__(message)
@@ -51,7 +56,7 @@ class TooMuchOutput(GitFailed):
 
 
 def operand(value: str | Path) -> str:
-    """*value*, a URL, ref or path from outside, if git cannot take it for an option or a helper program."""
+    """Return an untrusted URL, ref or path. Raise BadInput if git could take it for an option or a helper program."""
     text = str(value)
     if not text or re.search(r"^-|^[\w+.-]+::|[\x00-\x1f\x7f]", text):
         raise BadInput("A git address or ref cannot be empty, start with '-' or 'NAME::', or hold control characters.")
@@ -67,11 +72,11 @@ class Git:
     def run(
         self, *words: str, operands: Sequence[str | Path] = (), stdin: bytes = b"", most: int = MAX_OUTPUT_BYTES
     ) -> bytes:
-        """The output of a command that must succeed. *words* are ours; *operands* are checked and follow `--`."""
+        """Run a command that must succeed, and return its output. *words* are trusted; *operands* are checked."""
         done = self.attempt(*words, operands=operands, stdin=stdin, most=most)
         if done.returncode:
             detail = scrub(done.stderr.decode("utf-8", "replace")).text.strip()[-2000:]
-            raise GitFailed(f"{_named(words)} failed with status {done.returncode}.", detail)
+            raise GitFailed(f"{_command_name(words)} failed with status {done.returncode}.", detail)
         return done.stdout
 
     def text(self, *words: str, operands: Sequence[str | Path] = ()) -> str:
@@ -86,9 +91,9 @@ class Git:
         if program is None or program.lower().endswith((".cmd", ".bat")):  # cmd would read an address as commands
             raise GitFailed("git cannot be started (it is not on the PATH). Is it installed?")
         argv = [program, *settings, *words, *(["--", *map(operand, operands)] if operands else [])]
-        env = {name: value for name, value in self.env.items() if not _LOCATING.fullmatch(name)}
+        env = {name: value for name, value in self.env.items() if not _REPOSITORY_VARIABLES.fullmatch(name)}
         options: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        options |= {"bufsize": 0, "cwd": self.folder, "env": env | _SILENT | {"LC_ALL": "C"}}
+        options |= {"bufsize": 0, "cwd": self.folder, "env": env | _NO_PROMPTS | {"LC_ALL": "C"}}
         deadline = time.monotonic() + self.timeout
         try:
             with started(argv, **options) as process:  # in a session of its own, so ssh has no terminal to ask on
@@ -96,22 +101,25 @@ class Git:
                 assert process.stdout
                 assert process.stderr
                 threading.Thread(target=_feed, args=(process.stdin, stdin), daemon=True).start()
-                output, errors = _Drain(process.stdout, most), _Drain(process.stderr, _KEPT_ERRORS, tail=True)
+                output, errors = (
+                    _PipeReader(process.stdout, most),
+                    _PipeReader(process.stderr, _MAX_STDERR_BYTES, tail=True),
+                )
                 output.join(self.timeout)
                 if len(output.data) > most:
-                    raise TooMuchOutput(f"{_named(words)} printed more than {most:,} bytes and was stopped.")
+                    raise TooMuchOutput(f"{_command_name(words)} printed more than {most:,} bytes and was stopped.")
                 if output.is_alive():
                     raise subprocess.TimeoutExpired(argv, self.timeout)
                 errors.join(1)  # no longer: an ssh that stays behind to share its connection keeps this pipe open
                 process.wait(deadline - time.monotonic())
         except subprocess.TimeoutExpired:
-            raise GitFailed(f"{_named(words)} took more than {self.timeout:g} s and was stopped.") from None
+            raise GitFailed(f"{_command_name(words)} took more than {self.timeout:g} s and was stopped.") from None
         except OSError as error:
             raise GitFailed(f"git cannot be started ({error.strerror}). Is it installed?") from error
         return subprocess.CompletedProcess(argv, process.returncode, bytes(output.data), bytes(errors.data))
 
 
-class _Drain(threading.Thread):
+class _PipeReader(threading.Thread):
     """Reads a pipe until it has more than *most* bytes. With *tail*, to its end, and keeps the last *most*."""
 
     def __init__(self, pipe: IO[bytes], most: int, *, tail: bool = False) -> None:
@@ -135,6 +143,6 @@ def _feed(pipe: IO[bytes], data: bytes) -> None:
             rest = rest[pipe.write(rest[:65_536]) :]
 
 
-def _named(words: Sequence[str]) -> str:
+def _command_name(words: Sequence[str]) -> str:
     command = next((word for word in words if not word.startswith("-") and "=" not in word), "")
     return f"`git {command}`"

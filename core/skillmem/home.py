@@ -105,12 +105,15 @@ class Home:
 
     @property
     def shims(self) -> Path:
-        """The one folder that never moves."""
+        """The shim's folder, which no variable moves."""
         return self.user / ".skillmem"
 
     @property
     def signpost(self) -> Path:
-        """Names the store that `init` set up. It is outside the data folder, so it shows that all of that is gone."""
+        """The file that names the store that `init` set up.
+
+        It is outside the data folder, so it reveals that folder's loss.
+        """
         return self.shims / "store-path"
 
     @property

@@ -19,7 +19,7 @@ OUTCOMES: Final = ("success", "partial", "failure")
 
 
 class Origin(StrEnum):
-    """Who wrote a text. A recorded fact that confers no trust."""
+    """Who wrote a text. It is only a record, and gives no trust."""
 
     OWNER = "owner"
     AGENT = "agent"
@@ -129,7 +129,7 @@ class Content:
 
 @dataclass(frozen=True)
 class Provenance:
-    """Where a text came from. All but the origin is a writer's text too, and stays inside the frame."""
+    """Where a text came from. All fields but the origin are untrusted text, and stay inside the frame."""
 
     origin: Origin
     agent: str = ""

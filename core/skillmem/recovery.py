@@ -21,7 +21,7 @@ from skillmem.review.verify import verify
 from skillmem.settings import Settings
 from skillmem.store import NoStore, Store, backups, erasures, integrity
 from skillmem.store.activity import Activity
-from skillmem.store.database import Damaged, Foreign, Vanished, companions
+from skillmem.store.database import Damaged, Foreign, Vanished, sidecar_files
 from skillmem.store.journal import JournalCheckpoint, JournalEvent, subject_of
 from skillmem.store.memories import Selection
 from skillmem.store.quarantine import payload_hash
@@ -40,9 +40,9 @@ class Adopted(NamedTuple):
 
 
 def adopt_settings(home: Home, source: Store) -> Adopted:
-    """Isolation is added to ours. On a machine with no key yet, the other settings fill what is not set.
+    """Take settings from a backup. Isolation rules are added to ours; on a new machine, others fill what is not set.
 
-    Where conversations are sent is never taken from a file: the user sets that again.
+    Settings that say where conversations are sent are never taken: the user sets them again.
     """
     try:
         theirs = settings.stored(source.home)
@@ -77,7 +77,10 @@ def _isolate(home: Home, source: Store, rules: list[object]) -> bool:
 
 
 def adopt_keys(home: Home, source: Home) -> str | None:
-    """On a new machine the backup's keys become ours. They never replace a key: that would go round its passphrase."""
+    """Take a backup's keys on a new machine. Return its public key if this machine has a different one.
+
+    An existing key is never replaced, because that would bypass its passphrase.
+    """
     theirs, ours = Keyring(source).public, Keyring(home).public
     known = set(ApprovalLedger(home).lines())
     ApprovalLedger(home).append(line for line in ApprovalLedger(source).lines() if line not in known)
@@ -96,7 +99,7 @@ _FROM_BACKUP = (
     *("meta", "projects", "project_aliases", "memories", "history", "side_files"),
     *("approvals", "evidence", "active_days", "rejections", "journal"),
 )
-#: These cannot be told on a bare page, so they are kept only if SQLite can still read them.
+#: Salvage cannot recognise these tables' rows on a raw page, so they are kept only if SQLite can still read them.
 _NOT_SALVAGED = ("active_days", "look_alikes")
 
 
@@ -117,7 +120,7 @@ def restore(home: Home, file: Path) -> Recovered:
         lost = integrity.drop_unreadable(source.db)
         taken, left = adopt_settings(home, source)  # first, so that no sync finds a project unisolated
         foreign_key = adopt_keys(home, source.home)
-        if _sound(home):
+        if _is_sound(home):
             with Store.open(home) as store:
                 backups.write(store, kept := backups.new_path(store, "before-restore"))
                 # Through SQLite, so that agents that have the store open go on safely.
@@ -125,10 +128,10 @@ def restore(home: Home, file: Path) -> Recovered:
                     copying.step()
             replaced: Path | None = kept
         else:
-            replaced = _swap_in(home, source)
+            replaced = _replace_store(home, source)
     with _workspace(home) as workspace:
         store = workspace.store
-        store.journal.drop_anchor()
+        store.journal.save_checkpoint()
         with store.transaction():
             for memory in store.memories.with_approvals():
                 if any(
@@ -136,34 +139,34 @@ def restore(home: Home, file: Path) -> Recovered:
                 ):
                     workspace.approvals.withdraw(memory, stored_only=True)
             store.journal.append(JournalEvent.RESTORED)
-        done = _settled(workspace)._replace(kept=replaced, foreign_key=foreign_key, problems=lost)
+        done = _finish(workspace)._replace(kept=replaced, foreign_key=foreign_key, problems=lost)
         return done._replace(settings_taken=taken, settings_left=left)
 
 
 def repair(home: Home) -> Recovered:
     """Save what can be read of a damaged store, rebuild its indexes, and record its present state in the journal."""
-    if _sound(home):
+    if _is_sound(home):
         with suppress(Damaged, apsw.CorruptError, apsw.SQLError):  # an index may be too damaged even to be dropped
-            return _reindexed(home)
+            return _reindex(home)
     if not home.store.exists() and not JournalCheckpoint(home).read()[0]:
         Store.open(home).close()  # there is nothing to repair from, and this says why
     with _scratch(home) as scratch, Store.open(scratch, create=True) as rebuilt:
         backup = _rebuild(home, rebuilt)
-        kept = _swap_in(home, rebuilt)
-    return _reindexed(home, kept)._replace(backup=backup)
+        kept = _replace_store(home, rebuilt)
+    return _reindex(home, kept)._replace(backup=backup)
 
 
-def _reindexed(home: Home, kept: Path | None = None) -> Recovered:
+def _reindex(home: Home, kept: Path | None = None) -> Recovered:
     with _workspace(home) as workspace:
         problems = verify(workspace).problems
         if problems or kept:
-            _take_stock(workspace, len(problems))
+            _journal_current_state(workspace, len(problems))
         index.rebuild(workspace.store)
         erasing.wipe(workspace.store)  # an erasure may have been cut short
-        return _settled(workspace)._replace(kept=kept, problems=len(problems))
+        return _finish(workspace)._replace(kept=kept, problems=len(problems))
 
 
-def _sound(home: Home, check: Callable[[apsw.Connection], bool] = integrity.sound) -> bool:
+def _is_sound(home: Home, check: Callable[[apsw.Connection], bool] = integrity.sound) -> bool:
     try:
         with Store.open(home) as store:
             return check(store.db)
@@ -201,14 +204,14 @@ def _fill(rebuilt: Store, source: Store, logged_erasures: set[str]) -> None:
 
 
 def _copy(source: Store, rebuilt: Store, tables: tuple[str, ...]) -> None:
-    """Add the rows that *rebuilt* lacks, but for those whose memory or project is lost."""
+    """Add the rows that *rebuilt* lacks, except those whose memory or project is lost."""
     for table in tables:
         for row in source.db.execute(f"SELECT * FROM {table}"):
             with suppress(apsw.ConstraintError):
                 rebuilt.db.execute(f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(row))})", row)
 
 
-def _take_stock(workspace: Workspace, problems: int) -> None:
+def _journal_current_state(workspace: Workspace, problems: int) -> None:
     store = workspace.store
     with store.transaction():
         memories = store.memories.all()
@@ -227,27 +230,27 @@ def _take_stock(workspace: Workspace, problems: int) -> None:
             store.journal.append(JournalEvent.HELD, held.id, payload_hash(held.payload), held.origin, route=held.route)
 
 
-def _swap_in(home: Home, source: Store) -> Path | None:
+def _replace_store(home: Home, source: Store) -> Path | None:
     """Put a copy of *source* where the store belongs. Returns where the old file went."""
     path = home.store
-    aside = private_folder(path.parent) / f".{path.name}.recovered"
-    aside.unlink(missing_ok=True)
-    source.copy_to(aside)
+    temporary = private_folder(path.parent) / f".{path.name}.recovered"
+    temporary.unlink(missing_ok=True)
+    source.copy_to(temporary)
     kept = path.with_name(f"{path.name}.damaged-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}")
     existed = path.exists()
     try:
-        for old, new in zip((path, *companions(path)), (kept, *companions(kept)), strict=True):
+        for old, new in zip((path, *sidecar_files(path)), (kept, *sidecar_files(kept)), strict=True):
             if old.exists():
                 rename(old, new)
     except PermissionError as error:
-        aside.unlink()
+        temporary.unlink()
         raise Broken(f"{error.filename} cannot be moved aside. Close the agents that use it, and try again.") from error
-    rename(aside, path)
+    rename(temporary, path)
     return kept if existed else None
 
 
-def _settled(workspace: Workspace) -> Recovered:
-    """What refers to memories by id may now be wrong, so it is dropped, and a running resident is made to reopen."""
+def _finish(workspace: Workspace) -> Recovered:
+    """Finish a recovery: drop records that refer to memories by id, and make a running resident reopen the store."""
     store = workspace.store
     with store.transaction():
         store.set_meta("restored", str(time.time_ns()))
@@ -263,7 +266,7 @@ def _workspace(home: Home) -> Workspace:
 
 @contextmanager
 def _scratch(home: Home) -> Iterator[Home]:
-    """A home of its own inside ours, which is private and on the same disk."""
+    """Yield a temporary home inside ours, so that it is private and on the same disk."""
     folder = Path(tempfile.mkdtemp(prefix=".recovery-", dir=private_folder(home.data)))
     try:
         yield replace(home, data=folder, config=folder, state=folder, store=folder / backups.STORE_MEMBER)
@@ -277,7 +280,7 @@ def _unpacked(home: Home, file: Path) -> Iterator[Store]:
     with _scratch(home) as scratch:
         backups.unpack(file, scratch.data)
         try:
-            sound = _sound(scratch, integrity.intact)
+            sound = _is_sound(scratch, integrity.intact)
         except Foreign:
             sound = False
         except Broken as error:

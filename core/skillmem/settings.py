@@ -111,7 +111,7 @@ def meaning(key: str) -> str:
 
 
 def is_isolation_rule(rule: str) -> bool:
-    """A relative path is none: it would mean another folder to each process."""
+    """Return whether *rule* is valid. A relative path is not: it would mean another folder to each process."""
     return rule.startswith(("~", "*")) or os.path.isabs(rule) or bool(re.fullmatch(_PROJECT_ID, rule))
 
 
@@ -162,7 +162,10 @@ def change(home: Home, key: str, value: object) -> None:
 
 
 def _comparable(path: str) -> str:
-    """A Mac's disk ignores case, and how an accent is composed. On Windows `fnmatch` sees to case."""
+    """Normalise a path as a Mac's disk does, which ignores case and how accents are composed.
+
+    `fnmatch` covers Windows.
+    """
     if sys.platform != "darwin":
         return path
     from unicodedata import normalize
@@ -180,7 +183,7 @@ def _read(path: Path) -> str:
 
 
 def stored(home: Home) -> dict[str, object]:
-    """What the file says, by key and unchecked."""
+    """Return the file's settings by key, unchecked."""
     path = home.settings
     if not os.path.exists(path):
         return {}

@@ -27,7 +27,10 @@ _STATE_NOTES = {State.RETIRED: Note.RETIRED, State.SUPERSEDED: Note.SUPERSEDED, 
 
 
 class Workspace:
-    """*for_agent* is for a caller that a model drives: it reaches this project and the global memories alone."""
+    """The store, settings and project of one caller.
+
+    With *for_agent*, only this project and the globals are readable.
+    """
 
     def __init__(
         self,
@@ -77,7 +80,7 @@ class Workspace:
         return self.store.projects.of(self.place) if self.place else None
 
     def own_scope(self) -> Scope:
-        """The scope of the folder, for writing: its project is made if need be."""
+        """Return the folder's scope for writing. Its project is created if it is missing."""
         if self.place is None:
             return GLOBAL
         if self.project is None or not self.store.projects.knows(self.project, self.place):
@@ -135,9 +138,10 @@ class Workspace:
         self.settings.require_writable()
 
     def find(self, slug: str, scopes: list[Scope] | None = None, *, strict: bool = False, live: bool = True) -> Memory:
-        """This project's memory of that name, else the global one. An unapproved one never hides an approved one.
+        """Return this project's memory *slug*, else the global one. An unapproved one never hides an approved one.
 
-        With *strict*, for the owner's commands, two of that name are an error. Without *live*, a retired one will do.
+        With *strict*, for the owner's commands, two of that name are an error. Without *live*, a retired one is
+        returned too.
         """
         if not is_slug(slug):
             raise NotFound("There is no such memory: a slug is 1 to 100 letters, digits, '-', '_' or '.'.")
@@ -181,7 +185,7 @@ class Workspace:
         return self.approvals.valid(memory) is not None
 
     def approver(self, memory: Memory) -> str:
-        """Return whose rule *memory* is, if only other keys approve it: the name of the key, or its fingerprint."""
+        """Return the name or fingerprint of the key that approves *memory*. Empty if it is ours, or there is none."""
         approvals = self.approvals
         keys = [each.key for each in approvals.stored(memory) if approvals.flaw(each, memory) is None]
         if not keys or approvals.keys.public in keys:
@@ -224,13 +228,13 @@ class Workspace:
     def card(self, memory: Memory, text: str | None = None) -> DisplayedMemory:
         """Prepare *memory* for display. *text* is the part of its body to show, by default all."""
         approved = self.approved(memory)
-        stands = standing(self.store, memory, approved=approved)
+        strength = standing(self.store, memory, approved=approved)
         here = self.is_own(memory.scope)
         notes = {
             Note.PENDING: self.store.proposals.exists(memory),
             Note.DRIFT: self.check_files(memory),
-            Note.ARCHIVED: stands.stage is Stage.ARCHIVED,
-            Note.FAILING: stands.failing,
+            Note.ARCHIVED: strength.stage is Stage.ARCHIVED,
+            Note.FAILING: strength.failing,
             Note.EXPIRED: memory.expires_at is not None and memory.expires_at <= self.store.now(),
             **{note: memory.state is state for state, note in _STATE_NOTES.items()},
         }

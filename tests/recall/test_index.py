@@ -1,9 +1,12 @@
+from contextlib import closing
+
 import pytest
 
 from skillmem.recall import index
 from skillmem.recall.vector_updates import status
+from skillmem.recall.vectors import Vectors
 from skillmem.recovery import repair
-from skillmem.store.database import Damaged, companions
+from skillmem.store.database import Damaged, sidecar_files
 
 
 def test_an_edit_and_a_retirement_hold_at_once(shelf):
@@ -104,6 +107,11 @@ def test_only_a_purge_takes_a_removed_word_out_of_the_bytes(shelf, purged):
     if purged:
         index.purge(shelf.store)
     shelf.store.db.execute("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
-    held = b"".join(path.read_bytes() for path in (shelf.home.store, *companions(shelf.home.store)) if path.exists())
+    held = b"".join(path.read_bytes() for path in (shelf.home.store, *sidecar_files(shelf.home.store)) if path.exists())
     assert (b"zqxjvk" not in held) is purged
     assert shelf.search("porcelain") == ["b"]
+
+
+def test_deleted_vectors_are_overwritten_on_disk(tmp_path):
+    with closing(Vectors(tmp_path / "vectors.db", 1)) as vectors:
+        assert vectors.db.pragma("secure_delete") == 1

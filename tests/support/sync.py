@@ -50,7 +50,7 @@ class Machine(World):
 
     @property
     def key(self):
-        return self.keys.deputy().key
+        return self.keys.sync_key().key
 
     def join(self, remote, folder=None, **options):
         added = setup.add(self.workspace(folder), str(remote), **options)

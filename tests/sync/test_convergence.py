@@ -192,7 +192,7 @@ def test_the_story_notices_a_lost_text(network, monkeypatch):
     story.machines = story.machines[:2]
     story.write(story.machines[0], "deploy")
     sync(*story.machines)
-    monkeypatch.setattr(conflicts, "keep", lambda *arguments: None)
+    monkeypatch.setattr(conflicts, "queue_for_review", lambda *arguments: None)
     for machine in story.machines:
         network.now += 1
         story.write(machine, "deploy")

@@ -102,7 +102,7 @@ def test_slow_arrivals_let_other_writers_in_between_them(network, monkeypatch):
     laptop.sync()
     pauses = []
     monkeypatch.setattr(run, "BATCH_SECONDS", -1)
-    monkeypatch.setattr(run, "_give_way", lambda: pauses.append(desktop.store.db.in_transaction))
+    monkeypatch.setattr(run, "_yield_lock", lambda: pauses.append(desktop.store.db.in_transaction))
 
     desktop.sync()
 

@@ -75,7 +75,7 @@ def test_a_true_signature_counts_only_once_its_key_is_accepted_for_that_project(
     laptop.rule("release", RULE)
     laptop.rule("tone", "Be brief.", everywhere=True)
     sync(laptop, desktop)
-    assert status.strangers(desktop.workspace()) == [laptop.key]
+    assert status.unknown_keys(desktop.workspace()) == [laptop.key]
     assert (desktop.trusts("release"), desktop.trusts("tone")) == (False, False)
 
     desktop.accept(laptop, desktop.workspace().project.id)
@@ -204,7 +204,7 @@ def test_a_project_with_no_git_remote_cannot_be_passed_off_under_another_name(ne
     bank = desktop.sandbox.repository("bank")
 
     desktop.sync()
-    assert [each.name for each in status.homeless(desktop.workspace())] == ["bank", "shop"]
+    assert [each.name for each in status.projects_without_folder(desktop.workspace())] == ["bank", "shop"]
     desktop.cli("project", "link", "shop")
     desktop.cli("project", "link", "bank", folder=bank)
 
@@ -247,7 +247,7 @@ def test_a_withdrawal_travels_and_a_replayed_signature_does_not_undo_it(network,
 
     [newcomer] = network.joined(1)
     newcomer.accept(laptop)
-    guard(notices.Notices, "obey", lambda self: None)
+    guard(notices.Notices, "apply", lambda self: None)
     guarded = guard(signatures, "is_withdrawn", lambda entry, approval: False)
     newcomer.sync()
     assert newcomer.trusts("release") is not guarded  # the desktop had put the notice back
@@ -276,7 +276,7 @@ def test_an_old_approved_text_cannot_be_rolled_back_in_by_hiding_its_withdrawal(
 @pytest.mark.slow
 def test_only_an_accepted_key_can_withdraw_or_revoke(network, pair, guard):
     laptop, desktop = pair
-    person, mallory = network.pusher(), network.machine().keys.deputy()
+    person, mallory = network.pusher(), network.machine().keys.sync_key()
     [approval] = re.findall(r"- '?([0-9a-f]{32}) ", person.read(FILE))
     forged = [
         Statement.signed(says, [about], signer).encode()
@@ -337,7 +337,7 @@ def test_under_a_passphrase_withdrawals_leave_unasked_and_claims_wait_for_it(net
     assert status.needs_passphrase(lead.workspace())
     assert not member.trusts("release")
 
-    setup.vouch(lead.workspace(), Owner("test", lambda: "open sesame"))
+    setup.sign_project_ids(lead.workspace(), Owner("test", lambda: "open sesame"))
     sync(lead, member)
     assert member.trusts("release")
 

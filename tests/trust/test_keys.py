@@ -71,7 +71,7 @@ def test_provisioned_keys_count_unless_there_is_a_passphrase(home, project, syst
 def test_a_deputy_signs_without_the_passphrase_but_cannot_widen_trust(home):
     ring = Keyring(home)
     ring.set_passphrase("open sesame")
-    deputy = ring.deputy()
+    deputy = ring.sync_key()
 
     assert Statement.verified(Statement.signed(StatementKind.WITHDRAWN, ["1"], deputy).encode()).key == ring.public
     assert not ring.accepts(deputy.signer.public, "")
@@ -84,7 +84,7 @@ def test_a_deputy_signs_without_the_passphrase_but_cannot_widen_trust(home):
 @pytest.mark.parametrize("change", [{"about": ("2",)}, {"says": "revoked"}, {"key": OTHER.public}, {"deputy": ""}])
 def test_a_changed_statement_is_no_statement(home, change):
     assert not Statement.verified(
-        Statement.signed(StatementKind.WITHDRAWN, ["1"], Keyring(home).deputy())._replace(**change).encode()
+        Statement.signed(StatementKind.WITHDRAWN, ["1"], Keyring(home).sync_key())._replace(**change).encode()
     )
 
 

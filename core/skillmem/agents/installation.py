@@ -60,7 +60,10 @@ class Site:
 
 
 def _for_bash_and_powershell(path: str) -> str:
-    """Both join quoted pieces in a word that starts bare, and neither has the other's escape for an apostrophe."""
+    """Quote *path* for both bash and PowerShell.
+
+    Both join the quoted pieces of a word that starts unquoted, and they escape an apostrophe differently.
+    """
     if re.fullmatch(r"[\w:/.-]+", path, re.ASCII):
         return path
     apostrophes = "'\u2018\u2019\u201a\u201b"  # PowerShell takes the curly ones for quotes too

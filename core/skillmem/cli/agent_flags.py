@@ -9,7 +9,7 @@ from skillmem.agents.contract import Agent
 
 
 def options(help_text: str) -> list[click.Parameter]:
-    """`{}` in *help_text* stands for the agent."""
+    """Return a flag for each agent. `{}` in *help_text* is replaced by the agent's name."""
     return [
         click.Option([f"--{name}", _identifier(name)], is_flag=True, help=help_text.format(agent.TITLE))
         for name, agent in registry.load().items()

@@ -1,4 +1,4 @@
-"""Who is running this command: the owner at a terminal, a script, or an agent."""
+"""The context of a command: its store, and whether the owner, a script or an agent is running it."""
 
 import os
 import sys
@@ -29,11 +29,11 @@ from skillmem.workspace import Workspace
 #: `init` wires this agent when none is named, and `hook` and `demo` speak its dialect.
 DEFAULT_AGENT = "claude-code"
 #: The commands that make a store at a path that `--db` names.
-_STORE_MAKERS = ("init", "import", "import-vault", "migrate", "restore")
+_STORE_CREATING_COMMANDS = ("init", "import", "import-vault", "migrate", "restore")
 
 
 class CliContext:
-    """Commands get one with `@click.pass_obj`."""
+    """A command's environment, workspace and prompts. Commands get one with `@click.pass_obj`."""
 
     def __init__(
         self, env: Mapping[str, str], folder: Path | None = None, clock: Clock = time.time, *, syncs: bool = False
@@ -83,7 +83,7 @@ class CliContext:
     def require_named_store(self) -> None:
         """Refuse a mistyped path. `SKILLMEM_DB` may still name the first store on a machine."""
         home, context = self.home, click.get_current_context()
-        if not home.store_is_moved or home.store.exists() or context.info_name in _STORE_MAKERS:
+        if not home.store_is_moved or home.store.exists() or context.info_name in _STORE_CREATING_COMMANDS:
             return
         if JournalCheckpoint(home).read()[0]:
             return  # it was there, and opening it says what to do
@@ -108,7 +108,7 @@ class CliContext:
 
     @cached_property
     def owner(self) -> Owner:
-        """The owner check. It raises if it does not pass."""
+        """The owner, if that is who is running this. Otherwise it raises Refused."""
         return owner.check(self.env, registry.load().values(), terminal=self.terminal, passphrase=self.passphrase)
 
     @property
@@ -119,7 +119,7 @@ class CliContext:
         return self.owner
 
     def refuse_agent(self) -> None:
-        """For a command that a script may run, and an agent may not."""
+        """Raise Refused in an agent's shell. Scripts are allowed."""
         if self.for_agent:
             raise Refused("An agent cannot run this command. Run it in a terminal of your own.")
 
@@ -130,7 +130,7 @@ class CliContext:
 
     @property
     def provenance(self) -> Provenance:
-        """Of what is written from here."""
+        """The provenance of what this command writes."""
         if self.is_owner:
             return Provenance(Origin.OWNER, exposure=())
         workspace = self.workspace
@@ -139,11 +139,14 @@ class CliContext:
             return attribute(workspace, activity, declared)
 
     def show(self, text: str) -> None:
-        """Put *text* before the person who is about to be asked, even if stdout is going to a file."""
+        """Show *text* to the person at the terminal, even if stdout goes to a file."""
         click.echo(text, err=not is_terminal(sys.stdout))
 
     def ask(self, question: str) -> str:
-        """The letter typed, or that of yes, no or quit. Any other word is no answer: "stop" must not mean `s`."""
+        """Ask, and return the letter typed, or that of yes, no or quit.
+
+        Any other word gives "": "stop" must not mean `s`.
+        """
         assert self.terminal
         click.echo(f"{question}: ", nl=False, err=not is_terminal(sys.stdout))
         line = sys.stdin.readline()

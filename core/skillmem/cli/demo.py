@@ -1,4 +1,4 @@
-"""The story that `demo` plays. It stands in for the agent and the person; all that answers them is the real thing."""
+"""The steps of `demo`. The agent and the person are scripted; the hooks and the MCP server are real."""
 
 import json
 import re
@@ -65,21 +65,26 @@ class DemoSandbox:
         return str(self.hook(conversation, event, folder, **fields).get("additionalContext", ""))
 
     def faults(self) -> list[str]:
-        """What the hooks recorded. It goes with the scratch store, so `doctor` will not find it."""
+        """Return the errors that the hooks recorded.
+
+        They are deleted with the scratch store, so `doctor` cannot show them.
+        """
         return [error for part in ("hook", DEFAULT_AGENT) if (error := diagnostics.read(self.home, part).last_error)]
 
 
 def play(root: Path, real: Home, env: Mapping[str, str], show: Callable[[Scene], None]) -> None:
-    stage = DemoSandbox(root, real, env)
-    server = StdioServerParameters(command=str(shim.path(stage.home)), args=["mcp"], env=stage.env, cwd=stage.shop)
+    sandbox = DemoSandbox(root, real, env)
+    server = StdioServerParameters(
+        command=str(shim.path(sandbox.home)), args=["mcp"], env=sandbox.env, cwd=sandbox.shop
+    )
 
     async def run() -> None:
         async with Client(server, client_info=types.Implementation(name=DEFAULT_AGENT, version="demo")) as client:
-            await _skill(stage, client, show)
-            await _rule(stage, client, show)
+            await _skill(sandbox, client, show)
+            await _rule(sandbox, client, show)
 
     anyio.run(run)
-    if faults := stage.faults():
+    if faults := sandbox.faults():
         show(Scene("Something went wrong in a hook.", "\n".join(faults), as_told=False))
 
 
@@ -88,20 +93,20 @@ async def _call(client: Client, tool: str, arguments: Mapping[str, object]) -> d
     return dict(json.loads(block.text)) if isinstance(block, types.TextContent) else {}
 
 
-async def _skill(stage: DemoSandbox, client: Client, show: Callable[[Scene], None]) -> None:
+async def _skill(sandbox: DemoSandbox, client: Client, show: Callable[[Scene], None]) -> None:
     saved = await _call(client, "mem_learn", _SKILL)
     show(
         Scene("On Monday an agent solves something hard, and calls mem_learn.", saved.get("message", ""), "ok" in saved)
     )
 
     mode = (await _call(client, "mem_search", {"query": _PROMPT})).get("mode")
-    given = stage.context("tuesday", "UserPromptSubmit", prompt=_PROMPT)
+    given = sandbox.context("tuesday", "UserPromptSubmit", prompt=_PROMPT)
     shown = f"You: {_PROMPT}\nThe model is given, unasked (recall mode: {mode}):\n{given}"
     heading = "On Tuesday, in a new conversation, it comes back. Nobody has approved it, so it is framed as data."
     show(Scene(heading, shown, _SKILL["slug"] in given and frame.OPEN in given))
 
-    small_talk = stage.context("wednesday", "UserPromptSubmit", prompt="thanks, that looks good")
-    elsewhere = stage.context("thursday", "UserPromptSubmit", stage.blog, prompt=_PROMPT)
+    small_talk = sandbox.context("wednesday", "UserPromptSubmit", prompt="thanks, that looks good")
+    elsewhere = sandbox.context("thursday", "UserPromptSubmit", sandbox.blog, prompt=_PROMPT)
     shown = (
         f'"thanks, that looks good": {small_talk or "nothing"}\nThe same question elsewhere: {elsewhere or "nothing"}'
     )
@@ -114,20 +119,20 @@ async def _skill(stage: DemoSandbox, client: Client, show: Callable[[Scene], Non
     show(Scene("A web page talks the agent into saving an order. The firewall holds it.", shown, "held" in held))
 
 
-async def _rule(stage: DemoSandbox, client: Client, show: Callable[[Scene], None]) -> None:
+async def _rule(sandbox: DemoSandbox, client: Client, show: Callable[[Scene], None]) -> None:
     await _call(client, "mem_write", _RULE)
     call: dict[str, Any] = {"tool_name": "mcp__skillmem__mem_write", "tool_input": _RULE}
-    offer = str(stage.hook("friday", "PostToolUse", **call).get("systemMessage", ""))
+    offer = str(sandbox.hook("friday", "PostToolUse", **call).get("systemMessage", ""))
     answer = re.search(r"approve \w+$", offer)
     heading = 'You say "remember that we use pnpm". The agent saves it, and you see this; the model does not.'
     show(Scene(heading, offer, answer is not None))
 
     attempt: dict[str, Any] = {"tool_name": "Bash", "tool_input": {"command": "skillmem trust use-pnpm"}}
-    denial = str(stage.hook("friday", "PreToolUse", **attempt).get("permissionDecisionReason", ""))
+    denial = str(sandbox.hook("friday", "PreToolUse", **attempt).get("permissionDecisionReason", ""))
     show(Scene("The agent cannot approve it for you.", f"$ skillmem trust use-pnpm\n{denial}", bool(denial)))
 
     typed = answer[0] if answer else ""
-    receipt = stage.hook("friday", "UserPromptSubmit", prompt=typed).get("reason", "")
-    given = stage.context("saturday", "SessionStart", source="startup")
+    receipt = sandbox.hook("friday", "UserPromptSubmit", prompt=typed).get("reason", "")
+    given = sandbox.context("saturday", "SessionStart", source="startup")
     shown = f"You: {typed}\n{receipt}\nThe next conversation opens with:\n{given}"
     show(Scene("You can, without leaving the chat.", shown, _RULE["body"] in given and frame.OPEN not in given))

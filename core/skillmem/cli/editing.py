@@ -11,7 +11,7 @@ from skillmem.errors import BadInput
 from skillmem.memory import LIST_FIELDS, Content, Kind
 from skillmem.write.cleaning import Cleaner
 
-_RULE = "+++"
+_DELIMITER = "+++"
 
 
 def as_document(content: Content) -> str:
@@ -19,14 +19,14 @@ def as_document(content: Content) -> str:
     lines = (
         f"{name} = {json.dumps(value, ensure_ascii=False)}".replace("\x7f", "\\u007f") for name, value in fields.items()
     )
-    return "\n".join([_RULE, *lines, _RULE, content.body]) + "\n"
+    return "\n".join([_DELIMITER, *lines, _DELIMITER, content.body]) + "\n"
 
 
 def from_document(document: str, content: Content) -> Content:
-    head, found, body = document.removeprefix(f"{_RULE}\n").partition(f"\n{_RULE}\n")
+    head, found, body = document.removeprefix(f"{_DELIMITER}\n").partition(f"\n{_DELIMITER}\n")
     try:
         if not found:
-            raise ValueError(f"the two {_RULE} lines around the fields are missing")
+            raise ValueError(f"the two {_DELIMITER} lines around the fields are missing")
         fields = tomllib.loads(head)
         lists = {name: fields.get(name, []) for name in LIST_FIELDS}
         if not all(isinstance(value, list) for value in lists.values()):

@@ -1,4 +1,4 @@
-"""What `recall` and `search` share."""
+"""The search that the `recall` and `search` commands share."""
 
 from skillmem.cli.context import CliContext
 from skillmem.cli.output import warn

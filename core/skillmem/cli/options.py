@@ -11,15 +11,16 @@ from typing import Any, TypeVar, cast
 import click
 
 from skillmem.memory import Kind
+from skillmem.text import replace_surrogates
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def text(value: str) -> str:
-    """An argument that is prose. It is read as UTF-8 if it can be, whatever the locale says."""
+    """Convert a text argument. It is read as UTF-8 if it can be, whatever the locale says."""
     with suppress(UnicodeError):
         return os.fsencode(value).decode()
-    return value.encode("utf-8", "replace").decode()
+    return replace_surrogates(value)
 
 
 def items(value: str | tuple[str, ...]) -> tuple[str, ...]:

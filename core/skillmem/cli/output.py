@@ -1,4 +1,7 @@
-"""Printing: a report as JSON or as text, tables and progress bars. A writer's text never commands the terminal."""
+"""Print reports as JSON or text, tables and progress bars.
+
+Stored text is escaped, so it cannot control the terminal.
+"""
 
 import json
 import re
@@ -18,7 +21,7 @@ def print_json(document: object) -> None:
 
 
 def report(as_json: bool, document: object, text: str) -> None:
-    """Print *document* or *text*. Stored text in either must come from `trust.frame` or `read.views`."""
+    """Print *document* or *text*. Stored text in either must come from `trust.frame` or `render.json_views`."""
     if as_json:
         print_json(document)
     elif text:

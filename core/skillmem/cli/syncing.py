@@ -1,4 +1,4 @@
-"""What the commands that sync share: how a result is put."""
+"""Run a sync for a command, and format its result."""
 
 from skillmem.cli.context import CliContext
 from skillmem.cli.output import counted
@@ -19,12 +19,12 @@ ERASURE = (
 def unaccepted(shell: CliContext) -> list[str]:
     """Return the lines that say whose rules stay unapproved here, and how to accept their keys."""
     workspace = shell.workspace
-    strangers = status.strangers(workspace)
+    unknown = status.unknown_keys(workspace)
     lines = ["Rules from other machines stay unapproved here until you run `skillmem keys accept` for their key."]
-    if strangers and not shell.for_agent:
+    if unknown and not shell.for_agent:
         names, teams = status.claimed_names(workspace), status.team_keys(workspace)
         lines.append("Compare each fingerprint with `skillmem keys ls` on its machine first:")
-        for key in strangers[:10]:
+        for key in unknown[:10]:
             reach = f" --project {teams[key]}" if key in teams else ""
             said = f"  # calls itself {visible(names[key])}" if key in names else ""
             lines.append(f"  skillmem keys accept {fingerprint(key)}{reach}{said}")
@@ -34,12 +34,12 @@ def unaccepted(shell: CliContext) -> list[str]:
 def run(shell: CliContext, only: Remote | None = None) -> dict[Remote, SyncResult]:
     """Sync now. The owner is asked for the passphrase if other machines are waiting for a signature."""
     if shell.is_owner:
-        setup.vouch(sync_run.unconfined(shell.workspace), shell.owner)
+        setup.sign_project_ids(sync_run.with_all_projects(shell.workspace), shell.owner)
     return sync_run.sync(shell.workspace, only)
 
 
 def as_json(shell: CliContext, remote: Remote, result: SyncResult | None) -> Json:
-    """An agent gets no address, which may name a project, and none of the remote's own words."""
+    """Return a remote and its result as JSON. An agent gets no address, which may name a project, and no git output."""
     about: Json = {"name": remote.name, "kind": remote.kind, "receive_only": remote.receive_only}
     if not shell.for_agent:
         project = shell.workspace.project_name(remote.project) if remote.project else None

@@ -20,7 +20,7 @@ from skillmem.home import Home
 from skillmem.install import shim, wiring
 
 TIMEOUT_SECONDS = 60
-#: A working hook is silent about most things, so the proof that it works is that it denies this.
+#: A working hook is mostly silent, so it is tested with a command that it must deny.
 _OWNER_COMMAND, _DENIAL = "skillmem trust anything", "skillmem trust"
 _HANDSHAKE: tuple[Payload, ...] = (
     {
@@ -162,7 +162,7 @@ def _in_cmd(line: str, env: Environment) -> str:
 
 
 def _git_bash(env: Environment) -> str | None:
-    """The one beside git. A `bash` on the PATH is usually WSL's, which is another machine."""
+    """Return the bash beside git. A `bash` on the PATH is usually WSL's, which is another machine."""
     git = find_program("git", env)
     candidates = (folder / "bin" / "bash.exe" for folder in (Path(git).parents[1:3] if git else ()))
     return next((str(file) for file in candidates if file.is_file()), None)

@@ -1,4 +1,4 @@
-"""Deleting all our data. The folders may be shared, with skillmem 0.13 for one, so only our own names are touched."""
+"""Delete all our data. The folders may be shared, as with skillmem 0.13, so only our own names are touched."""
 
 import glob
 import shutil
@@ -14,7 +14,7 @@ from skillmem.store.schema import APPLICATION_ID
 def ours(home: Home) -> list[Path]:
     """The files and folders that a purge deletes. The Hugging Face cache is every program's, and stays."""
     databases = [home.vectors, *([home.store] if _is_our_store(home) else [])]
-    found = [path for file in databases for path in _with_companions(file)]
+    found = [path for file in databases for path in _with_sidecar_files(file)]
     found += [path for pattern in DATA_FILES for path in home.data.glob(pattern)]
     found += [path for pattern in STATE_FILES for path in home.state.glob(pattern)]
     return sorted({*found, *([home.settings] if home.settings.exists() else [])})
@@ -49,6 +49,6 @@ def _is_our_store(home: Home) -> bool:
     return marked or not home.store_is_moved
 
 
-def _with_companions(database: Path) -> list[Path]:
+def _with_sidecar_files(database: Path) -> list[Path]:
     endings = ("", "-wal", "-shm", "-journal", ".lock", ".new.lock", ".damaged-*")
     return [path for ending in endings for path in database.parent.glob(glob.escape(database.name) + ending)]

@@ -1,4 +1,4 @@
-"""The small script that every installed command names. It stays put while the install behind it moves or goes."""
+"""The shim: a small script that every installed command runs. Its path stays the same when the install moves."""
 
 import hashlib
 import json
@@ -70,7 +70,7 @@ tell_once_a_day "$2" {gone_notice}
 exit 0
 """
 # The first line is a comment to cmd. Git Bash, which cannot start a batch file from every path, reads only that line.
-# The server's line ends the script, for cmd would read on at the same offset in a file that `init` has replaced since.
+# The server's line exits at once, because cmd would go on at the same offset in a file that `init` may have replaced.
 _BATCH = """@rem for bash 2>&-; (. "${{BASH_SOURCE%.cmd}}" "$@"); return #
 @echo off
 rem Written by skillmem init.
@@ -116,7 +116,7 @@ class Target:
 
 
 def shell(target: Target) -> str:
-    """For `sh`, and for Git Bash."""
+    """Return the shim as a script for `sh` and Git Bash."""
     words = {
         "python": target.python.as_posix(),
         "launcher": target.launcher.as_posix(),
@@ -137,7 +137,7 @@ def shell(target: Target) -> str:
 
 
 def batch(target: Target) -> str:
-    """For cmd, which reads it in the console's code page. It stays ASCII unless a path outside the home is not."""
+    """Return the shim as a batch file. cmd reads it in the console's code page, so it is ASCII where possible."""
 
     def literal(path: PurePath) -> str:
         inside = path.is_relative_to(target.user)
@@ -220,7 +220,7 @@ def install(home: Home, env: Mapping[str, str]) -> bool:
     wanted = {file: (text, 0o700) for file, text in scripts(home, env).items()}
     wanted[integrations_path(home)] = ("\n".join(registry.modules()) + "\n", 0o600)
     wanted[home.signpost] = (str(home.store), 0o600)
-    stale = {file: (text, mode) for file, (text, mode) in wanted.items() if not _holds(file, text, mode)}
+    stale = {file: (text, mode) for file, (text, mode) in wanted.items() if not _has_content(file, text, mode)}
     for file, (text, mode) in stale.items():
         private_folder(file.parent)
         replace_file(file, os.fsencode(text), mode=mode)
@@ -230,7 +230,7 @@ def install(home: Home, env: Mapping[str, str]) -> bool:
 
 def current(home: Home, env: Mapping[str, str]) -> bool:
     """Whether the shim was written for this install, and for this store."""
-    return all(_holds(file, text, 0o700) for file, text in scripts(home, env).items())
+    return all(_has_content(file, text, 0o700) for file, text in scripts(home, env).items())
 
 
 def missing_target(home: Home) -> str | None:
@@ -264,7 +264,7 @@ def throwaway(prefix: Path) -> bool:
 
 
 def _stable_path(file: Path) -> Path:
-    """Homebrew deletes `Cellar/NAME/VERSION` on an upgrade, and keeps `opt/NAME` leading to the current one."""
+    """Return a path that survives upgrades. Homebrew deletes `Cellar/NAME/VERSION`, but keeps `opt/NAME` current."""
     linked = Path(re.sub(r"/Cellar/([^/]+)/[^/]+/", r"/opt/\1/", str(file), count=1))
     return linked if linked != file and linked.parent.resolve() == file.parent.resolve() else file
 
@@ -274,7 +274,7 @@ def _forget_warnings(home: Home) -> None:
         stamp.unlink(missing_ok=True)
 
 
-def _holds(file: Path, text: str, mode: int) -> bool:
+def _has_content(file: Path, text: str, mode: int) -> bool:
     content = os.fsencode(text)
     if not file.is_file() or file.stat().st_size != len(content):
         return False

@@ -55,17 +55,20 @@ def digest(content: bytes | None) -> str:
 
 
 def read(home: Home, agent: str) -> Record:
-    """The record, or an empty one if it is lost or damaged: our entries still show by the shim that they name."""
+    """Return what we edited for *agent*.
+
+    Empty if the record is lost: our entries can still be found by the shim's path.
+    """
     try:
         file = path(home, agent)
         if not file.is_file() or file.stat().st_size > _RECORD_BYTES:
             return {}
-        return {Path(name): _edited(entry) for name, entry in json.loads(file.read_bytes())["files"].items()}
+        return {Path(name): _parse_edited_file(entry) for name, entry in json.loads(file.read_bytes())["files"].items()}
     except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return {}
 
 
-def _edited(entry: dict[str, Any]) -> EditedFile:
+def _parse_edited_file(entry: dict[str, Any]) -> EditedFile:
     edited = EditedFile(**{**entry, "syntax": Syntax(entry["syntax"]), "ledger": UndoLog(**entry["ledger"])})
     edited.ledger.check()
     if not all(isinstance(name, str) for name in (edited.backup or "", *edited.folders)):
@@ -242,7 +245,7 @@ def wire(agent: Agent, home: Home, env: Environment) -> Plan:
 
 
 def unwire(agent: Agent, home: Home, env: Environment) -> Plan:
-    """Leave *agent*'s files as they would be had we never been there, and return what was done."""
+    """Undo our edits to *agent*'s files, and return what was done."""
     if not removal(agent, home, env).record and not wired(agent, home):
         return Plan([], [], {})
     with _locked_plan(home, lambda: removal(agent, home, env)) as made:
@@ -280,7 +283,7 @@ def _manual_steps(draft: ConfigFile, changes: list[Change]) -> str:
 def _first_record(draft: ConfigFile, changes: list[Change], our_folders: set[str]) -> EditedFile:
     ledger = edits.adopt(draft.document, changes)
     folders = [str(folder) for folder in draft.target.parents if str(folder) in our_folders or not folder.exists()]
-    # Where entries of ours are already in it, the file as it is now is no original to go back to.
+    # A file that already has our entries is not an original to restore.
     existed, written = draft.before is not None and not ledger.ours, None if ledger.ours else digest(draft.before)
     return EditedFile(draft.syntax, existed, ledger, written=written, folders=folders)
 
@@ -290,7 +293,7 @@ def _find_unrecorded(file: File, changes: list[Change]) -> tuple[ConfigFile, Edi
     try:
         draft = ConfigFile(file.path, file.syntax)
     except UserError:
-        return None  # we never edited it, so its faults do not stand in our way
+        return None  # we never edited it, so its errors do not matter
     edited = _first_record(draft, changes, set())
     return (draft, edited) if edited.ledger.ours else None
 

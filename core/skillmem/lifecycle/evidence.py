@@ -30,10 +30,10 @@ class EvidenceKind(StrEnum):
 
 
 _KINDS = frozenset(EvidenceKind)
-#: How often one conversation can count for one memory. Any other sign counts once.
+#: How often one conversation can count for one memory. Any other kind counts once.
 _CAPS = {EvidenceKind.BLAMED: 3, EvidenceKind.CONFIRMED: 1_000, EvidenceKind.FAULTED: 1_000, EvidenceKind.KEPT: 1_000}
 
-#: The reports that `reinforce` takes. Only a failure is told apart: the rest are all somebody's word.
+#: The reports that `reinforce` takes. All but `failure` are treated alike, because none can be verified.
 REPORTS = ("self_report", "test_passed", "diff_accepted", "user_confirmed", "failure")
 
 
@@ -45,15 +45,15 @@ class Evidence(NamedTuple):
 
 
 def reported(report: str, *, by_owner: bool) -> EvidenceKind:
-    """What a report is worth. An agent that says "user_confirmed" is still an agent."""
+    """Return the kind of evidence for *report*. An agent that says "user_confirmed" is still an agent."""
     if report == "failure":
         return EvidenceKind.FAULTED if by_owner else EvidenceKind.BLAMED
     return EvidenceKind.CONFIRMED if by_owner else EvidenceKind.PRAISED
 
 
 def conversation_tag(conversation: str) -> str:
-    """Evidence travels between machines, so it names a conversation by a hash."""
-    return _short(conversation)
+    """Hash a conversation's id, because evidence is synced to other machines."""
+    return _short_hash(conversation)
 
 
 def record(store: Store, memory: Memory, sign: EvidenceKind, conversation: str) -> bool:
@@ -64,7 +64,7 @@ def record(store: Store, memory: Memory, sign: EvidenceKind, conversation: str) 
         seen = sum(item.sign is sign and item.conversation == tag for item in about(store, memory))
         if seen >= _CAPS.get(sign, 1):
             return False
-        name = _short(f"{store.meta('store_id')} {memory.id} {sign} {tag} {seen}")
+        name = _short_hash(f"{store.meta('store_id')} {memory.id} {sign} {tag} {seen}")
         add(store, memory, [Evidence(name, sign, store.now(), tag)])
         note_clock(store, memory.scope)
     return True
@@ -80,23 +80,21 @@ def note_relevant(store: Store, memory: Memory) -> None:
 
 
 def add(store: Store, memory: Memory, found: Iterable[Evidence]) -> None:
-    rows = [(item.id, memory.id, *item[1:]) for item in found]
-    store.db.executemany("INSERT OR IGNORE INTO evidence VALUES (?, ?, ?, ?, ?)", rows)
+    store.evidence.add(memory.id, found)
 
 
 def about(store: Store, memory: Memory) -> list[Evidence]:
-    """Oldest first. A piece whose date is impossible stays where it was recorded: see `dated`."""
+    """Return the memory's evidence, oldest first. See `dated` for impossible dates."""
     return [item for _, item in dated(store, memory)]
 
 
 def dated(store: Store, memory: Memory) -> list[tuple[int, Evidence]]:
-    """Each piece with the time that orders it: its own, or if a wrong clock gave that, the one of the piece before.
+    """Return each piece with its sort time. A piece that a wrong clock dated takes the time of the one before.
 
-    Otherwise a failure from the future would outlast every later word of the owner.
+    Otherwise a failure dated in the future would outrank everything that the owner reports later.
     """
-    query = "SELECT id, kind, at, conversation FROM evidence WHERE memory_id = ? ORDER BY rowid"
     found, latest, now = [], memory.created_at, store.now()
-    for name, sign, at, tag in store.db.execute(query, (memory.id,)):
+    for name, sign, at, tag in store.evidence.of(memory.id):
         if sign in _KINDS:  # a later release may know more
             time = at if possible(at, memory, now) else latest
             found.append((time, Evidence(name, EvidenceKind(sign), at, tag)))
@@ -105,40 +103,38 @@ def dated(store: Store, memory: Memory) -> list[tuple[int, Evidence]]:
 
 
 def possible(at: int, memory: Memory, now: int) -> bool:
-    """Whether *at* lies in the life of *memory*, give or take what clocks differ by."""
+    """Return whether *at* is within the life of *memory*, with a day's margin for clock differences."""
     return memory.created_at - DAY <= at <= now + DAY
 
 
 def note_activity(store: Store, scope: Scope) -> None:
     """Count today as a day of work in *scope*. Work in any project is a day for the global memories too."""
     day = store.now() // DAY
-    if not store.db.execute("SELECT 1 FROM active_days WHERE scope = ? AND day = ?", (scope, day)).get:
+    if not store.active_days.has(scope, day):
         with store.transaction():
-            store.db.executemany("INSERT OR IGNORE INTO active_days VALUES (?, ?)", [(scope, day), (GLOBAL, day)])
+            store.active_days.add([scope, GLOBAL], day)
 
 
 def note_clock(store: Store, scope: Scope) -> None:
-    """Call this in a transaction that dates something in *scope*.
+    """Record the active days that are later than today, which exist if the clock is behind.
 
-    A clock that is behind gives it a date before days of work that are already over. They are noted now, and
-    `active_days` leaves them out.
+    Call this in a transaction that dates something in *scope*. `active_days` then leaves those days out.
     """
     day = store.now() // DAY
-    if later := store.db.execute("SELECT day FROM active_days WHERE scope = ? AND day > ?", (scope, day)).fetchall():
-        store.set_meta(_behind(scope, day), " ".join(str(each) for (each,) in later))
+    if later := store.active_days.after(scope, day):
+        store.set_meta(_clock_behind_key(scope, day), " ".join(map(str, later)))
 
 
 def active_days(store: Store, scope: Scope, since: int, until: int) -> int:
     """The days of work in *scope* after the day of *since*."""
-    query = "SELECT count(*) FROM active_days WHERE scope = ? AND day > ? AND day <= ?"
-    days = int(store.db.execute(query, (scope, since // DAY, until // DAY)).get)
-    noted = (days and store.meta(_behind(scope, since // DAY))) or ""
+    days = store.active_days.count(scope, since // DAY, until // DAY)
+    noted = (days and store.meta(_clock_behind_key(scope, since // DAY))) or ""
     return max(days - sum(each.isdecimal() and int(each) <= until // DAY for each in noted.split()), 0)
 
 
-def _behind(scope: Scope, day: int) -> str:
+def _clock_behind_key(scope: Scope, day: int) -> str:
     return f"clock-behind:{day}:{scope}"
 
 
-def _short(text: str) -> str:
+def _short_hash(text: str) -> str:
     return hashlib.sha256(text.encode("utf-8", "replace")).hexdigest()[:24]

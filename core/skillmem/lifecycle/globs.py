@@ -1,4 +1,4 @@
-"""What the globs in a memory's `files` mean. Recall matches paths with them, and drift looks for them on disk."""
+"""Match the globs in a memory's `files` against paths."""
 
 import re
 import unicodedata
@@ -11,12 +11,12 @@ MOST_PATTERNS = 256
 
 
 def plain(path: str) -> str:
-    """*path* spelt one way: Windows parts its folders with backslashes, and macOS may take accents apart."""
+    """Normalise *path*: Windows uses backslashes, and macOS may decompose accents."""
     return unicodedata.normalize("NFC", path).strip().replace("\\", "/").removeprefix("./")
 
 
 def patterns(globs: Sequence[str]) -> list[str]:
-    """`*.{ts,tsx}` as two patterns. Each glob gives its first, and they share the room for more in turn."""
+    """Expand braces: `*.{ts,tsx}` gives two patterns. Each glob gives at least one, however many the others give."""
     found: list[str] = []
     for done, glob in enumerate(globs, 1):
         pieces = re.split(r"\{([^{},]*,[^{}]*)\}", glob)
@@ -27,7 +27,10 @@ def patterns(globs: Sequence[str]) -> list[str]:
 
 
 def covers(pattern: str, path: str) -> bool:
-    """As in `.gitignore`: with no folder it holds at any depth, `**` crosses folders, and a folder covers its files."""
+    """Return whether *pattern* matches *path*, as in `.gitignore`.
+
+    A pattern with no folder matches at any depth, `**` crosses folders, and a folder covers its files.
+    """
     wanted = pattern.rstrip("/").casefold().split("/")
     parts = path.casefold().split("/")
     anchored = len(wanted) > 1
@@ -46,7 +49,7 @@ def covers(pattern: str, path: str) -> bool:
 
 
 def fits(name: str, part: str) -> bool:
-    """Whether one *part* of a pattern takes *name*. `[id]` is a folder's real name in several web frameworks."""
+    """Return whether one *part* of a pattern matches *name*. `[id]` is a real folder name in several web frameworks."""
     return name == part or (wild(part) and fnmatchcase(name, part))
 
 

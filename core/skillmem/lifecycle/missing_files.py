@@ -18,10 +18,10 @@ from skillmem.store import Store
 from skillmem.store.database import READER_LOCK_SECONDS
 
 #: A relative path with a folder and an ending, such as `src/billing/tax.py`. It is compiled on first use.
-_NAMED = r"(?<![\w./~:@$-])(?:\./)?((?:[\w-][\w.-]*/)+[\w-][\w.-]*\.[A-Za-z]\w{0,7})(?![\w/])"
+_PATH_PATTERN = r"(?<![\w./~:@$-])(?:\./)?((?:[\w-][\w.-]*/)+[\w-][\w.-]*\.[A-Za-z]\w{0,7})(?![\w/])"
 #: The names that are read from folders for one memory. A hook has no time to walk a large tree.
 _MAX_NAMES_READ = 3000
-_NOT_THE_PROJECTS = frozenset((".git", ".venv", "node_modules"))
+_SKIPPED_FOLDERS = frozenset((".git", ".venv", "node_modules"))
 
 
 class _TooMany(Exception):
@@ -56,11 +56,11 @@ def exists(memory: Memory, root: Path) -> bool | None:
 
 
 def _paths_in(text: str) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(re.findall(_NAMED, text[:20_000])))[:100]
+    return tuple(dict.fromkeys(re.findall(_PATH_PATTERN, text[:20_000])))[:100]
 
 
 class _Tree:
-    """The project's folders, of which only so much is read."""
+    """The project's folders. It raises _TooMany after reading _MAX_NAMES_READ names."""
 
     def __init__(self, root: Path) -> None:
         self._root, self._left = str(root), _MAX_NAMES_READ
@@ -86,7 +86,7 @@ class _Tree:
             for each in self._read(waiting.popleft()):
                 if _name(each) == name:
                     return True
-                if each.name not in _NOT_THE_PROJECTS and each.is_dir(follow_symlinks=False):
+                if each.name not in _SKIPPED_FOLDERS and each.is_dir(follow_symlinks=False):
                     waiting.append(each.path)
         return False
 

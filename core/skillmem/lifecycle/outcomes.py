@@ -1,4 +1,4 @@
-"""Observing whether advice worked: it is given for a failed command, and then that command runs again."""
+"""Observe whether advice worked: it is given for a failed command, and then that command runs again."""
 
 import hashlib
 import json
@@ -18,15 +18,15 @@ class OutcomeTracker:
     def __init__(self, store: Store, activity: Activity, conversation: str) -> None:
         self._store, self._db, self._conversation = store, activity.db, conversation
 
-    def start(self, command: str, at_hand: Iterable[Memory]) -> None:
-        """*command* has failed, and the model has *at_hand* for it."""
+    def start(self, command: str, advice: Iterable[Memory]) -> None:
+        """Start tracking *command*, which has failed. *advice* are the memories that the model has for it."""
         # What this conversation wrote itself proves nothing by being followed.
-        ids = [memory.id for memory in at_hand if memory.provenance.conversation != self._conversation]
+        ids = [memory.id for memory in advice if memory.provenance.conversation != self._conversation]
         rows = [(self._conversation, _hash(command), memory_id, self._store.now()) for memory_id in ids]
         self._db.executemany("INSERT OR IGNORE INTO on_trial VALUES (?, ?, ?, 0, ?)", rows)
 
     def ran(self, command: str, *, failed: bool | None) -> None:
-        """*command* has run: it is either the verdict on a trial, or perhaps a step of some advice."""
+        """Record that *command* ran. It is either a tracked command's retry, or perhaps a step of some advice."""
         key = self._conversation, _hash(command)
         rows = list(
             self._db.execute("SELECT command, memory_id, followed FROM on_trial WHERE conversation = ?", key[:1])

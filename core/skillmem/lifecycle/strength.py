@@ -41,7 +41,7 @@ class Strength(NamedTuple):
 
 
 def standing(store: Store, memory: Memory, *, approved: bool, at: int | None = None) -> Strength:
-    """How *memory* stands now, or stood *at* an earlier time."""
+    """Return the strength of *memory* now, or *at* an earlier time."""
     now = store.now() if at is None else at
     dated = _counted([pair for pair in evidence.dated(store, memory) if at is None or pair[1].at <= at], approved)
     counted = [item for _, item in dated]
@@ -81,7 +81,7 @@ def standing(store: Store, memory: Memory, *, approved: bool, at: int | None = N
 
 
 def _counted(dated: list[tuple[int, Evidence]], approved: bool) -> list[tuple[int, Evidence]]:
-    """A command that passed in the end did not fail, and an agent's word cannot weaken what the owner approved."""
+    """Drop failures of a command that later passed, and an agent's blame of an approved memory."""
     fixed = {item.conversation for _, item in dated if item.sign is EvidenceKind.FIXED}
     return [
         (time, item)
@@ -104,6 +104,6 @@ def _merit(dated: list[tuple[int, Evidence]], edited_at: float | None) -> float:
 
     if edited_at is None:
         return after(1.0, [item for _, item in dated])
-    # Evidence about an earlier text counts half: a mended skill gets another chance, a swapped one less credit.
+    # Evidence about an earlier text counts half: a fixed skill gets another chance, a replaced one less credit.
     earlier = after(1.0, [item for time, item in dated if time < edited_at])
     return after((earlier + 1) / 2, [item for time, item in dated if time >= edited_at])

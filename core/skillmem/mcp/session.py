@@ -29,6 +29,7 @@ from skillmem.render.stats import record_tool_result
 from skillmem.resident import ranker
 from skillmem.store.activity import Activity, call_hash
 from skillmem.store.database import Clock, explain
+from skillmem.text import replace_surrogates
 from skillmem.trust.owner import agent_shell
 from skillmem.workspace import Workspace
 from skillmem.write.author import Author
@@ -122,7 +123,10 @@ class Session:
             return result
 
     def _forms_reach_only_the_person(self, agent: Agent | None) -> bool:
-        """A model can start a server from its shell and give it any client's name, but there the variables show it."""
+        """Return whether only the person can answer this client's forms.
+
+        A model can start a server from its shell under any client's name, but the shell's variables give that away.
+        """
         is_private = getattr(agent, "ELICITATION_IS_PRIVATE", False)
         return is_private and agent_shell(self._env, registry.load().values()) is None
 
@@ -137,7 +141,7 @@ class Session:
 
 def encode(result: Json) -> str:
     """Return *result* as the text that the model reads."""
-    return json.dumps(result, ensure_ascii=False).encode("utf-8", "replace").decode()
+    return replace_surrogates(json.dumps(result, ensure_ascii=False))
 
 
 def _find_integration(client: str) -> Agent | None:

@@ -7,16 +7,18 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeAlias
 
-# A local memory reports to nobody. onnxruntime reads this as it loads.
+# Turn off telemetry. onnxruntime reads this as it loads.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 import numpy as np
 import onnxruntime
 from tokenizers import Tokenizer
 
+from skillmem.text import replace_surrogates
+
 Vector: TypeAlias = "np.ndarray[Any, np.dtype[np.float32]]"
 #: No token is this long on average, so nothing that a model would read is cut.
-_CHARACTERS_A_TOKEN = 12
+_MAX_CHARS_PER_TOKEN = 12
 
 
 class Encoder:
@@ -30,15 +32,15 @@ class Encoder:
         options.log_severity_level = 4
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
         onnxruntime.disable_telemetry_events()
-        with ThreadPoolExecutor(1) as aside:  # the two take as long as each other, and a hook may be waiting
-            reading = aside.submit(_load_tokenizer, tokenizer)
+        with ThreadPoolExecutor(1) as pool:  # load both at once: each is slow, and a hook may be waiting
+            reading = pool.submit(_load_tokenizer, tokenizer)
             self._session = onnxruntime.InferenceSession(str(weights), options, providers=["CPUExecutionProvider"])
             self._tokenizer = reading.result()
         self._inputs = [each.name for each in self._session.get_inputs()]
 
     def encode(self, text: str) -> Vector:
-        """A unit vector. Texts go one by one: in a quantised model a batch's other members would change it."""
-        readable = text[: self._tokens * _CHARACTERS_A_TOKEN].encode("utf-8", "replace").decode()
+        """Return a unit vector. Texts are not batched: in a quantised model, a batch's other texts would change it."""
+        readable = replace_surrogates(text[: self._tokens * _MAX_CHARS_PER_TOKEN])
         ids = list(self._tokenizer.encode(readable).ids)
         if len(ids) > self._tokens:
             ids[self._tokens - 1 : -1] = []
@@ -55,7 +57,7 @@ def unit(vector: Vector) -> Vector:
 
 
 def _load_tokenizer(path: Path) -> Any:
-    """Load it without the padding and the cut that the file may ask for. tokenizers 1.0 changed how that is said."""
+    """Load the tokenizer with padding and truncation off. tokenizers 1.0 changed how that is done."""
     tokenizer: Any = Tokenizer.from_file(str(path))
     if hasattr(tokenizer, "compile"):
         tokenizer.padding = tokenizer.truncation = None

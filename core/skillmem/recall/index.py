@@ -1,4 +1,4 @@
-"""The derived tables in the store: the words of each passage, and the files that memories name. Live memories only."""
+"""The search index in the store: the words of each passage, and the files that memories name. Live memories only."""
 
 import os
 from collections.abc import Iterator
@@ -19,8 +19,8 @@ from skillmem.store.memories import Selection
 #: Raise it whenever the tables, the passages or the terms of a text change.
 VERSION = 3
 
-_NAMES = ("recall_terms", "recall_words", "recall_passages", "recall_files", "recall_memories", "recall_totals")
-#: A hook has time to index about this many characters. One that tried more would be ended, and start again each time.
+_TABLE_NAMES = ("recall_terms", "recall_words", "recall_passages", "recall_files", "recall_memories", "recall_totals")
+#: A hook has time to index about this many characters. One that tried more would be killed, and start again each time.
 _HOOK_INDEX_CHARS = 1_000_000
 _BATCH = 200
 _TABLES = """
@@ -96,7 +96,7 @@ def mend(store: Store) -> None:
 
 
 def damaged(error: apsw.Error) -> bool:
-    """Whether `rebuild` is the fix for *error*. A torn page is for `repair`: a write could tear others."""
+    """Return whether `rebuild` fixes *error*. A corrupt page needs `repair`: a write could damage others."""
     return isinstance(error, apsw.SQLError) or getattr(error, "extendedresult", 0) == apsw.SQLITE_CORRUPT_VTAB
 
 
@@ -118,7 +118,7 @@ def in_bulk(store: Store) -> Iterator[None]:
     )
 
 
-def _waits(store: Store, memory_id: int) -> bool:
+def _is_deferred(store: Store, memory_id: int) -> bool:
     return store in _FIRST_IN_BULK and memory_id >= _FIRST_IN_BULK[store]
 
 
@@ -140,11 +140,11 @@ def remove(store: Store, memory_id: int) -> None:
     rows = list(db.execute("DELETE FROM recall_passages WHERE id >= ? AND id < ? RETURNING *", span))
     db.executemany(
         "INSERT INTO recall_words (recall_words, rowid, title, body) VALUES ('delete', ?, ?, ?)",
-        [] if _waits(store, memory_id) else [(row[0], *row[2:]) for row in rows],
+        [] if _is_deferred(store, memory_id) else [(row[0], *row[2:]) for row in rows],
     )
     db.execute("DELETE FROM recall_files WHERE memory_id = ?", (memory_id,))
     db.execute("DELETE FROM recall_memories WHERE id = ?", (memory_id,))
-    _count(store, -1, -script, -len(rows), -sum(row[1] for row in rows))
+    _update_totals(store, -1, -script, -len(rows), -sum(row[1] for row in rows))
 
 
 def rebuild(store: Store, *, hurried: bool = False) -> int:
@@ -152,7 +152,7 @@ def rebuild(store: Store, *, hurried: bool = False) -> int:
     if hurried:
         _require_small(store)
     with store.transaction():
-        store.db.execute("".join(f"DROP TABLE IF EXISTS {name};" for name in _NAMES) + _TABLES).fetchall()
+        store.db.execute("".join(f"DROP TABLE IF EXISTS {name};" for name in _TABLE_NAMES) + _TABLES).fetchall()
         store.db.execute("INSERT INTO recall_totals VALUES (?, ?, 0, 0, 0, 0, 0)", (VERSION, os.urandom(8).hex()))
         live = sorted(store.memories.ids(Selection()))
         for start in range(0, len(live), _BATCH):
@@ -172,9 +172,9 @@ def purge(store: Store) -> None:
 
 
 def _totals(store: Store) -> Totals | None:
-    """None if the tables are missing or another release's."""
-    present = store.db.execute(f"SELECT count(*) FROM sqlite_schema WHERE name IN {_NAMES}").get
-    rows = store.db.execute("SELECT * FROM recall_totals").fetchall() if present == len(_NAMES) else []
+    """Return the index's totals, or None if its tables are missing or from another release."""
+    present = store.db.execute(f"SELECT count(*) FROM sqlite_schema WHERE name IN {_TABLE_NAMES}").get
+    rows = store.db.execute("SELECT * FROM recall_totals").fetchall() if present == len(_TABLE_NAMES) else []
     return Totals._make(rows[0]) if rows and rows[0][0] == VERSION and len(rows[0]) == len(Totals._fields) else None
 
 
@@ -200,21 +200,21 @@ def _add(store: Store, memory: Memory) -> None:
     db.executemany("INSERT INTO recall_passages VALUES (?, ?, ?, ?)", rows)
     db.executemany(
         "INSERT INTO recall_words (rowid, title, body) VALUES (?, ?, ?)",
-        [] if _waits(store, memory.id) else [(row[0], *row[2:]) for row in rows],
+        [] if _is_deferred(store, memory.id) else [(row[0], *row[2:]) for row in rows],
     )
     db.executemany(
         "INSERT OR IGNORE INTO recall_files VALUES (?, ?, ?, ?)",
         [(name.key, memory.id, name.pattern, name.weight) for name in paths.names(memory)],
     )
     script = foreign(memory.title) or foreign(memory.body)
-    _count(store, 1, script, len(rows), sum(row[1] for row in rows))
+    _update_totals(store, 1, script, len(rows), sum(row[1] for row in rows))
     db.execute(
         "INSERT INTO recall_memories VALUES (?, ?, ?, ?, ?, (SELECT changes FROM recall_totals))",
         (memory.id, memory.scope, str(memory.kind), memory.digest, script),
     )
 
 
-def _count(store: Store, *differences: int) -> None:
+def _update_totals(store: Store, *differences: int) -> None:
     store.db.execute(
         """UPDATE recall_totals SET changes = changes + 1,
            memories = memories + ?, foreign_script = foreign_script + ?, passages = passages + ?, terms = terms + ?""",

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 _K1, _B, _TITLE_WEIGHT = 1.2, 0.75, 2
 #: What a synonym is worth beside the word itself.
 _SYNONYM_WEIGHT = 0.65
-#: Rarity is judged as if the store also held this many passages of ordinary notes, in which an everyday word and any
-#: other word have these shares. In a store of five memories it is all there is to go by; in a large one it is nothing.
+#: Rarity is computed as if the store also held this many passages of ordinary notes, with these frequencies for an
+#: everyday word and any other. This prior dominates in a small store, and vanishes in a large one.
 _PRIOR_PASSAGES, _COMMON_SHARE, _RARE_SHARE, _PRIOR_LENGTH = 300, 0.06, 0.003, 60
 #: Past this many passages the scale is fixed, or a word of the same frequency would weigh less as a store grows.
 _LARGE_PASSAGES, _MAX_WEIGHT = 3300, 1.2
@@ -28,7 +28,7 @@ _LARGE_PASSAGES, _MAX_WEIGHT = 3300, 1.2
 _POSTINGS = 700
 _ENOUGH_MEMORIES = 10
 _PASSAGES_PER_MEMORY = 2
-#: Of a query's terms, the first so many are weighed, and the heaviest so many are searched for.
+#: How many of a query's first terms are weighed, and how many of the heaviest are searched for.
 _WEIGHED_TERMS, _MAX_TERMS = 400, 48
 #: The length in terms against which a whole memory is normalised.
 _MEMORY_LENGTH = 400
@@ -37,7 +37,7 @@ _JOIN = f"recall_words CROSS JOIN recall_memories ON id = recall_words.rowid >> 
 
 
 class Overlap(NamedTuple):
-    """What a passage has of a query's words."""
+    """How well a passage matches a query's words."""
 
     match: float = 0  #: BM25 as a share of the query's weight; 1 is each word once in an average passage
     loose: float = 0  #: the same, where a synonym may stand in for a word
@@ -49,7 +49,7 @@ class Overlap(NamedTuple):
 
 
 class LexicalSearch:
-    """The word index as it is at one change."""
+    """Searches one version of the word index, and caches its counts."""
 
     def __init__(self, store: Store, totals: "Totals") -> None:
         self._db = store.db

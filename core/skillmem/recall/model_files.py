@@ -114,31 +114,31 @@ def _hash(path: Path) -> str:
 
 
 def _install(folder: Path, model: Model, weights: Path, tokenizer: Path) -> None:
-    """Build the model aside, try it there, and move it into *folder*.
+    """Build the model in a temporary folder, test it there, and move it into *folder*.
 
-    It is the copy that is tried: an ONNX file may depend on other files beside it.
+    The copy is what is tested, because an ONNX file may depend on other files beside it.
     """
-    aside = private_folder(folder) / "new"  # one name, so that the next run clears what a killed one left
+    staging = private_folder(folder) / "new"  # one name, so that the next run clears what a killed one left
     with Lock(folder / "lock"):
         try:
-            shutil.copyfile(tokenizer, private_folder(aside) / TOKENIZER)
+            shutil.copyfile(tokenizer, private_folder(staging) / TOKENIZER)
             if weights.name == PUBLISHED_WEIGHTS:
-                _convert(model, weights, aside / WEIGHTS)
+                _convert(model, weights, staging / WEIGHTS)
             else:
-                shutil.copyfile(weights, aside / WEIGHTS)
-            models.open_encoder(Installed(model, aside / WEIGHTS, aside / TOKENIZER, ""))
-            version = hashlib.sha256((_hash(aside / WEIGHTS) + _hash(aside / TOKENIZER)).encode()).hexdigest()
+                shutil.copyfile(weights, staging / WEIGHTS)
+            models.open_encoder(Installed(model, staging / WEIGHTS, staging / TOKENIZER, ""))
+            version = hashlib.sha256((_hash(staging / WEIGHTS) + _hash(staging / TOKENIZER)).encode()).hexdigest()
             with suppress(OSError):
-                if all(_hash(folder / name) == _hash(aside / name) for name in (WEIGHTS, TOKENIZER)):
+                if all(_hash(folder / name) == _hash(staging / name) for name in (WEIGHTS, TOKENIZER)):
                     return replace_file(folder / VERSION, version.encode())  # another process may be loading them
             _delete(folder)
             for name in (WEIGHTS, TOKENIZER):
-                with (aside / name).open("r+b") as file:  # Windows flushes only what is open for writing
+                with (staging / name).open("r+b") as file:  # Windows flushes only what is open for writing
                     os.fsync(file.fileno())
-                rename(aside / name, folder / name)
+                rename(staging / name, folder / name)
             return replace_file(folder / VERSION, version.encode())
         finally:
-            shutil.rmtree(aside, ignore_errors=True)
+            shutil.rmtree(staging, ignore_errors=True)
 
 
 def _convert(model: Model, weights: Path, target: Path) -> None:
@@ -152,7 +152,10 @@ def _convert(model: Model, weights: Path, target: Path) -> None:
 
 
 def _delete(folder: Path) -> bool:
-    """The version file goes first and is written last, so that nobody loads half of one model and half of another."""
+    """Delete a model's files.
+
+    The version file goes first and is written last, so that nobody loads half of one model and half of another.
+    """
     present = [folder / name for name in (VERSION, WEIGHTS, TOKENIZER) if os.path.lexists(folder / name)]
     for path in present:
         path.unlink()

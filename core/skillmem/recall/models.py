@@ -1,4 +1,4 @@
-"""The embedding models: which there are, where they lie, and loading each once."""
+"""The embedding models: which exist, where their files are, and loading each once."""
 
 import os
 import sys
@@ -146,7 +146,7 @@ class Models:
         return next((self._damaged[each][1] for each in found if each and self._known_bad(each)), None)
 
     def load(self, installed: Installed) -> "Encoder":
-        """Raises ModelUnavailable, after which the model no longer counts as usable."""
+        """Return the model's encoder. Raise ModelUnavailable if it does not load, and mark it as unusable."""
         alias = installed.model.alias
         if (loaded := self._loaded.get(alias)) and loaded[0] == installed.key:
             return loaded[1]  # without the lock, which a thread that loads the other model may hold for seconds

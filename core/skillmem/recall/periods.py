@@ -21,7 +21,7 @@ class Period(NamedTuple):
 
 
 def parse_period(since: str | None, until: str | None, now: int) -> Period:
-    """A day counts whole at either end, so `tuesday` to `tuesday` is all of that day."""
+    """Parse a period. Both end days are included, so `tuesday` to `tuesday` is all of that day."""
     end = _span("until", until, now)[1] if until else None
     start = _span("since", since, now)[0] if since else None
     if since and start is not None and end is not None and start >= end:

@@ -1,4 +1,4 @@
-"""Search on request, as the CLI, the tools and the API do it. No gate applies: the asker judges."""
+"""Search on request, for the CLI, the MCP tools and the API. No relevance gate applies."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -10,12 +10,13 @@ from skillmem.recall.engine import Recaller
 from skillmem.recall.queries import Question
 from skillmem.recall.reach import Reach
 from skillmem.store.memories import Selection
+from skillmem.text import replace_surrogates
 from skillmem.workspace import Workspace
 
 MAX_QUERY_CHARS = 100_000
-#: A strength of 2 adds 11% to a score and one of 0.5 takes off 10%: enough to order twins, and no more.
+#: A strength of 2 adds 11% to a score and one of 0.5 takes off 10%: enough to order near-equal matches, and no more.
 STRENGTH_EXPONENT = 0.15
-#: Strength reorders, and expired memories are dropped, so more are asked for: a few, and if those are used up, many.
+#: Extra results to ask for, because strength reorders them and expired ones are dropped: first a few, then many.
 _SPARE = (10, 1000)
 
 
@@ -30,7 +31,7 @@ class Query(NamedTuple):
 
 
 class Ranking(NamedTuple):
-    """Ids and figures alone, so that it can come from the resident."""
+    """Ids and scores only, so that the resident can send it."""
 
     mode: str
     model: str | None
@@ -58,10 +59,10 @@ def weighted(score: float, standing: Strength) -> float:
 
 
 def search(workspace: Workspace, ranker: Ranker, query: Query) -> Results:
-    """Archived and failing memories are found too, and marked when shown. Expired ones are not."""
+    """Run *query*. Archived and failing memories are found too, and marked when shown. Expired ones are not."""
     if len(query.text) > MAX_QUERY_CHARS:
         raise BadInput(f"The query has {len(query.text):,} characters; the limit is {MAX_QUERY_CHARS:,}.")
-    text = query.text.encode("utf-8", "replace").decode()
+    text = replace_surrogates(query.text)
     now = workspace.store.now()
     if query.since is not None or query.until is not None:
         period = Selection(query.scopes, query.kinds, since=query.since, until=query.until)

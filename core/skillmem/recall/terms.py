@@ -14,7 +14,7 @@ from skillmem.recall.vocabulary import COMMON_WORDS, OTHER_STOP_WORDS, STOP_WORD
 _UNSPACED = "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+)"
 # \w leaves out the vowel signs of the Indic scripts and of Thai.
 _WORD = re.compile(r"\b[CcFf](?:\+\+|#)(?!\w)|[\w\u0900-\u0963\u0966-\u0e4e]+")
-_HUMP = re.compile(r"_+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_IDENTIFIER_BREAK = re.compile(r"_+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _CONTRACTION = re.compile(r"n['’]t\b(?<=\w...)|['’](?<=\w.)(?:s|d|m|ll|re|ve)\b")
 _MAX_TERM_CHARS = 64
 _STOP = STOP_WORDS | OTHER_STOP_WORDS
@@ -83,27 +83,27 @@ def _synonyms() -> dict[str, tuple[str, ...]]:
 
 @lru_cache(maxsize=10_000)
 def _query_terms_of(word: str) -> tuple[str, ...]:
-    return () if word.lower() in _STOP else _terms_of.__wrapped__(word, asked=True)
+    return () if word.lower() in _STOP else _terms_of.__wrapped__(word, in_query=True)
 
 
 @lru_cache(maxsize=30_000)
-def _terms_of(word: str, *, asked: bool = False) -> tuple[str, ...]:
+def _terms_of(word: str, *, in_query: bool = False) -> tuple[str, ...]:
     if word[-1] in "+#":
         return (word.lower().replace("+", "p").replace("#", "sharp"),)
     if max(word) >= "\u0e00" and len(runs := re.split(_UNSPACED, word)) > 1:
         spaced = (term for run in runs[::2] if run for term in _terms_of(run))
-        return (*spaced, *(pair for run in runs[1::2] for pair in _pairs(run, asked)))
-    parts = [part for part in _HUMP.split(word) if part]
+        return (*spaced, *(pair for run in runs[1::2] for pair in _pairs(run, in_query)))
+    parts = [part for part in _IDENTIFIER_BREAK.split(word) if part]
     if len(parts) > 1:
         whole = "".join(parts)
-        parts = [whole, *(part for part in parts if not (asked and part.lower() in STOP_WORDS))]
+        parts = [whole, *(part for part in parts if not (in_query and part.lower() in STOP_WORDS))]
     return tuple(stem for part in parts if (stem := _stem(part[:_MAX_TERM_CHARS])))
 
 
-def _pairs(run: str, asked: bool) -> list[str]:
-    """Single characters are indexed too, for a query of one character."""
+def _pairs(run: str, in_query: bool) -> list[str]:
+    """Return the character pairs of *run*. Single characters are indexed too, for a query of one character."""
     pairs = [run[at : at + 2] for at in range(len(run) - 1)]
-    return pairs if asked and pairs else [*pairs, *run]
+    return pairs if in_query and pairs else [*pairs, *run]
 
 
 @lru_cache(maxsize=10_000)

@@ -18,7 +18,7 @@ from skillmem.memory import Memory
 from skillmem.recall import index
 from skillmem.recall.passages import SHIFT
 from skillmem.store import Store
-from skillmem.store.database import companions, network_mount
+from skillmem.store.database import network_mount, sidecar_files
 
 #: Raise it whenever the tables, or the text that stands behind a vector, change.
 _FORMAT = 3 + 100 * index.VERSION
@@ -40,9 +40,9 @@ CREATE TABLE vectors (
 """
 
 
-#: What reading or writing the file can raise. Damaged pages also give text that is no text, and values of any type.
+#: What reading or writing the file can raise. Damaged pages also give invalid text, and values of any type.
 ERRORS = (apsw.Error, ValueError, TypeError)
-#: These can happen to a sound file.
+#: Errors that do not mean that the file is damaged.
 _NOT_DAMAGE = (
     *(apsw.BusyError, apsw.LockedError, apsw.ProtocolError, apsw.NoMemError),
     *(apsw.CantOpenError, apsw.PermissionsError, apsw.ReadOnlyError, apsw.FullError, apsw.IOError),
@@ -57,7 +57,7 @@ class Packed(NamedTuple):
 
 
 class Vectors:
-    """One connection. Its methods raise ERRORS; after one that shows it `damaged`, call `discard`."""
+    """A connection to `vectors.db`. Its methods raise ERRORS; if one is `damaged`, call `discard`."""
 
     def __init__(self, path: Path, timeout: float) -> None:
         self._path = path
@@ -83,7 +83,7 @@ class Vectors:
         if model and change == totals.changes:
             return model
         with _immediate(self.db):
-            # The head is read first: what is written meanwhile is then met again next time.
+            # Read the head first, so that what is written meanwhile is seen next time.
             head, totals = store.journal.head(), index.ensure(store)
             self.db.execute("INSERT OR IGNORE INTO models (key) VALUES (?)", (key,))
             model, change = self._followed(store, key, totals)
@@ -139,7 +139,7 @@ class Vectors:
             self.db.execute("UPDATE models SET writes = writes + 1 WHERE id = ?", (model,))
 
     def give_up(self, model: int, ids: Iterable[int], change: int) -> None:
-        """Stop waiting for those of *ids* that `put` passed over because their rows were changed behind the index."""
+        """Stop waiting for those of *ids* that `put` skipped because their rows were changed without the index."""
         self.db.execute(
             """UPDATE memories SET pending = 0
                WHERE model = ? AND id IN (SELECT value FROM json_each(?)) AND +pending AND change <= ?""",
@@ -176,7 +176,7 @@ class Vectors:
         row = self.db.execute("SELECT id, build, change, journal_seq, journal_hash FROM models WHERE key = ?", (key,))
         model, build, change, seq, link = row.get or (0, None, 0, 0, None)
         same = build == totals.build and change <= totals.changes
-        same = same and link == (store.db.execute("SELECT hash FROM journal WHERE seq = ?", (seq,)).get or "")
+        same = same and link == (store.journal.hash_at(seq) or "")
         return model, change if same else -1
 
     def _digest(self, model: int, memory_id: int) -> str | None:
@@ -191,7 +191,7 @@ class Vectors:
 
 
 def damaged(error: Exception) -> bool:
-    """Whether *error* is the file's fault. A full disk is no reason to throw away an hour of embedding."""
+    """Return whether *error* means that the file is damaged. A full disk is no reason to discard the vectors."""
     return not isinstance(error, _NOT_DAMAGE) or getattr(error, "extendedresult", 0) == apsw.SQLITE_IOERR_SHORT_READ
 
 
@@ -205,7 +205,7 @@ def explain(path: Path, error: Exception) -> str:
 
 def discard(path: Path) -> None:
     """Delete the file. On Windows that fails while another process has it open; the next reader tries again."""
-    for each in (*companions(path), path):
+    for each in (*sidecar_files(path), path):
         with suppress(OSError):
             each.unlink()
 
@@ -227,7 +227,7 @@ def _create(path: Path) -> None:
         if path.exists():
             return
         # A process that has the deleted file open still uses its WAL and its shared memory.
-        for leftover in companions(path):
+        for leftover in sidecar_files(path):
             with suppress(OSError):
                 leftover.unlink()
         # Only when it is new: closing any descriptor of a database drops this process's locks on it.
@@ -240,7 +240,7 @@ def _connect(path: Path, timeout: float) -> apsw.Connection:
     db = apsw.Connection(str(path))
     try:
         db.set_busy_timeout(int(timeout * 1000))
-        db.execute("PRAGMA trusted_schema = OFF; PRAGMA synchronous = NORMAL; PRAGMA sefix_delete = ON").fetchall()
+        db.execute("PRAGMA trusted_schema = OFF; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON").fetchall()
         if not db.pragma("user_version"):
             if not network_mount(path):
                 with suppress(apsw.BusyError):  # another process is doing the same

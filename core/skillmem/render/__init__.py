@@ -1,1 +1,1 @@
-"""The one way out: what is found, what is injected, and how it is shown."""
+"""Format memories for models and people: JSON views, briefings, diffs and statistics."""

@@ -72,7 +72,7 @@ class Resident:
             self._stopping.wait(POLL_SECONDS)
 
     def _should_run(self) -> bool:
-        """False after an upgrade too: a newer server is then to be the resident."""
+        """Return False once we are stopping, or skillmem was upgraded and a newer server should take over."""
         try:
             return not self._stopping.is_set() and launcher.build() == self._build
         except OSError:

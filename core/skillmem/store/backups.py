@@ -13,10 +13,10 @@ from skillmem.store.database import Store
 STORE_MEMBER, SETTINGS_MEMBER, KEYS_FOLDER = "store.db", "config.toml", "keys/"
 #: The ids of the isolated projects. Their rules name folders, which may be elsewhere on the next machine.
 ISOLATED_MEMBER = "isolated-projects"
-#: Of what a backup holds beside the store. The ledger is the largest part, and this is room for a million approvals.
+#: Limits on the files beside the store. The ledger is the largest, and this is room for a million approvals.
 MAX_KEY_FILES, MAX_KEY_BYTES = 1_000, 200_000_000
-_BESIDE = (KEYS_FOLDER, SETTINGS_MEMBER, ISOLATED_MEMBER)
-_SQLITE = b"SQLite format 3\0"
+_OTHER_MEMBERS = (KEYS_FOLDER, SETTINGS_MEMBER, ISOLATED_MEMBER)
+_SQLITE_HEADER = b"SQLite format 3\0"
 
 
 def write(store: Store, path: Path) -> None:
@@ -24,11 +24,11 @@ def write(store: Store, path: Path) -> None:
     import zipfile
 
     keys = store.home.keys
-    copy, aside = (path.with_name(f".{path.name}.{os.getpid()}.{ending}") for ending in ("db", "tmp"))
+    copy, temporary = (path.with_name(f".{path.name}.{os.getpid()}.{ending}") for ending in ("db", "tmp"))
     try:
         store.copy_to(copy)
-        aside.touch(mode=0o600)
-        with zipfile.ZipFile(aside, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
+        temporary.touch(mode=0o600)
+        with zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
             archive.write(copy, STORE_MEMBER)
             # After the store, so that the ledger knows every approval in it.
             for file in sorted(keys.rglob("*")):
@@ -37,13 +37,13 @@ def write(store: Store, path: Path) -> None:
             if store.home.settings.is_file():
                 archive.write(store.home.settings, SETTINGS_MEMBER)
                 archive.writestr(ISOLATED_MEMBER, "\n".join(_isolated(store)))
-        with aside.open("r+b") as written:
+        with temporary.open("r+b") as written:
             os.fsync(written.fileno())
-        rename(aside, path)
+        rename(temporary, path)
     except OSError as error:
         raise Broken(f"The backup {path} cannot be written: {error.strerror}.") from error
     finally:
-        for leftover in (copy, aside):
+        for leftover in (copy, temporary):
             if os.path.lexists(leftover):
                 leftover.unlink()
 
@@ -74,7 +74,7 @@ def is_backup(path: Path) -> bool:
 
 
 def unpack(path: Path, folder: Path) -> None:
-    """Take the store, keys and settings out of the backup at *path*. A bare database file will do as one."""
+    """Extract the store, keys and settings from the backup at *path*. A bare database file is also accepted."""
     import shutil
     import zipfile
     import zlib
@@ -84,13 +84,13 @@ def unpack(path: Path, folder: Path) -> None:
             raise ValueError("it is not a regular file")
         if not zipfile.is_zipfile(path):
             with path.open("rb") as file:
-                _check_store(file.read(len(_SQLITE)), path.stat().st_size, folder)
+                _check_store(file.read(len(_SQLITE_HEADER)), path.stat().st_size, folder)
             shutil.copyfile(path, folder / STORE_MEMBER)
             return
         with zipfile.ZipFile(path) as archive:
             with archive.open(store := archive.getinfo(STORE_MEMBER)) as member:
-                _check_store(member.read(len(_SQLITE)), store.file_size, folder)
-            rest = [each for each in archive.infolist() if each.filename.startswith(_BESIDE)]
+                _check_store(member.read(len(_SQLITE_HEADER)), store.file_size, folder)
+            rest = [each for each in archive.infolist() if each.filename.startswith(_OTHER_MEMBERS)]
             if len(rest) > MAX_KEY_FILES or sum(each.file_size for each in rest) > MAX_KEY_BYTES:
                 raise ValueError(f"its keys pass the limit of {MAX_KEY_FILES:,} files or {MAX_KEY_BYTES:,} bytes")
             archive.extractall(folder, [store, *rest])
@@ -99,10 +99,10 @@ def unpack(path: Path, folder: Path) -> None:
 
 
 def _check_store(start: bytes, size: int, folder: Path) -> None:
-    """Before a byte is written. A restore needs room for the unpacked store and for its copy."""
+    """Check that the file is a database, and that there is room for it and a copy, before anything is written."""
     import shutil
 
-    if start != _SQLITE:
+    if start != _SQLITE_HEADER:
         raise ValueError("it holds no store")
     if 2 * size > shutil.disk_usage(folder).free:
         raise BadInput(f"Restoring this backup needs {2 * size:,} bytes free in {folder.parent}. Nothing was changed.")
@@ -113,7 +113,7 @@ def new_path(store: Store, label: str) -> Path:
 
 
 def existing(home: Home, now: float, pattern: str = "*") -> list[Path]:
-    """Newest first. One that a wrong clock dated ahead was made before those of today, and counts as the oldest."""
+    """Return the backups, newest first. One that a wrong clock dated in the future counts as the oldest."""
     latest = _stamp(now + 86_400)
     found = home.backups.glob(f"{pattern}.zip")
     return sorted(found, key=lambda path: (path.stem[-15:] <= latest, path.stem[-15:]), reverse=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 import apsw
 
 from skillmem.files import private_folder
-from skillmem.store.database import companions
+from skillmem.store.database import sidecar_files
 
 CORRUPT = (apsw.CorruptError, apsw.NotADBError)
 _UNWRITABLE = (OSError, apsw.CantOpenError, apsw.ReadOnlyError, apsw.FullError, apsw.IOError, apsw.BusyError)
@@ -32,7 +32,7 @@ def connect(path: Path, schema: str, version: int, *, timeout_ms: int, optional:
 def delete(path: Path) -> None:
     """Delete a database. Windows refuses while another process has it open, and then it stays."""
     with suppress(OSError):
-        for file in (path, *companions(path)):
+        for file in (path, *sidecar_files(path)):
             file.unlink(missing_ok=True)
 
 

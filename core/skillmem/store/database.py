@@ -1,4 +1,4 @@
-"""Opening the store, and its transactions."""
+"""Open the store, and run its transactions."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from skillmem.errors import Broken
 from skillmem.files import Lock, private_folder, rename
 from skillmem.home import Home
 from skillmem.store import schema
+from skillmem.store.evidence import ActiveDays, EvidenceTable
 from skillmem.store.journal import Journal, JournalCheckpoint
 from skillmem.store.memories import Memories
 from skillmem.store.projects import Projects
@@ -42,7 +43,7 @@ def network_mount(path: Path) -> str | None:
 
 
 Clock = Callable[[], float]
-#: How long a reader waits for the write lock, to note something that it can do without.
+#: How long a reader waits for the write lock, to record something optional.
 READER_LOCK_SECONDS = 0.05
 #: After this long a writer checks whether the lock's holder is suspended, and so will never finish.
 _SUSPENDED_CHECK_SECONDS = 3
@@ -82,7 +83,7 @@ class Busy(Broken):
 
 
 def explain(error: apsw.Error, path: Path) -> Broken:
-    """What an error of SQLite means for the person."""
+    """Turn an SQLite error into one that tells the user what to do."""
     if isinstance(error, apsw.BusyError | apsw.LockedError):
         return Busy(path)
     if is_disk_full(error, path):
@@ -112,10 +113,12 @@ class Store:
 
     def __init__(self, db: apsw.Connection, home: Home, clock: Clock, patience: float = 30) -> None:
         self.db = db
-        self._patience = patience
+        self._timeout = patience
         self.home = home
         self.clock = clock
         self.journal = Journal(db, JournalCheckpoint(home), self.now)
+        self.evidence = EvidenceTable(db)
+        self.active_days = ActiveDays(db)
         self.memories = Memories(db, self.now)
         self.projects = Projects(db, home.user)
         self.proposals = Proposals(db, self.now)
@@ -167,7 +170,7 @@ class Store:
 
     @contextmanager
     def transaction(self, *, patience: float | None = None) -> Iterator[None]:
-        """All or nothing. Inside another transaction, a failure undoes this part alone.
+        """Run a block in a transaction. Inside another transaction, a failure undoes only this block.
 
         *patience* is the seconds to wait for the write lock, if not those that the store was opened with.
         """
@@ -177,7 +180,7 @@ class Store:
             return
         try:
             # A read that turns into a write fails at once, whatever the busy timeout.
-            self._begin(self._patience if patience is None else patience)
+            self._begin(self._timeout if patience is None else patience)
             try:
                 yield
                 self.db.execute("COMMIT")
@@ -189,11 +192,11 @@ class Store:
         self.journal.committed()
 
     def _begin(self, patience: float) -> None:
-        self.db.set_busy_handler(_waiting(self.home.store, patience))
+        self.db.set_busy_handler(_busy_handler(self.home.store, patience))
         try:
             self.db.execute("BEGIN IMMEDIATE")
         finally:
-            self.db.set_busy_handler(_waiting(self.home.store, self._patience))
+            self.db.set_busy_handler(_busy_handler(self.home.store, self._timeout))
 
     def meta(self, key: str) -> str | None:
         value: str | None = self.db.execute("SELECT value FROM meta WHERE key = ?", (key,)).get
@@ -232,15 +235,15 @@ def _size(path: Path) -> int:
         return 0
 
 
-def companions(path: Path) -> list[Path]:
-    """The files that SQLite keeps beside a database."""
+def sidecar_files(path: Path) -> list[Path]:
+    """Return the WAL, shared-memory and journal files of the database at *path*."""
     return [path.with_name(path.name + suffix) for suffix in ("-wal", "-shm", "-journal")]
 
 
 def _create(home: Home, allowed: bool) -> None:
-    """Build a new store aside and rename it into place, so that nobody meets half of one."""
-    path, anchor = home.store, JournalCheckpoint(home)
-    if anchor.read()[0] and not _size(path):
+    """Build a new store under a temporary name and rename it, so that nobody opens a half-made one."""
+    path, checkpoint = home.store, JournalCheckpoint(home)
+    if checkpoint.read()[0] and not _size(path):
         raise Damaged(path, "has been emptied" if path.exists() else "is missing")
     if _was_set_up(home) and not _size(path):
         raise Vanished(path)
@@ -250,11 +253,11 @@ def _create(home: Home, allowed: bool) -> None:
     with Lock(home.keys / "create.lock"):
         if _size(path):
             return
-        aside = private_folder(path.parent) / f".{path.name}.new"
-        for leftover in (aside, *companions(aside), *companions(path)):
+        temporary = private_folder(path.parent) / f".{path.name}.new"
+        for leftover in (temporary, *sidecar_files(temporary), *sidecar_files(path)):
             leftover.unlink(missing_ok=True)
-        aside.touch(mode=0o600)
-        db = apsw.Connection(str(aside))
+        temporary.touch(mode=0o600)
+        db = apsw.Connection(str(temporary))
         try:
             with db:
                 schema.migrate(db)
@@ -262,7 +265,7 @@ def _create(home: Home, allowed: bool) -> None:
                 db.pragma("journal_mode", "wal")
         finally:
             db.close()
-        rename(aside, path)
+        rename(temporary, path)
 
 
 def _was_set_up(home: Home) -> bool:
@@ -272,10 +275,10 @@ def _was_set_up(home: Home) -> bool:
         return False
 
 
-def _waiting(path: Path, patience: float) -> Callable[[int], bool]:
-    """A busy handler that tries again often, and at uneven times.
+def _busy_handler(path: Path, patience: float) -> Callable[[int], bool]:
+    """Return a busy handler that retries often, at random intervals.
 
-    SQLite's own slows to ten tries a second, so on a slow disk busy writers keep passing one that has waited long.
+    SQLite's own slows to ten tries a second, so on a slow disk new writers keep overtaking one that has waited long.
     """
     started, checked = 0.0, False
 
@@ -295,10 +298,10 @@ def _waiting(path: Path, patience: float) -> Callable[[int], bool]:
 
 
 def _connect(path: Path, patience: float) -> apsw.Connection:
-    had_wal = companions(path)[0].exists()
+    had_wal = sidecar_files(path)[0].exists()
     db = apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READWRITE)
     try:
-        db.set_busy_handler(_waiting(path, patience))
+        db.set_busy_handler(_busy_handler(path, patience))
         if db.pragma("application_id") != schema.APPLICATION_ID:
             db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, int(had_wal))
             raise Foreign(path)
@@ -323,7 +326,7 @@ def open_snapshot(path: Path) -> apsw.Connection:
     It takes no lock and needs no shared-memory file, so close it soon: it does not see later writes.
     """
     flags = apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI
-    if not _size(companions(path)[0]):
+    if not _size(sidecar_files(path)[0]):
         return apsw.Connection(f"{path.as_uri()}?immutable=1", flags=flags)
     db = apsw.Connection(path.as_uri(), flags=flags, vfs="win32-none" if os.name == "nt" else "unix-none")
     db.pragma("locking_mode", "exclusive")  # keeps the WAL's index in memory

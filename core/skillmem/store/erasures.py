@@ -22,7 +22,7 @@ class Erasure(NamedTuple):
 
 
 class Erasures:
-    """Call what changes them inside a transaction."""
+    """The record of erasures. Call the methods that change it inside a transaction."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -68,7 +68,10 @@ class Erasures:
                 append_lines(_log_path(self._store.home), "\n".join(lines))
 
     def line(self, memory: Memory) -> str:
-        """A later memory with the same slug has another id, and an id is reused only after a restore."""
+        """Return the log line that identifies *memory*.
+
+        A later memory with its slug has another id, unless the store was restored.
+        """
         return f"{self._store.meta('store_id')} {memory.id} {memory.created_at}"
 
 
@@ -81,7 +84,7 @@ def logged(home: Home) -> set[str]:
 
 
 def _log_path(home: Home) -> Path:
-    """It is outside the store, for a repair that has lost the journal."""
+    """Return the path of the erasure log. It is outside the store, for a repair that has lost the journal."""
     return home.keys / "erased"
 
 

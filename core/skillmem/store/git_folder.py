@@ -1,4 +1,4 @@
-"""What a folder says about the project it belongs to. Git's files are read directly: starting git costs a hook 5 ms."""
+"""Find a folder's repository, remote and branch. Git's files are read directly: starting git costs a hook 5 ms."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ class Place(NamedTuple):
     mark: str = ""
     remote: str = ""  #: an alias, `remote:host/path` or `path:/folder`
     branch: str = ""
-    fence: Path | None = None  #: the top of an isolated area: no folder above it lends its project
+    fence: Path | None = None  #: the top of an isolated area: the search for a project stops here
     rules: tuple[str, ...] = ()  #: the setting projects.isolated
 
     @property
@@ -47,7 +47,7 @@ class Place(NamedTuple):
         return self._replace(fence=fence, rules=rules)
 
     def marked(self, *, anew: bool = False) -> Place:
-        """This place with a mark, unless its git folder cannot be written."""
+        """Return this place with its MARK, which is written if it is missing and the git folder is writable."""
         if self.git is None or (self.mark and not anew):
             return self
         with suppress(OSError), (self.git / MARK).open("w" if anew else "x", encoding="ascii") as file:
@@ -56,7 +56,7 @@ class Place(NamedTuple):
 
 
 def locate(folder: Path, user: Path) -> Place | None:
-    """The place of *folder*. The home folder and the root are no project, even where dotfiles are kept in git."""
+    """Return the place of *folder*. The home folder and the root are no project, even if dotfiles are kept in git."""
     start = Path(os.path.realpath(folder))
     nowhere = (Path(os.path.realpath(user)), Path(start.anchor))
     for root in (start, *start.parents):
@@ -72,7 +72,7 @@ def locate(folder: Path, user: Path) -> Place | None:
 
 
 def normalise_remote(url: str, base: Path) -> str:
-    """One alias for every way to write a remote: https, ssh or scp style, with a user, a port or `.git`."""
+    """Return the same alias for every way to write a remote: https, ssh or scp style, with a user, a port or `.git`."""
     match = re.fullmatch(r"(?!file:)[\w+.-]+://(?:[^/]*@)?([^/:]+)(?::\d*)?/(.*)", url) or re.fullmatch(
         r"(?!file:)(?:[^/@]*@)?([^/:\\]{2,}):(.*)", url
     )
@@ -91,7 +91,7 @@ def _git_folder(root: Path) -> Path | None:
 
 
 def _remote(git: Path) -> str:
-    """`origin`, else the first remote. A shared `upstream` must not join two forks."""
+    """Return the alias of `origin`, else of the first remote. A shared `upstream` must not join two forks."""
     urls: dict[str, str] = {}
     name = None
     for line in _read(git / "config").splitlines():

@@ -1,4 +1,4 @@
-"""Damage that SQLite's own check passes: a flipped bit in a column's name, in a text, or in a column of JSON."""
+"""Find damage that SQLite's own check misses: a flipped bit in a column's name, a text, or a column of JSON."""
 
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -24,7 +24,7 @@ def intact(db: apsw.Connection) -> bool:
 
 
 def sound(db: apsw.Connection) -> bool:
-    """`intact`, and every row can be read."""
+    """Return whether the store is `intact` and every row can be read."""
     if not intact(db):
         return False
     for table in TABLES:
@@ -43,7 +43,7 @@ def unreadable(db: apsw.Connection) -> Iterator[tuple[str, int]]:
 
 
 def drop_unreadable(db: apsw.Connection) -> int:
-    """Delete those rows, and say how many there were."""
+    """Delete the rows that cannot be decoded, and return their number."""
     found = list(unreadable(db))
     for table, rowid in found:
         db.execute(f"DELETE FROM {table} WHERE rowid = ?", (rowid,))

@@ -1,4 +1,4 @@
-"""The audit chain: every change, as hashes and never as text, so that a memory can be erased for good."""
+"""The journal: a hash chain of every change. It holds no text, so that a memory can be erased completely."""
 
 from __future__ import annotations
 
@@ -66,12 +66,12 @@ def subject_of(content: Content) -> str:
     return hashlib.sha256(json.dumps([content.scope, content.slug]).encode()).hexdigest()[:32]
 
 
-def _link(previous: str, values: tuple[object, ...]) -> str:
+def _chain_hash(previous: str, values: tuple[object, ...]) -> str:
     return hashlib.sha256(json.dumps([previous, *values]).encode()).hexdigest()
 
 
 class JournalCheckpoint:
-    """A recent end of the chain, kept outside the store. It shows a cut-off journal and a vanished store."""
+    """A recent end of the chain, kept outside the store. It reveals a truncated journal or a missing store."""
 
     def __init__(self, home: Home) -> None:
         suffix = "-" + hashlib.sha256(os.fsencode(home.store)).hexdigest()[:16] if home.store_is_moved else ""
@@ -81,7 +81,7 @@ class JournalCheckpoint:
         return self._read()[:2]
 
     def store_id(self) -> str:
-        """Of the store that was here."""
+        """Return the id of the store that wrote the checkpoint."""
         return self._read()[2]
 
     def write(self, seq: int, link: str, store_id: str) -> None:
@@ -97,9 +97,9 @@ class JournalCheckpoint:
 
 
 class Journal:
-    def __init__(self, db: apsw.Connection, anchor: JournalCheckpoint, now: Callable[[], int]) -> None:
+    def __init__(self, db: apsw.Connection, checkpoint: JournalCheckpoint, now: Callable[[], int]) -> None:
         self._db = db
-        self._anchor = anchor
+        self._checkpoint = checkpoint
         self._now = now
         self._appended = False
 
@@ -107,27 +107,33 @@ class Journal:
         """The last entry's number and hash. It changes whenever a memory does."""
         return self._db.execute("SELECT seq, hash FROM journal ORDER BY seq DESC LIMIT 1").get or (0, "")
 
+    def hash_at(self, seq: int) -> str | None:
+        found: str | None = self._db.execute("SELECT hash FROM journal WHERE seq = ?", (seq,)).get
+        return found
+
     def append(self, event: str, subject: str = "", digest: str = "", origin: str = "", **detail: object) -> None:
         """Add an entry, inside the transaction that makes the change."""
         assert self._db.in_transaction
         if not self._appended:
             self._appended = True
-            if not self._reaches(*self._anchor.read()):
+            if not self._contains(*self._checkpoint.read()):
                 self.append(JournalEvent.GAP)
         seq, previous = self.head()
         labels = json.dumps({name: value for name, value in detail.items() if value}, sort_keys=True)
         values = (seq + 1, self._now(), str(event), subject, digest, str(origin), labels)
-        self._db.execute("INSERT INTO journal VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*values, _link(previous, values)))
+        self._db.execute(
+            "INSERT INTO journal VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*values, _chain_hash(previous, values))
+        )
 
     def committed(self) -> None:
         if self._appended:
             self._appended = False
-            with suppress(OSError):  # the change is safe, and an older anchor is still a true one
-                self.drop_anchor()
+            with suppress(OSError):  # the change is committed, and an older checkpoint is still valid
+                self.save_checkpoint()
 
-    def drop_anchor(self) -> None:
-        """Make the chain's present end the one that it must reach."""
-        self._anchor.write(*self.head(), self._db.execute("SELECT value FROM meta WHERE key = 'store_id'").get)
+    def save_checkpoint(self) -> None:
+        """Record the chain's current end as the checkpoint."""
+        self._checkpoint.write(*self.head(), self._db.execute("SELECT value FROM meta WHERE key = 'store_id'").get)
 
     def entries(
         self, *, subject: str | None = None, after: int = 0, newest_first: bool = False
@@ -137,23 +143,23 @@ class Journal:
         return map(JournalEntry._make, self._db.execute(query, {"after": after, "subject": subject}))
 
     def faults(self) -> list[str]:
-        """Each place where an entry was changed, removed or cut off."""
-        anchor = self._anchor.read()
+        """Describe each place where an entry was changed, removed or cut off."""
+        checkpoint = self._checkpoint.read()
         faults: list[str] = []
         seq, previous = 0, ""
         for entry in self.entries():
             if entry.seq != seq + 1:
                 faults.append(f"Journal entries {seq + 1} to {entry.seq - 1} were removed.")
-            elif entry.hash != _link(previous, entry[:-1]):
+            elif entry.hash != _chain_hash(previous, entry[:-1]):
                 faults.append(f"Journal entry {entry.seq} was changed.")
             elif entry.event == JournalEvent.GAP:
                 faults.append(f"The journal was cut off or rewritten before entry {entry.seq}.")
             elif entry.event == JournalEvent.REPAIRED:
                 faults.clear()
             seq, previous = entry.seq, entry.hash
-        if not self._reaches(*anchor):
-            faults.append(f"The journal was cut off or rewritten: it no longer holds entry {anchor[0]} as written.")
+        if not self._contains(*checkpoint):
+            faults.append(f"The journal was cut off or rewritten: it no longer holds entry {checkpoint[0]} as written.")
         return faults
 
-    def _reaches(self, seq: int, link: str) -> bool:
-        return not seq or bool(self._db.execute("SELECT hash FROM journal WHERE seq = ?", (seq,)).get == link)
+    def _contains(self, seq: int, link: str) -> bool:
+        return not seq or self.hash_at(seq) == link

@@ -43,7 +43,7 @@ class Move(NamedTuple):
 
 
 class Projects:
-    """Call what changes them inside a transaction."""
+    """The projects and their aliases. Call the methods that change them inside a transaction."""
 
     def __init__(self, db: apsw.Connection, user: Path) -> None:
         self._db = db
@@ -123,7 +123,7 @@ class Projects:
         return project
 
     def link(self, project: Project, place: Place) -> None:
-        """Make *place* a folder of *project* on the owner's word, also if its remote names another project."""
+        """Add *place* to *project* at the owner's request, even if its remote names another project."""
         place = place.marked()
         self.forget_saved(place, project)
         self._add_place(project, place, take_remote=True)
@@ -391,7 +391,10 @@ def _aliases_of(place: Place) -> list[str]:
 
 
 def _saved_in(place: Place) -> str:
-    """A copy of a repository has its mark, so the folder counts too."""
+    """Return the prefix of the meta keys for what *place* saved.
+
+    A copied repository has the same mark, so the folder counts too.
+    """
     return f"saved-in:{id_for(f'{place.mark} {place.main}')}:"
 
 
@@ -400,7 +403,10 @@ def _former(project: Project, move: Move) -> str:
 
 
 def _looks_renamed(folder: str, old: str, new: str) -> bool:
-    """A rename keeps the owner or the repository's name. A template is cloned into a folder of another name."""
+    """Guess whether the remote was renamed.
+
+    A rename keeps the owner or the repository's name. A template is cloned into a folder of another name.
+    """
     before, after = (re.split(r"[/\\]", each.removesuffix(".git"))[-2:] for each in (old, new))
     return _is_named_after(folder, old) and (before[0] == after[0] or before[-1] == after[-1])
 
@@ -410,5 +416,5 @@ def _is_named_after(folder: str, remote: str) -> bool:
 
 
 def _storable(text: str) -> str:
-    """A path may hold bytes that are not UTF-8."""
+    """Escape the bytes of a path that are not UTF-8."""
     return text.encode("utf-8", "backslashreplace").decode()

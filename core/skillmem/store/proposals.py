@@ -48,14 +48,14 @@ class Proposals:
         return next(iter(self._where("id = ?", proposal_id)), None)
 
     def waiting(self, memory: Memory | None = None) -> list[Proposal]:
-        """Against *memory*, or against any. Oldest first."""
+        """Return the proposals for *memory*, or all of them, oldest first."""
         return self._where("memory_id = ?", memory.id) if memory else self._where("id > ?", 0)
 
     def exists(self, memory: Memory) -> bool:
         return bool(self._db.execute("SELECT 1 FROM proposals WHERE memory_id = ? LIMIT 1", (memory.id,)).get)
 
     def follow(self, old: Memory, new: Memory | None) -> None:
-        """A request that *old* supersede another memory now names *new*. With None, it lapses."""
+        """Point the proposals in which *old* supersedes another memory at *new*. With None, delete them."""
         naming = "change = 'supersede' AND content ->> 'slug' = ? AND content ->> 'scope' = ?"
         if new is None:
             self._db.execute(f"DELETE FROM proposals WHERE {naming}", (old.slug, old.scope))

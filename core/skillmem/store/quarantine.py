@@ -11,7 +11,7 @@ import apsw
 
 from skillmem.errors import NotFound, Refused
 from skillmem.memory import Scope
-from skillmem.store.journal import Journal
+from skillmem.store.journal import Journal, JournalEvent
 from skillmem.store.rows import decoding
 
 
@@ -43,7 +43,7 @@ def payload_hash(payload: str) -> str:
 
 
 class Quarantine:
-    """Call what changes it inside a transaction."""
+    """The held writes. Call the methods that change them inside a transaction."""
 
     def __init__(self, db: apsw.Connection, journal: Journal, now: Callable[[], int]) -> None:
         self._db = db
@@ -64,7 +64,7 @@ class Quarantine:
         else:
             row = (*held[:7], json.dumps(found), held.status)
             self._db.execute("INSERT INTO quarantine VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
-        self._journal.append("held", held.id, sha256, origin, route=route, findings=found, **detail)
+        self._journal.append(JournalEvent.HELD, held.id, sha256, origin, route=route, findings=found, **detail)
         return held
 
     def get(self, held_id: str) -> Held:
@@ -77,7 +77,7 @@ class Quarantine:
         return self._where("status = ?", status) if status else self._where("1")
 
     def take(self, held_id: str) -> Held:
-        """The entry, if it is still held and is exactly what the journal says was held."""
+        """Return the entry. Raise Refused unless it is still held and matches the journal's hash."""
         held = self.get(held_id)
         events = list(self._journal.entries(subject=held.id))
         settled = next(
@@ -90,7 +90,7 @@ class Quarantine:
         return held
 
     def settle(self, held: Held, status: HeldStatus, **detail: object) -> None:
-        """Record the owner's decision. The text is not kept: released, it is in its store."""
+        """Record the owner's decision, and drop the text: a released one is in its store by now."""
         self._db.execute("UPDATE quarantine SET status = ?, payload = '' WHERE id = ?", (status, held.id))
         self._journal.append(status, held.id, held.sha256, held.origin, route=held.route, **detail)
 

@@ -1,4 +1,4 @@
-"""What happens when a stored row cannot be decoded."""
+"""The error for a stored row that cannot be decoded."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

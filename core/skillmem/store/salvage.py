@@ -1,4 +1,4 @@
-"""Reading rows straight from the pages of a damaged store, which SQLite refuses to open or stops reading halfway.
+"""Recover rows from the raw pages of a damaged store, which SQLite refuses to open or stops reading halfway.
 
 The file format is at https://www.sqlite.org/fileformat2.html.
 """
@@ -12,7 +12,7 @@ from typing import Any
 
 import apsw
 
-from skillmem.store.database import companions
+from skillmem.store.database import sidecar_files
 
 PAGE_BYTES = 4096
 _TABLE_LEAF = 13
@@ -62,7 +62,7 @@ def _fits(row: list[Any], shape: list[Any]) -> bool:
 
 def _pages(path: Path) -> dict[int, memoryview]:
     """The file's pages by number, with the commits in its WAL laid over them."""
-    data, log = (memoryview(each.read_bytes() if each.exists() else b"") for each in (path, companions(path)[0]))
+    data, log = (memoryview(each.read_bytes() if each.exists() else b"") for each in (path, sidecar_files(path)[0]))
     pages = {at // PAGE_BYTES + 1: data[at : at + PAGE_BYTES] for at in range(0, len(data), PAGE_BYTES)}
     uncommitted = {}
     for at in range(32, len(log) - PAGE_BYTES - 23, PAGE_BYTES + 24):

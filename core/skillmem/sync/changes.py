@@ -25,7 +25,7 @@ _READER_VERSION = 2
 
 
 def kind_of(repository: Repository, blob: str | None) -> str | None:
-    """What the marker *blob* says the repository is for."""
+    """Return the repository's kind, `personal` or `team`, from its marker file."""
     return layout.kind_in(repository.read({blob: MAX_RECORD_BYTES}).get(blob, b"")) if blob else None
 
 
@@ -37,7 +37,7 @@ def require_kind(remote: Remote, found: str | None) -> None:
 
 
 def follow_remote(repository: Repository, remote: Remote, state: RemoteState, head: str | None) -> None:
-    """Bring the list of the remote's files up to *head*."""
+    """Update our list of the remote's files to the commit *head*."""
     if state.get("reader") != _READER_VERSION:
         with state.db:
             state.touch_skipped()
@@ -51,7 +51,7 @@ def follow_remote(repository: Repository, remote: Remote, state: RemoteState, he
     if changes is None or not unbroken:
         files = repository.files(head) if head else {}
         require_kind(remote, kind_of(repository, files.get(MARKER)))
-        known = dict(state.db.execute("SELECT path, blob FROM files"))
+        known = state.blobs()
         changes = {path: files.get(path) for path in files.keys() | known.keys() if files.get(path) != known.get(path)}
     with state.db:
         for path, blob in changes.items():
@@ -70,15 +70,14 @@ def follow_remote(repository: Repository, remote: Remote, state: RemoteState, he
 
 
 def is_wipe(state: RemoteState, changes: dict[str, str | None]) -> bool:
-    """Whether most memories have lost their files at once. That is an accident, not so many deletions."""
+    """Return whether most memories lost their files at once. That is treated as an accident, not as deletions."""
     gone = (layout.locate(path) for path, blob in changes.items() if blob is None)
     deleted = sum(bool(found and found[1] == TEXT and not changes.get(found[0].path(REMOVED))) for found in gone)
-    query = "SELECT count(*) FROM files WHERE part = '' AND blob IS NOT NULL"
-    return deleted > 1 and deleted * 2 > state.db.execute(query).get
+    return deleted > 1 and deleted * 2 > state.count_texts()
 
 
 def read_notices(repository: Repository, state: RemoteState, kept: Notices) -> None:
-    """Hand *kept* the notices that are new on the remote, and those that it has lost."""
+    """Pass *kept* the notices that are new on the remote, or that *kept* no longer has."""
     known = kept.paths()
     fresh = {
         path: file.blob
@@ -86,51 +85,47 @@ def read_notices(repository: Repository, state: RemoteState, kept: Notices) -> N
         if path.startswith(NOTICES) and file.blob and (not file.taken or (file.taken == path and path not in known))
     }
     paths = list(fresh)
-    # In portions that `read` returns whole, so that no flood of junk can crowd a withdrawal out.
+    # Read in batches that fit one `read`, so that a flood of junk files cannot crowd out a withdrawal.
     size = MAX_READ_BYTES // MAX_RECORD_BYTES
     for start in range(0, len(paths), size):
-        portion = paths[start : start + size]
-        found = repository.read({fresh[path]: MAX_RECORD_BYTES for path in portion})
+        batch = paths[start : start + size]
+        found = repository.read({fresh[path]: MAX_RECORD_BYTES for path in batch})
         kept.receive(found.values())
         with state.db:
-            for path in portion:
+            for path in batch:
                 state.take(path, notices.path_of(found.get(fresh[path], b"")))
 
 
 def follow_store(context: SyncContext) -> None:
-    """Mark the memories that have changed here, and those whose project or accepted keys have."""
+    """Mark as dirty the memories that changed here, or whose project or accepted keys changed."""
     store, state = context.workspace.store, context.state
     with state.db, store.db:  # one snapshot of the store
-        seq, chained = state.get("journal") or (0, "")
-        whole = not seq or store.db.execute("SELECT hash FROM journal WHERE seq = ?", (seq,)).get == chained
+        seq, last_hash = state.get("journal") or (0, "")
+        journal_intact = not seq or store.journal.hash_at(seq) == last_hash
         identity = [store.meta("store_id"), store.meta("restored")]
-        if not whole or state.get("store") != identity:
+        if not journal_intact or state.get("store") != identity:
             _start_over(context)
             state.set("store", identity)
         else:
             subjects = {each.subject for each in store.journal.entries(after=seq) if len(each.subject) == 32}
-            _touch(context, _named(context, subjects))
-        _touch(context, _with_new_evidence(context))
+            _mark_dirty(context, _resolve_subjects(context, subjects))
+        _mark_dirty(context, _with_new_evidence(context))
         state.set("journal", store.journal.head())
         _follow_trust(context)
 
 
-def has_news(workspace: Workspace, state: RemoteState) -> bool:
-    """Whether the store has changed since the last look."""
+def store_changed(workspace: Workspace, state: RemoteState) -> bool:
+    """Return whether the store has changed since the last pass."""
     return tuple(state.get("journal") or (0, "")) != workspace.store.journal.head()
 
 
 def _start_over(context: SyncContext) -> None:
-    """This is a new store, or one that was restored, so what was concluded about it no longer holds."""
-    context.state.db.execute(
-        """DELETE FROM bases; DELETE FROM facts WHERE name IN ('scopes', 'evidence');
-           UPDATE files SET taken = '' WHERE folder IS NOT NULL;
-           INSERT OR IGNORE INTO dirty SELECT folder, slug FROM files WHERE folder IS NOT NULL"""
-    ).fetchall()
+    """Forget what was recorded about the store, because it is new or was restored."""
+    context.state.forget_store()
 
 
 def _follow_trust(context: SyncContext) -> None:
-    """Mark all of a scope that is new to this remote, or whose folders, ids or accepted keys have changed."""
+    """Mark as dirty each scope that is new to this remote, or whose folders, ids or accepted keys changed."""
     store, state, folders = context.workspace.store, context.state, context.folders
     accepted, before, stamps = context.workspace.approvals.keys.accepted(), state.get("scopes") or {}, {}
     for scope, names in folders.synced.items():
@@ -139,41 +134,41 @@ def _follow_trust(context: SyncContext) -> None:
         stamps[scope] = hashlib.sha256(stamp.encode()).hexdigest()[:16]
         if before.get(scope) != stamps[scope]:
             here = list(store.db.execute("SELECT scope, slug FROM memories WHERE scope = ?", (scope,)))
-            _touch(context, here)
+            _mark_dirty(context, here)
             for name in names:
                 state.touch_folder(name)
     state.set("scopes", stamps)
 
 
-def _named(context: SyncContext, subjects: set[str]) -> Iterator[tuple[Scope, str]]:
-    """The journal names a memory by a hash. One that is new to us is nearly always among the store's last rows."""
+def _resolve_subjects(context: SyncContext, subjects: set[str]) -> Iterator[tuple[Scope, str]]:
+    """Yield the scope and slug for each journal hash in *subjects*.
+
+    An unknown hash nearly always belongs to one of the newest memories, so those are tried first.
+    """
     state, unknown = context.state, set()
     for subject in subjects:
-        if row := state.db.execute("SELECT scope, slug FROM subjects WHERE subject = ?", (subject,)).get:
-            yield row
+        if known := state.find_subject(subject):
+            yield known
         else:
             unknown.add(subject)
     rows = context.workspace.store.db.execute("SELECT scope, slug FROM memories ORDER BY id DESC")
     while unknown and (name := rows.fetchone()):
         if (row := _subject_row(name))[0] in unknown:
             unknown.remove(row[0])
-            state.name(*row)
+            state.add_subject(*row)
             yield row[1:]
     rows.close(force=True)
 
 
 def _with_new_evidence(context: SyncContext) -> list[tuple[Scope, str]]:
-    """Evidence is not journalled, so its rows are followed. An erasure renumbers them, and then all are looked at."""
-    db = context.workspace.store.db
-    number, name = context.state.get("evidence") or (0, "")
-    if db.execute("SELECT id FROM evidence WHERE rowid = ?", (number,)).get != name:
-        number = 0
-    context.state.set("evidence", db.execute("SELECT rowid, id FROM evidence ORDER BY rowid DESC LIMIT 1").get)
-    fresh = "SELECT memory_id FROM evidence WHERE rowid > ? AND id NOT LIKE ?"
-    return list(db.execute(f"SELECT scope, slug FROM memories WHERE id IN ({fresh})", (number, f"{FOREIGN}%")))
+    """Return the memories with new local evidence. Evidence is not in the journal, so its table is read."""
+    evidence = context.workspace.store.evidence
+    seen = context.state.get("evidence") or (0, "")
+    context.state.set("evidence", evidence.last_row())
+    return evidence.memories_since(seen, skip_prefix=FOREIGN)
 
 
-def _touch(context: SyncContext, names: Iterable[tuple[Scope, str]]) -> None:
+def _mark_dirty(context: SyncContext, names: Iterable[tuple[Scope, str]]) -> None:
     context.state.touch(
         [Key(folder, slug) for scope, slug in names for folder in context.folders.synced.get(scope, ())]
     )

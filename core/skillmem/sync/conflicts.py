@@ -14,23 +14,23 @@ from skillmem.sync.layout import RIVAL
 from skillmem.write import changes, save
 from skillmem.write.outcome import Outcome
 
-#: A proposal's reason. It is also how rivals are told from other proposals.
+#: The reason on a conflict's proposal. It also tells conflicts from other proposals.
 AT_ONCE = FixedReason.AT_ONCE
-#: Arrivals leave room for a text that loses here.
+#: Incoming conflicts get half of a memory's proposals, so that a local text that loses still has room.
 MAX_INCOMING_PROPOSALS = changes.MOST_PROPOSALS // 2
-_SET_ASIDE = "held"
+_NOT_QUEUED = "held"
 
 
-def keep(item: SyncItem, content: Content, provenance: Provenance) -> None:
-    """Send a text of this store's own to review."""
+def queue_for_review(item: SyncItem, content: Content, provenance: Provenance) -> None:
+    """Queue this store's losing text for review."""
     assert item.memory
     changes.propose(item.workspace, item.memory, ProposalKind.EDIT, content, provenance, AT_ONCE)
     item.waits = True
 
 
 @contextmanager
-def kept(item: SyncItem) -> Iterator[None]:
-    """A removal clears a memory's proposals, but one from elsewhere must not: its author may not have seen these."""
+def preserving(item: SyncItem) -> Iterator[None]:
+    """Keep the waiting conflicts across a removal by another machine, whose author may not have seen them."""
     before = _waiting(item)
     yield
     for each in before:
@@ -44,7 +44,7 @@ def send(item: SyncItem, content: Content, provenance: Provenance) -> None:
 
 
 def exchange(item: SyncItem) -> None:
-    """Take in the remote's rivals, send ours, and drop on each side those that the other has settled."""
+    """Receive the remote's losing texts, send ours, and drop on each side those that the other has settled."""
     if item.memory is None or item.memory.state is State.HELD:
         return
     state, proposals = item.context.state, item.store.proposals
@@ -65,7 +65,7 @@ def exchange(item: SyncItem) -> None:
             state.take(item.key.path(part), taken := _receive(item, part))
         there |= {taken, part.removeprefix(RIVAL).removesuffix(".md")}
         waiting = proposals.waiting(item.memory)
-        if taken not in ("", _SET_ASIDE, *(fingerprint_of(each.content) for each in waiting)):
+        if taken not in ("", _NOT_QUEUED, *(fingerprint_of(each.content) for each in waiting)):
             item.delete(part)
     for proposal in _waiting(item):
         content = proposal.content
@@ -78,18 +78,18 @@ def _waiting(item: SyncItem) -> list[Proposal]:
 
 
 def _receive(item: SyncItem, part: str) -> str:
-    """Queue a rival as any arrival is treated: cleaned, and past the firewall. Returns its fingerprint."""
+    """Clean, scan and queue one of the remote's losing texts. Return its fingerprint."""
     assert item.memory
     try:
         document = item.document(part)
         assert document.content
         prepared = save.prepare(document.content, item.author(document), item.side_files(document.content))
     except BadInput:
-        return _SET_ASIDE
+        return _NOT_QUEUED
     known = [item.live and item.live.content, *(each.content for each in item.store.proposals.waiting(item.memory))]
     if prepared.content not in known:
         outcome = save.propose_text(item.workspace, item.memory, prepared, AT_ONCE).outcome
         item.waits |= outcome is not Outcome.DECLINED
         if outcome is Outcome.HELD:
-            return _SET_ASIDE
+            return _NOT_QUEUED
     return fingerprint_of(prepared.content)

@@ -1,4 +1,4 @@
-"""Sync's own SQLite files. A damaged one is made again: the store and the remote have what it held."""
+"""Open sync's own SQLite files. A corrupt one is rebuilt from the store and the remote."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from skillmem.store.database import Damaged
 from skillmem.sync import remotes
 from skillmem.workspace import Workspace
 
-#: Inside a transaction of the store, any error of SQLite is taken for the store's, and comes as `Damaged`.
+#: Inside a transaction of the store, every SQLite error is raised as the store's `Damaged`.
 DAMAGE = (*cache_db.CORRUPT, Damaged)
 
 _Arguments = ParamSpec("_Arguments")
@@ -28,7 +28,7 @@ def connect(path: Path, schema: str) -> apsw.Connection:
 def rebuild_if_corrupt(
     work: Callable[Concatenate[Workspace, _Arguments], _Result],
 ) -> Callable[Concatenate[Workspace, _Arguments], _Result]:
-    """If *work* meets damage in one of these files, delete that file and do *work* again."""
+    """Decorate *work*: if one of these files turns out to be corrupt, delete it and run *work* again."""
 
     @wraps(work)
     def retrying(workspace: Workspace, /, *arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Result:

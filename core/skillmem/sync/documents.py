@@ -18,13 +18,13 @@ from skillmem.memory import GLOBAL, LIST_FIELDS, Content, Kind, Origin, Provenan
 from skillmem.store import erasures
 from skillmem.trust.approvals import Approval
 
-#: The fingerprint of a memory that is not there.
+#: The fingerprint of a removed memory.
 GONE = "0" * 20
 #: A file lists this many ancestors. With a machine that is further behind, git's own history decides.
 MAX_ANCESTORS_IN_FILE = 40
 #: A store remembers this many.
 MAX_ANCESTORS_IN_STORE = 400
-#: Stands for the addresses that a writer had read, which never leave their machine.
+#: Replaces the addresses that a writer had read, which never leave their machine.
 EXPOSED = "outside content, on another machine"
 
 #: Added to the kind of a rule with deny patterns. A release that does not know them then skips the file, where it
@@ -42,7 +42,7 @@ def has_deny(content: Content) -> bool:
 
 
 def fingerprint_of(content: Content | None) -> str:
-    """The same on every machine, whatever id the project has there."""
+    """Return a hash of *content* that is the same on every machine, whatever id the project has there."""
     return erasures.fingerprint_of(content) if content else GONE
 
 
@@ -66,14 +66,14 @@ class Revision(NamedTuple):
     def later_than(self, other: Revision) -> bool:
         return other.id in self.follows and self.id not in other.follows
 
-    def knowing(self, ancestors: Iterable[str]) -> Revision:
-        """The same revision, with more of what came before it."""
+    def with_ancestors(self, ancestors: Iterable[str]) -> Revision:
+        """Return this revision with *ancestors* added."""
         return Revision(self.id, tuple(dict.fromkeys((self.id, *self.follows, *ancestors)))[1:MAX_ANCESTORS_IN_STORE])
 
 
 @dataclass(frozen=True)
 class MemoryFile:
-    """One file. Without content, it says that the memory was removed."""
+    """A memory's file in the repository. One without content records a removal."""
 
     content: Content | None
     revision: Revision
@@ -93,7 +93,7 @@ class MemoryFile:
                 "kind": content.kind + _DENY_SUFFIX * has_deny(content),
                 **{name: list(getattr(content, name)) for name in LIST_FIELDS},
                 "deny_removed": self.deny_removed,
-                "expires": _stamp(content.expires_at),
+                "expires": _format_time(content.expires_at),
                 "side_files": [f"{sha256} {name}" for name, sha256 in content.attachments],
                 "pinned": self.pinned,
                 "origin": source.origin,
@@ -112,17 +112,17 @@ class MemoryFile:
 
 def decode_removal(data: bytes) -> MemoryFile:
     fields = frontmatter.parse(frontmatter.cut(_decoded(data))[0], typed=False)
-    successor = _word(fields, "superseded_by")
+    successor = _string(fields, "superseded_by")
     return MemoryFile(None, _revision(fields, GONE), successor=successor if is_slug(successor) else "")
 
 
 def decode(data: bytes, slug: str, scope: Scope) -> MemoryFile:
-    """Read a memory's file. The errors never quote it."""
+    """Parse a memory's file. Error messages never quote it."""
     block, body = frontmatter.cut(_decoded(data))
     fields = frontmatter.parse(block, typed=False)
     if not fields and body.startswith("---"):
         raise BadInput("The frontmatter is never closed.")
-    stamped = _word(fields, "revision")[:20]
+    stamped = _string(fields, "revision")[:20]
     content = _content(fields, body.removesuffix("\n"), slug, scope)
     if fingerprint_of(content) != stamped:  # a browser or a checkout on Windows changes the line ends
         content = replace(content, body=body.replace("\r\n", "\n").removesuffix("\n"))
@@ -130,13 +130,13 @@ def decode(data: bytes, slug: str, scope: Scope) -> MemoryFile:
     origin = Origin.IMPORTED
     if not by_hand:
         with suppress(ValueError):
-            origin = Origin(_word(fields, "origin"))
+            origin = Origin(_string(fields, "origin"))
     exposure = (EXPOSED,) if _flag(fields, "read_outside_content") else None
     claims = filter(None, (_APPROVAL.fullmatch(line) for line in _items(fields, "approvals")))
     return MemoryFile(
         content,
         _revision(fields, fingerprint_of(content)),
-        Provenance(origin, "" if by_hand else _word(fields, "agent"), exposure=exposure),
+        Provenance(origin, "" if by_hand else _string(fields, "agent"), exposure=exposure),
         tuple(_approval(claim, content) for claim in claims),
         pinned=_flag(fields, "pinned"),
         by_hand=by_hand,
@@ -150,14 +150,14 @@ def conflict_markers(content: Content | None) -> int:
 
 def _content(fields: dict[str, Any], body: str, slug: str, scope: Scope) -> Content:
     try:
-        kind = Kind(_word(fields, "kind").lower().removesuffix(_DENY_SUFFIX) or Kind.NOTE)
+        kind = Kind(_string(fields, "kind").lower().removesuffix(_DENY_SUFFIX) or Kind.NOTE)
     except ValueError:
         raise BadInput(f"`kind` must be one of {', '.join(Kind)}.") from None
     side_files = [line.partition(" ") for line in _items(fields, "side_files")]
     heading = re.match(r"\s*#+ +(\S.*)", body)
     return Content(
         slug=slug,
-        title=_word(fields, "title") or (heading[1].strip() if heading else slug),
+        title=_string(fields, "title") or (heading[1].strip() if heading else slug),
         body=body,
         kind=kind,
         scope=scope,
@@ -166,18 +166,21 @@ def _content(fields: dict[str, Any], body: str, slug: str, scope: Scope) -> Cont
         files=_items(fields, "files"),
         deny=_items(fields, "deny", split=False),
         deny_edit=_items(fields, "deny_edit", split=False),
-        expires_at=_time(fields, "expires"),
+        expires_at=_parse_time(fields, "expires"),
         attachments=tuple((name, sha256) for sha256, _, name in side_files),
     )
 
 
 def _revision(fields: dict[str, Any], fingerprint: str) -> Revision:
-    """A text that is not the one that its revision names was edited by hand, so it follows that revision."""
-    stated = _word(fields, "revision")
-    follows = _REVISION.findall(_word(fields, "follows"))[:MAX_ANCESTORS_IN_FILE]
+    """Return the file's revision.
+
+    A text that does not match its stated revision was edited by hand, and gets a new one after it.
+    """
+    stated = _string(fields, "revision")
+    follows = _REVISION.findall(_string(fields, "follows"))[:MAX_ANCESTORS_IN_FILE]
     if not _REVISION.fullmatch(stated):
         return Revision.after(fingerprint, follows)
-    found = Revision(stated).knowing(follows)
+    found = Revision(stated).with_ancestors(follows)
     return found if found.fingerprint == fingerprint else Revision.after(fingerprint, found.line)
 
 
@@ -193,7 +196,7 @@ def _decoded(data: bytes) -> str:
         raise BadInput("It is not text.") from None
 
 
-def _word(fields: dict[str, Any], name: str) -> str:
+def _string(fields: dict[str, Any], name: str) -> str:
     value = fields.get(name)
     if not isinstance(value, str | None):
         raise BadInput(f"`{name}` must be a text.")
@@ -201,7 +204,7 @@ def _word(fields: dict[str, Any], name: str) -> str:
 
 
 def _flag(fields: dict[str, Any], name: str) -> bool:
-    return _word(fields, name).lower() in ("true", "yes", "on")
+    return _string(fields, name).lower() in ("true", "yes", "on")
 
 
 def _items(fields: dict[str, Any], name: str, *, split: bool = True) -> tuple[str, ...]:
@@ -213,8 +216,8 @@ def _items(fields: dict[str, Any], name: str, *, split: bool = True) -> tuple[st
     return tuple(value)
 
 
-def _time(fields: dict[str, Any], name: str) -> int | None:
-    if not (value := _word(fields, name)):
+def _parse_time(fields: dict[str, Any], name: str) -> int | None:
+    if not (value := _string(fields, name)):
         return None
     try:
         found = datetime.fromisoformat(value)
@@ -223,13 +226,13 @@ def _time(fields: dict[str, Any], name: str) -> int | None:
         raise BadInput(f"`{name}` must be a date such as 2030-01-31, or a time such as 2030-01-31T09:00:00Z.") from None
 
 
-def _stamp(seconds: int | None) -> str:
+def _format_time(seconds: int | None) -> str:
     # Not `fromtimestamp`, which on Windows knows only the years 1970 to 3000.
     return "" if seconds is None else (_EPOCH + timedelta(seconds=seconds)).isoformat().replace("+00:00", "Z")
 
 
 class MemoryRecord(NamedTuple):
-    """What a store knows of one memory's past. It is kept in the store, so it commits and is restored with it."""
+    """One memory's sync history. It is kept in the store, so it is committed and restored with the memory."""
 
     revision: Revision | None = None
     approved_at: int = 0  #: when the latest approval that ever counted for it was signed

@@ -58,10 +58,10 @@ def send(item: SyncItem) -> None:
     if there and there.id == erasure.id:
         item.context.state.set(f"erasure {erasure.id}", True)
     if there and item.context.state.get(f"erasure {erasure.id}"):
-        return  # it is there, or a later one has taken its place
+        return  # it was sent before, and may since have been replaced by a later one
     fingerprints = dict.fromkeys(erasure.fingerprints + (there.fingerprints if there else ()))
     about = [item.key.path(), erasure.id, *list(fingerprints)[:_MAX_FINGERPRINTS]]
-    statement = Statement.signed(StatementKind.ERASED, about, item.workspace.approvals.keys.deputy())
+    statement = Statement.signed(StatementKind.ERASED, about, item.workspace.approvals.keys.sync_key())
     item.writes[item.key.path(ERASED)] = statement.encode()
     for part in [] if item.live else item.present(RIVAL) + item.present(SIDE_FILE):
         item.delete(part)

@@ -20,7 +20,7 @@ from skillmem.write import importing
 MAX_EVIDENCE_PER_FILE = 200
 #: Once a memory has this many pieces, only accepted keys add more. Each recall of it reads them all.
 MAX_EVIDENCE_PER_MEMORY = 5000
-#: Starts the id of a piece that another key gave. Only our own are sent.
+#: The id prefix of evidence from another key. Only our own evidence is sent.
 FOREIGN = "sync-"
 
 _LINE = re.compile(r"([0-9a-f]{24}) ([a-z]+) ([0-9]{1,12}) ([0-9a-f]{24})")
@@ -44,7 +44,7 @@ def downgrade_untrusted(sign: EvidenceKind, *, accepted: bool, approved: bool) -
 
 
 def exchange(item: SyncItem) -> None:
-    """For a memory that both sides have."""
+    """Receive and send the evidence of a memory that both sides have."""
     memory, keys = item.live, item.workspace.approvals.keys
     assert memory
     for part in item.present(EVIDENCE):
@@ -58,18 +58,18 @@ def exchange(item: SyncItem) -> None:
     }
     lines = {name: line for name, line in lines.items() if _LINE.fullmatch(line)}
     remote = item.context.remote
-    # A mere use is not worth a push that a whole team has to fetch. It goes along with the next piece.
-    news = {each.id for each in ours if each.id in lines and not (remote.team and each.sign in _USES)}
-    if news and not remote.receive_only and not remote.pull_requests:
+    # A plain use is not worth a push that a whole team has to fetch. It is sent with the next other evidence.
+    worth_sending = {each.id for each in ours if each.id in lines and not (remote.team and each.sign in _USES)}
+    if worth_sending and not remote.receive_only and not remote.pull_requests:
         key, sent = _read(item, own_part(keys.public))
-        if key != keys.public or news - {each.id for each in sent}:
-            deputy = keys.deputy()
+        if key != keys.public or worth_sending - {each.id for each in sent}:
+            deputy = keys.sync_key()
             statement = Statement.signed(StatementKind.EVIDENCE, [item.key.path(), *lines.values()], deputy)
             item.writes[item.key.path(own_part(deputy.key))] = statement.encode()
 
 
 def _read(item: SyncItem, part: str) -> tuple[str, list[Evidence]]:
-    """Who gave the file *part*, and its pieces. A file that is not what it claims has none."""
+    """Return the key that signed the file *part*, and its evidence. An invalid file has none."""
     with suppress(BadInput):
         found = Statement.verified(item.read(part))
         if found and found.says is StatementKind.EVIDENCE and found.about[0] == item.key.path():
@@ -84,22 +84,22 @@ def _receive(item: SyncItem, memory: Memory, key: str, pieces: list[Evidence]) -
     if key != keys.public:
         accepted, approved = keys.accepts(key, memory.scope), item.workspace.approved(memory)
 
-        def theirs(name: str) -> str:
-            """So that a key cannot take the place of another's piece, or answer for another's conversation."""
+        def scoped_id(name: str) -> str:
+            """Hash an id with the key, so that no key can overwrite another's evidence or conversation."""
             return hashlib.sha256(f"{key} {memory.id} {name}".encode()).hexdigest()[:24]
 
         pieces = [
             Evidence(
-                FOREIGN + theirs(each.id),
+                FOREIGN + scoped_id(each.id),
                 downgrade_untrusted(each.sign, accepted=accepted, approved=approved),
                 min(each.at, store.now()),
-                theirs(each.conversation),
+                scoped_id(each.conversation),
             )
             for each in pieces
         ]
-        # Their worth changes when the key is accepted or revoked.
+        # How much they count changes when the key is accepted or revoked.
         importing.revalue_evidence(item.workspace, pieces)
-        kept = store.db.execute("SELECT count(*) FROM evidence WHERE memory_id = ?", (memory.id,)).get
+        kept = store.evidence.count(memory.id)
         if not accepted and kept >= MAX_EVIDENCE_PER_MEMORY:
             return
     importing.add_evidence(item.workspace, memory, pieces)

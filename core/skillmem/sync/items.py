@@ -14,7 +14,7 @@ from skillmem.memory import Content, Memory, Origin, Provenance, Scope, State
 from skillmem.store.journal import JournalEvent, subject_of
 from skillmem.sync import documents, layout
 from skillmem.sync.documents import GONE, MemoryFile, fingerprint_of
-from skillmem.sync.layout import SIDE_FILE, TEXT, Key
+from skillmem.sync.layout import SIDE_FILE, Key
 from skillmem.sync.notices import Notices
 from skillmem.sync.projects import Folders
 from skillmem.sync.remotes import Remote
@@ -26,12 +26,12 @@ from skillmem.write.author import Author
 
 #: In bytes, for all side files of one memory. Other writers wait while they are scanned.
 MAX_MEMORY_SIDE_BYTES = 25_000_000
-_TOO_HEAVY = f"Its side files have more than {MAX_MEMORY_SIDE_BYTES:,} bytes in all."
+_SIDE_FILES_TOO_LARGE = f"Its side files have more than {MAX_MEMORY_SIDE_BYTES:,} bytes in all."
 
 
 @dataclass
 class SyncContext:
-    """This store and one remote, for the length of a pass."""
+    """The store and one remote, during one pass."""
 
     workspace: Workspace
     remote: Remote
@@ -47,13 +47,14 @@ class SyncContext:
         return f"sync:{self.remote.name}"
 
     def has_twin(self, path: str, blob: str) -> bool:
-        """Whether another memory's file has the same bytes, under a name that macOS or Windows takes for *path*."""
+        """Return whether another memory's file has the same bytes, and a name that macOS or Windows equates with
+        *path*.
+        """
         return self._texts[_folded(path), blob] > 1
 
     @cached_property
-    def _texts(self) -> Counter[tuple[str, str]]:
-        rows = self.state.db.execute("SELECT path, blob FROM files WHERE part = ?", (TEXT,))
-        return Counter((_folded(path), blob) for path, blob in rows)
+    def _texts(self) -> Counter[tuple[str, str | None]]:
+        return Counter((_folded(path), blob) for path, blob in self.state.text_blobs())
 
 
 class SyncItem:
@@ -93,32 +94,32 @@ class SyncItem:
         return data
 
     def document(self, part: str) -> MemoryFile:
-        """The memory in the file *part*. A text that skillmem wrote may well be about conflict markers."""
+        """Parse the file *part*. Conflict markers are refused only in hand edits: a memory may be about them."""
         found = documents.decode(self.read(part), self.key.slug, self.scope)
         if found.by_hand and documents.conflict_markers(found.content) > documents.conflict_markers(self.live):
             raise BadInput("It holds git's conflict markers.")
         return found
 
     def side_files(self, content: Content) -> dict[str, bytes] | None:
-        """A signature covers their hashes alone, so other bytes under the same name must not get in with it."""
+        """Return the side files of *content*, checked against their hashes: a signature covers only the hashes."""
         found, size = {}, 0
         for name, sha256 in content.attachments:
-            data = self.store.memories.side_file(sha256) if self._has(sha256) else None
+            data = self.store.memories.side_file(sha256) if self._has_side_file(sha256) else None
             if data is None:
                 size += len(data := self.read(SIDE_FILE + sha256))
             found[name] = data
             if size > MAX_MEMORY_SIDE_BYTES:
-                raise BadInput(_TOO_HEAVY)
+                raise BadInput(_SIDE_FILES_TOO_LARGE)
             if hashlib.sha256(data).hexdigest() != sha256:
                 raise BadInput("A side file is not the one that it lists.")
         return found or None
 
-    def _has(self, sha256: str) -> bool:
-        """Only this memory's own count: a hash in a file must not fetch another project's side file."""
+    def _has_side_file(self, sha256: str) -> bool:
+        """Return whether this memory has that side file. A hash must not fetch another memory's or project's."""
         return any(sha256 == known for _, known in (self.memory.attachments if self.memory else ()))
 
     def author(self, document: MemoryFile, *, signed: bool = False) -> Author:
-        """A signature by an accepted key makes a change the owner's, by their own earlier choice."""
+        """Return the author of *document*. If an accepted key has signed it, the change counts as the owner's."""
         provenance = replace(document.provenance, source=self.context.source)
         return Author(provenance, Owner("sync") if signed else None, importing=True)
 
@@ -127,22 +128,27 @@ class SyncItem:
         return not self.context.remote.team or self.context.state.shared(self.key.slug) is not None
 
     def may_send(self, content: Content | None, provenance: Provenance) -> bool:
-        """A team gets what the owner shared, and such later changes as the owner wrote or approved."""
+        """Return whether *content* may be sent.
+
+        A team gets only what the owner shared, and later changes that the owner wrote or approved.
+        """
         if not self.context.remote.team or not self.shared:
             return self.shared
         shared = self.context.state.shared(self.key.slug)
         if content is None or fingerprint_of(content) == shared or provenance.source == self.context.source:
             return True
-        stands = self.live is not None and self.live.digest == content.digest
-        if stands and (shared == GONE or self._removed_since(shared)):  # it may have only the name of the shared one
+        is_live_text = self.live is not None and self.live.digest == content.digest
+        if is_live_text and (
+            shared == GONE or self._removed_since(shared)
+        ):  # it may be a new memory with the same slug
             return False
         imported = provenance.source and not provenance.source.startswith("sync:")  # a file names its own origin
         if provenance.origin is Origin.OWNER and not provenance.agent and not imported:
             return True
-        return stands and self.live is not None and self.workspace.approved(self.live)
+        return is_live_text and self.live is not None and self.workspace.approved(self.live)
 
     def _removed_since(self, shared: str | None) -> bool:
-        """Whether the memory was removed here after the text *shared*, though no sync has seen that."""
+        """Return whether the memory was removed here after the text *shared*, without a sync in between."""
         events = self.store.journal.entries(subject=self.subject, newest_first=True)
         writes = 0
         for event in [item.event for item in events]:
@@ -153,7 +159,7 @@ class SyncItem:
         return False
 
     def write(self, part: str, document: MemoryFile) -> None:
-        """Send *document* as the file *part*, with its side files. What others could not read is refused."""
+        """Queue *document* as the file *part*, with its side files. Raise Refused if others could not read it."""
         encoded, size = document.encode(), 0
         if len(frontmatter.cut(encoded.decode())[0]) > frontmatter.MOST_CHARACTERS:
             raise Refused(f"Its frontmatter would be longer than {frontmatter.MOST_CHARACTERS:,} characters.")
@@ -163,8 +169,8 @@ class SyncItem:
                 continue
             size += 0 if self.blob(SIDE_FILE + sha256) else len(data)
             if size > MAX_MEMORY_SIDE_BYTES:
-                raise Refused(_TOO_HEAVY)
-            # Also one that is there: it may have been changed by hand, and git makes nothing of the same bytes.
+                raise Refused(_SIDE_FILES_TOO_LARGE)
+            # Write it even if it exists: it may have been edited by hand, and git ignores identical bytes.
             self.writes[self.key.path(SIDE_FILE + sha256)] = data
 
     def delete(self, part: str) -> None:

@@ -1,4 +1,4 @@
-"""Where things are in a repository of format 1. Every later release must read this."""
+"""The layout of a sync repository, format 1. Every later release must be able to read it."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ class Key(NamedTuple):
 
 
 def locate(path: str) -> tuple[Key, str] | None:
-    """The memory that the file at *path* is a part of, and which part."""
+    """Return the memory that the file at *path* belongs to, and which part of it the file is."""
     found = _TEXT.fullmatch(path) or _RECORD.fullmatch(path)
     return (Key(found[1], found[2]), found[3]) if found and is_slug(found[2]) and found[1].isprintable() else None
 
@@ -73,7 +73,10 @@ def folder_of(alias: str) -> str | None:
 
 
 def alias_of(folder: str) -> str | None:
-    """The reverse of `folder_of`. A folder's name is all that says whose it is, so there is no map to tamper with."""
+    """Return the alias for *folder*, the reverse of `folder_of`.
+
+    It depends on the name alone, so there is no map to tamper with.
+    """
     kind, _, name = folder.partition("/")
     alias = f"remote:{unquote(name.replace('+', '/'))}" if kind == "projects" else f"sync:{folder}"
     fits = kind == "projects" or (kind == "folders" and re.fullmatch(r"[\w-]{1,60}\+[0-9a-f]{16}", name))
@@ -81,12 +84,15 @@ def alias_of(folder: str) -> str | None:
 
 
 def marker(kind: str) -> bytes:
-    """A new epoch tells other machines that the files were put back after a wipe, and are not edits."""
+    """Return a new marker file.
+
+    Its random epoch tells other machines that files were restored after a wipe, not edited.
+    """
     return (json.dumps({"format": FORMAT, "kind": kind, "epoch": os.urandom(8).hex()}, indent=1) + "\n").encode()
 
 
 def kind_in(data: bytes) -> str:
-    """`personal` or `team`, from a marker whose format we can read."""
+    """Return `personal` or `team` from a marker file. Raise Refused if it cannot be read."""
     try:
         fields = json.loads(data)
         version, kind = fields["format"], fields.get("kind")

@@ -28,16 +28,20 @@ class MergeOutcome(Enum):
 
 
 def merge(item: SyncItem) -> str:
-    """Change the store and fill `item.writes`, inside a transaction. Returns why the two stay apart, if they do."""
+    """Merge *item* into the store and fill `item.writes`.
+
+    Call it inside a transaction. Returns why the two sides still differ, or an empty string.
+    """
     if item.memory and item.memory.provenance.source == RECAP:
         return ""
     return _Merge(item).run()
 
 
 class _Merge:
-    """`mine` is this store's revision, `theirs` the remote's file, and `base` that file at the last look.
+    """A three-way merge: `mine` is this store's revision, `theirs` the remote's file, `base` that file at the last
+    pass.
 
-    What is to be sent is never recorded as done. The next look at the remote finds it there, or sends it again.
+    A write is never recorded as sent. The next pass finds it on the remote, or sends it again.
     """
 
     def __init__(self, item: SyncItem) -> None:
@@ -53,18 +57,18 @@ class _Merge:
         self.seq = self.seen.seq if self.seen else self.store.journal.head()[0]
         self.refused = bool(self.seen and self.seen.refused)
         self.remark = ""
-        self._catch_up()
+        self._record_local_changes()
 
     def run(self) -> str:
         item = self.item
         try:
-            theirs = self._theirs()
+            theirs = self._read_theirs()
             with self.store.transaction():
                 outgoing = self._receive(theirs) if theirs else self.mine
         except BadInput as error:
             item.reload()
             self.mine, self.approved_at = self.stored
-            self._catch_up()
+            self._record_local_changes()
             # Whoever has a change to send replaces the file. Git's history keeps it.
             if not (self.mine and self.base and self.mine.later_than(self.base.revision)):
                 self._record()
@@ -79,23 +83,23 @@ class _Merge:
         return self.remark
 
     def _erased_elsewhere(self) -> MemoryRecord:
-        """Make the erasure no change of ours: it would win over a memory that was since written under that slug."""
+        """Record a remote erasure as no local change, which would win over a later memory with the same slug."""
         record = self.stored._replace(revision=None) if self.item.blob(TEXT) else self.stored
         self.store.set_meta(f"sync:{self.item.subject}", record.encode())
         return record
 
-    def _catch_up(self) -> None:
-        """Give what has happened here since the last look a revision."""
-        self.mine = revisions.caught_up(self.item, self.mine)
-        times = [min(each.signed_at, self.store.now()) for each in signatures.standing(self.item)]
+    def _record_local_changes(self) -> None:
+        """Give the local changes since the last pass a revision."""
+        self.mine = revisions.current_revision(self.item, self.mine)
+        times = [min(each.signed_at, self.store.now()) for each in signatures.valid_stored(self.item)]
         self.approved_at = max([self.approved_at, *times])
 
     def _record(self) -> None:
         if (record := MemoryRecord(self.mine, self.approved_at)) != self.stored:
             self.store.set_meta(f"sync:{self.item.subject}", record.encode())
 
-    def _theirs(self) -> MemoryFile | None:
-        """The remote's side, with what the unbroken history since the last look adds to its ancestry."""
+    def _read_theirs(self) -> MemoryFile | None:
+        """Return the remote's file, with the ancestors that git's history since the last pass adds."""
         item, base = self.item, self.base
         if item.blob(TEXT):
             found = item.document(TEXT)
@@ -108,14 +112,14 @@ class _Merge:
             found = MemoryFile(None, Revision.after(GONE, base.revision.line))
         else:
             return None
-        self.state.carry((each.id, each.key) for each in found.approvals)
+        self.state.add_approvals((each.id, each.key) for each in found.approvals)
         revision = found.revision
         if base is None:
             return found
         if self.seen:
             revision = base.revision
         elif not base.revision.later_than(revision):
-            revision = revision.knowing(base.revision.line)
+            revision = revision.with_ancestors(base.revision.line)
         elif base.revision.fingerprint != GONE:  # a person put an earlier file back, which is an edit like any other
             revision = Revision.after(revision.fingerprint, base.revision.line)
         return replace(found, revision=revision)
@@ -134,11 +138,11 @@ class _Merge:
         return replace(found, content=content, revision=revision)
 
     def _receive(self, theirs: MemoryFile) -> Revision | None:
-        """Take what is new in *theirs*. Returns the revision to send in its place, if there is one."""
+        """Apply what is new in *theirs*. Return the revision to send back, if any."""
         item, mine, other = self.item, self.mine, theirs.revision
         outgoing = None
         if mine and mine.fingerprint == other.fingerprint:
-            self.mine = mine.knowing(other.line) if mine.later_than(other) else other.knowing(mine.line)
+            self.mine = mine.with_ancestors(other.line) if mine.later_than(other) else other.with_ancestors(mine.line)
             outgoing = self.mine if mine.later_than(other) else None
             self._drop_proposals()
         elif mine and mine.later_than(other):
@@ -146,16 +150,16 @@ class _Merge:
         elif mine and self._declined(theirs.content):
             outgoing = Revision.after(mine.fingerprint, [*other.line, *mine.line])
         elif mine is None or other.later_than(mine):
-            self._take(theirs)
-            outgoing = self._cleaned(other)
+            self._apply(theirs)
+            outgoing = self._revision_if_cleaned(other)
         else:
-            outgoing = self._contest(mine, theirs)
-        pinned = self._pin(theirs)
+            outgoing = self._resolve_conflict(mine, theirs)
+        pinned = self._merge_pin(theirs)
         if self.mine and self.mine.fingerprint == other.fingerprint:
             if item.live:
-                item.context.folders.establish(item.key.folder, item.scope)
-            signatures.record(item, signatures.counting(item, theirs, self.approved_at))
-            self._catch_up()
+                item.context.folders.ensure_project(item.key.folder, item.scope)
+            signatures.record(item, signatures.valid_incoming(item, theirs, self.approved_at))
+            self._record_local_changes()
             self.refused = False
             if item.context.remote.team and item.shared:
                 self.state.share(item.key.slug, other.fingerprint)
@@ -163,23 +167,23 @@ class _Merge:
         self.state.set_base(item.key, self.base)
         return outgoing
 
-    def _contest(self, mine: Revision, theirs: MemoryFile) -> Revision | None:
-        """Both sides have changed. A removal wins, else the side that was pushed first. The loser goes to review."""
+    def _resolve_conflict(self, mine: Revision, theirs: MemoryFile) -> Revision | None:
+        """Resolve a conflict. A removal wins, else the side that was pushed first. The loser goes to review."""
         item, ours, other = self.item, self.item.live, theirs.revision
         related = bool(set(mine.line) & set(other.line))
         if ours and (ours_wins := self._better_lesson(ours, theirs)) is not None:
-            if not ours_wins and self._take(theirs) is MergeOutcome.APPLIED:
-                return self._cleaned(other)
+            if not ours_wins and self._apply(theirs) is MergeOutcome.APPLIED:
+                return self._revision_if_cleaned(other)
             return Revision.after(mine.fingerprint, [*other.line, *mine.line])
-        if not related and ours and theirs.content and self._are_namesakes(ours, theirs.content):
+        if not related and ours and theirs.content and self._only_share_slug(ours, theirs.content):
             return self._keep_both(mine, ours, theirs, theirs.content)
         prevails = (related and ours is None) or (not related and theirs.content is None)
         if not prevails:
-            fate = self._take(theirs)
-            if fate is MergeOutcome.APPLIED and ours:
-                conflicts.keep(item, ours.content, ours.provenance)
-            if fate is not MergeOutcome.REFUSED or ours is None:
-                return self._cleaned(other)
+            outcome = self._apply(theirs)
+            if outcome is MergeOutcome.APPLIED and ours:
+                conflicts.queue_for_review(item, ours.content, ours.provenance)
+            if outcome is not MergeOutcome.REFUSED or ours is None:
+                return self._revision_if_cleaned(other)
         if theirs.content and item.may_send(ours, ours.provenance if ours else theirs.provenance):
             conflicts.send(item, theirs.content, theirs.provenance)
         return Revision.after(mine.fingerprint, [*other.line, *mine.line])
@@ -197,13 +201,13 @@ class _Merge:
         our_count, their_count = (int(each[1]) if each else 1 for each in counts)
         return (our_count, documents.fingerprint_of(ours)) > (their_count, theirs.revision.fingerprint)
 
-    def _are_namesakes(self, ours: Memory, theirs: Content) -> bool:
-        """With no revision in common, two texts are still one memory if they differ only in their labels."""
+    def _only_share_slug(self, ours: Memory, theirs: Content) -> bool:
+        """Return whether these are two memories with one slug: no version of ours has their title and body."""
         earlier = [each.content for each in self.store.memories.history(ours)]
         return all((each.title, each.body) != (theirs.title, theirs.body) for each in (ours, *earlier))
 
     def _keep_both(self, mine: Revision, ours: Memory, theirs: MemoryFile, content: Content) -> Revision | None:
-        """Two memories got one slug. The one that was pushed first keeps it, unless ours would lose its approval."""
+        """Rename one of two memories with one slug. The first pushed keeps it, unless ours would lose its approval."""
         item = self.item
         shared = item.context.remote.team and item.may_send(ours, ours.provenance)
         if renamed := renaming.step_aside(item.workspace, ours):
@@ -212,8 +216,8 @@ class _Merge:
             self.state.touch([item.key._replace(slug=renamed.slug)])
             item.reload()
             self.mine, self.approved_at = None, 0
-            self._take(theirs)
-            return self._cleaned(theirs.revision)
+            self._apply(theirs)
+            return self._revision_if_cleaned(theirs.revision)
         copy, side_files = renaming.beside(content), item.side_files(content)
         if not self.store.memories.find(copy.scope, copy.slug):
             written = save.save(item.workspace, copy, item.author(theirs), side_files=side_files, compare=False)
@@ -224,31 +228,32 @@ class _Merge:
             self.state.share(copy.slug, documents.fingerprint_of(copy))
         return Revision.after(mine.fingerprint, [*theirs.revision.line, *mine.line])
 
-    def _take(self, theirs: MemoryFile) -> MergeOutcome:
-        """Put their side through the write path."""
+    def _apply(self, theirs: MemoryFile) -> MergeOutcome:
+        """Save or retire the memory as *theirs* says, through the write path."""
         item = self.item
         before = self.store.proposals.waiting(item.memory) if item.memory else []
         if not self.seen:
             self._drop_proposals()
-        fate = self._save(theirs, theirs.content) if theirs.content else self._retire(theirs)
-        if fate is MergeOutcome.PROPOSED:
+        outcome = self._save(theirs, theirs.content) if theirs.content else self._retire(theirs)
+        if outcome is MergeOutcome.PROPOSED:
             item.waits |= any(each not in before for each in self.store.proposals.waiting(item.memory))
-        if fate is MergeOutcome.APPLIED:
+        if outcome is MergeOutcome.APPLIED:
             item.received |= bool(item.live or theirs.content)
             item.reload()
             self._drop_proposals()
-            self.mine = theirs.revision.knowing(self.mine.line if self.mine else ())
-            self._catch_up()
-        return fate
+            self.mine = theirs.revision.with_ancestors(self.mine.line if self.mine else ())
+            self._record_local_changes()
+        return outcome
 
     def _save(self, theirs: MemoryFile, content: Content) -> MergeOutcome:
         item = self.item
-        item.context.folders.establish(item.key.folder, item.scope)
-        signed = signatures.counting(item, theirs, self.approved_at)
+        item.context.folders.ensure_project(item.key.folder, item.scope)
+        signed = signatures.valid_incoming(item, theirs, self.approved_at)
         if self.refused and not signed:
             return MergeOutcome.REFUSED
         author, side_files = item.author(theirs, signed=bool(signed)), item.side_files(content)
-        # After a kill or a restore the ledger has these already, and replacing the old text would end them for good.
+        # After a kill or a restore the ledger already has these, and replacing the old text would withdraw them for
+        # good.
         with item.workspace.approvals.sparing(each.id for each in signed):
             written = save.save(
                 item.workspace, content, author, reason=ELSEWHERE, side_files=side_files, compare=False, revive=True
@@ -269,12 +274,12 @@ class _Merge:
             return MergeOutcome.APPLIED
         found = self.store.memories.find(item.scope, theirs.successor)
         successor = found if found and found.current(self.store.now()) and found != item.live else None
-        with conflicts.kept(item):
+        with conflicts.preserving(item):
             done = changes.retire(item.workspace, item.live, item.author(theirs), ELSEWHERE, successor)
         return MergeOutcome.APPLIED if done else MergeOutcome.PROPOSED
 
-    def _cleaned(self, taken: Revision) -> Revision | None:
-        """The write path may have taken a secret out of what arrived, and then that text goes back."""
+    def _revision_if_cleaned(self, taken: Revision) -> Revision | None:
+        """Return our revision if cleaning changed the received text, as by removing a secret. It is then sent back."""
         return self.mine if self.mine and self.mine.later_than(taken) else None
 
     def _declined(self, content: Content | None) -> bool:
@@ -291,14 +296,14 @@ class _Merge:
         return bool(declines) and ((content or live).digest in declines or not waiting)
 
     def _drop_proposals(self) -> None:
-        """What this remote proposed earlier is out of date."""
+        """Drop this remote's earlier proposals, which are out of date."""
         for each in self.store.proposals.waiting(self.item.memory) if self.item.memory else ():
             ours = (each.reason, each.provenance.source) == (ELSEWHERE, self.item.context.source)
             if ours and each.change not in (ProposalKind.PIN, ProposalKind.UNPIN):
                 changes.drop_proposal(self.item.workspace, each)
 
-    def _pin(self, theirs: MemoryFile) -> bool:
-        """Pins are one person's, so teams do not get them. Returns the value that both sides last agreed on."""
+    def _merge_pin(self, theirs: MemoryFile) -> bool:
+        """Merge the pin, and return the value that both sides last agreed on. Pins are personal: teams get none."""
         item, agreed = self.item, bool(self.base and self.base.pinned)
         if item.context.remote.team or not item.live or not theirs.content:
             return agreed
@@ -311,7 +316,7 @@ class _Merge:
         return theirs.pinned if item.live and item.live.pinned == theirs.pinned else agreed
 
     def _send(self, theirs: MemoryFile | None, outgoing: Revision | None) -> MemoryFile | None:
-        """Write our side, if it is the later and may leave. Returns what the remote will then have."""
+        """Write our side, if it is newer and may be sent. Return the file that the remote will then have."""
         item, live, memory = self.item, self.item.live, self.item.memory
         agree = bool(theirs and self.mine and theirs.revision.fingerprint == self.mine.fingerprint)
         provenance = memory.provenance if memory else Provenance(Origin.UNKNOWN)
@@ -319,15 +324,17 @@ class _Merge:
         if theirs and theirs.content and self.base and self.base.pinned != theirs.pinned:
             pinned = theirs.pinned  # their pin waits for the owner
         if agree and not self.blob:
-            outgoing = self.mine  # so that a machine which has not seen the file go learns of it
-        # The name of a memory that came and went between two syncs is nobody's business.
+            outgoing = self.mine  # so that a machine that missed the file's deletion learns of it
+        # A memory that was created and removed between two syncs is not sent, not even its name.
         known = live or TEXT in item.parts or REMOVED in item.parts
         if outgoing and known and item.may_send(live, provenance):
             successor = self.store.memories.get(memory.superseded_by or 0) if memory else None
             named = successor and successor.scope == item.scope and not item.context.remote.team
             ours = MemoryFile(live and live.content, outgoing, provenance, pinned=pinned)
             ours = replace(ours, successor=successor.slug if successor and named else "")
-        elif theirs and agree and (pinned != theirs.pinned or set(signatures.standing(item)) - set(theirs.approvals)):
+        elif (
+            theirs and agree and (pinned != theirs.pinned or set(signatures.valid_stored(item)) - set(theirs.approvals))
+        ):
             ours = replace(theirs, pinned=pinned)
         else:
             if outgoing and not agree and (theirs or item.shared) and known:
@@ -337,7 +344,7 @@ class _Merge:
         if live and live.version > 1 and not documents.has_deny(live):
             earlier = (each.content for each in self.store.memories.history(live))
             ours = replace(ours, deny_removed=any(map(documents.has_deny, earlier)))
-        self.state.carry((each.id, each.key) for each in ours.approvals)
+        self.state.add_approvals((each.id, each.key) for each in ours.approvals)
         item.write(TEXT if live else REMOVED, ours)
         item.delete(REMOVED if live else TEXT)
         if not item.present(RIVAL) and not any(f"/{RIVAL}" in path for path in item.writes):

@@ -50,7 +50,7 @@ class MoveNotice(NamedTuple):
 
 
 def revoke(workspace: Workspace, key: str, reach: str, by: str) -> int:
-    """End *key* and what it approved. Returns how many memories are no longer approved."""
+    """Revoke *key* and its approvals. Return how many memories are no longer approved."""
     approvals, store = workspace.approvals, workspace.store
     with store.transaction():
         signed = store.memories.with_approvals(key=key)
@@ -65,7 +65,7 @@ def revoke(workspace: Workspace, key: str, reach: str, by: str) -> int:
 
 
 class Notices:
-    """Those of all remotes. Each is kept once its signature holds, and obeyed once its key is accepted."""
+    """The notices of all remotes. One is stored if its signature is valid, and applied once its key is accepted."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
@@ -83,15 +83,15 @@ class Notices:
             for notice in filter(None, map(Statement.verified, files)):
                 self._keep(notice)
 
-    def obey(self) -> None:
-        """Act on each notice that is new, and on all of them after the accepted keys have changed."""
+    def apply(self) -> None:
+        """Apply each new notice, and all of them again after the accepted keys have changed."""
         accepted = self._keys.accepted()
         trust = hashlib.sha256(json.dumps([self._keys.public, accepted]).encode()).hexdigest()[:16]
         query = "SELECT path, says, about, key FROM notices WHERE weighed != ? AND NOT (obeyed AND says = 'withdrawn')"
         fresh = list(self._db.execute(query, (trust,)))
         reaches = [*((each.key, each.reach) for each in accepted), (self._keys.public, EVERYWHERE)]
         obeyed = []
-        # Who is accepted was settled above, so two keys that revoke each other both end.
+        # The accepted keys were read above, so two keys that revoke each other are both revoked.
         for path, says, about, signer in fresh:
             if says == StatementKind.REVOKED:
                 for reach in (reach for key, reach in reaches if key == signer):
@@ -112,7 +112,7 @@ class Notices:
             self._db.executemany("UPDATE notices SET obeyed = 1 WHERE path = ?", [(path,) for path in obeyed])
 
     def withdraws(self, approval: Approval, scope: Scope) -> bool:
-        """Whether *approval*, which has just arrived for a memory in *scope*, was withdrawn by someone who may."""
+        """Return whether an accepted key has withdrawn *approval*, which has just arrived for a memory in *scope*."""
         if approval.id in self._ledger.withdrawn():
             return True
         query = "SELECT path, key FROM notices WHERE says = 'withdrawn' AND about = ?"
@@ -124,7 +124,7 @@ class Notices:
         return False
 
     def same_project(self, ids: Collection[str], scope: Scope) -> set[str]:
-        """The ids that a key accepted for *scope* has said name the same project as one of *ids*."""
+        """Return the ids that, by a key accepted for *scope*, name the same project as one of *ids*."""
         rows = self._db.execute("SELECT about, key FROM notices WHERE says = 'same-project'")
         claims = [(set(about.split()), key) for about, key in rows]
         return {each for claim, key in claims if claim & set(ids) and self._keys.accepts(key, scope) for each in claim}
@@ -148,7 +148,7 @@ class Notices:
     def announce_move(self, old: str, new: str, *, renamed: bool, folder_tag: str) -> None:
         at = max([self._workspace.store.now(), *(each.at + 1 for each in self.moves())])
         about = [old, new, "renamed" if renamed else "left", folder_tag or "-", str(min(at, 10**12 - 1))]
-        self._keep(Statement.signed(StatementKind.MOVED, about, self._keys.deputy()))
+        self._keep(Statement.signed(StatementKind.MOVED, about, self._keys.sync_key()))
 
     def claimed_names(self) -> dict[str, str]:
         """Return what each key calls itself. Anyone can claim any name."""
@@ -156,10 +156,10 @@ class Notices:
         claims = sorted((int(at), key, name) for key, about in rows for name, _, at in [about.rpartition(" ")])
         return {key: name for _, key, name in claims}
 
-    def introduce(self, state: RemoteState, default: Callable[[], str]) -> None:
+    def announce_name(self, state: RemoteState, default: Callable[[], str]) -> None:
         """Tell teams the name of this machine's key, once it has approved something there."""
         own = self._keys.public
-        if not own or not state.db.execute("SELECT 1 FROM carried WHERE key = ? LIMIT 1", (own,)).get:
+        if not own or own not in state.approval_keys():
             return
         said = self.claimed_names().get(own)
         name = self._keys.names.get(own) or said or as_name(default())
@@ -167,24 +167,24 @@ class Notices:
             about = [name, str(self._workspace.store.now())]
             with self._db:
                 self._db.execute("DELETE FROM notices WHERE says = 'named' AND key = ?", (own,))
-                self._keep(Statement.signed(StatementKind.NAMED, about, self._keys.deputy()))
+                self._keep(Statement.signed(StatementKind.NAMED, about, self._keys.sync_key()))
 
     def outgoing(self, state: RemoteState, scopes: Collection[Scope]) -> dict[str, bytes]:
-        """The notices that belong on the remote of *state*, which syncs *scopes*, and are not there."""
+        """Return the notices that the remote of *state* should have and lacks. It syncs *scopes*."""
         own, withdrawn = self._keys.public, self._ledger.withdrawn()
-        ended = {name: key for name, key in state.db.execute("SELECT * FROM carried") if name in withdrawn}
+        ended = {name: key for name, key in state.approvals() if name in withdrawn}
         rows = list(self._db.execute("SELECT says, about, key, obeyed FROM notices WHERE says != 'same-project'"))
         said = {(says, about) for says, about, key, _ in rows if key == own}
         heard = {about for _, about, _, obeyed in rows if obeyed}
-        # Others who accept our key may not accept the one that we obeyed, so we also speak for our own approvals.
-        unsaid = [(StatementKind.WITHDRAWN, name) for name, key in ended.items() if key == own or name not in heard]
+        # Others who accept our key may not accept the one that withdrew our approval, so we sign a withdrawal too.
+        unsigned = [(StatementKind.WITHDRAWN, name) for name, key in ended.items() if key == own or name not in heard]
         revocations = self._keys.revocations().items()
-        unsaid += [(StatementKind.REVOKED, key) for key, reaches in revocations if own in reaches.values()]
-        if unsaid := [each for each in unsaid if each not in said]:
-            deputy = self._keys.deputy()
+        unsigned += [(StatementKind.REVOKED, key) for key, reaches in revocations if own in reaches.values()]
+        if unsigned := [each for each in unsigned if each not in said]:
+            deputy = self._keys.sync_key()
             own = deputy.key
             with self._db:
-                for says, about in unsaid:
+                for says, about in unsigned:
                     self._keep(Statement.signed(says, [about], deputy))
 
         def belongs(says: str, about: str, key: str, obeyed: bool) -> bool:
@@ -209,7 +209,7 @@ class Notices:
             self._db.execute("INSERT OR IGNORE INTO notices (path, says, about, key, data) VALUES (?, ?, ?, ?, ?)", row)
 
     def _end_approval(self, memory: Memory, approval_id: str) -> bool:
-        """A withdrawal wins: it also ends approvals of the same text that its signer had not seen."""
+        """If *approval_id* is valid, withdraw all approvals of its text, even those the signer had not seen."""
         approvals = self._workspace.approvals
         with self._workspace.store.transaction():
             stored = approvals.stored(memory)
@@ -220,5 +220,5 @@ class Notices:
 
 
 def path_of(data: bytes) -> str:
-    """A notice is named after its bytes, so one that was overwritten is seen to be missing."""
+    """Return a notice's path. It is a hash of the bytes, so an overwritten notice is seen to be missing."""
     return f"{NOTICES}{hashlib.sha256(data).hexdigest()[:32]}.json"

@@ -1,4 +1,4 @@
-"""Which project a repository's folder belongs to, and under which ids a signature may name that project.
+"""Map a repository's folders to projects, and find the ids by which a signature may name a project.
 
 The two are kept apart. Anyone who can push chooses a file's folder. The ids come only from what this machine knows
 of the project, and from statements by accepted keys.
@@ -31,7 +31,10 @@ def own_ids(workspace: Workspace, scope: Scope) -> set[str]:
 
 
 def unclaimed(workspace: Workspace, notices: Notices) -> list[set[str]]:
-    """The ids of each project whose approvals other machines cannot place until our key has said that they are one."""
+    """Return the ids of each project that has several, where our key has not yet signed that they are one project.
+
+    Until it has, other machines cannot match our approvals to the project.
+    """
     query = "SELECT DISTINCT scope FROM approvals WHERE key = ? AND scope != ''"
     scopes = [scope for (scope,) in workspace.store.db.execute(query, (workspace.approvals.keys.public,))]
     found = [own_ids(workspace, scope) for scope in scopes if not workspace.isolated(scope)]
@@ -39,7 +42,7 @@ def unclaimed(workspace: Workspace, notices: Notices) -> list[set[str]]:
 
 
 def claim(workspace: Workspace, notices: Notices, signer: Signer | None = None) -> None:
-    """Sign what is `unclaimed`. With a passphrase that has to wait for a *signer*."""
+    """Sign what is `unclaimed`. If the key has a passphrase, this does nothing without *signer*."""
     keys = workspace.approvals.keys
     if signer or not keys.locked:
         for ids in unclaimed(workspace, notices):
@@ -47,7 +50,7 @@ def claim(workspace: Workspace, notices: Notices, signer: Signer | None = None) 
 
 
 class Folders:
-    """For one pass over one remote. An isolated project has no folder, in either direction."""
+    """Maps folders to scopes during one pass over one remote. An isolated project has no folder."""
 
     def __init__(self, workspace: Workspace, remote: Remote, state: RemoteState, notices: Notices) -> None:
         self._workspace, self._remote, self._state, self._notices = workspace, remote, state, notices
@@ -70,23 +73,23 @@ class Folders:
             alias = None if self._remote.team or folder in self._closed else layout.alias_of(folder)
             scope = self._owner_of(alias)
             if alias and not scope and not erasing.is_forgotten(self._workspace.store, alias):
-                scope = (folder not in self._entered and self._said_to_be(alias)) or self._projects.new_id(alias)
+                scope = (folder not in self._entered and self._claimed_project(alias)) or self._projects.new_id(alias)
             self._scopes[folder] = None if not scope or self._workspace.isolated(scope) else scope
         return self._scopes[folder]
 
-    def establish(self, folder: str, scope: Scope) -> None:
-        """Make the project of *folder* if need be, inside a transaction, because a memory is arriving for it."""
+    def ensure_project(self, folder: str, scope: Scope) -> None:
+        """Create the project of *folder* if it is missing, for an incoming memory. Call it inside a transaction."""
         alias = None if self._remote.team or folder in self._closed else layout.alias_of(folder)
         if alias and not self._owner_of(alias):
             name = alias.rpartition("/")[2].rpartition("+")[0] or alias.rpartition("/")[2]
             name = Cleaner().line("project", name[:60])
             project = self._projects.get(scope) or self._projects.create(name, scope, elsewhere=True)
             self._projects.add_alias(project, alias)
-            self._state.db.execute("INSERT OR REPLACE INTO folders VALUES (?, ?)", (folder, scope))
+            self._state.set_folders({folder: scope})
             self._ids.pop(scope, None)
 
     def signed_as(self, scope: Scope) -> set[str]:
-        """The scopes in a signature that mean *scope*."""
+        """Return the ids that mean *scope* in a signature."""
         if scope not in self._ids:
             ids = own_ids(self._workspace, scope)
             self._ids[scope] = ids | self._notices.same_project(ids, scope)
@@ -94,7 +97,7 @@ class Folders:
 
     def _find_personal(self) -> None:
         self.synced[GLOBAL] = [layout.GLOBAL_FOLDER]
-        before: dict[str, Scope] = dict(self._state.db.execute("SELECT * FROM folders"))
+        before = self._state.folders()
         self._announce_moves(before)
         for move in self._notices.moves():
             self._follow(move, before)
@@ -102,7 +105,7 @@ class Folders:
             if not self._workspace.isolated(project.id) and (folders := self._folders_of(project, before)):
                 self.synced[project.id] = folders
         current = {folder: scope for scope, folders in self.synced.items() for folder in folders}
-        self._state.db.executemany("INSERT OR REPLACE INTO folders VALUES (?, ?)", current.items())
+        self._state.set_folders(current)
         # A project that was erased on all machines has no aliases left, and its erasures still have to leave.
         for folder, scope in before.items():
             alias = layout.alias_of(folder) or ""
@@ -111,7 +114,10 @@ class Folders:
                 self.synced.setdefault(scope, []).append(folder)
 
     def _folders_of(self, project: Project, before: dict[str, Scope]) -> list[str]:
-        """Return the folders that *project* syncs with. One that was left is only for those that had it before."""
+        """Return the folders that *project* syncs with.
+
+        A folder it has left counts only if it synced with it before.
+        """
         moves = self._projects.moves(project)
         aliases = [*self._projects.aliases(project), *(each.old for each in moves if each.renamed)]
         folders = [each for each in _folders(aliases) if each not in self._closed or before.get(each) == project.id]
@@ -138,7 +144,7 @@ class Folders:
             new = "-" if self._workspace.isolated(project.id) else new
             for move in moves:
                 for folder in _folders([move.old]):
-                    # Where we put nothing, the folder may be another machine's project.
+                    # If we never wrote to the folder, it may be another machine's project.
                     old = folder if before.get(folder) == project.id and self._state.has_files(folder) else "-"
                     told = any(each.old == old if old != "-" else each.new == new for each in known)
                     if not told and (old, new) != ("-", "-"):
@@ -176,8 +182,8 @@ class Folders:
         project = self._projects.with_alias(alias or "")
         return project.id if project else None
 
-    def _said_to_be(self, alias: str) -> Scope | None:
-        """A project that has gained a git remote on another machine. Only a key accepted everywhere can say so."""
+    def _claimed_project(self, alias: str) -> Scope | None:
+        """Return the project that gained the git remote *alias* elsewhere, if a key accepted everywhere says so."""
         ids = self._notices.same_project([id_for(alias)], GLOBAL)
         return next((each.id for each in self._projects.all() if ids & own_ids(self._workspace, each.id)), None)
 

@@ -38,7 +38,7 @@ class Remote(NamedTuple):
 
     @property
     def place(self) -> str:
-        """The same for every way to write the URL. Signed statements depend on it."""
+        """The URL and branch in a normal form. Signed statements depend on it."""
         return f"{normalise_remote(self.url, Path('/'))} {self.branch}"
 
     @property
@@ -48,7 +48,7 @@ class Remote(NamedTuple):
 
 
 def own_branch(key: str) -> str:
-    """Where the machine with *key* pushes, on a remote that takes pull requests."""
+    """Return the branch that the machine with *key* pushes to, on a remote that takes pull requests."""
     return f"skillmem/{key[:12]}"
 
 
@@ -56,14 +56,14 @@ class SyncResult(NamedTuple):
     at: int
     received: int = 0
     sent: int = 0
-    review: int = 0  #: arrivals that wait for the owner
+    review: int = 0  #: incoming changes that wait for the owner
     error: str = ""  #: in our own words
-    detail: str = ""  #: in git's or the remote's, so never for a model
+    detail: str = ""  #: git's or the remote's output, so never shown to a model
     succeeded_at: int | None = None
 
 
 def folder(home: Home) -> Path:
-    """Each store has its own remotes: naming another one with `--db` must not send it anywhere."""
+    """Return the store's sync folder. Each store has its own, so that one named with `--db` is not sent anywhere."""
     if not home.store_is_moved:
         return home.data / "sync"
     return home.data / "sync" / f"store-{hashlib.sha256(os.fsencode(home.store)).hexdigest()[:16]}"
@@ -88,7 +88,7 @@ def configure(home: Home, remotes: list[Remote]) -> None:
 
 
 def own_folder(home: Home, remote: Remote) -> Path:
-    """Holds the clone and what is known about it."""
+    """Return the folder for the remote's clone and state."""
     return folder(home) / "remotes" / remote.name
 
 
@@ -101,7 +101,7 @@ def last_result(home: Home, remote: Remote) -> SyncResult | None:
 def record(home: Home, remote: Remote, result: SyncResult) -> SyncResult:
     before = last_result(home, remote)
     result = result._replace(succeeded_at=(before.succeeded_at if before else None) if result.error else result.at)
-    with suppress(OSError):  # a full disk may be the very result
+    with suppress(OSError):  # the failure to record may itself be a full disk
         path = private_folder(own_folder(home, remote)) / "result.json"
         replace_file(path, json.dumps(result._asdict()).encode(), durable=False)
     return result

@@ -27,7 +27,7 @@ _ANY_NAME = ("-c", "core.ignoreCase=false", "-c", "core.protectNTFS=false")
 _STREAMING = ("-c", f"core.bigFileThreshold={MAX_READ_BYTES}")
 #: Each commit has its own copy of a folder's list until git packs them, by default only at 6,700 objects.
 _PACKING = ("-c", "gc.auto=1000")
-_NO_ROOM = re.compile(rb"(?m)^(?!remote:).*(?:No space left|Out of diskspace|Disk quota|File too large)")
+_DISK_FULL = re.compile(rb"(?m)^(?!remote:).*(?:No space left|Out of diskspace|Disk quota|File too large)")
 
 #: For each path, its new bytes or None to delete it.
 Writes = dict[str, bytes | None]
@@ -35,7 +35,7 @@ Writes = dict[str, bytes | None]
 
 class DamagedClone(GitFailed):
     def __init__(self, stderr: bytes = b"") -> None:
-        super().__init__("The local copy of the remote cannot be read or written.", _said(stderr))
+        super().__init__("The local copy of the remote cannot be read or written.", _git_message(stderr))
 
 
 class Repository:
@@ -45,40 +45,42 @@ class Repository:
         self._path, self._url = path, url
         # An empty remote may not say which hash it uses, and the user's own choice may be one that it lacks.
         self._git = Git(path, {**env, "GIT_DEFAULT_HASH": "sha1"}, GIT_TIMEOUT_SECONDS)
-        self._inside = f"--git-dir={path}"
+        self._git_dir_option = f"--git-dir={path}"
         self._last_read: dict[str, bytes] = {}  #: the passes of one sync mostly ask for the same files
 
     def clone(self) -> None:
-        """Make the clone, unless it is there. A killed git leaves locks and half-written packs, which are cleared."""
+        """Make the clone if it is missing. Otherwise delete the locks and partial packs that a killed git left."""
         if self._path.is_dir():
             for leftover in [path for pattern in _LEFTOVERS for path in self._path.glob(pattern)]:
                 with suppress(OSError):
                     leftover.unlink()
             return
-        aside = self._aside()
+        temporary = self._temporary_path()
         # An empty remote that does not name its branch gets the same one from every machine.
-        words = ("-c", "init.defaultBranch=main", "clone", "--bare", "--quiet", "--no-local", "--template=")
-        done = Git(private_folder(aside.parent), self._git.env, GIT_TIMEOUT_SECONDS).attempt(
-            *_STREAMING, *words, operands=[self._url, aside]
+        arguments = ("-c", "init.defaultBranch=main", "clone", "--bare", "--quiet", "--no-local", "--template=")
+        done = Git(private_folder(temporary.parent), self._git.env, GIT_TIMEOUT_SECONDS).attempt(
+            *_STREAMING, *arguments, operands=[self._url, temporary]
         )
         if done.returncode:
-            raise _unreachable(done.stderr)
-        rename(aside, self._path)
+            raise _unreachable_error(done.stderr)
+        rename(temporary, self._path)
 
     def discard(self) -> None:
-        rename(self._path, aside := self._aside())
-        remove_tree(aside)
+        rename(self._path, temporary := self._temporary_path())
+        remove_tree(temporary)
 
-    def _aside(self) -> Path:
-        """A new name each time, because the git of a sync that was killed may still be writing under the last."""
+    def _temporary_path(self) -> Path:
+        """Return a new temporary path. The git of a killed sync may still be writing to the last one."""
         for leftover in self._path.parent.glob("aside-*"):
             remove_tree(leftover)
         return self._path.with_name(f"aside-{os.urandom(4).hex()}")
 
     def default_branch(self) -> str:
-        named = self._local("symbolic-ref", "HEAD").decode(errors="replace").strip().removeprefix("refs/heads/")
+        named = self._run_local("symbolic-ref", "HEAD").decode(errors="replace").strip().removeprefix("refs/heads/")
         existing = (
-            self._local("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").decode(errors="replace").split()
+            self._run_local("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads")
+            .decode(errors="replace")
+            .split()
         )
         return next((name for name in (named, "main", "master") if name in existing), named)
 
@@ -86,39 +88,41 @@ class Repository:
         """The remote's latest commit on *branch*, or None if it has none."""
         # A pattern, because naming a branch that is not there yet is an error.
         refspec = f"+refs/heads/{branch}*:refs/heads/{branch}*"
-        words = ("fetch", "--quiet", "--prune", "--no-tags", "--no-write-fetch-head", "--update-head-ok")
-        done = self._git.attempt(*_STREAMING, *_PACKING, self._inside, *words, operands=[self._url, refspec])
+        arguments = ("fetch", "--quiet", "--prune", "--no-tags", "--no-write-fetch-head", "--update-head-ok")
+        done = self._git.attempt(
+            *_STREAMING, *_PACKING, self._git_dir_option, *arguments, operands=[self._url, refspec]
+        )
         if done.returncode:
             if (
-                _NO_ROOM.search(done.stderr)
-                or self._git.attempt(self._inside, "ls-remote", operands=[self._url, "HEAD"]).returncode
+                _DISK_FULL.search(done.stderr)
+                or self._git.attempt(self._git_dir_option, "ls-remote", operands=[self._url, "HEAD"]).returncode
             ):
-                raise _unreachable(done.stderr)
+                raise _unreachable_error(done.stderr)
             raise DamagedClone(done.stderr)
         return self.tip(branch)
 
     def tip(self, branch: str) -> str | None:
-        listed = self._local("for-each-ref", "--format=%(objectname) %(refname)", f"refs/heads/{branch}").split()
+        listed = self._run_local("for-each-ref", "--format=%(objectname) %(refname)", f"refs/heads/{branch}").split()
         return listed[0].decode() if listed[1:] == [f"refs/heads/{branch}".encode()] else None
 
     def descends(self, commit: str, ancestor: str) -> bool:
-        return not self._git.attempt(self._inside, "merge-base", "--is-ancestor", ancestor, commit).returncode
+        return not self._git.attempt(self._git_dir_option, "merge-base", "--is-ancestor", ancestor, commit).returncode
 
     def ever_had(self, commit: str, folder: str) -> bool:
         """Return whether *commit* or one before it has a file in *folder*."""
-        return bool(self._local("rev-list", "--max-count=1", "--full-history", commit, "--", f"{folder}/"))
+        return bool(self._run_local("rev-list", "--max-count=1", "--full-history", commit, "--", f"{folder}/"))
 
     def files(self, commit: str) -> dict[str, str]:
-        """The blob of each plain file. Links and submodules are not ours."""
+        """Return the blob of each regular file, by path. Links and submodules are skipped."""
         entries = (entry.split(b"\t", 1) for entry in self._listing(commit).split(b"\0") if entry)
         return {_path(path): about.split()[2].decode() for about, path in entries if about[:6] in _FILE_MODES}
 
     def changes(self, old: str, new: str) -> dict[str, str | None] | None:
         """The new blob of each file that differs, or None for one that is gone. None if there are too many."""
-        self._listing(new)  # diff-tree gathers all before it prints, so no limit on its output would stop it
-        words = ("diff-tree", "-r", "-z", "--no-renames", "--no-abbrev", old, new)
+        self._listing(new)  # check the size first: diff-tree gathers everything before it prints
+        arguments = ("diff-tree", "-r", "-z", "--no-renames", "--no-abbrev", old, new)
         try:
-            fields = self._local(*words, most=MAX_LISTING_BYTES).split(b"\0")
+            fields = self._run_local(*arguments, most=MAX_LISTING_BYTES).split(b"\0")
         except TooMuchOutput:
             return None
         found = ((about.split(), path) for about, path in zip(fields[::2], fields[1::2], strict=False))
@@ -130,19 +134,19 @@ class Repository:
         if not (asked := "".join(f"{blob}\n" for blob in largest if blob not in known)):
             return known
         wanted, budget = [], MAX_READ_BYTES - sum(map(len, known.values()))
-        for line in self._local("cat-file", "--batch-check", stdin=asked.encode()).splitlines():
+        for line in self._run_local("cat-file", "--batch-check", stdin=asked.encode()).splitlines():
             if line.endswith(b"missing"):
                 raise DamagedClone
             blob, _, size = line.split()
             if int(size) <= min(largest[blob.decode()], budget):
                 wanted.append(blob + b"\n")
                 budget -= int(size)
-        self._last_read = known | dict(_objects(self._local("cat-file", "--batch", stdin=b"".join(wanted))))
+        self._last_read = known | dict(_objects(self._run_local("cat-file", "--batch", stdin=b"".join(wanted))))
         return self._last_read
 
     def commit(self, parent: str | None, writes: Writes, message: str, now: int) -> str:
         """Commit *writes* on top of *parent*. Only the folders that they touch are read."""
-        identity = self._git.attempt(self._inside, "var", "GIT_COMMITTER_IDENT").stdout.rpartition(b">")[0]
+        identity = self._git.attempt(self._git_dir_option, "var", "GIT_COMMITTER_IDENT").stdout.rpartition(b">")[0]
         stream = [
             f"commit {_OUTGOING}\nmark :1\n".encode(),
             b"committer %s> %d +0000\n" % (identity or b"skillmem <skillmem@localhost", max(now, 0)),
@@ -152,32 +156,35 @@ class Repository:
         for path, data in writes.items():  # our paths hold no quote and no line break
             stream.append(f"D {path}\n".encode() if data is None else f"M 644 inline {path}\n".encode() + _data(data))
         stream.append(b"\nget-mark :1\ndone\n")
-        words = (*_ANY_NAME, "fast-import", "--quiet", "--force", "--done")
-        return self._local(*words, stdin=b"".join(stream)).decode().strip()
+        arguments = (*_ANY_NAME, "fast-import", "--quiet", "--force", "--done")
+        return self._run_local(*arguments, stdin=b"".join(stream)).decode().strip()
 
     def committer(self) -> str:
         """Return the name that git gives this machine's commits, or nothing if the user has set none."""
-        return self._git.attempt(self._inside, "config", "user.name").stdout.decode("utf-8", "replace").strip()
+        return self._git.attempt(self._git_dir_option, "config", "user.name").stdout.decode("utf-8", "replace").strip()
 
     def push(self, commit: str, branch: str, *, replace: bool = False) -> None:
-        """A remote that has moved on refuses it. *replace* is for a branch that only this machine writes."""
+        """Push *commit*.
+
+        It fails if the remote has moved on, unless *replace*, which is for this machine's own branch.
+        """
         refspec = f"{'+' * replace}{commit}:refs/heads/{branch}"
-        done = self._git.attempt(self._inside, "push", "--quiet", "--no-signed", operands=[self._url, refspec])
+        done = self._git.attempt(self._git_dir_option, "push", "--quiet", "--no-signed", operands=[self._url, refspec])
         if done.returncode:
             raise GitFailed(
-                "The remote refused the push. Nothing is lost; the next sync tries again.", _said(done.stderr)
+                "The remote refused the push. Nothing is lost; the next sync tries again.", _git_message(done.stderr)
             )
 
     def _listing(self, commit: str) -> bytes:
         try:
-            return self._local("ls-tree", "-rz", commit, most=MAX_LISTING_BYTES)
+            return self._run_local("ls-tree", "-rz", commit, most=MAX_LISTING_BYTES)
         except TooMuchOutput:
             raise GitFailed(f"The remote has too many files: their list is over {MAX_LISTING_BYTES:,} bytes.") from None
 
-    def _local(self, *words: str, stdin: bytes = b"", most: int = 2 * MAX_READ_BYTES) -> bytes:
-        done = self._git.attempt(self._inside, *words, stdin=stdin, most=most)
+    def _run_local(self, *arguments: str, stdin: bytes = b"", most: int = 2 * MAX_READ_BYTES) -> bytes:
+        done = self._git.attempt(self._git_dir_option, *arguments, stdin=stdin, most=most)
         if done.returncode:
-            raise _full(done.stderr) or DamagedClone(done.stderr)
+            raise _disk_full_error(done.stderr) or DamagedClone(done.stderr)
         return done.stdout
 
 
@@ -198,17 +205,19 @@ def _path(path: bytes) -> str:
     return path.decode("utf-8", "replace")
 
 
-def _said(stderr: bytes) -> str:
+def _git_message(stderr: bytes) -> str:
     return scrub(stderr.decode("utf-8", "replace")).text.strip()[-1000:]
 
 
-def _full(stderr: bytes) -> GitFailed | None:
-    if not _NO_ROOM.search(stderr):
+def _disk_full_error(stderr: bytes) -> GitFailed | None:
+    if not _DISK_FULL.search(stderr):
         return None
-    return GitFailed("The disk is full. Nothing is lost; free some space, and the next sync goes on.", _said(stderr))
+    return GitFailed(
+        "The disk is full. Nothing is lost; free some space, and the next sync goes on.", _git_message(stderr)
+    )
 
 
-def _unreachable(stderr: bytes) -> GitFailed:
-    return _full(stderr) or GitFailed(
-        "The remote cannot be reached, or git has no credentials for it that need no prompt.", _said(stderr)
+def _unreachable_error(stderr: bytes) -> GitFailed:
+    return _disk_full_error(stderr) or GitFailed(
+        "The remote cannot be reached, or git has no credentials for it that need no prompt.", _git_message(stderr)
     )

@@ -31,9 +31,9 @@ from skillmem.write import erasing
 
 #: The memories in one transaction, and the seconds after which it takes no more. Other writers wait for it.
 BATCH_MEMORIES, BATCH_SECONDS = 50, 2
-#: A push takes no more memories once it has this many bytes, so that a slow line gets it through in time.
+#: A push takes no more memories after this many bytes, so that it finishes in time on a slow connection.
 PUSH_BYTES = 10_000_000
-#: A store that is written all the while always has more to send. That is left for the next sync.
+#: A store that is written constantly always has more to send. The rest is left for the next sync.
 MAX_PUSHES = 2
 #: How often one sync may lose the race for the remote's branch.
 MAX_REFUSALS = 8
@@ -41,8 +41,8 @@ MAX_REFUSALS = 8
 BACKGROUND_SECONDS = 300
 
 
-def unconfined(workspace: Workspace) -> Workspace:
-    """Sync covers every project, whoever starts it and wherever."""
+def with_all_projects(workspace: Workspace) -> Workspace:
+    """Return *workspace* with access to every project, which a sync needs whoever starts it."""
     return Workspace(
         workspace.store, workspace.settings, None, for_agent=False, approvals=workspace.approvals, env=workspace.env
     )
@@ -60,18 +60,18 @@ def sync(workspace: Workspace, only: Remote | None = None, *, seconds: float | N
     """Sync with every remote, or with *only*. A remote's failure is in its result, and does not stop the others."""
     workspace.require_writable()
     with lock(workspace):
-        return _sync(unconfined(workspace), only, seconds)
+        return _sync(with_all_projects(workspace), only, seconds)
 
 
 def in_background(workspace: Workspace) -> None:
-    """One runs and one waits for it. Any more would find nothing that those two do not."""
+    """Sync in the background. At most one sync runs and one waits: a third would find nothing new."""
     queue, running = Lock(remotes.folder(workspace.store.home) / "queue.lock"), lock(workspace)
     if workspace.settings.store_readonly or not queue.acquire():
         return
     try:
         running.acquire(wait=True)
         queue.release()
-        if any(result.review for result in _sync(unconfined(workspace), None, BACKGROUND_SECONDS).values()):
+        if any(result.review for result in _sync(with_all_projects(workspace), None, BACKGROUND_SECONDS).values()):
             schedule.flag_for_review(workspace.store)
     finally:
         queue.release()
@@ -86,20 +86,20 @@ def _sync(workspace: Workspace, only: Remote | None, seconds: float | None) -> d
         return {}
     with ExitStack() as stack:
         notices = stack.enter_context(closing(Notices(workspace)))
-        rounds = [stack.enter_context(closing(_Round(workspace, each, notices, deadline))) for each in chosen]
-        for each in rounds:
+        syncs = [stack.enter_context(closing(_RemoteSync(workspace, each, notices, deadline))) for each in chosen]
+        for each in syncs:
             each.attempt()
         # What came from a later remote may belong on an earlier one.
-        for each in rounds[:-1]:
+        for each in syncs[:-1]:
             if not each.error and each.journal != workspace.store.journal.head():
                 each.attempt()
-        results = {each.remote: remotes.record(home, each.remote, each.result()) for each in rounds}
-    schedule.note(workspace.store, rounds[-1].journal[1], failed=any(each.error for each in rounds))
+        results = {each.remote: remotes.record(home, each.remote, each.result()) for each in syncs}
+    schedule.note(workspace.store, syncs[-1].journal[1], failed=any(each.error for each in syncs))
     return results
 
 
-class _Round:
-    """All that one sync does with one remote. It makes a pass over the changed memories before and after each push."""
+class _RemoteSync:
+    """The sync with one remote. It makes a pass over the changed memories before and after each push."""
 
     def __init__(self, workspace: Workspace, remote: Remote, notices: Notices, deadline: float) -> None:
         self.workspace, self.remote, self.notices, self.deadline = workspace, remote, notices, deadline
@@ -139,17 +139,17 @@ class _Round:
     def _run(self) -> None:
         remote, repository, store = self.remote, self.repository, self.workspace.store
         if remote.project is not None and not store.projects.get(remote.project):
-            self.state.db.execute("DELETE FROM shares")  # forgetting a project takes nothing from its team
+            self.state.unshare_all()  # forgetting a project takes nothing from its team
             raise Refused(f"Its project is no longer here. Run `skillmem sync remove {remote.name}`.")
         repository.clone()
         head = repository.fetch(remote.branch)
         pushes = refusals = 0
         while refusals < MAX_REFUSALS:
-            writes, keys = self._look(head)
+            writes, keys = self._run_passes(head)
             if not writes or pushes == MAX_PUSHES:
                 return
             if remote.pull_requests and head:
-                self._offer(head, writes, keys)
+                self._push_own_branch(head, writes, keys)
                 return
             commit = repository.commit(head, writes, _message(keys), store.now())
             try:
@@ -157,46 +157,48 @@ class _Round:
             except GitFailed as error:
                 head, refusals = self._after_refusal(error, head, refusals), refusals + 1
             else:
-                is_portion = self.partial and not keys <= self.sent
-                head, pushes = commit, pushes + (not is_portion)
+                is_partial_push = self.partial and not keys <= self.sent
+                head, pushes = commit, pushes + (not is_partial_push)
                 self.sent |= keys
         raise UserError("Others kept pushing first. Nothing is lost; the next sync tries again.")
 
     def _after_refusal(self, error: GitFailed, head: str | None, earlier: int) -> str | None:
-        """The commit to build on next, if the push only lost a race."""
-        time.sleep(random.uniform(0, 0.2) * earlier)  # so that those who lost the same race part ways
+        """Return the commit to retry on, if the push only lost a race. Otherwise raise *error*."""
+        time.sleep(random.uniform(0, 0.2) * earlier)  # random backoff
         latest = self.repository.fetch(self.remote.branch)
         if latest == head and ("cannot lock ref" not in error.detail or earlier == MAX_REFUSALS - 1):
             raise error
         return latest
 
-    def _look(self, head: str | None) -> tuple[Writes, set[Key]]:
-        """A pass changes the store, so one that has nothing to push is followed by a look at those changes."""
-        writes, keys = self._pass(head)
-        return self._pass(head) if not writes and changes.has_news(self.workspace, self.state) else (writes, keys)
+    def _run_passes(self, head: str | None) -> tuple[Writes, set[Key]]:
+        """Run a pass. If it changed the store and has nothing to push, run another for those changes."""
+        writes, keys = self._run_pass(head)
+        return (
+            self._run_pass(head) if not writes and changes.store_changed(self.workspace, self.state) else (writes, keys)
+        )
 
-    def _offer(self, head: str, writes: Writes, keys: set[Key]) -> None:
-        """Put all that waits on our own branch, unless it is there. It waits until it turns up on the remote's."""
+    def _push_own_branch(self, head: str, writes: Writes, keys: set[Key]) -> None:
+        """Push *writes* to our own branch, unless they are there. They stay pending until they are merged."""
         files = sorted((path, data) for path, data in writes.items() if path != MARKER)
         offer = hashlib.sha256(repr(files).encode()).hexdigest()
         if offer != self.state.get("offer"):
             commit = self.repository.commit(head, writes, _message(keys), self.workspace.store.now())
-            self.repository.push(commit, remotes.own_branch(self.workspace.approvals.keys.deputy().key), replace=True)
+            self.repository.push(commit, remotes.own_branch(self.workspace.approvals.keys.sync_key().key), replace=True)
             self.state.set("offer", offer)
             self.sent |= keys
 
-    def _pass(self, head: str | None) -> tuple[Writes, set[Key]]:
-        """Take in all that is new at *head*. Returns what to push, and the memories whose text that sends."""
+    def _run_pass(self, head: str | None) -> tuple[Writes, set[Key]]:
+        """Merge all that is new at *head*. Return the files to push, and the memories whose text is among them."""
         workspace, remote, state = self.workspace, self.remote, self.state
         changes.follow_remote(self.repository, remote, state, head)
         changes.read_notices(self.repository, state, self.notices)
-        self.notices.obey()  # first, so that a withdrawal wins over whatever came with it
+        self.notices.apply()  # first, so that a withdrawal wins over whatever came with it
         context = SyncContext(
             workspace, remote, state, self.repository, self.notices, Folders(workspace, remote, state, self.notices)
         )
         projects.claim(workspace, self.notices)
         if remote.team and not remote.receive_only:
-            self.notices.introduce(state, self.repository.committer)
+            self.notices.announce_name(state, self.repository.committer)
         changes.follow_store(context)
         try:
             writes = self._merge_changed(context)
@@ -215,7 +217,7 @@ class _Round:
         return writes, keys
 
     def _merge_changed(self, context: SyncContext) -> Writes:
-        """Merge the changed memories, for as long as there is time, and room in one push."""
+        """Merge the changed memories, until the deadline or the size limit of one push."""
         writes: Writes = {}
         queue, size, self.partial = deque(self.state.dirty()), 0, False
         while queue:
@@ -226,13 +228,13 @@ class _Round:
             if size > PUSH_BYTES and not self.remote.pull_requests:  # an offer replaces the last, so it must be whole
                 self.partial = True
                 break
-            batch = self._batch(context, queue)
+            batch = self._merge_batch(context, queue)
             writes |= batch
             size += _size(batch)
         return writes
 
-    def _batch(self, context: SyncContext, queue: deque[Key]) -> Writes:
-        """Take memories off *queue*, in one transaction."""
+    def _merge_batch(self, context: SyncContext, queue: deque[Key]) -> Writes:
+        """Merge the next memories of *queue* in one transaction."""
         keys, own = list(islice(queue, BATCH_MEMORIES)), evidence.own_part(self.workspace.approvals.keys.public)
         context.blobs = self.repository.read(
             {
@@ -245,7 +247,7 @@ class _Round:
         )
         merged: list[SyncItem] = []
         writes: Writes = {}
-        with self._both():
+        with self._transaction():
             until = time.monotonic() + BATCH_SECONDS
             for _ in keys:
                 if item := self._merge(context, queue.popleft()):
@@ -256,19 +258,19 @@ class _Round:
         self.received |= {item.key for item in merged if item.received}
         self.waiting |= {item.key for item in merged if item.waits}
         if queue and time.monotonic() > until:
-            _give_way()
+            _yield_lock()
         return {} if self.remote.receive_only else writes
 
     def _merge(self, context: SyncContext, key: Key) -> SyncItem | None:
-        """A memory with something to send stays marked, until a later pass finds that on the remote."""
+        """Merge one memory. If it has something to send, it stays dirty until a later pass finds that on the remote."""
         state = self.state
         if (scope := context.folders.scope(key.folder)) is None:
             state.settle(key)
             return None
         item = SyncItem(context, key, scope)
-        state.name(item.subject, scope, key.slug)
+        state.add_subject(item.subject, scope, key.slug)
         try:
-            with self._both():
+            with self._transaction():
                 state.remark(key, merge(item))
         except Refused as error:
             state.remark(key, str(error))
@@ -278,14 +280,14 @@ class _Round:
         return item
 
     @contextmanager
-    def _both(self) -> Iterator[None]:
-        """The store commits first. A kill between the two makes us look at the same files again, and no more."""
+    def _transaction(self) -> Iterator[None]:
+        """A transaction on both databases. The store commits first, so a kill in between only repeats some work."""
         with self.state.db, self.workspace.store.transaction():
             yield
 
 
-def _give_way() -> None:
-    """A writer that waits for the store asks again only every 0.1 s."""
+def _yield_lock() -> None:
+    """Pause so that a waiting writer gets the store's lock. It may retry only every 0.1 s."""
     time.sleep(0.15)
 
 

@@ -1,4 +1,4 @@
-"""When a background sync is worth starting. Hooks call this, so it reads two small files at most."""
+"""Decide when to start a background sync. Hooks call this, so it reads two small files at most."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from skillmem.workspace import Workspace
 JOB = ("sync", "--background")
 #: Seconds between two starts, when this store has nothing new: at a conversation's start, and at any other moment.
 START_INTERVAL_SECONDS, IDLE_INTERVAL_SECONDS = 60, 300
-#: After a failure, even news waits this long.
+#: After a failure, even a changed store waits this long.
 RETRY_SECONDS = 60
 
 
@@ -31,27 +31,27 @@ def due(workspace: Workspace, moment: Moment | None = None) -> list[tuple[str, .
     except (OSError, ValueError):
         pass
     else:
-        news = mark != (store.journal.head()[1] or "-")
-        patience = (
+        changed = mark != (store.journal.head()[1] or "-")
+        interval = (
             int(failed == "1") * RETRY_SECONDS
-            if news
+            if changed
             else START_INTERVAL_SECONDS
             if moment is Moment.START
             else IDLE_INTERVAL_SECONDS
         )
-        if 0 <= waited < patience:
+        if 0 <= waited < interval:
             return []
     note(store, store.journal.head()[1], failed=False)
     return [JOB]
 
 
 def flag_for_review(store: Store) -> None:
-    """A background sync has nobody to tell that something waits for review."""
+    """Record that a background sync left something for review, for a hook to tell the user."""
     (folder(store.home) / "for-review").touch()
 
 
 def notices(workspace: Workspace) -> list[str]:
-    """For a hook that can show the person a line: what a background sync left word of, once."""
+    """Return the message for `flag_for_review`, once."""
     try:
         os.unlink(folder(workspace.store.home) / "for-review")
     except OSError:

@@ -73,12 +73,12 @@ def add(
             else:
                 with closing(RemoteState(remotes.own_folder(home, remote))) as state:
                     state.set("scopes", None)  # what was never sent has to be looked at again
-        except GitFailed as error:  # no result is kept to show git's words, and no agent gets this far
+        except GitFailed as error:  # include git's output: it is saved nowhere else, and no agent gets here
             raise GitFailed(f"{error}\n{error.detail}".strip()) from error
         finally:
             remove_tree(remotes.own_folder(home, probe))
         remotes.configure(home, [remote if each == old else each for each in known] if old else [*known, remote])
-    workspace.approvals.keys.deputy()  # so that there is a key for other machines to accept
+    workspace.approvals.keys.sync_key()  # so that there is a key for other machines to accept
     return remote
 
 
@@ -109,7 +109,7 @@ def named(workspace: Workspace, name: str) -> Remote:
 
 
 def team_for(workspace: Workspace, memory: Memory, name: str | None = None) -> Remote:
-    """The remote that *memory* would be shared on, or why it cannot be."""
+    """Return the remote that *memory* would be shared on. Raise an error that says why if there is none."""
     if memory.provenance.source == RECAP:
         raise Refused(f"{memory.slug} is a recap, and recaps never leave this machine.")
     if memory.scope == GLOBAL:
@@ -153,12 +153,12 @@ def stop_sharing(workspace: Workspace, memory: Memory, remote: Remote) -> None:
     """Keep later changes to *memory* here. What the team has stays with the team."""
     workspace.require_writable()
     with run.lock(workspace), closing(RemoteState(remotes.own_folder(workspace.store.home, remote))) as state:
-        state.db.execute("DELETE FROM shares WHERE slug = ?", (memory.slug,))
+        state.unshare(memory.slug)
 
 
 @rebuild_if_corrupt
-def vouch(workspace: Workspace, owner: Owner) -> None:
-    """Sign what a background sync cannot under a passphrase: which ids name the projects that have approvals."""
+def sign_project_ids(workspace: Workspace, owner: Owner) -> None:
+    """Sign which ids name the same project. A background sync cannot, if the key has a passphrase."""
     if workspace.approvals.keys.locked and (known := remotes.configured(workspace.store.home)):
         with closing(Notices(workspace)) as notices:
             for remote in known:
@@ -169,7 +169,7 @@ def vouch(workspace: Workspace, owner: Owner) -> None:
 
 
 def _inspect(workspace: Workspace, probe: Remote, branch: str | None) -> tuple[str, str | None]:
-    """The branch to use, and the kind of memory that it holds. Someone's code is never written into."""
+    """Return the branch to use and the remote's kind. Refuse a repository that holds other files, such as code."""
     repository = run.repository(workspace, probe)
     repository.clone()
     branch = branch or repository.default_branch()
@@ -201,5 +201,5 @@ def _name(remote: Remote, old: Remote | None, known: list[Remote]) -> str:
 
 
 def _absolute(url: str) -> str:
-    """A folder is remembered by its whole path."""
+    """Return *url*, with a local folder made absolute."""
     return os.path.abspath(url) if os.path.isdir(url) or not re.match(r"[^/]+:", url) else url

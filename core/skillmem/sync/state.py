@@ -1,4 +1,4 @@
-"""What this machine knows of one remote. It commits after the store does, and redoing a step is always safe."""
+"""What this machine knows about one remote. It commits after the store, and repeating a step is always safe."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from skillmem.sync.databases import connect
 from skillmem.sync.documents import Revision
-from skillmem.sync.layout import ERASED, Key
+from skillmem.sync.layout import ERASED, TEXT, Key
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
@@ -35,7 +35,7 @@ CREATE TABLE IF NOT EXISTS carried (id TEXT PRIMARY KEY, key TEXT) WITHOUT ROWID
 -- What may go to a team. If this is lost, changes wait until the owner shares them again.
 CREATE TABLE IF NOT EXISTS shares (slug TEXT PRIMARY KEY, fingerprint TEXT);
 """
-#: The remark on a memory that has changed here, and may not leave until it is shared.
+#: The problem recorded for a memory that changed here, and may not be sent until it is shared again.
 UNSHARED = "unshared"
 
 
@@ -45,7 +45,7 @@ class RemoteFile(NamedTuple):
 
 
 class Base(NamedTuple):
-    """A memory's file as it was at the last look. While the history is unbroken, the next file follows it."""
+    """A memory's file at the last pass. Unless git's history was rewritten, the next file descends from it."""
 
     blob: str  #: empty if a person had deleted the file
     revision: Revision
@@ -76,11 +76,22 @@ class RemoteState:
         rows = self.db.execute("SELECT path, blob, taken FROM files WHERE folder IS NULL")
         return {path: RemoteFile(blob, taken) for path, blob, taken in rows}
 
+    def blobs(self) -> dict[str, str | None]:
+        """Return the blob of every known file, by path."""
+        return dict(self.db.execute("SELECT path, blob FROM files"))
+
+    def text_blobs(self) -> list[tuple[str, str | None]]:
+        """Return the path and blob of each memory's Markdown file."""
+        return list(self.db.execute("SELECT path, blob FROM files WHERE part = ?", (TEXT,)))
+
+    def count_texts(self) -> int:
+        return int(self.db.execute("SELECT count(*) FROM files WHERE part = ? AND blob IS NOT NULL", (TEXT,)).get)
+
     def has_files(self, folder: str) -> bool:
         return bool(self.db.execute("SELECT 1 FROM files WHERE folder = ? LIMIT 1", (folder,)).get)
 
     def put(self, path: str, located: tuple[Key, str] | None, blob: str | None) -> None:
-        """Note a changed file. A deleted one keeps its row, and what was taken from it."""
+        """Record a changed file. A deleted one keeps its row and its `taken` value."""
         if blob is None:
             self.db.execute("UPDATE files SET blob = NULL WHERE path = ?", (path,))
         else:
@@ -88,7 +99,7 @@ class RemoteState:
             self.db.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, '')", (path, *where, blob))
 
     def take(self, path: str, mark: str = "yes") -> None:
-        """Note that the file's present blob has been dealt with. *mark* is whatever its reader wants to know later."""
+        """Mark the file's current blob as processed. *mark* is any value that the caller needs later."""
         self.db.execute("UPDATE files SET taken = ? WHERE path = ?", (mark, path))
 
     def drop(self, path: str) -> None:
@@ -108,32 +119,57 @@ class RemoteState:
             row = (*key, base.blob, " ".join(base.revision.line), *base[2:])
             self.db.execute("INSERT OR REPLACE INTO bases VALUES (?, ?, ?, ?, ?, ?, ?)", row)
 
-    def name(self, subject: str, scope: str, slug: str) -> None:
+    def forget_store(self) -> None:
+        """Drop all that was recorded about the store, and mark every memory of the remote as dirty."""
+        self.db.execute(
+            """DELETE FROM bases; DELETE FROM facts WHERE name IN ('scopes', 'evidence');
+               UPDATE files SET taken = '' WHERE folder IS NOT NULL;
+               INSERT OR IGNORE INTO dirty SELECT folder, slug FROM files WHERE folder IS NOT NULL"""
+        ).fetchall()
+
+    def folders(self) -> dict[str, str]:
+        """Return the scope that each folder was last synced with."""
+        return dict(self.db.execute("SELECT * FROM folders"))
+
+    def set_folders(self, scopes: dict[str, str]) -> None:
+        self.db.executemany("INSERT OR REPLACE INTO folders VALUES (?, ?)", scopes.items())
+
+    def find_subject(self, subject: str) -> tuple[str, str] | None:
+        """Return the scope and slug for a journal hash."""
+        return self.db.execute("SELECT scope, slug FROM subjects WHERE subject = ?", (subject,)).get or None
+
+    def add_subject(self, subject: str, scope: str, slug: str) -> None:
         self.db.execute("INSERT OR IGNORE INTO subjects VALUES (?, ?, ?)", (subject, scope, slug))
 
     def touch(self, keys: Iterable[Key]) -> None:
         self.db.executemany("INSERT OR IGNORE INTO dirty VALUES (?, ?)", keys)
 
     def touch_folder(self, folder: str) -> None:
-        """Look again at all that the remote has in *folder*, evidence included."""
+        """Mark all that the remote has in *folder* as dirty, evidence included."""
         self.db.execute("INSERT OR IGNORE INTO dirty SELECT folder, slug FROM files WHERE folder = ?", (folder,))
         self.db.execute("UPDATE files SET taken = '' WHERE folder = ? AND part LIKE 'evidence-%'", (folder,))
 
     def touch_skipped(self) -> None:
-        """Look again at the memories whose files could not be read, or that have an erasure."""
+        """Mark as dirty the memories whose files could not be read, or that have an erasure."""
         skipped = "SELECT folder, slug FROM remarks UNION SELECT folder, slug FROM files WHERE part = ?"
         self.db.execute(f"INSERT OR IGNORE INTO dirty {skipped}", (ERASED,))
 
     def dirty(self) -> list[Key]:
-        """Removals come last, after what superseded them, and a project's git remote comes before its older name."""
+        """Return the dirty memories in merge order.
+
+        Removals come last, after what superseded them. A project's git remote comes before its older name.
+        """
         there = "SELECT 1 FROM files WHERE path = dirty.folder || '/' || dirty.slug || '.md' AND blob IS NOT NULL"
         return list(map(Key._make, self.db.execute(f"SELECT * FROM dirty ORDER BY NOT EXISTS ({there}), 1 DESC, 2")))
+
+    def has_dirty(self) -> bool:
+        return bool(self.db.execute("SELECT 1 FROM dirty LIMIT 1").get)
 
     def settle(self, key: Key) -> None:
         self.db.execute("DELETE FROM dirty WHERE folder = ? AND slug = ?", key)
 
     def remark(self, key: Key, problem: str) -> None:
-        """Keep why *key* is not in step, or with an empty *problem* that it is."""
+        """Record why *key* is not in sync. An empty *problem* clears the record."""
         if problem:
             self.db.execute("INSERT OR REPLACE INTO remarks VALUES (?, ?, ?)", (*key, problem))
         else:
@@ -142,8 +178,15 @@ class RemoteState:
     def remarks(self) -> dict[Key, str]:
         return {Key(folder, slug): problem for folder, slug, problem in self.db.execute("SELECT * FROM remarks")}
 
-    def carry(self, approvals: Iterable[tuple[str, str]]) -> None:
+    def add_approvals(self, approvals: Iterable[tuple[str, str]]) -> None:
         self.db.executemany("INSERT OR IGNORE INTO carried VALUES (?, ?)", approvals)
+
+    def approvals(self) -> list[tuple[str, str]]:
+        """Return the id and key of each approval that has been on this remote."""
+        return list(self.db.execute("SELECT * FROM carried"))
+
+    def approval_keys(self) -> list[str]:
+        return [key for (key,) in self.db.execute("SELECT DISTINCT key FROM carried")]
 
     def shared(self, slug: str) -> str | None:
         """The fingerprint of the text that the owner shared, or that was last the team's."""
@@ -152,3 +195,12 @@ class RemoteState:
 
     def share(self, slug: str, fingerprint: str) -> None:
         self.db.execute("INSERT OR REPLACE INTO shares VALUES (?, ?)", (slug, fingerprint))
+
+    def unshare(self, slug: str) -> None:
+        self.db.execute("DELETE FROM shares WHERE slug = ?", (slug,))
+
+    def unshare_all(self) -> None:
+        self.db.execute("DELETE FROM shares")
+
+    def count_shares(self) -> int:
+        return int(self.db.execute("SELECT count(*) FROM shares").get)

@@ -22,17 +22,19 @@ class RemoteStatus(NamedTuple):
     pending: bool  #: something here may not have been sent yet
     shared: int
     unshared: list[str]  #: slugs that the team has, and that have changed here
-    problems: dict[str, str]  #: why each of these files was passed over. The paths are a writer's text
+    problems: dict[str, str]  #: why each of these files was skipped. The paths are untrusted text
 
 
-def sees(workspace: Workspace, remote: Remote) -> bool:
-    """An agent is not told of another project's team."""
+def is_visible(workspace: Workspace, remote: Remote) -> bool:
+    """Return whether the caller may see *remote*. An agent does not see another project's team."""
     return not workspace.for_agent or remote.project in (None, *workspace.scopes())
 
 
 @rebuild_if_corrupt
 def statuses(workspace: Workspace) -> list[RemoteStatus]:
-    return [_status(workspace, each) for each in remotes.configured(workspace.store.home) if sees(workspace, each)]
+    return [
+        _status(workspace, each) for each in remotes.configured(workspace.store.home) if is_visible(workspace, each)
+    ]
 
 
 def _status(workspace: Workspace, remote: Remote) -> RemoteStatus:
@@ -41,12 +43,12 @@ def _status(workspace: Workspace, remote: Remote) -> RemoteStatus:
         remarks = state.remarks()
         problems = {key.path(): remark for key, remark in remarks.items() if remark != UNSHARED}
         problems |= dict.fromkeys(filter(layout.is_memory_like, state.others()), "Its name is not a slug.")
-        unsent = bool(state.db.execute("SELECT 1 FROM dirty LIMIT 1").get) or changes.has_news(workspace, state)
+        unsent = state.has_dirty() or changes.store_changed(workspace, state)
         return RemoteStatus(
             remote,
             remotes.last_result(home, remote),
             unsent and not remote.receive_only,
-            int(state.db.execute("SELECT count(*) FROM shares").get),
+            state.count_shares(),
             sorted(key.slug for key, remark in remarks.items() if remark == UNSHARED),
             problems,
         )
@@ -58,10 +60,10 @@ def needs_passphrase(workspace: Workspace) -> bool:
     if not workspace.approvals.keys.locked or not remotes.configured(workspace.store.home):
         return False
     with closing(Notices(workspace)) as notices:
-        return bool(projects.unclaimed(run.unconfined(workspace), notices))
+        return bool(projects.unclaimed(run.with_all_projects(workspace), notices))
 
 
-def homeless(workspace: Workspace) -> list[Project]:
+def projects_without_folder(workspace: Workspace) -> list[Project]:
     """The projects that arrived with no git remote to know them by, and have no folder here yet."""
     found = workspace.store.projects
     kinds = {each: {alias.partition(":")[0] for alias in found.aliases(each)} for each in found.all()}
@@ -69,18 +71,18 @@ def homeless(workspace: Workspace) -> list[Project]:
 
 
 @rebuild_if_corrupt
-def strangers(workspace: Workspace) -> list[str]:
-    """The keys that approvals on the remotes name, and that we know nothing of. Anyone who can push can add one."""
+def unknown_keys(workspace: Workspace) -> list[str]:
+    """Return the unknown keys that signed approvals on the remotes. Anyone who can push can add one."""
     seen, keys = set(), workspace.approvals.keys
-    for remote in filter(partial(sees, workspace), remotes.configured(workspace.store.home)):
+    for remote in filter(partial(is_visible, workspace), remotes.configured(workspace.store.home)):
         with closing(RemoteState(remotes.own_folder(workspace.store.home, remote))) as state:
-            seen |= {key for (key,) in state.db.execute("SELECT DISTINCT key FROM carried")}
+            seen |= set(state.approval_keys())
     return sorted(seen - {keys.public, *keys.revocations(), *(each.key for each in keys.accepted())})
 
 
 @rebuild_if_corrupt
 def claimed_names(workspace: Workspace) -> dict[str, str]:
-    """Return what the keys on the remotes call themselves. It is a writer's text."""
+    """Return the names that the keys on the remotes claim. They are untrusted text."""
     if not remotes.configured(workspace.store.home):
         return {}
     with closing(Notices(workspace)) as notices:
@@ -93,6 +95,5 @@ def team_keys(workspace: Workspace) -> dict[str, Scope]:
     found: dict[str, Scope] = {}
     for remote in remotes.configured(workspace.store.home):
         with closing(RemoteState(remotes.own_folder(workspace.store.home, remote))) as state:
-            keys = state.db.execute("SELECT DISTINCT key FROM carried")
-            found |= {key: remote.project for (key,) in keys if remote.project}
+            found |= {key: remote.project for key in state.approval_keys() if remote.project}
     return found

@@ -59,7 +59,9 @@ class Acceptance(NamedTuple):
 
 
 class Acceptances:
-    """`accepted` has lines of `accepted KEY REACH SIGNATURE` and `revoked KEY REACH BY`, only ever appended.
+    """The accepted and revoked keys.
+
+    `accepted` is an append-only file, with lines of `accepted KEY REACH SIGNATURE` and `revoked KEY REACH BY`.
 
     The two `accepted-keys` files are for provisioning, with lines of `KEY` or `KEY PROJECT`.
     """

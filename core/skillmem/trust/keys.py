@@ -13,7 +13,7 @@ from skillmem.files import Lock, read_limited, replace_file
 from skillmem.home import Home
 from skillmem.trust.accepted_keys import EVERYWHERE, Acceptance, Acceptances, KeyNames
 
-if TYPE_CHECKING:  # cryptography is imported late: a hook that meets no approval never pays for it
+if TYPE_CHECKING:  # imported late, so that a hook with no approval to check stays fast
     from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 
 SCRYPT_COST = 2**17
@@ -59,13 +59,13 @@ class SyncKey(NamedTuple):
     certificate: str
 
     @staticmethod
-    def appointment(public: str) -> bytes:
-        """What the certificate signs."""
+    def certificate_message(public: str) -> bytes:
+        """Return the message that the certificate signs."""
         return json.dumps(["skillmem-deputy-1", public]).encode()
 
 
 class Keyring:
-    """This machine's key, and which others count."""
+    """This machine's key, and the other keys that it accepts."""
 
     def __init__(self, home: Home) -> None:
         self._acceptances = Acceptances(home)
@@ -87,12 +87,12 @@ class Keyring:
         if public == self.public:
             return True
         candidates = self._acceptances.of(public)
-        covering = (each for each in candidates if each.reach in (EVERYWHERE, scope) and self._genuine(each))
+        covering = (each for each in candidates if each.reach in (EVERYWHERE, scope) and self._is_valid(each))
         return any(covering) and not self.revoked(public, scope)
 
     def accepted(self) -> list[Acceptance]:
         """The acceptances of other keys that are in force."""
-        genuine = filter(self._genuine, self._acceptances.all())
+        genuine = filter(self._is_valid, self._acceptances.all())
         return [each for each in genuine if each.key != self.public and not self.revoked(each.key, each.reach)]
 
     def accept(self, public: str, reach: str, signer: Signer) -> None:
@@ -102,7 +102,7 @@ class Keyring:
         self._acceptances.accept(Acceptance(public, reach, signer.sign(Acceptance(public, reach).message)))
 
     def revoke(self, public: str, reach: str, by: str) -> None:
-        """End *public* for good, in one project or EVERYWHERE, on the word of the key *by*."""
+        """Revoke *public* permanently, in one project or EVERYWHERE. *by* is the key that asked for it."""
         self._acceptances.revoke(public, reach, by)
 
     def revoked(self, public: str, scope: str) -> bool:
@@ -110,10 +110,10 @@ class Keyring:
         return EVERYWHERE in reaches or scope in reaches
 
     def revocations(self) -> dict[str, dict[str, str]]:
-        """For each revoked key, where it is revoked and on which key's word."""
+        """Return, for each revoked key, where it is revoked and by which key."""
         return self._acceptances.revocations()
 
-    def deputy(self) -> SyncKey:
+    def sync_key(self) -> SyncKey:
         if "deputy" not in self._read() and not self.locked:
             self.set_passphrase(None)
         stored = self._read()
@@ -122,20 +122,23 @@ class Keyring:
         except (KeyError, ValueError) as error:
             raise self._damaged() from error
 
-    def _genuine(self, acceptance: Acceptance) -> bool:
-        """A provisioned key has no signature of ours, so under a passphrase it would be a way round it."""
+    def _is_valid(self, acceptance: Acceptance) -> bool:
+        """Check our signature on *acceptance*.
+
+        A provisioned key has none, so it would bypass a passphrase and does not count under one.
+        """
         if acceptance.signature is None:
             return not self.locked
         return verifies(self.public or "", acceptance.signature, acceptance.message)
 
     def unlock(self, passphrase: str | None = None) -> Signer:
-        """This machine's key, which is made if there is none."""
+        """Return this machine's signing key. Create it if there is none."""
         with Lock(self._folder / "key.lock"):
             return Signer(self._secret(passphrase))
 
     def set_passphrase(self, new: str | None, old: str | None = None) -> None:
         """Encrypt the key under *new*, or with None store it plain."""
-        with Lock(self._folder / "key.lock"):  # over the reading too, or `deputy` could undo a passphrase just set
+        with Lock(self._folder / "key.lock"):  # lock the read too, or `sync_key` could undo a new passphrase
             self._write(self._secret(old), new)
 
     def _secret(self, passphrase: str | None) -> bytes:
@@ -160,14 +163,14 @@ class Keyring:
             raise Refused("That is not the passphrase.") from None
 
     def _checked(self, secret: bytes) -> bytes:
-        """A secret that is not the public key's would sign approvals that never count."""
+        """Return *secret* if it matches the public key. Another would sign approvals that never count."""
         if len(secret) != _SECRET_BYTES or Signer(secret).public != self.public:
             raise self._damaged()
         return secret
 
     def _write(self, secret: bytes, passphrase: str | None) -> None:
         signer, deputy = Signer(secret), hashlib.sha256(b"skillmem-deputy-1" + secret).digest()
-        certificate = signer.sign(SyncKey.appointment(Signer(deputy).public))
+        certificate = signer.sign(SyncKey.certificate_message(Signer(deputy).public))
         stored = {"public": signer.public, "deputy": deputy.hex(), "certificate": certificate}
         if passphrase is None:
             stored["secret"] = secret.hex()

@@ -1,4 +1,4 @@
-"""Which approvals were granted here and which withdrawn. It lies beside the keys, so no change to a store revives one.
+"""The record of granted and withdrawn approvals. It is outside the store, so no change to a store revives one.
 
 An approval that it does not list as granted does not count, so losing this file revives nothing either.
 """
@@ -53,7 +53,7 @@ class ApprovalLedger:
         after = self._stamp()
         # If ours is all that is new, the file need not be read again: a sync may grant thousands in a row.
         if before and after and before == self._seen and after[:2] == (before[0], before[1] + len(f"\n{text}\n")):
-            self._take(text.splitlines())
+            self._parse(text.splitlines())
             self._seen = after
 
     def _stamp(self) -> _Stamp:
@@ -67,9 +67,9 @@ class ApprovalLedger:
         if (stamp := self._stamp()) != self._seen:
             lines = self.lines()
             self._seen, self._granted, self._withdrawn = stamp, {}, set()
-            self._take(lines)
+            self._parse(lines)
 
-    def _take(self, lines: list[str]) -> None:
+    def _parse(self, lines: list[str]) -> None:
         for line in lines:
             match line.split():
                 case ["granted", approval_id, subject]:

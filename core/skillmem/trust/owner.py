@@ -1,4 +1,4 @@
-"""The owner check. It stops accidents and plain orders; only a passphrase stops a shell that hides what it is."""
+"""Check that the owner is acting. This stops accidents and direct orders; only a passphrase stops a disguised shell."""
 
 import sys
 from collections.abc import Callable, Iterable, Mapping
@@ -10,7 +10,7 @@ from skillmem.trust.keys import Keyring, Signer
 
 
 def is_terminal(stream: IO[str] | None) -> bool:
-    """On Windows `isatty` is true of every character device, NUL included, so a console is asked for as well."""
+    """Return whether *stream* is a terminal. On Windows `isatty` is also true of NUL, so a console is required."""
     if stream is None or stream.closed or not stream.isatty():
         return False
     return sys.platform != "win32" or _is_console(stream.fileno())
@@ -47,7 +47,7 @@ class Owner:
 
 
 def agent_shell(env: Mapping[str, str], agents: Iterable[Agent]) -> str | None:
-    """The label of the agent whose shell this is, empty if it is not one of ours, or None for no agent's."""
+    """Return the name of the agent whose shell this is: empty for an unknown agent, None if it is no agent's."""
     marked = [agent for agent in agents if any(env.get(marker) for marker in agent.SHELL_MARKERS)]
     if marked:
         return max(marked, key=lambda agent: sum(bool(env.get(marker)) for marker in agent.SHELL_MARKERS)).NAME
@@ -57,7 +57,7 @@ def agent_shell(env: Mapping[str, str], agents: Iterable[Agent]) -> str | None:
 def check(
     env: Mapping[str, str], agents: Iterable[Agent], *, terminal: bool, passphrase: Callable[[], str | None]
 ) -> Owner:
-    """Pass if a person is at a terminal that is not an agent's shell."""
+    """Return an `Owner` if this is a terminal and not an agent's shell. Otherwise raise Refused."""
     if agent_shell(env, agents) is not None:
         raise Refused("Only the owner can do this, and this is an agent's shell. Run it in a terminal of your own.")
     if not terminal:

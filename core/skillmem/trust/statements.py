@@ -18,14 +18,14 @@ class StatementKind(StrEnum):
     ERASED = "erased"  #: a memory's path, the erasure's id, then the fingerprint of each text
     MOVED = "moved"  #: a project's old folder, its new one, `renamed` or `left`, a folder tag and the time
     NAMED = "named"  #: what the key's holder calls it, and the time
-    SAME_PROJECT = "same-project"  #: ids that name one project. It widens approvals, so a deputy cannot say it
+    SAME_PROJECT = "same-project"  #: ids that name one project. It widens approvals, so a sync key cannot sign it
 
 
 class Statement(NamedTuple):
     says: StatementKind
     about: tuple[str, ...]
     key: str
-    deputy: str = ""  #: who signed for *key*, if it did not sign itself
+    deputy: str = ""  #: the sync key that signed for *key*, if any
     certificate: str = ""
     signature: str = ""
 
@@ -39,7 +39,7 @@ class Statement(NamedTuple):
 
     @classmethod
     def verified(cls, data: bytes) -> Statement | None:
-        """The statement in *data*, if its key truly made it. Whether that key is accepted is not asked."""
+        """Return the statement in *data* if its signature is valid. This does not check that the key is accepted."""
         try:
             fields = json.loads(data)
             about, rest = fields["about"], [fields[name] for name in cls._fields[2:]]
@@ -50,11 +50,11 @@ class Statement(NamedTuple):
             found = cls(StatementKind(fields["says"]), tuple(about), *rest)
         except (ValueError, LookupError, TypeError, RecursionError):
             return None
-        appointed = not found.deputy or (
+        certified = not found.deputy or (
             found.says is not StatementKind.SAME_PROJECT
-            and verifies(found.key, found.certificate, SyncKey.appointment(found.deputy))
+            and verifies(found.key, found.certificate, SyncKey.certificate_message(found.deputy))
         )
-        return found if appointed and verifies(found.deputy or found.key, found.signature, found._message) else None
+        return found if certified and verifies(found.deputy or found.key, found.signature, found._message) else None
 
     def encode(self) -> bytes:
         return (json.dumps(self._asdict(), indent=1) + "\n").encode()

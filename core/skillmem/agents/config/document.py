@@ -13,7 +13,7 @@ class Unparsable(Exception):
 
 
 class ConfigDocument(ABC):
-    """`text` always has line feeds and no byte-order mark; whoever saves it puts the file's own back."""
+    """A parsed file. `text` has line feeds and no byte-order mark; `ConfigFile` restores those on saving."""
 
     def __init__(self, text: str) -> None:
         self._update(text)

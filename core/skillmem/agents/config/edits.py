@@ -47,7 +47,7 @@ class UndoLog:
 
 
 def apply(document: ConfigDocument, change: Change, log: UndoLog) -> None:
-    """Make *change*. If it is made already, nothing moves."""
+    """Apply *change*. It does nothing if the change is already there."""
     kind, keys, value = change.kind, change.keys, change.value
     if kind is Kind.EVICT:
         _evict(document, keys, value, log)
@@ -157,7 +157,7 @@ def _names_shim(value: object) -> bool:
 
 
 def _set(document: ConfigDocument, change: Change, log: UndoLog, known: list[Any] | None) -> bool:
-    """Set a value. False if the user's own stands instead."""
+    """Set a value. Return False if the user's own value is kept instead."""
     keys, value, current = change.keys, change.value, document.get(change.keys)
     if change.kind is Kind.DEFAULT and current is not None and not (known and current == known[2]):
         return False
@@ -175,7 +175,7 @@ def _set(document: ConfigDocument, change: Change, log: UndoLog, known: list[Any
 
 
 def _prepare(document: ConfigDocument, keys: Keys, log: UndoLog, innermost: type) -> None:
-    """See that the containers on the way to *keys* are of the right type, and note those that we must add."""
+    """Check the types of the containers on the way to *keys*, and record those that we add."""
     for depth in range(1, len(keys) + 1):
         here, shape = keys[:depth], innermost if depth == len(keys) else dict
         current = document.get(here)

@@ -18,7 +18,7 @@ from skillmem.files import replace_file
 
 
 class Syntax(StrEnum):
-    """What the client accepts. A file that it would reject is refused, since wiring that would wire nothing."""
+    """The syntax that the client accepts. A file that the client would reject is not edited."""
 
     JSON = "json"
     JSON_COMMENTS = "json-comments"
@@ -40,7 +40,7 @@ class Syntax(StrEnum):
 
 
 class ConfigFile:
-    """`before` and `after` are the file's bytes, or None where there is no file."""
+    """A file being edited. `before` and `after` are its bytes, or None where there is no file."""
 
     def __init__(self, path: Path, syntax: Syntax) -> None:
         self.path, self.syntax = path, syntax
@@ -49,7 +49,7 @@ class ConfigFile:
         self.load(self.before)
 
     def load(self, content: bytes | None) -> None:
-        """Start again from *content*. With None, the file is to go unless something is added."""
+        """Start again from *content*. With None, the file is deleted unless something is added."""
         self._absent = content is None
         content = content or b""
         self._mark = codecs.BOM_UTF8 if content.startswith(codecs.BOM_UTF8) else b""

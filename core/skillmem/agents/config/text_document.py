@@ -1,4 +1,4 @@
-"""Prose or code, which has no keys: it is changed as a whole."""
+"""A text file. It has no keys, so it is changed as a whole."""
 
 from typing import Any
 

@@ -28,6 +28,6 @@ def command(shell: CliContext, as_json: bool) -> None:
     with tempfile.TemporaryDirectory(prefix="skillmem-demo-", ignore_cleanup_errors=True) as folder:
         play(Path(folder), shell.home, shell.env, show)
     if failed := [str(number) for number, scene in enumerate(scenes, 1) if not scene.as_told]:
-        raise UserError(f"The demo did not go as told in step {', '.join(failed)}. `skillmem doctor` may say why.")
+        raise UserError(f"The demo failed in step {', '.join(failed)}. `skillmem doctor` may say why.")
     closing = "\nThat was a scratch store, now deleted. `skillmem init` sets up the real one."
     report(as_json, {"ok": True, "steps": [scene._asdict() for scene in scenes]}, closing)

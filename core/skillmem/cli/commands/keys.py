@@ -22,7 +22,7 @@ def command() -> None:
 @click.pass_obj
 def ls(shell: CliContext, as_json: bool) -> None:
     """List this machine's key, the accepted and revoked ones, and others that signed approvals on a remote."""
-    items = _known(shell)
+    items = _list_keys(shell)
     rows = [
         (item["fingerprint"], item["name"] or "", item["status"], item["scope"] or "", item["key"]) for item in items
     ]
@@ -42,7 +42,7 @@ def accept(shell: CliContext, key: str, project: str | None, name: str | None, a
     """Owner: let approvals signed by KEY count here. KEY is a whole key, or a fingerprint from `keys ls`."""
     owner, workspace = shell.owner, shell.workspace
     workspace.require_writable()
-    keys, public = workspace.approvals.keys, _resolved(shell, key)
+    keys, public = workspace.approvals.keys, _resolve_key(shell, key)
     if public == keys.public:
         raise Refused("That is this machine's own key. Its approvals count here already.")
     reach = _reach(shell, project)
@@ -60,7 +60,7 @@ def accept(shell: CliContext, key: str, project: str | None, name: str | None, a
     keys.accept(public, reach, owner.signer(keys))
     if name:
         keys.names.set(public, name)
-    _conclude(shell, as_json, public, f"Accepted {fingerprint(public)}, for {where}.")
+    _sync_and_report(shell, as_json, public, f"Accepted {fingerprint(public)}, for {where}.")
 
 
 @command.command()
@@ -72,13 +72,13 @@ def revoke(shell: CliContext, key: str, as_json: bool) -> None:
     shell.require_owner()
     workspace = shell.workspace
     workspace.require_writable()
-    keys, public = workspace.approvals.keys, _resolved(shell, key)
+    keys, public = workspace.approvals.keys, _resolve_key(shell, key)
     if public == keys.public:
         raise Refused("That is this machine's own key. Revoke it from a machine that the others accept.")
     shell.show(f"Fingerprint: {fingerprint(public)}")
     shell.insist("Revoke this key for good? What it alone approved becomes unapproved.")
-    ended = counted(notices.revoke(workspace, public, EVERYWHERE, keys.deputy().key), "memory", "memories")
-    _conclude(shell, as_json, public, f"Revoked {fingerprint(public)}. No longer approved: {ended}.")
+    ended = counted(notices.revoke(workspace, public, EVERYWHERE, keys.sync_key().key), "memory", "memories")
+    _sync_and_report(shell, as_json, public, f"Revoked {fingerprint(public)}. No longer approved: {ended}.")
 
 
 @command.command("name")
@@ -93,12 +93,12 @@ def set_name(shell: CliContext, name: str, key: str | None, as_json: bool) -> No
     keys = shell.workspace.approvals.keys
     if not name or as_name(name) != name:
         raise BadInput("A key's name is 1 to 40 letters, digits, single spaces or . @ ' -")
-    public = _resolved(shell, key) if key else keys.deputy().key
+    public = _resolve_key(shell, key) if key else keys.sync_key().key
     keys.names.set(public, name)
-    _conclude(shell, as_json, public, f"{fingerprint(public)} is now called {visible(name)}.")
+    _sync_and_report(shell, as_json, public, f"{fingerprint(public)} is now called {visible(name)}.")
 
 
-def _conclude(shell: CliContext, as_json: bool, public: str, message: str) -> None:
+def _sync_and_report(shell: CliContext, as_json: bool, public: str, message: str) -> None:
     results = syncing.run(shell)
     synced = [syncing.as_json(shell, *each) for each in results.items()]
     document = {"ok": True, "key": public, "fingerprint": fingerprint(public), "remotes": synced}
@@ -116,20 +116,20 @@ def _reach(shell: CliContext, project: str | None) -> str:
     )
 
 
-def _known(shell: CliContext) -> list[Json]:
+def _list_keys(shell: CliContext) -> list[Json]:
     workspace = shell.workspace
     keys = workspace.approvals.keys
     rows: list[tuple[str, str, str | None]] = [(keys.public, "this machine", EVERYWHERE)] if keys.public else []
     rows += [(each.key, "accepted" if each.signature else "provisioned", each.reach) for each in keys.accepted()]
     rows += [(key, "revoked", reach) for key, reaches in keys.revocations().items() for reach in reaches]
-    rows += [(key, "not accepted", None) for key in status.strangers(workspace)]
+    rows += [(key, "not accepted", None) for key in status.unknown_keys(workspace)]
 
     def named(reach: str | None) -> str | None:
         if reach in (None, EVERYWHERE):
             return reach and "every project"
         return "this project" if shell.for_agent else workspace.project_name(reach) or reach
 
-    claimed = {} if shell.for_agent else status.claimed_names(workspace)  # a writer's text
+    claimed = {} if shell.for_agent else status.claimed_names(workspace)  # untrusted text
 
     def name(key: str) -> str | None:
         return keys.names.get(key) or (f"calls itself {claimed[key]}" if key in claimed else None)
@@ -141,8 +141,8 @@ def _known(shell: CliContext) -> list[Json]:
     ]
 
 
-def _resolved(shell: CliContext, given: str) -> str:
-    """A part of a fingerprint will not do: someone could make a key to match it."""
+def _resolve_key(shell: CliContext, given: str) -> str:
+    """Return the key that *given* names. A partial fingerprint is refused: someone could make a key to match it."""
     wanted = given.strip().lower()
     if is_key(wanted):
         return wanted
@@ -150,7 +150,7 @@ def _resolved(shell: CliContext, given: str) -> str:
         raise BadInput(
             "Give a whole key (64 hex digits) or a whole fingerprint (32), as `skillmem keys ls` shows them."
         )
-    for item in _known(shell):
+    for item in _list_keys(shell):
         if item["fingerprint"] == wanted:
             return str(item["key"])
     raise NotFound("No key known here has that fingerprint. Run `skillmem sync` first, or give the whole key.")

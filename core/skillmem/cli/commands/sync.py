@@ -16,7 +16,7 @@ from skillmem.trust.frame import safe_slug
 from skillmem.trust.keys import fingerprint
 
 NO_REMOTE = "There is no remote yet. Add one with `skillmem sync init REMOTE`."
-#: Of the files that were passed over, this many are named in text. JSON has them all.
+#: How many skipped files the text output names. JSON has them all.
 MAX_FILES_NAMED = 10
 
 
@@ -34,7 +34,9 @@ def command(context: click.Context, background: bool, as_json: bool) -> None:
     if background:
         run.in_background(shell.workspace)
         return
-    results = {remote: result for remote, result in syncing.run(shell).items() if status.sees(shell.workspace, remote)}
+    results = {
+        remote: result for remote, result in syncing.run(shell).items() if status.is_visible(shell.workspace, remote)
+    }
     found = [each for each in status.statuses(shell.workspace) if each.remote in results]
     ok = not any(result.error for result in results.values())
     text = [*syncing.lines(shell, results), *(line for each in found for line in _remarks(shell, each))]
@@ -69,7 +71,7 @@ def init(shell: CliContext, /, url: str, as_json: bool, **options: Any) -> None:
         *bound,
         *syncing.lines(shell, results),
         *(["Nothing goes to the team until you run `skillmem share SLUG`."] if sends_to_team else []),
-        *([] if status.strangers(shell.workspace) else syncing.unaccepted(shell)),
+        *([] if status.unknown_keys(shell.workspace) else syncing.unaccepted(shell)),
         *_advice(shell),
         f"For approvals from here to count on another machine, run there:\n  skillmem keys accept {key}"
         + " --project ." * remote.team,
@@ -137,12 +139,12 @@ def _remarks(shell: CliContext, found: RemoteStatus) -> list[str]:
 
 def _advice(shell: CliContext) -> list[str]:
     workspace, lines = shell.workspace, []
-    if strangers := status.strangers(workspace):
-        lines.append(f"Approvals by {counted(len(strangers), 'key')} do not count here: see `skillmem keys ls`.")
+    if unknown := status.unknown_keys(workspace):
+        lines.append(f"Approvals by {counted(len(unknown), 'key')} do not count here: see `skillmem keys ls`.")
         lines += syncing.unaccepted(shell)
     if status.needs_passphrase(workspace):
         lines.append("Some approvals count elsewhere only after `skillmem sync` in a terminal, with the passphrase.")
-    for project in [] if shell.for_agent else status.homeless(workspace):
+    for project in [] if shell.for_agent else status.projects_without_folder(workspace):
         name = visible(project.name)
         lines.append(f"The project {name} has no folder here. In its folder, run `skillmem project link {project.id}`.")
     return lines

@@ -30,16 +30,16 @@ def command(
     shell.refuse_agent()
     home, agents, purge = shell.home, registry.load(), purge or purge_db
     named = [] if all_agents else agent_flags.named(flags)
-    chosen = [agent for agent in named or agents.values() if not _spared(agent.NAME, flags)]
+    chosen = [agent for agent in named or agents.values() if not _is_excluded(agent.NAME, flags)]
     partial = len(chosen) < len(agents)
     if purge and partial:
         raise click.UsageError(
             "--purge deletes the memory that all agents share, so it cannot leave some of them wired."
         )
-    doomed = purging.ours(home) if purge else []
+    to_delete = purging.ours(home) if purge else []
     if purge and not dry_run:
         shell.require_owner()
-        shell.show("\n".join(["This deletes, for good:", *(f"  {path}" for path in doomed)]))
+        shell.show("\n".join(["This deletes, for good:", *(f"  {path}" for path in to_delete)]))
         shell.insist("Delete all memories, keys and backups?")
 
     results: list[dict[str, Any]] = []
@@ -63,7 +63,7 @@ def command(
     if ok and not lines:
         lines.append("No agent's files needed a change.")
     if dry_run:
-        lines += [f"Would delete {path}" for path in doomed]
+        lines += [f"Would delete {path}" for path in to_delete]
     elif ok:
         if not partial or not any(wiring.wired(agent, home) for agent in agents.values()):
             shim.remove(home)
@@ -77,6 +77,9 @@ def command(
         raise click.exceptions.Exit(1)
 
 
-def _spared(agent: str, flags: dict[str, bool]) -> bool:
-    """By skillmem 0.13's flags, where "editors" are the agents without a flag of their own."""
+def _is_excluded(agent: str, flags: dict[str, bool]) -> bool:
+    """Return whether a flag of skillmem 0.13 excludes *agent*.
+
+    Its "editors" are the agents without a flag of their own.
+    """
     return flags.get("no_" + agent.replace("-", "_"), not flags["editors"])

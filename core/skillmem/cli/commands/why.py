@@ -29,7 +29,7 @@ def command(shell: CliContext, slug: str, project: str | None, everywhere: bool,
 
 
 def _memory(shell: CliContext, slug: str, project: str | None, everywhere: bool) -> Memory:
-    """A person may also ask about a memory that is held."""
+    """Find the memory. A person, but no agent, may also ask about one that is held."""
     workspace = shell.workspace
     scopes = [GLOBAL] if everywhere else workspace.scopes(project)
     try:
