@@ -8,6 +8,7 @@ import pytest
 from skillmem.agents.readers import CageLeak
 from skillmem.llm import cage_check
 from skillmem.llm.cage import FIRST_LINE
+from skillmem.llm.usage import usage
 from tests.support.clients import ClaudeCode, Codex, Copilot, Gemini, Opencode, Opencode2
 from tests.support.scripted_model import offers_tools, words
 
@@ -92,13 +93,12 @@ def test_an_agent_summarises_its_own_conversation_once_its_cage_is_proven(sandbo
     if kind is Codex:
         client.approve_hooks()
     summary = {"title": "Checked the ledger", "summary": "The ledger was RECONCILED.", "skills": []}
+    summarising = {"side": True, "when": FIRST_LINE, "keep": True, "text": json.dumps(summary)}
 
-    run = client.ask(
-        "Check the ledger",
-        {"text": "It balances."},
-        {"side": True, "when": FIRST_LINE, "keep": True, "text": json.dumps(summary)},
-        linger=150,
-    )
+    run = client.ask("Check the ledger", {"text": "It balances."}, summarising, linger=150)
+    if kind is Copilot:  # its hooks are not told of the scripted provider, and must not turn to GitHub
+        assert "held with another provider" in usage(sandbox.home).last_failure
+        run = client.run([sys.executable, "-m", "skillmem", "recap"], summarising)
 
     [request] = [request for request in run.requests if FIRST_LINE in words(request)]
     assert "USER: Check the ledger" in words(request)

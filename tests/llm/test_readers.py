@@ -190,9 +190,13 @@ def test_copilot_keeps_a_conversation_with_the_users_own_provider_away_from_gith
     usage = {"model": "small", "isByok": True, "interactionType": "conversation-agent"}
     transcript = log(sandbox, {"type": "session.usage_record", "data": {"usage": usage}})
 
-    with pytest.raises(ReaderUnavailable, match="your own provider"):
+    with pytest.raises(ReaderUnavailable, match="another provider"):
         run_reader(sandbox, copilot, transcript)
     assert "--model=small" in run_reader(sandbox, copilot, transcript, {"COPILOT_PROVIDER_BASE_URL": "x"})[0]
+    with pytest.raises(ReaderUnavailable, match="not known which provider"):
+        run_reader(sandbox, copilot, log(sandbox, {"type": "user.message"}))
+    on_github = log(sandbox, {"type": "session.usage_record", "data": {"usage": usage | {"isByok": False}}})
+    assert "--model=small" in run_reader(sandbox, copilot, on_github)[0]
 
 
 def test_a_scratch_home_gets_the_login_and_nothing_else(sandbox):
@@ -201,7 +205,7 @@ def test_a_scratch_home_gets_the_login_and_nothing_else(sandbox):
     auth = {"auth": {"selectedType": "oauth-personal"}}
     write_file(sandbox.user / ".gemini/settings.json", {"security": auth, "mcpServers": {"x": {}}})
 
-    run_reader(sandbox, copilot)
+    run_reader(sandbox, copilot, env={"COPILOT_PROVIDER_BASE_URL": "x"})
     *_, scratch = run_reader(sandbox, gemini)
 
     assert json.loads((scratch / "config.json").read_text()) == {"lastLoggedInUser": "me"}

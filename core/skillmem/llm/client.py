@@ -16,7 +16,6 @@ from skillmem.settings import Settings
 
 #: Values of the setting `recap.reader`. Any other value is the name of an integration's reader.
 AUTO, ENDPOINT, NONE = "auto", "endpoint", "none"
-CAGED = "claude"
 #: It holds whatever the setting recap.timeout says.
 MAX_WAIT_SECONDS = 3600
 

@@ -65,7 +65,7 @@ def ask(call: ReaderCall) -> Answer:
     settings["model_catalog_json"] = write_file(call.scratch / "catalog.json", {"models": [entry]}).as_posix()
     settings["model_instructions_file"] = write_file(call.scratch / "task.md", call.task).as_posix()
     variables: dict[str, str] = {}
-    if definition := table(table(config, "model_providers"), provider):
+    if definition := table(config, "model_providers", provider):
         public, variables = _without_secrets(definition)
         settings["model_providers"] = {provider: public}
     arguments = ["exec", "--json", *FLAGS, *(f"--disable={feature}" for feature in FEATURES_OFF)]

@@ -54,7 +54,7 @@ def ask(call: ReaderCall) -> Answer:
         raise failure("copilot", finished, " ".join(errors))
     said = [text(data, "content") for kind, data in events if kind == "assistant.message"]
     logs = call.scratch.glob("session-state/*/events.jsonl")
-    used = [table(table(row, "data"), "usage") for log in logs for row in rows(log)]
+    used = [table(row, "data", "usage") for log in logs for row in rows(log)]
     read, written = (sum(count_tokens(each, key) for each in used) for key in ("inputTokens", "outputTokens"))
     return Answer("".join(said[-1:]), read, written)
 
@@ -81,13 +81,17 @@ def set_trap(trap: Trap, version: str) -> Bait:
 
 
 def _choose_model(call: ReaderCall) -> str:
-    """Return the user's choice or the conversation's model. One held with the user's own provider stays with it."""
-    model, own_provider = "", False
-    for row in rows(call.transcript.path) if call.transcript else ():
-        if row.get("type") == "session.usage_record":
-            usage = table(table(row, "data"), "usage")
-            own_provider |= usage.get("isByok") is True
-            model = text(usage, "model") if usage.get("interactionType") == "conversation-agent" else model
-    if own_provider and not call.env.get("COPILOT_PROVIDER_BASE_URL"):
-        raise ReaderUnavailable("This conversation used your own provider, and COPILOT_PROVIDER_BASE_URL is not set.")
-    return call.model or model
+    """Return the user's choice or the conversation's model, if the call would go where the conversation went."""
+    log = rows(call.transcript.path) if call.transcript else ()
+    used = [table(row, "data", "usage") for row in log if row.get("type") == "session.usage_record"]
+    own_provider = bool(call.env.get("COPILOT_PROVIDER_BASE_URL"))
+    if not used and (call.transcript or not own_provider):  # VS Code records none, and it can use a local model
+        raise ReaderUnavailable("It is not known which provider held this conversation, so it is sent to none.")
+    if any((each.get("isByok") is True) != own_provider for each in used):
+        # Copilot keeps its provider's variables from hooks.
+        raise ReaderUnavailable(
+            "This conversation was held with another provider than COPILOT_PROVIDER_BASE_URL gives now. "
+            "Run `skillmem recap` with the variables that it had."
+        )
+    models = [text(each, "model") for each in used if each.get("interactionType") == "conversation-agent"]
+    return call.model or "".join(models[-1:])

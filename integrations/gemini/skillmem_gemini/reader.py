@@ -59,7 +59,7 @@ def ask(call: ReaderCall) -> Answer:
     result = table(decoded(finished.stdout[finished.stdout.find("{") :]))
     if finished.status or result.get("error"):
         raise failure("gemini", finished, text(table(result, "error"), "message"))
-    used = [table(model, "tokens") for model in table(table(result, "stats"), "models").values()]
+    used = [table(model, "tokens") for model in table(result, "stats", "models").values()]
     read, written = (sum(count_tokens(each, key) for each in used) for key in ("prompt", "candidates"))
     return Answer(text(result, "response"), read, written)
 
