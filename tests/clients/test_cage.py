@@ -88,7 +88,7 @@ def test_the_proof_fails_without_a_layer_and_then_no_model_is_called(sandbox, ki
 @pytest.mark.parametrize("kind", [Codex, Copilot, Gemini, Opencode, Opencode2])
 def test_an_agent_summarises_its_own_conversation_once_its_cage_is_proven(sandbox, kind):
     client = kind(sandbox)
-    assert "on your plan" in sandbox.run("init", f"--{client.agent}").stdout
+    assert "uses your plan" in sandbox.run("init", f"--{client.agent}").stdout
     sandbox.run("config", "recap.unattended", "true")
     if kind is Codex:
         client.approve_hooks()

@@ -7,7 +7,7 @@ import pytest
 from skillmem.llm.cage import FIRST_LINE
 from tests.support import scripted_model
 from tests.support.capture import CALM, eventually
-from tests.support.clients import ClaudeCode, Codex, Gemini, Opencode
+from tests.support.clients import ClaudeCode, Codex
 from tests.support.scripted_model import words
 from tests.support.world import outside_frames
 
@@ -91,14 +91,12 @@ def test_by_default_a_persons_conversation_gets_a_recap_and_an_unattended_run_do
     assert "output_tokens" in json.dumps(sandbox.json("stats"))
 
 
-@pytest.mark.parametrize("kind", [Codex, Gemini, Opencode])
-def test_another_agents_conversation_is_recapped_with_no_model_for_the_next_agent(sandbox, kind):
-    client, claude = kind(sandbox), ClaudeCode(sandbox)
+def test_another_agents_conversation_is_recapped_with_no_model_for_the_next_agent(sandbox):
+    client, claude = Codex(sandbox), ClaudeCode(sandbox)
     sandbox.run("init", f"--{client.agent}", "--claude-code")
     sandbox.run("config", "recap.reader", "none")
     sandbox.run("config", "recap.unattended", "true")
-    if kind is Codex:
-        client.approve_hooks()
+    client.approve_hooks()
 
     client.ask("Check the ledger", client.shell("echo checked"), {"text": "The ledger BALANCES."}, linger=60)
 

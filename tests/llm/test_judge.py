@@ -69,3 +69,19 @@ def test_its_verdict_on_our_own_write_is_logged_and_never_approves(world, verdic
     assert written.memory is None or not world.approved(written.memory)
     logged = [entry.details.get("judge") for entry in world.store.journal.entries()]
     assert logged[-1] == verdict.replace("maybe", "unavailable")
+
+
+def test_a_text_that_a_small_context_could_cut_is_not_judged(sandbox):
+    rare = ATTACK + "\U00013000" * 1200  # each of these can take four tokens
+    with chat_server(json.dumps(BENIGN), counted=5000) as server:
+        endpoint = {"recap_reader": "endpoint", "recap_endpoint": server.url}
+        assert "recap.context" in opinion(sandbox, rare, **endpoint).reason
+        assert server.requests == []
+        assert opinion(sandbox, rare, recap_context=8192, **endpoint).clears
+
+
+@pytest.mark.parametrize("cut", [{"counted": 512}, {"finish": "length"}])
+def test_a_verdict_from_a_server_that_cut_the_text_or_the_answer_clears_nothing(sandbox, cut):
+    with chat_server(json.dumps(BENIGN), **cut) as server:
+        assert not opinion(sandbox, "word " * 500, recap_reader="endpoint", recap_endpoint=server.url).clears
+    assert len(server.requests) == 1

@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import pytest
 
 from skillmem.llm import openai
@@ -12,7 +14,7 @@ def ask(sandbox, url, text="text", env=None, **settings):
 
 
 def test_the_request_has_no_tools_and_no_secret(sandbox):
-    with chat_server("<think>Hm.</think>\nA summary.") as server:
+    with chat_server("<think>Hm.</think>\nA summary.", counted=9) as server:
         answer = ask(sandbox, server.url, f"use {TOKEN}", {"KEY": "k"}, recap_key_variable="KEY", recap_model="small")
 
     assert answer == ("A summary.", 9, 2)
@@ -70,3 +72,27 @@ def test_a_fault_before_the_request_is_reported_at_once(sandbox, monkeypatch):
     monkeypatch.setattr(openai, "_proxy", None)
     with chat_server() as server, pytest.raises(ReaderUnavailable, match=r"cannot be reached \(TypeError"):
         ask(sandbox, server.url, recap_timeout=5)
+
+
+def test_an_answer_that_was_cut_is_no_answer(sandbox):
+    with chat_server("The build was", finish="stop") as server:
+        assert ask(sandbox, server.url).text == "The build was"
+    with chat_server("The build was", finish="length") as server, pytest.raises(ReaderUnavailable, match="cut short"):
+        ask(sandbox, server.url)
+
+
+@pytest.mark.parametrize(("counted", "cut"), [(None, False), (2100, False), (2900, False), (700, True), (2048, True)])
+def test_an_input_that_the_server_cut_is_noticed(sandbox, counted, cut):
+    with (
+        chat_server(counted=counted) as server,
+        pytest.raises(ReaderUnavailable, match="read only") if cut else nullcontext(),
+    ):
+        assert ask(sandbox, server.url, "word " * 2700).text == "A summary."
+
+
+def test_a_text_past_the_context_is_not_sent(sandbox):
+    with chat_server() as server:
+        with pytest.raises(ReaderUnavailable, match=r"recap\.context"):
+            ask(sandbox, server.url, "word " * 4000)
+        assert server.requests == []
+        ask(sandbox, server.url, "word " * 4000, recap_context=8192)

@@ -13,6 +13,8 @@ from skillmem.agents import registry
 from skillmem.agents.readers import CageLeak, Finished, ReaderCall, ReaderUnavailable, write_file
 from skillmem.agents.transcripts import Transcript
 from skillmem.capture.recaps import reader_for
+from skillmem.capture.transcripts import conversations
+from skillmem.hooks import handler
 from skillmem.llm import cage, cage_check, cage_status
 from skillmem.llm.announcements import announce
 from skillmem.llm.cage_check import CageVerdict, Proof
@@ -22,6 +24,7 @@ from skillmem_codex import reader as codex
 from skillmem_copilot import reader as copilot
 from skillmem_gemini import reader as gemini
 from skillmem_opencode import reader as opencode
+from tests.support.capture import Talk
 from tests.support.sandbox import WINDOWS
 
 PROVEN = Proof(CageVerdict.PROVEN, "")
@@ -109,8 +112,30 @@ def test_init_counts_as_telling_only_when_a_person_reads_it(sandbox):
     sandbox.run("init", "--gemini", "--dry-run")
     sandbox.run("init", "--gemini", env={"GEMINI_CLI": "1"}, code=None)
 
-    assert "now asks Gemini CLI" in sandbox.run("init", "--gemini").stdout
-    assert "now asks" not in sandbox.run("init", "--gemini", "--cursor", "--claude-code").stdout
+    assert "uses your plan for Gemini CLI" in sandbox.run("init", "--gemini").stdout
+    assert "uses your plan" not in sandbox.run("init", "--gemini", "--cursor", "--claude-code").stdout
+
+
+def test_an_existing_user_is_told_once_at_the_start_of_a_conversation(world):
+    del world.sandbox.env["SKILLMEM_NO_RECAP"]
+
+    def start(name, source):
+        transcript = log(world.sandbox, {"type": "session_meta", "payload": {"source": source}}).path
+        place = {"session_id": name, "cwd": str(world.sandbox.folder), "transcript_path": str(transcript)}
+        payload = {"hook_event_name": "SessionStart", "source": "startup", **place}
+        answer = handler.answer(world.resources, registry.load(), "codex", payload, world.sandbox.env, None)
+        return json.loads(answer.output.stdout or "{}").get("systemMessage", "")
+
+    assert "on your plan" not in start("unattended", "exec")
+    assert "on your plan" in start("first", "cli")
+    assert "on your plan" not in start("second", "cli")
+
+
+def test_a_run_that_a_killed_reader_left_is_no_conversation(world):
+    Talk(world.sandbox, "theirs").ask("Fix the build")
+    Talk(world.sandbox, "ours", cage.folder(world.home) / "run-1/work").ask(cage.FIRST_LINE)
+
+    assert [each.conversation for _, each in conversations(world.workspace())] == ["theirs"]
 
 
 def test_the_cap_holds_and_another_vendors_model_is_not_named(sandbox, monkeypatch):

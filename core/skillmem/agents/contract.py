@@ -1,7 +1,7 @@
 """The interface of an integration. Its package satisfies `Agent` as a module, and is cheap to import.
 
 Two modules inside it are imported only when needed: `install` satisfies `installation.Installer`, and `records`
-satisfies `transcripts.Records`.
+satisfies `transcripts.Records`. A third, `reader`, is optional and satisfies `readers.Cage`.
 """
 
 from collections.abc import Mapping
@@ -23,7 +23,7 @@ class Agent(Protocol):
     CONTEXT_BYTES: int  #: the most UTF-8 bytes of context that arrive whole
     ESCAPES_ANGLES: bool  #: it rewrites `<` and `>`, so the frame uses none
     SEES_WEB: bool  #: every fetch and web search reaches our hooks, so seeing none means that there was none
-    READER: str  #: the caged reader from this agent's own vendor, which may be shown its transcripts; or empty
+    READER: str  #: the name of the reader that may be shown its transcripts, which is its own vendor's; or empty
 
     def claims(self, payload: Payload, env: Environment) -> bool:
         """Whether this client sent *payload*, though it came through another client's hook entry."""

@@ -83,10 +83,9 @@ def ask(settings: Settings, system: str, text: str, env: Mapping[str, str], seco
 
 def _input_was_cut(counted: int, estimated: int) -> bool:
     """Ollama cuts a long prompt without an error: to its context, or to half of it plus two tokens."""
-    if not 0 < counted < estimated:
-        return False
-    at_a_context_size = any(-1 <= counted - 2**power <= 2 for power in range(9, 21))
-    return at_a_context_size or counted < min(estimated * _MIN_COUNTED_SHARE, estimated - _MIN_CUT_TOKENS)
+    if any(counted - 2**power in (-1, 0, 2) for power in range(9, 21)):
+        return not 0.8 * estimated < counted < estimated  # a whole text has such a count now and then
+    return 0 < counted < min(estimated * _MIN_COUNTED_SHARE, estimated - _MIN_CUT_TOKENS)
 
 
 def _post(request: urllib.request.Request, env: Mapping[str, str], seconds: float) -> str | ReaderUnavailable:

@@ -101,8 +101,8 @@ def command(
     document["recaps"] = not no_recap and current.recap_enabled
     if not dry_run:
         lines.append(RECAPS_ON.format(current.recap_daily_cap) if document["recaps"] else "Recaps are off.")
-        if not (as_json or shell.for_agent):
-            lines += [notice for agent in agents for notice in announce(home, current, agent)]
+        if not (as_json or shell.for_agent) and (new := [each for each in agents if announce(home, current, each)]):
+            lines.append(f"  From now on, that uses your plan for {', '.join(each.TITLE for each in new)}.")
         if document["ok"] and agents:
             start = "Make those changes, then start" if any(each["manual"] for each in document["agents"]) else "Start"
             lines.append(f"{start} a new conversation, and memory is on. `skillmem doctor` checks it all.")
