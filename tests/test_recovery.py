@@ -9,7 +9,7 @@ import pytest
 from skillmem.lifecycle.evidence import DAY
 from skillmem.review import decisions
 from skillmem.store import backups, schema
-from skillmem.store.salvage import PAGE, TABLES, salvage
+from skillmem.store.salvage import PAGE_BYTES, TABLES, salvage
 from skillmem.write import erasing
 from tests.support.sandbox import Sandbox, is_private
 from tests.support.world import OWNER, World, outside_frames
@@ -175,8 +175,8 @@ def overwrite(data, at, size):
 HARM = {
     "header": lambda data: overwrite(data, 0, 100),
     "application id": lambda data: overwrite(data, 68, 4),
-    "schema page": lambda data: overwrite(data, 0, PAGE),
-    "middle pages": lambda data: overwrite(data, len(data) // PAGE // 2 * PAGE, 12 * PAGE),
+    "schema page": lambda data: overwrite(data, 0, PAGE_BYTES),
+    "middle pages": lambda data: overwrite(data, len(data) // PAGE_BYTES // 2 * PAGE_BYTES, 12 * PAGE_BYTES),
     "cut off": lambda data: data[: len(data) * 2 // 3],
     "emptied": lambda data: b"",
     # SQLite's own check passes these.

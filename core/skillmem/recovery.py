@@ -25,7 +25,7 @@ from skillmem.store.database import Damaged, Foreign, Vanished, sidecar_files
 from skillmem.store.journal import JournalCheckpoint, JournalEvent, subject_of
 from skillmem.store.memories import Selection
 from skillmem.store.quarantine import payload_hash
-from skillmem.store.salvage import salvage
+from skillmem.store.salvage import add_lost_projects, copy_missing, salvage
 from skillmem.trust.keys import Keyring
 from skillmem.trust.ledger import ApprovalLedger
 from skillmem.workspace import Workspace
@@ -178,20 +178,20 @@ def _rebuild(home: Home, rebuilt: Store) -> Path | None:
     """Fill *rebuilt* from the damaged file, and its gaps from the latest backup of the same store."""
     store_id = JournalCheckpoint(home).store_id() or rebuilt.meta("store_id")
     with rebuilt.transaction():
-        rebuilt.db.execute("DELETE FROM meta")
+        rebuilt.delete_meta("store_id")
         salvage(home.store, rebuilt.db)
         integrity.drop_unreadable(rebuilt.db)
         with suppress(Broken, apsw.Error, UnicodeDecodeError), Store.open(home) as damaged:
-            _copy(damaged, rebuilt, _NOT_SALVAGED)
-        rebuilt.db.execute("INSERT OR IGNORE INTO meta VALUES ('store_id', ?)", (store_id,))
+            copy_missing(damaged.db, rebuilt.db, _NOT_SALVAGED)
+        if store_id and rebuilt.meta("store_id") is None:
+            rebuilt.set_meta("store_id", store_id)
     used = None
     for file in backups.existing(home, rebuilt.now(), f"*-{rebuilt.meta('store_id')!s:.8}-*"):
         with suppress(BadInput, UnicodeDecodeError), _unpacked(home, file) as source:
             _fill(rebuilt, source, erasures.logged(home))
             used = file
             break
-    # A memory whose project is lost is still reached, by the project's id.
-    rebuilt.db.execute("INSERT OR IGNORE INTO projects SELECT DISTINCT scope, scope FROM memories WHERE scope != ''")
+    add_lost_projects(rebuilt.db)
     return used
 
 
@@ -200,15 +200,7 @@ def _fill(rebuilt: Store, source: Store, logged_erasures: set[str]) -> None:
         integrity.drop_unreadable(source.db)
         erasing.drop_erased(source, rebuilt, logged_erasures)
     with rebuilt.transaction():
-        _copy(source, rebuilt, _FROM_BACKUP)
-
-
-def _copy(source: Store, rebuilt: Store, tables: tuple[str, ...]) -> None:
-    """Add the rows that *rebuilt* lacks, except those whose memory or project is lost."""
-    for table in tables:
-        for row in source.db.execute(f"SELECT * FROM {table}"):
-            with suppress(apsw.ConstraintError):
-                rebuilt.db.execute(f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+        copy_missing(source.db, rebuilt.db, _FROM_BACKUP)
 
 
 def _journal_current_state(workspace: Workspace, problems: int) -> None:

@@ -1,1 +1,1 @@
-"""The door for agents' hooks: launcher, resident and replies."""
+"""The agents' hooks: the launcher, and the replies to each event."""

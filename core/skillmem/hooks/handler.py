@@ -122,20 +122,20 @@ def answer(
         if agent is None or event is None:
             return HookResult()
         event = replace(event, conversation=event.conversation[:200], folder=event.folder or cwd)
-        if denial := _denial(event):
+        if denial := _deny_owner_command(event):
             return HookResult(agent.reply(event, Reply(deny=denial)))
         if event.attended and _started_by_another_agent(agent, agents, env):
             event = replace(event, attended=False)
-        turn = EventHandler(resources, agent, event, env, list(agents.values()))
-        if denial := _denial_by_rule(turn):
+        handler = EventHandler(resources, agent, event, env, list(agents.values()))
+        if denial := _deny_by_rule(handler):
             return HookResult(agent.reply(event, Reply(deny=denial)))
-        reply = turn.reply(deadline)
+        reply = handler.reply(deadline)
         if reply.context and event.conversation != diagnostics.PROBE:
             diagnostics.recalled(resources.home, agent.NAME)
-        return HookResult(agent.reply(event, reply), tuple(turn.jobs))
+        return HookResult(agent.reply(event, reply), tuple(handler.jobs))
     except Exception as error:
         # Losing one recall costs less than stopping the agent. Doctor reads the record.
-        notice = _record(resources, agent.NAME if agent else "hook", event, error)
+        notice = _log_error(resources, agent.NAME if agent else "hook", event, error)
         return HookResult(agent.reply(event, Reply(notice=notice))) if agent and event else HookResult()
 
 
@@ -149,7 +149,7 @@ def _sender(
     return agents[name]
 
 
-def _denial(event: Event) -> str:
+def _deny_owner_command(event: Event) -> str:
     """Return the refusal if the agent runs an owner's command. It needs no store, so it always holds."""
     if event.moment is not Moment.BEFORE_TOOL or event.tool is None or not event.tool.command:
         return ""
@@ -164,19 +164,19 @@ def _denial(event: Event) -> str:
     )
 
 
-def _denial_by_rule(turn: EventHandler) -> str:
+def _deny_by_rule(handler: EventHandler) -> str:
     """Return the refusal if an approved rule blocks this tool call. A pause does not lift it."""
-    event = turn.event
+    event = handler.event
     if event.moment is not Moment.BEFORE_TOOL or event.tool is None:
         return ""
     from skillmem.hooks import deny
 
     # The rules of the project where the conversation began hold, and so do those of the one that its shell is in.
-    for workspace in dict.fromkeys((turn.workspace, turn.here)):
+    for workspace in dict.fromkeys((handler.workspace, handler.here)):
         if rule := deny.blocking_rule(workspace, event.tool, event.folder):
-            if turn.records:
-                turn.activity.record_denial(turn.agent.NAME, event.conversation, rule.id)
-            return deny.refusal(turn.workspace, rule)
+            if handler.records:
+                handler.activity.record_denial(handler.agent.NAME, event.conversation, rule.id)
+            return deny.refusal(handler.workspace, rule)
     return ""
 
 
@@ -185,7 +185,7 @@ def _started_by_another_agent(agent: Agent, agents: Mapping[str, Agent], env: Ma
     return any(env.get(marker) for other in agents.values() if other is not agent for marker in other.SHELL_MARKERS)
 
 
-def _record(resources: HookResources, name: str, event: Event | None, error: Exception) -> str:
+def _log_error(resources: HookResources, name: str, event: Event | None, error: Exception) -> str:
     """Log *error*, and return a notice once a day: a silent hook would look like one with nothing to recall."""
     import traceback
 

@@ -10,41 +10,39 @@ from skillmem.lifecycle.evidence import EvidenceKind
 from skillmem.memory import Memory
 from skillmem.store import Store
 from skillmem.store.activity import Activity
+from skillmem.store.failed_commands import FailedCommands
 
 
 class OutcomeTracker:
     """Tracks the failed commands of one conversation, and the advice that was given for them."""
 
     def __init__(self, store: Store, activity: Activity, conversation: str) -> None:
-        self._store, self._db, self._conversation = store, activity.db, conversation
+        self._store, self._conversation = store, conversation
+        self._failed = FailedCommands(activity, conversation)
 
     def start(self, command: str, advice: Iterable[Memory]) -> None:
         """Start tracking *command*, which has failed. *advice* are the memories that the model has for it."""
         # What this conversation wrote itself proves nothing by being followed.
         ids = [memory.id for memory in advice if memory.provenance.conversation != self._conversation]
-        rows = [(self._conversation, _hash(command), memory_id, self._store.now()) for memory_id in ids]
-        self._db.executemany("INSERT OR IGNORE INTO on_trial VALUES (?, ?, ?, 0, ?)", rows)
+        self._failed.add(_hash(command), ids, self._store.now())
 
     def ran(self, command: str, *, failed: bool | None) -> None:
         """Record that *command* ran. It is either a tracked command's retry, or perhaps a step of some advice."""
-        key = self._conversation, _hash(command)
-        rows = list(
-            self._db.execute("SELECT command, memory_id, followed FROM on_trial WHERE conversation = ?", key[:1])
-        )
-        tried = {memory_id: followed for trial, memory_id, followed in rows if trial == key[1]}
-        if not tried:
+        key, rows = _hash(command), self._failed.all()
+        given = {memory_id: followed for tracked, memory_id, followed in rows if tracked == key}
+        if not given:
             advice = self._store.memories.many({memory_id for _, memory_id, _ in rows}) if rows else []
-            steps = [(self._conversation, memory.id) for memory in advice if _advises(memory, command)]
-            self._db.executemany("UPDATE on_trial SET followed = 1 WHERE conversation = ? AND memory_id = ?", steps)
+            self._failed.mark_followed(memory.id for memory in advice if _advises(memory, command))
         elif failed is not None:
             # Of two that were given, the one whose command was run is judged. If neither's was, both are.
-            judged = [memory_id for memory_id, followed in tried.items() if followed] or list(tried)
-            verb = "UPDATE on_trial SET followed = 0" if failed else "DELETE FROM on_trial"
-            self._db.execute(f"{verb} WHERE conversation = ? AND command = ?", key)
+            judged = [memory_id for memory_id, followed in given.items() if followed] or list(given)
+            if failed:
+                self._failed.clear_followed(key)
+            else:
+                self._failed.remove(key)
+            kind = EvidenceKind.FAILED if failed else EvidenceKind.FIXED
             for memory in self._store.memories.many(judged):
-                evidence.record(
-                    self._store, memory, EvidenceKind.FAILED if failed else EvidenceKind.FIXED, self._conversation
-                )
+                evidence.record(self._store, memory, kind, self._conversation)
 
 
 def _advises(memory: Memory, command: str) -> bool:

@@ -13,7 +13,7 @@ from skillmem.workspace import Workspace
 LINK = "memory:"
 #: A sentence repeats outside text if this share of its words does, or this many words in a row.
 SHARE, STRETCH = 0.6, 8
-_SHORTEST = 5
+_MIN_SENTENCE_WORDS = 5
 _LONGEST_TEXT = 100_000
 
 
@@ -28,7 +28,10 @@ class CopiedText(NamedTuple):
 
 
 def linked(workspace: Workspace, reader: Content, address: str) -> Memory | None:
-    """The memory that *address*, in the exposure of *reader*, stands for. An agent finds only those in its reach."""
+    """Return the memory that *address* links to, in the exposure of *reader*.
+
+    An agent finds only those that it may read.
+    """
     if not address.startswith(LINK):
         return None
     found = workspace.store.memories.named(address.removeprefix(LINK))
@@ -62,13 +65,18 @@ def sources(workspace: Workspace, content: Content, provenance: Provenance, step
 
 
 def echoes(workspace: Workspace, content: Content, provenance: Provenance | None = None) -> list[CopiedText]:
-    """The sentences of *content* that repeat outside text: frame them. A memory needs no *provenance*."""
+    """Return the sentences of *content* that repeat outside text.
+
+    They are untrusted. A memory needs no *provenance*.
+    """
     origin = provenance or (content.provenance if isinstance(content, Memory) else None)
     if origin is None or not origin.exposure:
         return []
     parts = re.split(r"(?<=[.!?。])\s+|\n|\*\*\w+:\*\*", f"{content.body[:_LONGEST_TEXT]}\n{content.title}")
     worded = {tuple(words_of(part)): part.strip() for part in reversed(parts)}
-    waiting = {sentence: fingerprints(list(words)) for words, sentence in worded.items() if len(words) >= _SHORTEST}
+    waiting = {
+        sentence: fingerprints(list(words)) for words, sentence in worded.items() if len(words) >= _MIN_SENTENCE_WORDS
+    }
     found: dict[str, str] = {}
     with Activity(workspace.store) as activity:
         exposures = Exposures(activity)
@@ -85,6 +93,6 @@ def echoes(workspace: Workspace, content: Content, provenance: Provenance | None
 def _repeats(hashes: list[int], known: Collection[int]) -> bool:
     hits = [index for index, each in enumerate(hashes) if each in known]
     covered = {index + offset for index in hits for offset in range(RUN)}
-    if len(covered) >= max(_SHORTEST, SHARE * (len(hashes) + RUN - 1)):
+    if len(covered) >= max(_MIN_SENTENCE_WORDS, SHARE * (len(hashes) + RUN - 1)):
         return True
     return any(last - first == STRETCH - RUN for first, last in zip(hits, hits[STRETCH - RUN :], strict=False))

@@ -48,19 +48,19 @@ def diff(old: Content, new: Content) -> str:
 def hunks(old: list[str], new: list[str]) -> Iterator[str]:
     """The lines of a unified diff, without its two headers. Long texts get one hunk, from first change to last."""
     counts = Counter(new)
-    # difflib passes over the lines that make up more than a hundredth of a long text.
+    # difflib skips the lines that make up more than a hundredth of a long text.
     most = len(new) if len(new) < 200 else len(new) // 100 + 1
     pairs = sum(count for line in old if (count := counts[line]) <= most)
     if (pairs + len(old)) * min(len(old), len(new)) <= _MAX_DIFFLIB_STEPS:
         yield from islice(difflib.unified_diff(old, new, lineterm=""), 2, None)
     elif old != new:
-        start = _shared(old, new)
-        end = _shared(old[start:][::-1], new[start:][::-1])
+        start = _common_prefix_length(old, new)
+        end = _common_prefix_length(old[start:][::-1], new[start:][::-1])
         removed, added = old[start : len(old) - end], new[start : len(new) - end]
         yield f"@@ -{start + 1},{len(removed)} +{start + 1},{len(added)} @@"
         yield from (f"-{line}" for line in removed)
         yield from (f"+{line}" for line in added)
 
 
-def _shared(old: list[str], new: list[str]) -> int:
+def _common_prefix_length(old: list[str], new: list[str]) -> int:
     return sum(takewhile(bool, map(str.__eq__, old, new)))

@@ -183,7 +183,7 @@ def _waiting(
             return source.conversation == conversation and _within(at, store.now(), VALID_SECONDS)
         return source.agent == agent and _within(at, store.now(), RECENT_SECONDS)
 
-    def overheard(rule: Memory) -> bool:
+    def was_captured(rule: Memory) -> bool:
         """Capture may find a rule after its conversation has ended, so it is offered once in any."""
         if (rule.provenance.origin, rule.provenance.source_kind) != (Origin.DERIVED, SourceKind.INSTRUCTION):
             return False
@@ -193,7 +193,7 @@ def _waiting(
     for rule in list(store.memories.select(Selection(scopes, RULES, unexpired_at=store.now()), limit=20)):
         # A rule that is to supersede another is offered once, as that change.
         successor = any(proposal.content == rule.content for proposal in proposals)
-        wanted = from_here(rule.provenance, rule.updated_at) or overheard(rule)
+        wanted = from_here(rule.provenance, rule.updated_at) or was_captured(rule)
         if wanted and not successor and not workspace.approved(rule):
             yield rule, None
     for proposal in proposals:

@@ -23,7 +23,7 @@ _ASKS = {
 
 
 def quoted(text: str) -> str:
-    """Put a bar before each line, so that a writer's text cannot pass for ours."""
+    """Put a bar before each line, so that untrusted text cannot pass for ours."""
     return "\n".join(f"  │ {line}".rstrip() for line in visible(text).split("\n"))
 
 

@@ -17,6 +17,7 @@ from skillmem.errors import Broken
 from skillmem.files import Lock, private_folder, rename
 from skillmem.home import Home
 from skillmem.store import schema
+from skillmem.store.approvals import ApprovalTable
 from skillmem.store.evidence import ActiveDays, EvidenceTable
 from skillmem.store.journal import Journal, JournalCheckpoint
 from skillmem.store.memories import Memories
@@ -117,6 +118,7 @@ class Store:
         self.home = home
         self.clock = clock
         self.journal = Journal(db, JournalCheckpoint(home), self.now)
+        self.approvals = ApprovalTable(db)
         self.evidence = EvidenceTable(db)
         self.active_days = ActiveDays(db)
         self.memories = Memories(db, self.now)
@@ -204,6 +206,15 @@ class Store:
 
     def set_meta(self, key: str, value: str) -> None:
         self.db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, value))
+
+    def delete_meta(self, key: str) -> None:
+        self.db.execute("DELETE FROM meta WHERE key = ?", (key,))
+
+    def compact(self) -> bool:
+        """Rewrite the file and empty the WAL, so that no deleted text stays. False if a reader kept the WAL."""
+        self.db.execute("VACUUM")  # pages that were split in the past keep stray copies in their unused space
+        busy, _, _ = self.db.execute("PRAGMA wal_checkpoint(TRUNCATE)").get
+        return not busy
 
     def copy_to(self, path: Path) -> None:
         """Write a whole copy. Copying the file itself would miss what is in the WAL."""

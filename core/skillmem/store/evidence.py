@@ -23,6 +23,10 @@ class EvidenceTable:
         query = "SELECT id, kind, at, conversation FROM evidence WHERE memory_id = ? ORDER BY rowid"
         return list(self._db.execute(query, (memory_id,)))
 
+    def set_kinds(self, kinds: Iterable[tuple[str, str]]) -> None:
+        """Change the kind of stored pieces, given as (kind, id)."""
+        self._db.executemany("UPDATE evidence SET kind = ? WHERE id = ?", list(kinds))
+
     def count(self, memory_id: int) -> int:
         return int(self._db.execute("SELECT count(*) FROM evidence WHERE memory_id = ?", (memory_id,)).get)
 

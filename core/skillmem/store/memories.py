@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from enum import StrEnum
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
@@ -128,6 +128,19 @@ class Memories:
         """Return the memories called *slug*, in any project and state."""
         return list(self._where("slug = ?", [slug]))
 
+    def names_in(self, scope: Scope) -> list[tuple[Scope, str]]:
+        """Return the scope and slug of each memory in *scope*, in any state."""
+        return list(self._db.execute("SELECT scope, slug FROM memories WHERE scope = ?", (scope,)))
+
+    def newest_names(self) -> Generator[tuple[Scope, str], None, None]:
+        """Yield the scope and slug of every memory, newest first. Close it if you stop early."""
+        rows = self._db.execute("SELECT scope, slug FROM memories ORDER BY id DESC")
+        try:
+            while row := rows.fetchone():
+                yield row
+        finally:
+            rows.close(force=True)
+
     def has_slug(self, slug: str) -> bool:
         """Return whether any project has a memory called *slug*, in any state."""
         return bool(self._db.execute("SELECT 1 FROM memories WHERE slug = ? LIMIT 1", (slug,)).get)
@@ -250,6 +263,10 @@ class Memories:
         """Replace the text of an earlier version."""
         query = "UPDATE history SET content = ? WHERE memory_id = ? AND version = ?"
         self._db.execute(query, (json.dumps(content.as_json(), ensure_ascii=False), memory.id, number))
+
+    def delete_versions(self, memory: Memory, numbers: Iterable[int]) -> None:
+        rows = [(memory.id, number) for number in numbers]
+        self._db.executemany("DELETE FROM history WHERE memory_id = ? AND version = ?", rows)
 
     def reject(self, content: Content) -> None:
         self._db.execute("INSERT OR IGNORE INTO rejections VALUES (?)", (wording_of(content) + content.scope,))

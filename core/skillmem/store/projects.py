@@ -241,7 +241,16 @@ class Projects:
             self.add_alias(project, new)
 
     def delete(self, project: Project) -> None:
-        self._db.execute("DELETE FROM projects WHERE id = ?", (project.id,))
+        """Delete *project* and every record that names it. Its memories must be gone already."""
+        for query in (
+            "DELETE FROM history WHERE content ->> 'scope' = ?",
+            "DELETE FROM active_days WHERE scope = ?",
+            "DELETE FROM meta WHERE key GLOB 'pack:*' AND value ->> 'scope' = ?",
+            "DELETE FROM meta WHERE key GLOB 'clock-behind:*:' || ?1 OR key GLOB 'files-seen:*:' || ?1",
+            "DELETE FROM rejections WHERE wording GLOB '?*' || ?",
+            "DELETE FROM projects WHERE id = ?",
+        ):
+            self._db.execute(query, (project.id,))
 
     def _candidates(self, place: Place) -> Iterator[Project | None]:
         """Yield the projects that *place* may belong to, the best reason first."""

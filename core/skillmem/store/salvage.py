@@ -5,7 +5,7 @@ The file format is at https://www.sqlite.org/fileformat2.html.
 
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -49,8 +49,24 @@ def salvage(damaged: Path, db: apsw.Connection) -> None:
                     found[table].append(row)
     for table, rows in found.items():
         for row in rows:
-            with suppress(apsw.ConstraintError):  # its memory or project is lost
-                db.execute(f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+            _insert(db, table, row)
+
+
+def copy_missing(source: apsw.Connection, db: apsw.Connection, tables: tuple[str, ...]) -> None:
+    """Add the rows of *source* that *db* lacks, except those whose memory or project is lost."""
+    for table in tables:
+        for row in source.execute(f"SELECT * FROM {table}"):
+            _insert(db, table, row)
+
+
+def add_lost_projects(db: apsw.Connection) -> None:
+    """Give each memory whose project is lost a project named after its id, so that it can still be reached."""
+    db.execute("INSERT OR IGNORE INTO projects SELECT DISTINCT scope, scope FROM memories WHERE scope != ''")
+
+
+def _insert(db: apsw.Connection, table: str, row: Sequence[Any]) -> None:
+    with suppress(apsw.ConstraintError):  # its memory or project is lost
+        db.execute(f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(row))})", row)
 
 
 def _fits(row: list[Any], shape: list[Any]) -> bool:

@@ -133,8 +133,7 @@ def _follow_trust(context: SyncContext) -> None:
         stamp = json.dumps([names, sorted(folders.signed_as(scope)), keys])
         stamps[scope] = hashlib.sha256(stamp.encode()).hexdigest()[:16]
         if before.get(scope) != stamps[scope]:
-            here = list(store.db.execute("SELECT scope, slug FROM memories WHERE scope = ?", (scope,)))
-            _mark_dirty(context, here)
+            _mark_dirty(context, store.memories.names_in(scope))
             for name in names:
                 state.touch_folder(name)
     state.set("scopes", stamps)
@@ -151,13 +150,13 @@ def _resolve_subjects(context: SyncContext, subjects: set[str]) -> Iterator[tupl
             yield known
         else:
             unknown.add(subject)
-    rows = context.workspace.store.db.execute("SELECT scope, slug FROM memories ORDER BY id DESC")
-    while unknown and (name := rows.fetchone()):
+    names = context.workspace.store.memories.newest_names()
+    while unknown and (name := next(names, None)):
         if (row := _subject_row(name))[0] in unknown:
             unknown.remove(row[0])
             state.add_subject(*row)
             yield row[1:]
-    rows.close(force=True)
+    names.close()
 
 
 def _with_new_evidence(context: SyncContext) -> list[tuple[Scope, str]]:

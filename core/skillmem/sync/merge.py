@@ -210,7 +210,7 @@ class _Merge:
         """Rename one of two memories with one slug. The first pushed keeps it, unless ours would lose its approval."""
         item = self.item
         shared = item.context.remote.team and item.may_send(ours, ours.provenance)
-        if renamed := renaming.step_aside(item.workspace, ours):
+        if renamed := renaming.rename_aside(item.workspace, ours):
             if shared:
                 self.state.share(renamed.slug, documents.fingerprint_of(renamed))
             self.state.touch([item.key._replace(slug=renamed.slug)])
@@ -218,7 +218,7 @@ class _Merge:
             self.mine, self.approved_at = None, 0
             self._apply(theirs)
             return self._revision_if_cleaned(theirs.revision)
-        copy, side_files = renaming.beside(content), item.side_files(content)
+        copy, side_files = renaming.with_hashed_slug(content), item.side_files(content)
         if not self.store.memories.find(copy.scope, copy.slug):
             written = save.save(item.workspace, copy, item.author(theirs), side_files=side_files, compare=False)
             item.received, item.waits = True, item.waits or written.outcome is Outcome.HELD

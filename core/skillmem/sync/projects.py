@@ -35,8 +35,7 @@ def unclaimed(workspace: Workspace, notices: Notices) -> list[set[str]]:
 
     Until it has, other machines cannot match our approvals to the project.
     """
-    query = "SELECT DISTINCT scope FROM approvals WHERE key = ? AND scope != ''"
-    scopes = [scope for (scope,) in workspace.store.db.execute(query, (workspace.approvals.keys.public,))]
+    scopes = workspace.store.approvals.projects_signed_by(workspace.approvals.keys.public)
     found = [own_ids(workspace, scope) for scope in scopes if not workspace.isolated(scope)]
     return [ids for ids in found if len(ids) > 1 and not notices.has_claimed(ids)]
 

@@ -67,5 +67,5 @@ def to_send(item: SyncItem, theirs: MemoryFile | None) -> tuple[Approval, ...]:
 
 def _id_is_taken(item: SyncItem, approval: Approval) -> bool:
     """Return whether the approval's id belongs to another memory. A signer chooses ids, and must not take one over."""
-    holder = item.store.db.execute("SELECT memory_id FROM approvals WHERE id = ?", (approval.id,)).get
+    holder = item.store.approvals.memory_id_of(approval.id)
     return holder is not None and (item.memory is None or holder != item.memory.id)

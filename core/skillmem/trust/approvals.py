@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from skillmem.memory import GLOBAL, Content, Memory, Scope, State
 from skillmem.store import Store
-from skillmem.store.journal import subject_of
+from skillmem.store.journal import JournalEvent, subject_of
 from skillmem.trust.keys import Keyring, Signer, fingerprint, verifies
 from skillmem.trust.ledger import ApprovalLedger
 
@@ -50,8 +50,7 @@ class Approvals:
 
     def stored(self, memory: Memory) -> list[Approval]:
         """Return the approval rows of *memory*, unchecked."""
-        query = f"SELECT {', '.join(Approval._fields)} FROM approvals WHERE memory_id = ? ORDER BY signed_at"
-        return list(map(Approval._make, self._store.db.execute(query, (memory.id,))))
+        return list(map(Approval._make, self._store.approvals.of(memory.id)))
 
     def valid(self, memory: Memory) -> Approval | None:
         """Return the valid approval of exactly this text, if there is one."""
@@ -80,17 +79,15 @@ class Approvals:
     def record(self, memory: Memory, approval: Approval, route: str) -> None:
         """Keep a signature. It counts only while it passes every check in `flaw`."""
         self.ledger.grant(approval.id, self._subject(memory))
-        self._store.db.execute(
-            "INSERT OR REPLACE INTO approvals VALUES (?, ?, ?, ?, ?, ?, ?)", (approval.id, memory.id, *approval[1:])
-        )
+        self._store.approvals.add(memory.id, approval)
         detail: dict[str, object] = {"approval": approval.id, "key": fingerprint(approval.key), "route": route}
         if approval.signed_at > self._store.now():
             detail["signed_at"] = approval.signed_at
-        self._store.journal.append("approved", subject_of(memory), memory.digest, "owner", **detail)
+        self._store.journal.append(JournalEvent.APPROVED, subject_of(memory), memory.digest, "owner", **detail)
 
     @contextmanager
     def sparing(self, ids: Iterable[str]) -> Iterator[None]:
-        """Inside, `withdraw` leaves *ids* alone unless the store has them: they sign a later text, which is on its way.
+        """Within this block, `withdraw` leaves *ids* alone unless the store has them: they sign a later text.
 
         The ledger is written first, so after a crash it already grants the approval that a sync brings again.
         """
@@ -101,7 +98,7 @@ class Approvals:
             self._spared = before
 
     def withdraw(self, memory: Memory, *, stored_only: bool = False) -> None:
-        """End every approval of *memory* for good, also one whose row was taken out to be put back later.
+        """Withdraw every approval of *memory* permanently, even one whose row was removed to be put back later.
 
         *stored_only* is for a restored row, which is older than the ledger and must not end a later text's approval.
         """
@@ -109,13 +106,18 @@ class Approvals:
         ids = sorted({approval.id for approval in self.stored(memory)} | strays)
         if ids:
             self.ledger.withdraw(ids)
-            self._store.db.execute("DELETE FROM approvals WHERE memory_id = ?", (memory.id,))
-            self._store.journal.append("withdrawn", subject_of(memory), memory.digest, approvals=ids)
+            self._store.approvals.delete_of(memory.id)
+            self._store.journal.append(JournalEvent.WITHDRAWN, subject_of(memory), memory.digest, approvals=ids)
 
     def _signing_time(self, memory: Memory) -> int:
-        """Now, or just after the last approval of *memory* if a clock is wrong: sync takes the later for the newer."""
+        """Return the time to sign with: now, or just after the last approval if a clock is wrong.
+
+        Sync compares these.
+        """
         entries = self._store.journal.entries(subject=subject_of(memory))
-        earlier = [entry.details.get("signed_at", entry.at) for entry in entries if entry.event == "approved"]
+        earlier = [
+            entry.details.get("signed_at", entry.at) for entry in entries if entry.event == JournalEvent.APPROVED
+        ]
         return min(max([self._store.now(), *(at + 1 for at in earlier if isinstance(at, int))]), _MAX_TIMESTAMP)
 
     def _subject(self, memory: Memory) -> str:

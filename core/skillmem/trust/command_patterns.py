@@ -22,7 +22,7 @@ _PROSE_PROGRAMS, _PROSE_OPTION = ("git", "gh", "glab"), r"-[a-z]{0,3}m|--(?:mess
 _MAX_ARGUMENT_CHARS = 20_000
 
 
-class Command:
+class PreparedCommand:
     """One program or wrapper in a line, prepared for matching."""
 
     def __init__(self, words: list[str], invocation: shell.Invocation, *, direct: bool) -> None:
@@ -50,7 +50,7 @@ class _Step(NamedTuple):
     direct: bool  #: written with `^`: not behind a runner
     exact: bool  #: written with `$`: no further arguments, apart from options
 
-    def matches(self, command: Command) -> bool:
+    def matches(self, command: PreparedCommand) -> bool:
         if "/" in self.program:
             named = fnmatchcase(f"/{command.path}", f"*/{self.program.lstrip('/')}")
         elif "*" in self.program:
@@ -80,7 +80,7 @@ class CommandLine:
 
     def __init__(self, invocations: Sequence[shell.Invocation]) -> None:
         self.commands = [
-            Command(words, invocation, direct=at < invocation.direct)
+            PreparedCommand(words, invocation, direct=at < invocation.direct)
             for invocation in invocations
             for at, words in enumerate([*invocation.wrappers, invocation.words])
             if words

@@ -86,7 +86,7 @@ def retire(
     with workspace.store.transaction():
         memory = reload_unchanged(workspace, memory)
         change = ProposalKind.SUPERSEDE if successor else ProposalKind.RETIRE
-        if _proposed(workspace, memory, author, change, successor and successor.content, reason):
+        if _propose_if_needed(workspace, memory, author, change, successor and successor.content, reason):
             return False
         deactivate(workspace, memory, State.SUPERSEDED if successor else State.RETIRED, author.provenance, successor)
     return True
@@ -127,7 +127,7 @@ def pin(workspace: Workspace, memory: Memory, author: Author, pinned: bool = Tru
         memory = reload_unchanged(workspace, memory)
         if memory.pinned == pinned:
             return True
-        if _proposed(workspace, memory, author, ProposalKind.PIN if pinned else ProposalKind.UNPIN, None, ""):
+        if _propose_if_needed(workspace, memory, author, ProposalKind.PIN if pinned else ProposalKind.UNPIN, None, ""):
             return False
         workspace.store.memories.set_pinned(memory, pinned)
         event = JournalEvent.PINNED if pinned else JournalEvent.UNPINNED
@@ -179,7 +179,7 @@ def record_use(workspace: Workspace, memory: Memory, conversation: str) -> None:
     evidence.record(workspace.store, memory, evidence.EvidenceKind.USED, conversation)
 
 
-def _proposed(
+def _propose_if_needed(
     workspace: Workspace, memory: Memory, author: Author, change: ProposalKind, content: Content | None, reason: str
 ) -> bool:
     removes_the_owners = (

@@ -52,7 +52,7 @@ def record(workspace: Workspace, memory: Memory, *, unless: Memory | None) -> tu
         if other.id not in (memory.id, unless and unless.id) and other.provenance.source != RECAP:
             if opposite(memory, other):
                 found.append(LookAlike(other, True))
-            elif _share(_words(_said(memory)), _words(_said(other))) >= MIN_SHARED_WORDS:
+            elif _share(_words(_comparable_text(memory)), _words(_comparable_text(other))) >= MIN_SHARED_WORDS:
                 found.append(LookAlike(other, False))
     store.memories.set_look_alikes(memory, found[:3])
     return tuple(found[:3])
@@ -67,7 +67,7 @@ def dismiss(workspace: Workspace, one: Memory, other: Memory) -> None:
 
 def opposite(one: Content, other: Content) -> bool:
     """Return whether one text denies a sentence of the other, or they make opposite choices."""
-    first, second = _said(one), _said(other)
+    first, second = _comparable_text(one), _comparable_text(other)
     if {(b, a) for a, b in _CHOICE.findall(first)} & set(_CHOICE.findall(second)):
         return True
     ours, theirs = _claims(first), _claims(second)
@@ -78,7 +78,7 @@ def opposite(one: Content, other: Content) -> bool:
     )
 
 
-def _said(content: Content) -> str:
+def _comparable_text(content: Content) -> str:
     return f"{content.title}\n{content.body[:_READ_CHARS]}".casefold()
 
 

@@ -1,4 +1,4 @@
-"""Erasing for good: from the file, its WAL, the indexes, the history and whatever waits for review."""
+"""Erase memories completely: from the file, its WAL, the indexes, the history and the review queue."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -21,8 +21,8 @@ from skillmem.write.author import Author
 from skillmem.write.save import Draft
 
 
-def remainder(wiped: bool) -> str:
-    """What the person should know after an erasure."""
+def describe_leftovers(wiped: bool) -> str:
+    """Return a message that says where copies of an erased text may remain."""
     pending = "" if wiped else " So does the store's WAL file, until the programs that are reading it end."
     return f"Earlier backups, git remotes, exports and the agents' own transcripts may still hold the text.{pending}"
 
@@ -36,7 +36,10 @@ def erase(workspace: Workspace, memory: Memory, author: Author) -> bool:
 
 
 def remove(workspace: Workspace, memory: Memory, author: Author, *, to_send: bool) -> None:
-    """Delete *memory* and all its texts, inside a transaction. The caller has settled that it may, and then wipes."""
+    """Delete *memory* and all its texts, inside a transaction.
+
+    The caller checks the permission, and then calls `wipe`.
+    """
     Erasures(workspace.store).record(memory, to_send=to_send)
     Erasures(workspace.store).log([memory])
     workspace.approvals.withdraw(memory)
@@ -47,9 +50,8 @@ def remove(workspace: Workspace, memory: Memory, author: Author, *, to_send: boo
 def remove_versions(store: Store, memory: Memory, fingerprints: Collection[str]) -> bool:
     """Delete the earlier texts of *memory* that have one of *fingerprints*. Returns whether there were any."""
     versions = [each for each in store.memories.history(memory) if fingerprint_of(each.content) in fingerprints]
-    rows = [(memory.id, each.number) for each in versions]
-    store.db.executemany("DELETE FROM history WHERE memory_id = ? AND version = ?", rows)
-    return bool(rows)
+    store.memories.delete_versions(memory, [each.number for each in versions])
+    return bool(versions)
 
 
 def forget(workspace: Workspace, project: Project, author: Author, *, all_machines: bool = False) -> bool:
@@ -65,8 +67,9 @@ def forget(workspace: Workspace, project: Project, author: Author, *, all_machin
                 Erasures(store).record(memory, to_send=True)
                 workspace.approvals.withdraw(memory)
             else:
-                # Sync would send a withdrawal on, and would take a memory with a known revision for a removed one.
-                store.db.execute("DELETE FROM meta WHERE key = ?", (f"sync:{subject_of(memory)}",))
+                # No withdrawal, because sync would pass it on. And without a revision, sync does not take it for
+                # removed.
+                store.delete_meta(f"sync:{subject_of(memory)}")
                 if workspace.approvals.stored(memory):
                     store.journal.append(JournalEvent.WITHDRAWN, subject_of(memory), memory.digest)
             _delete(store, memory, author, forgotten=not all_machines)
@@ -74,25 +77,13 @@ def forget(workspace: Workspace, project: Project, author: Author, *, all_machin
             if alias.startswith(("remote:", "sync:")):
                 store.set_meta(f"forgotten:{id_for(alias)}", "")
         _drop_held(workspace, project.id, None)
-        drop_project(store, project)
+        store.projects.delete(project)
     return _finish(workspace.store)
 
 
 def is_forgotten(store: Store, alias: str) -> bool:
     """Return whether the project with *alias* was forgotten on this machine alone."""
     return store.meta(f"forgotten:{id_for(alias)}") is not None
-
-
-def drop_project(store: Store, project: Project) -> None:
-    """Delete *project* and what names it, inside a transaction, once its memories are gone."""
-    store.db.execute("DELETE FROM history WHERE content ->> 'scope' = ?", (project.id,))
-    store.db.execute("DELETE FROM active_days WHERE scope = ?", (project.id,))
-    store.db.execute("DELETE FROM meta WHERE key GLOB 'pack:*' AND value ->> 'scope' = ?", (project.id,))
-    store.db.execute(
-        "DELETE FROM meta WHERE key GLOB 'clock-behind:*:' || ?1 OR key GLOB 'files-seen:*:' || ?1", (project.id,)
-    )
-    store.db.execute("DELETE FROM rejections WHERE wording GLOB '?*' || ?", (project.id,))
-    store.projects.delete(project)
 
 
 def _delete(store: Store, memory: Memory, author: Author, **detail: object) -> None:
@@ -124,14 +115,12 @@ def _finish(store: Store) -> bool:
 
 
 def wipe(store: Store) -> bool:
-    """`secure_delete` has zeroed the rows. The word index and the WAL keep copies until they are rewritten."""
+    """Remove the last copies of deleted text, from the indexes and the WAL. False if a reader kept the WAL."""
     with store.transaction():
         store.memories.drop_unused_side_files()
     index.purge(store)
     erase_vectors(store)
-    store.db.execute("VACUUM")  # pages that were split in the past keep stray copies in their unused space
-    busy, _, _ = store.db.execute("PRAGMA wal_checkpoint(TRUNCATE)").get
-    return not busy
+    return store.compact()
 
 
 def drop_erased(backup: Store, rebuilt: Store, logged: set[str]) -> None:
@@ -145,7 +134,7 @@ def drop_erased(backup: Store, rebuilt: Store, logged: set[str]) -> None:
     for scope in {memory.scope for memory in gone}:
         forgotten = not rebuilt.projects.get(scope) and not backup.memories.count(Selection([scope], states=None))
         if forgotten and (project := backup.projects.get(scope)):
-            drop_project(backup, project)
+            backup.projects.delete(project)
     backup.memories.drop_unused_side_files()
 
 

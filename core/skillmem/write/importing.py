@@ -15,7 +15,7 @@ from skillmem.write.cleaning import LIMITS, Cleaner
 from skillmem.write.outcome import Outcome, Written
 from skillmem.write.save import Prepared
 
-#: Of one memory's past, an import keeps this much: the latest.
+#: An import keeps this many of one memory's latest versions and pieces of evidence.
 MOST_VERSIONS, MOST_EVIDENCE = 10_000, 100_000
 
 
@@ -41,7 +41,7 @@ def create(
     if past.state is State.LIVE:
         written = save.commit(workspace, prepared, author, compare=False, created_at=created_at, revive=revive)
     else:
-        written = _shelved(workspace, prepared, author, past.state, created_at)
+        written = _store_inactive(workspace, prepared, author, past.state, created_at)
     if (memory := written.memory) is None or past == Past():
         return written
     removed = _record_past(workspace, memory, past, author)
@@ -83,11 +83,13 @@ def hold(
     return held
 
 
-def _shelved(workspace: Workspace, prepared: Prepared, author: Author, state: State, created_at: int | None) -> Written:
+def _store_inactive(
+    workspace: Workspace, prepared: Prepared, author: Author, state: State, created_at: int | None
+) -> Written:
     """Store a text that will be deactivated at once. Unlike a live one, it may repeat an inactive memory."""
     workspace.require_writable()
     content, provenance, cleaner, screened = prepared
-    # A retired text can be read and brought back, and in quarantine it would be one release away from life.
+    # A retired text can be read and brought back, so a flagged one is declined and not stored.
     if workspace.store.memories.was_rejected(content) or (screened.hold and state is not State.HELD):
         return Written(Outcome.DECLINED, content.slug)
     save.store_side_files(workspace, cleaner)
@@ -129,5 +131,4 @@ def add_evidence(workspace: Workspace, memory: Memory, pieces: Sequence[Evidence
 
 def revalue_evidence(workspace: Workspace, pieces: Sequence[Evidence]) -> None:
     """Give stored evidence the kinds in *pieces*, after its key was accepted or revoked."""
-    rows = [(each.sign, each.id) for each in pieces]
-    workspace.store.db.executemany("UPDATE evidence SET kind = ? WHERE id = ?", rows)
+    workspace.store.evidence.set_kinds((each.sign, each.id) for each in pieces)

@@ -14,17 +14,17 @@ from skillmem.write.author import Author
 from skillmem.write.outcome import Written
 
 
-def beside(content: Content) -> Content:
+def with_hashed_slug(content: Content) -> Content:
     """Return *content* under a slug that ends in its hash, so that every machine chooses the same one."""
     return replace(content.content, slug=f"{content.slug[: SLUG_LENGTH - 7]}-{fingerprint_of(content)[:6]}")
 
 
-def step_aside(workspace: Workspace, memory: Memory) -> Memory | None:
+def rename_aside(workspace: Workspace, memory: Memory) -> Memory | None:
     """Rename *memory*, with its history and evidence, inside a transaction. None if that would lose something.
 
     An approval signs the slug. One by this machine's key is signed again, unless that needs the passphrase.
     """
-    store, approvals, content = workspace.store, workspace.approvals, beside(memory)
+    store, approvals, content = workspace.store, workspace.approvals, with_hashed_slug(memory)
     signers = {each.key for each in approvals.stored(memory) if approvals.flaw(each, memory) is None}
     if signers and (approvals.keys.public not in signers or approvals.keys.locked):
         return None
@@ -46,6 +46,8 @@ def keep_both(workspace: Workspace, proposal: Proposal, owner: Owner) -> Written
     """Save the text of a proposed edit as a memory of its own, and leave the one that it was proposed for."""
     assert proposal.content
     with workspace.store.transaction():
-        written = save.save(workspace, beside(proposal.content), Author.of(owner).reusing(proposal.provenance))
+        written = save.save(
+            workspace, with_hashed_slug(proposal.content), Author.of(owner).reusing(proposal.provenance)
+        )
         changes.drop_proposal(workspace, proposal)
     return written

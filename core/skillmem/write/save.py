@@ -217,7 +217,7 @@ def commit(
     """
     workspace.require_writable()
     content, provenance, cleaner, screened = prepared
-    content, notes = _contained(workspace, content, author)
+    content, notes = _restrict_scope(workspace, content, author)
     reason = None if reason is None else cleaner.line("reason", reason)
     draft = Draft(content, provenance, reason, supersedes.id if supersedes else None)
     screened = reconsider(workspace, content, screened, author)
@@ -328,7 +328,7 @@ def admit(
     return written
 
 
-def _contained(workspace: Workspace, content: Content, author: Author) -> tuple[Content, tuple[str, ...]]:
+def _restrict_scope(workspace: Workspace, content: Content, author: Author) -> tuple[Content, tuple[str, ...]]:
     """Keep a write in the scopes that its writer may use, and inside an isolated project."""
     if workspace.for_agent and content.scope not in workspace.scopes():
         raise Refused("An agent writes to its own project or to the global memories, and to no others.")
@@ -353,11 +353,11 @@ def _skip_reason(workspace: Workspace, draft: Draft, author: Author, *, compare:
             raise Conflict(content.slug)
     twins = store.memories.with_wording(content)
     if not author.owner:
-        mechanical = not revive and (author.importing or draft.provenance.origin is not Origin.AGENT)
+        automatic = not revive and (author.importing or draft.provenance.origin is not Origin.AGENT)
         removed = [twin for twin in twins if twin.state is not State.LIVE]
-        if any(twin.state is State.HELD or (mechanical and twin.scope == content.scope) for twin in removed):
+        if any(twin.state is State.HELD or (automatic and twin.scope == content.scope) for twin in removed):
             return Written(Outcome.DECLINED, content.slug)
-        if store.memories.was_rejected(content) or (mechanical and Erasures(store).covers(content)):
+        if store.memories.was_rejected(content) or (automatic and Erasures(store).covers(content)):
             return Written(Outcome.DECLINED, content.slug)
     if compare and not draft.supersedes and not (old and old.state is State.LIVE):
         for twin in twins:

@@ -24,7 +24,7 @@ MIN_TEXTS_FOR_WORKER = 500
 def ahead(batches: Iterable[tuple[_Batch, list[Task]]], total: int) -> Iterator[tuple[_Batch, list[Prepared | None]]]:
     """Yield each batch with its prepared texts. Bad input gives None, and raises when the caller prepares it."""
     if total < MIN_TEXTS_FOR_WORKER or (os.cpu_count() or 1) < 2:
-        yield from ((batch, _done(tasks)) for batch, tasks in batches)
+        yield from ((batch, _prepare_all(tasks)) for batch, tasks in batches)
         return
     # It ends when its stdin does, however this process ends. Its own session keeps Ctrl-C from it.
     command, pipe = [sys.executable, "-P", "-m", __name__], subprocess.PIPE
@@ -33,7 +33,7 @@ def ahead(batches: Iterable[tuple[_Batch, list[Task]]], total: int) -> Iterator[
     try:
         sent = None
         for batch, tasks in batches:
-            ready = sent and (sent[0], _received(helper, sent[1]))
+            ready = sent and (sent[0], _receive(helper, sent[1]))
             with suppress(OSError):
                 pickle.dump(tasks, helper.stdin)
                 helper.stdin.flush()
@@ -41,23 +41,23 @@ def ahead(batches: Iterable[tuple[_Batch, list[Task]]], total: int) -> Iterator[
             if ready:
                 yield ready
         if sent:
-            yield sent[0], _received(helper, sent[1])
+            yield sent[0], _receive(helper, sent[1])
     finally:
         helper.kill()
         with suppress(OSError):
             helper.communicate()
 
 
-def _received(helper: "subprocess.Popen[bytes]", tasks: list[Task]) -> list[Prepared | None]:
+def _receive(helper: "subprocess.Popen[bytes]", tasks: list[Task]) -> list[Prepared | None]:
     assert helper.stdout
     try:
         return list(pickle.load(helper.stdout))
     except (EOFError, pickle.UnpicklingError):  # it has died, which costs only time
         helper.kill()
-        return _done(tasks)
+        return _prepare_all(tasks)
 
 
-def _done(tasks: list[Task]) -> list[Prepared | None]:
+def _prepare_all(tasks: list[Task]) -> list[Prepared | None]:
     done: list[Prepared | None] = [None] * len(tasks)
     for place, task in enumerate(tasks):
         with suppress(BadInput):
@@ -68,5 +68,5 @@ def _done(tasks: list[Task]) -> list[Prepared | None]:
 if __name__ == "__main__":
     with suppress(EOFError):
         while True:
-            pickle.dump(_done(pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
+            pickle.dump(_prepare_all(pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
             sys.stdout.buffer.flush()

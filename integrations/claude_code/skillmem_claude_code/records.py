@@ -105,7 +105,10 @@ class _RowReader:
         yield from _prompt(row)
 
     def _queue(self, row: Payload) -> Iterator[Entry]:
-        """A prompt that is typed during a turn is removed from the queue when the model gets it, and has no row."""
+        """Read a queue operation.
+
+        A prompt typed during a turn has no row: it only leaves the queue when the model gets it.
+        """
         operation = row.get("operation")
         if operation == "enqueue":
             self._queued.append(flatten(row.get("content")))

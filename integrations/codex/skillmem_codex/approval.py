@@ -22,7 +22,7 @@ _TIMEOUT_SECONDS = 20
 
 
 def status(site: Site, file: Path, hooks: ConfigDocument, config: ConfigDocument) -> Approval:
-    """Ask Codex, which alone knows whether an approval still fits. Failing that, see that each hook has one."""
+    """Return whether our hooks are approved. Only Codex knows for certain; if it does not answer, read its settings."""
     if config.get(("features", "hooks")) is False:
         return Approval(False, "Remove `hooks = false` from [features] in Codex's config.toml.")
     if has_bom(file):
@@ -98,7 +98,7 @@ def _is_ours(handler: object) -> bool:
 
 
 def _names(file: Path) -> list[str]:
-    """Codex may know the file by its folder's real path."""
+    """Return the paths by which Codex may know *file*: as given, and through its folder's real path."""
     return list(dict.fromkeys([str(file), os.path.join(os.path.realpath(file.parent), file.name)]))
 
 

@@ -123,7 +123,10 @@ class _RowReader:
             yield unread(kind)
 
     def _model_item(self, item: Payload) -> Iterator[Entry]:
-        """Messages here may be hook context or the client's own text, so they count only if there are no events."""
+        """Read what the model sent or got.
+
+        A message may be hook context, so it counts only in a file without events.
+        """
         kind, call_id = text(item, "type", "record_type"), text(item, "call_id")
         if kind == "message" and self._oldest_form and item.get("role") in ("user", "assistant"):
             yield from said(Role.PERSON if item["role"] == "user" else Role.ASSISTANT, _typed(flatten(item)))

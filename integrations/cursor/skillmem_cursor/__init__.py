@@ -45,7 +45,7 @@ _TAKE_CONTEXT = ("sessionStart", "beforeSubmitPrompt", "postToolUse", "postToolU
 
 
 def claims(payload: Payload, env: Environment) -> bool:
-    """Cursor runs Claude Code's hooks too, and sends them its own payload."""
+    """Return whether Cursor sent *payload*. It runs Claude Code's hooks too, with its own payload."""
     return "cursor_version" in payload
 
 

@@ -30,7 +30,7 @@ from skillmem_gemini.instructions import config_folder
 from skillmem_gemini.instructions import instruction_files as instruction_files
 
 _ROLES = {"user": Role.PERSON, "gemini": Role.ASSISTANT}
-_CLIENTS_OWN = (
+_CLIENT_TEXT_PREFIXES = (
     *("<session_context>", SNAPSHOT, "Got it. Thanks for the additional context!", "System: Please continue."),
     *("Here is the user's editor context", "Here is a summary of changes in the user's editor context"),
 )
@@ -87,7 +87,7 @@ def _rewound(path: Path) -> set[str]:
 def _message(role: Role, row: Payload, given: deque[str]) -> Iterator[Entry]:
     # What is displayed is the prompt as typed, before a slash command was expanded or its `@file`s were pasted in.
     words = without_hook_text(flatten(row.get("displayContent") or row.get("content")))
-    if words and not words.startswith(_CLIENTS_OWN) and text(row, "id") not in given:
+    if words and not words.startswith(_CLIENT_TEXT_PREFIXES) and text(row, "id") not in given:
         given.append(text(row, "id"))
         yield from said(role, _PASTED_FILES.sub("", words))
     for call in map(table, items(row, "toolCalls")):

@@ -39,7 +39,7 @@ _MOMENTS = {**dialect.MOMENTS, "PostCompaction": Moment.START}
 
 
 def claims(payload: Payload, env: Environment) -> bool:
-    """Devin runs Claude Code's hooks too. A client that only inherited the variable names a transcript."""
+    """Return whether Devin sent *payload*. A client that only inherited Devin's variable also names a transcript."""
     return bool(env.get("DEVIN_PROJECT_DIR")) and "hook_event_name" in payload and "transcript_path" not in payload
 
 

@@ -126,7 +126,7 @@ def forget(shell: CliContext, name: str | None, all_machines: bool, as_json: boo
     where = "on all your machines" if all_machines else "from this machine"
     shell.insist(f"Erase it and its {counted(count, 'memory', 'memories')} {where}, for good?")
     wiped = erasing.forget(workspace, project, Author.of(owner), all_machines=all_machines)
-    message = f"Erased {visible(project.name)}. {erasing.remainder(wiped)}"
+    message = f"Erased {visible(project.name)}. {erasing.describe_leftovers(wiped)}"
     report(as_json, {"ok": True, "erased": count, "message": message}, message)
 
 

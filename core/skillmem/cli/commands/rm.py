@@ -30,7 +30,7 @@ def command(
         shell.insist("Erase it for good?" if erase else "Remove this approved memory?")
     if erase:
         shell.refuse_agent()
-        message = f"Erased {memory.slug}. {erasing.remainder(erasing.erase(workspace, memory, author))}"
+        message = f"Erased {memory.slug}. {erasing.describe_leftovers(erasing.erase(workspace, memory, author))}"
     elif (changes.retract if shell.for_agent else changes.retire)(workspace, memory, author, reason):
         message = f"Retired {memory.slug}."
     else:

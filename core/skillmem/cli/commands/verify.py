@@ -47,4 +47,4 @@ def _offer_removal(shell: CliContext, leaks: list[Leak]) -> None:
         shell.show("\n".join([_name(leak), *map(preview.quoted, leak.lines)]))
     if shell.confirm("Take them out, from history too? What is approved stays approved."):
         wiped = stored_secrets.remove(shell.workspace, leaks, shell.owner)
-        shell.show(f"Done. {erasing.remainder(wiped)} Replace those secrets where they are used.")
+        shell.show(f"Done. {erasing.describe_leftovers(wiped)} Replace those secrets where they are used.")
