@@ -85,7 +85,7 @@ def test_the_owners_own_writing_is_not_an_approval(world, at_a_terminal):
 
 
 def test_trust_shows_the_exact_text_and_no_is_the_default(world, at_a_terminal):
-    memory = world.add("note", "Use 👩\u200d💻 pnpm.", tags=("tooling",))
+    memory = world.add("note", "Use pn\u200dpm.", tags=("tooling",))
     shown = world.cli("trust", "note", stdin="\n", code=1)
     assert all(part in shown for part in ("<U+200D>", "tags: tooling", "origin: agent claude-code", "[y/N]"))
     assert not world.approved(memory)

@@ -145,6 +145,8 @@ def test_an_approval_says_when_rules_of_any_project_do_not_fit(world, actions):
         world.add(slug, text, kind=Kind.FEEDBACK, folder=folder)
         for slug, text in (("a", "Lint."), ("b", "Test it. " * 2000))
     )
-    assert actions.approve(short).warning == ""
-    assert "1 will be given only when relevant" in actions.approve(long).warning
+    assert rule_budget.warning(world.workspace(), actions.approve(short).approved) == ""
+    assert "1 will be given only when relevant" in rule_budget.warning(
+        world.workspace(), actions.approve(long).approved
+    )
     assert rule_budget.left_out(world.workspace(), [GLOBAL, long.scope]) == [long]

@@ -22,7 +22,7 @@ def test_bad_input_is_named(owner):
 def test_a_huge_request_is_refused(owner, monkeypatch):
     monkeypatch.setattr(app, "MAX_REQUEST_BYTES", 100)
     assert "larger than 100 bytes" in owner.post("try", 400, prompt="x" * 100)["error"]
-    assert owner.post("decisions", padding="x" * 100) == {"results": []}
+    assert owner.post("decisions", padding="x" * 100) == {"results": [], "warning": ""}
     assert "larger than 1,000 bytes" in owner.post("session", 400, key="x" * 1000)["error"]
 
 

@@ -137,3 +137,8 @@ def test_a_script_sees_every_project_but_the_isolated_ones(world, serve):
     world.home.settings.parent.mkdir(parents=True, exist_ok=True)
     world.home.settings.write_text(f"[projects]\nisolated = ['{world.sandbox.root / 'work' / 'client'}']\n")
     assert (slugs(script), slugs(owner)) == (["billing"], ["client", "billing"])
+
+
+def test_a_text_in_a_language_that_is_not_checked_says_so(world, owner):
+    memory = world.add("facturas", "Envía una copia de cada factura a la dirección del auditor.")
+    assert "MW107" in [finding["rule"] for finding in owner.shown(memory)["findings"]]

@@ -13,7 +13,7 @@ from skillmem.errors import BadInput, NotFound, Refused
 from skillmem.gateway.store_log import HeldCall
 from skillmem.memory import Content, Memory, State
 from skillmem.render.diff import whole
-from skillmem.review import decisions, preview, queue, replacing
+from skillmem.review import decisions, preview, queue, replacing, rule_budget
 from skillmem.review.actions import ActionResult, OwnerActions, require_as_shown
 from skillmem.review.queue import Item
 from skillmem.store.proposals import Proposal
@@ -37,10 +37,6 @@ class ReviewQuestion(NamedTuple):
     choices: dict[str, Choice]
 
 
-class Stop(Exception):
-    """The owner has quit."""
-
-
 class ReviewSession:
     def __init__(self, shell: CliContext, owner: Owner, uses: Mapping[int, int] | None = None) -> None:
         """*uses* says how often each memory was given to agents."""
@@ -54,7 +50,7 @@ class ReviewSession:
     def run(self, items: list[Item], *, offer_week: bool = False) -> None:
         """Ask about each of *items*. With *offer_week*, `w` leads to what else agents saved this week."""
         if offer_week:
-            listed = {item.memory.id for item in items if item.memory and not item.other}
+            listed = {each.id for item in items for each in (item.memory, item.other) if each}
             self._week = [
                 item for item in queue.recent(self._workspace) if item.memory and item.memory.id not in listed
             ]
@@ -63,11 +59,6 @@ class ReviewSession:
             self._shell.show("\nThat was the last one." if items else "")
             if self._ask({}, "Enter to finish") not in ("u", "w"):
                 break
-
-    def decide(self, item: Item, heading: str) -> None:
-        self._decide(item, heading)
-        if self._quit:
-            raise Stop
 
     def _go_through(self, items: list[Item]) -> None:
         for number, item in enumerate(items, 1):
@@ -130,7 +121,7 @@ class ReviewSession:
         """Run *act* and report. Return its result if it succeeded: a failure does not end the review."""
         try:
             if result := act():
-                self._shell.show(f"{result.message} {result.warning}".strip())
+                self._shell.show(f"{result.message} {rule_budget.warning(self._workspace, result.approved)}".strip())
                 if result.offer:
                     offer_approval(self._shell, result.offer)
         except (BadInput, NotFound, Refused) as error:
@@ -214,7 +205,7 @@ class ReviewSession:
         choices = {
             "a": Choice("save and approve", "approved", partial(release, approve=True)),
             **replace,
-            "s": Choice("save, unapproved", "released", release),
+            "s": Choice("save unapproved", "released", release),
             **drop,
         }
         if decisions.hosts_to_allow(workspace, held):

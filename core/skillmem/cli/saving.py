@@ -13,7 +13,7 @@ from skillmem.cli.output import report, warn
 from skillmem.errors import Refused, UserError
 from skillmem.install import wiring
 from skillmem.memory import Content, Memory, Scope
-from skillmem.review import preview, replacing
+from skillmem.review import preview, replacing, rule_budget
 from skillmem.trust.escaping import visible
 from skillmem.write import save as write_save
 from skillmem.write.author import Author
@@ -121,7 +121,7 @@ def ask_approval(shell: CliContext, new: Content, question: str, *, compare: boo
 def approve(shell: CliContext, memory: Memory, replaces: Memory | None = None) -> None:
     """Approve *memory*, which the owner has just read, and warn if the rules no longer fit at the start."""
     replacing.approve(shell.workspace, memory, shell.owner, replaces)
-    if warning := preview.start_warning(shell.workspace, memory):
+    if warning := rule_budget.warning(shell.workspace, memory):
         shell.show(warning)
     if memory.deny_edit:
         wired = (agent for agent in registry.load().values() if wiring.wired(agent, shell.home))

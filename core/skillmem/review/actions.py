@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from skillmem.errors import BadInput, Refused
 from skillmem.memory import GLOBAL, Content, Memory, Scope, State
-from skillmem.review import decisions, replacing, rule_budget
+from skillmem.review import decisions, replacing
 from skillmem.store.proposals import Proposal, ProposalKind
 from skillmem.store.quarantine import Held
 from skillmem.trust.escaping import visible
@@ -27,7 +27,7 @@ class ActionResult(NamedTuple):
     ok: bool = True
     offer: Memory | None = None  #: an unapproved text that the owner should be asked to approve
     undo: Snapshot | None = None
-    warning: str = ""
+    approved: Memory | None = None  #: for `rule_budget.warning`, which is too slow to run for each of many
 
 
 class Changed(Refused):
@@ -59,7 +59,7 @@ class OwnerActions:
             raise BadInput(f"{named(memory)} cannot replace {named(replaces)}.")
         replacing.approve(self._workspace, memory, self._owner, replaces)
         instead = f", in place of {named(replaces)}" if replaces else ""
-        return self._approved(f"Approved {named(memory)}{instead}.", memory)
+        return ActionResult(f"Approved {named(memory)}{instead}.", approved=memory)
 
     def withdraw_approval(self, memory: Memory) -> ActionResult:
         decisions.untrust(self._workspace, memory, self._owner)
@@ -110,7 +110,7 @@ class OwnerActions:
         if not approved:
             return ActionResult(message)
         decisions.approve(self._workspace, moved, self._owner)
-        return self._approved(message, moved)
+        return ActionResult(message, approved=moved)
 
     def renew(self, memory: Memory, days: int | None) -> ActionResult:
         """Let *memory* expire in *days*, or never. If it was approved, it stays so."""
@@ -146,8 +146,7 @@ class OwnerActions:
 
     def accept(self, proposal: Proposal, memory: Memory) -> ActionResult:
         new = decisions.accept(self._workspace, proposal, memory, self._owner)
-        message = f"Accepted the change to {named(memory)}."
-        return self._approved(message, new) if new else ActionResult(message)
+        return ActionResult(f"Accepted the change to {named(memory)}.", approved=new)
 
     def decline(self, proposal: Proposal, memory: Memory) -> ActionResult:
         """Reject *proposal*. A replacement is saved as a memory of its own, so that is rejected too."""
@@ -230,9 +229,6 @@ class OwnerActions:
         """Ask for the passphrase before anything is changed."""
         self._owner.signer(self._workspace.approvals.keys)
 
-    def _approved(self, message: str, memory: Memory) -> ActionResult:
-        return ActionResult(message, warning=rule_budget.warning(self._workspace, memory))
-
     def _written(self, written: Written, verb: str, *, offer: bool = True, approve: bool = False) -> ActionResult:
         """Report a write. A text that lost a secret is not what the owner read, so it is never approved unasked."""
         memory = written.memory
@@ -248,6 +244,6 @@ class OwnerActions:
         message = " ".join(sentences)
         if approve and not written.removed and not repeat:
             decisions.approve(self._workspace, memory, self._owner)
-            return self._approved(f"{message} It is approved.", memory)
+            return ActionResult(f"{message} It is approved.", approved=memory)
         asks = (offer or approve) and not self._workspace.approved(memory)
         return ActionResult(message, offer=memory if asks else None)

@@ -59,7 +59,7 @@ def offer_for(workspace: Workspace, written: Written) -> Offer | None:
 
 def accept(workspace: Workspace, offer: Offer, owner: Owner, replaces: Memory | None = None) -> str:
     """Approve *offer*, in place of the rule *replaces* if that is given. Return the receipt for the person."""
-    from skillmem.review import decisions, preview, replacing
+    from skillmem.review import decisions, replacing, rule_budget
 
     memory = offer.memory
     if offer.proposal:
@@ -68,7 +68,7 @@ def accept(workspace: Workspace, offer: Offer, owner: Owner, replaces: Memory | 
     else:
         replacing.approve(workspace, changed := memory, owner, replaces)
         receipt = f"{memory.slug} is approved{f', in place of {replaces.slug}' if replaces else ''}."
-    return f"{receipt} {preview.start_warning(workspace, changed) if changed else ''}".rstrip()
+    return f"{receipt} {rule_budget.warning(workspace, changed)}".rstrip()
 
 
 def offer(workspace: Workspace, activity: Activity, agent: str, conversation: str, *, attended: bool) -> list[str]:

@@ -2,14 +2,13 @@
 
 from itertools import count
 
-from skillmem.memory import GLOBAL, RULES, Content, Memory, Provenance
+from skillmem.memory import GLOBAL, Content, Memory, Provenance
 from skillmem.render.copied_text import echoes
 from skillmem.render.diff import diff, whole
 from skillmem.review.replacing import may_replace
 from skillmem.store.proposals import Proposal, ProposalKind
 from skillmem.trust.command_patterns import also_blocked
 from skillmem.trust.escaping import visible
-from skillmem.trust.frame import safe_slug
 from skillmem.workspace import Workspace
 
 MAX_NEAREST_CHARS = 200
@@ -45,21 +44,6 @@ def nearest(new: Content, rules: list[Memory]) -> str:
         text = text if len(text) <= MAX_NEAREST_CHARS else f"{text[:MAX_NEAREST_CHARS]}…"
         lines.append(_line(f"  {label} {text}{' (in every project)' if rule.scope == GLOBAL else ''}"))
     return "\n".join(["Similar rules in force:", *lines]) if lines else ""
-
-
-def start_warning(workspace: Workspace, approved: Memory) -> str:
-    """Return a warning if, with *approved*, the rules do not all fit at the start of a conversation."""
-    if approved.kind not in RULES or approved.scope not in workspace.scopes():
-        return ""
-    from skillmem.render.briefing import left_out
-
-    if not (missing := left_out(workspace)):
-        return ""
-    names = ", ".join(safe_slug(rule.slug) for rule in missing[:3]) + (", …" if len(missing) > 3 else "")
-    return (
-        f"Not all rules fit at the start of a conversation. {len(missing)} will be given only when relevant: {names}. "
-        "To make room, shorten or retire some, or limit them with --files. `skillmem pin` puts one first."
-    )
 
 
 def held(workspace: Workspace, shown: Content, provenance: Provenance) -> str:

@@ -16,12 +16,11 @@ def left_out(workspace: Workspace, scopes: Iterable[Scope]) -> list[Memory]:
     return list({rule.id: rule for rule in rules}.values())
 
 
-def warning(workspace: Workspace, approved: Memory) -> str:
-    """Return a warning if some rules do not fit at the start where the rule *approved* applies."""
-    if approved.kind not in RULES:
-        return ""
+def warning(workspace: Workspace, *approved: Memory | None) -> str:
+    """Return a warning if some rules do not fit at the start where the rules among *approved* apply."""
     here = workspace.project.id if workspace.project else GLOBAL
-    if not (missing := left_out(workspace, [approved.scope or here])):
+    scopes = dict.fromkeys(each.scope or here for each in approved if each and each.kind in RULES)
+    if not (missing := left_out(workspace, scopes)):
         return ""
     names = ", ".join(safe_slug(rule.slug) for rule in missing[:_MAX_NAMED]) + ", …" * (len(missing) > _MAX_NAMED)
     return (

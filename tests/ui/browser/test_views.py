@@ -5,7 +5,7 @@ from datetime import date
 import pytest
 
 from skillmem.lifecycle.evidence import DAY
-from skillmem.memory import RECAP, Origin, Provenance
+from skillmem.memory import RECAP, Kind, Origin, Provenance
 from skillmem.ui.routes import library
 from skillmem.write import changes
 from skillmem.write.author import Author
@@ -109,9 +109,11 @@ def test_the_library_finds_recaps_dates_patterns_and_rules_that_do_not_fit(world
     world.add("talk", talk, title="A long day", author=Author(Provenance(Origin.DERIVED, source=RECAP)))
     world.now += 3 * DAY
     world.rule("push", "Open a pull request.", deny=("git push * main",))
-    world.rule("long", "Test it. " * 2000, title="A long rule")
+    world.add("long", "Test it. " * 2000, title="A long rule", kind=Kind.FEEDBACK)
     changes.retire(world.workspace(), world.add("old", "The walrus is gone."), OWNER)
     page = look()
+    press(page, "a")
+    expect(page.locator("#toast")).to_contain_text("Not all rules fit")
     page.get_by_role("link", name="1 rule does not fit").click()
     expect(titles(page)).to_have_text(["A long rule"])
     page.get_by_label("Only").select_option("deny")

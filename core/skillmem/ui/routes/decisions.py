@@ -8,7 +8,7 @@ from skillmem.errors import BadInput, Refused, UserError
 from skillmem.gateway.store_log import HeldCall, release_call
 from skillmem.memory import LIST_FIELDS, Content, Kind, Memory, Scope, State
 from skillmem.render.json_views import Json
-from skillmem.review import decisions
+from skillmem.review import decisions, rule_budget
 from skillmem.review.actions import ActionResult, Changed, OwnerActions, named, require_as_shown
 from skillmem.store.proposals import Proposal
 from skillmem.store.quarantine import Held, payload_hash
@@ -48,14 +48,14 @@ class DecisionKind(StrEnum):
 def decide(request: RequestContext, arguments: Arguments) -> Json:
     owner = request.owner(arguments.text("passphrase"))
     results = [_Decision(request, owner, asked).result() for asked in arguments.parts("decisions")]
-    return {"results": [_as_json(request, result) for result in results]}
+    warning = rule_budget.warning(request.workspace, *(result.approved for result in results))
+    return {"results": [_as_json(request, result) for result in results], "warning": warning}
 
 
 def _as_json(request: RequestContext, result: ActionResult) -> Json:
     return {
         "ok": result.ok,
         "message": result.message,
-        "warning": result.warning,
         "offer": result.offer and previews.memory(request, result.offer),
         "undo": result.undo and request.site.keep_undo(result.undo),
     }

@@ -17,9 +17,9 @@ export function decision(action, subjects, details = {}) {
   return { action, ...Object.fromEntries(named.map((name) => [name, reference(subjects[name])])), ...details };
 }
 
-/** The results, or undefined if the owner would not give the passphrase. It is kept nowhere. */
+/** The answer, `{results, warning}`, or undefined if the owner would not give the passphrase. It is kept nowhere. */
 export async function send(decisions) {
-  const submit = async ({ passphrase }) => (await post("decisions", { decisions, passphrase })).results;
+  const submit = ({ passphrase }) => post("decisions", { decisions, passphrase });
   await refreshSite(); // a passphrase may have been set since the page was opened
   if (!site.passphrase) return submit({});
   const body = input("Passphrase", "passphrase", {
@@ -33,9 +33,9 @@ export async function send(decisions) {
 
 /** For a dialog's `submit`: send one decision, and keep the dialog open if it fails. */
 export async function sendOne(asked) {
-  const results = await send([asked]);
-  if (results && !results[0].ok) throw new Error(results[0].message);
-  return results;
+  const answer = await send([asked]);
+  if (answer && !answer.results[0].ok) throw new Error(answer.results[0].message);
+  return answer;
 }
 
 /** Send *decisions* and say what came of them. */
@@ -47,10 +47,10 @@ export async function decide(decisions) {
   }
 }
 
-export async function report(results) {
-  if (!results) return undefined;
+export async function report(answer) {
+  if (!answer) return undefined;
+  const { results, warning } = answer;
   const failures = results.filter((result) => !result.ok).map((result) => result.message);
-  const warning = results.findLast((result) => result.warning)?.warning ?? "";
   const summary = `${results.length - failures.length} of ${results.length} done. ${failures.slice(0, 3).join(" ")}`;
   undoTokens = results.map((result) => result.undo).filter(Boolean);
   const action = undoTokens.length > 0 && button("Undo", undo, { key: "u" });

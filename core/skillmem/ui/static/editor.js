@@ -66,10 +66,10 @@ class Draft {
 /** Ask *question* with the fields of *draft*. Resolves to the results, if it was saved. */
 async function write(draft, { before, after, ...question }) {
   const body = [draft.notice, before, draft.box, after];
-  const results = await ask({ cancel: "Close", wide: true, body, ...question });
-  if (results) draft.discard();
+  const answer = await ask({ cancel: "Close", wide: true, body, ...question });
+  if (answer) draft.discard();
   else if (draft.started) toast("Nothing was saved. Your draft is kept: open the form again to go on.");
-  return report(results);
+  return report(answer);
 }
 
 function textArea(label, name, attributes) {
