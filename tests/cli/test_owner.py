@@ -85,7 +85,7 @@ def test_the_owners_own_writing_is_not_an_approval(world, at_a_terminal):
 
 
 def test_trust_shows_the_exact_text_and_no_is_the_default(world, at_a_terminal):
-    memory = world.add("note", "Use pn\u200dpm.", tags=("tooling",))
+    memory = world.add("note", "Use 👩\u200d pnpm.", tags=("tooling",))
     shown = world.cli("trust", "note", stdin="\n", code=1)
     assert all(part in shown for part in ("<U+200D>", "tags: tooling", "origin: agent claude-code", "[y/N]"))
     assert not world.approved(memory)
@@ -104,7 +104,7 @@ def test_remember_asks_once_invents_the_slug_and_opens_the_next_conversation(wor
         assert world.cli("remember", text, "--global", stdin="y\n").count("[y/N]") == 1
     assert [item["slug"] for item in world.json("ls")["items"]] == ["we-use-pnpm-2", "we-use-pnpm"]
     assert "We use pnpm" in outside_frames(world.context("SessionStart"))
-    assert "- [we-use-pnpm] We use pnpm" in world.cli("inject")
+    assert "- We use pnpm\n" in world.cli("inject")
 
 
 def editor(sandbox, change):

@@ -95,3 +95,8 @@ def test_a_rule_that_was_approved_while_the_question_stood_is_not_rejected(world
     monkeypatch.setattr(CliContext, "ask", lambda *_: world.approve(rule) and "r")
     assert "changed after you read it" in world.cli("review")
     assert world.approved(rule)
+
+
+def test_a_text_in_a_language_that_is_not_checked_says_so(world):
+    world.add("facturas", "Las facturas se generan por la noche en el servidor de la empresa.", kind=Kind.FEEDBACK)
+    assert "firewall: MW107" in world.cli("review", stdin="n\n")

@@ -70,6 +70,7 @@ def _heading(workspace: Workspace, shown: Content) -> str:
 
 def _facts(workspace: Workspace, shown: Content | None, provenance: Provenance) -> list[str]:
     from skillmem.firewall.findings import Severity
+    from skillmem.firewall.rules.disguises import NOT_CHECKED
     from skillmem.firewall.scanner import scan_text
     from skillmem.write.screening import scanned_text
 
@@ -80,7 +81,8 @@ def _facts(workspace: Workspace, shown: Content | None, provenance: Provenance) 
         facts += [f'this sentence comes from {echo.address}: "{echo.sentence}"' for echo in repeated]
     elif provenance.exposure is None and provenance.agent:
         facts.append("what it had read: unknown")
-    findings = [each for each in scan_text(scanned_text(shown)) if each.severity >= Severity.MEDIUM] if shown else []
+    found = scan_text(scanned_text(shown)) if shown else []
+    findings = [each for each in found if each.severity >= Severity.MEDIUM or each.rule == NOT_CHECKED.id]
     facts += dict.fromkeys(f"firewall: {each.rule} {each.severity.name}, {each.message}" for each in findings)
     for pattern in shown.deny if shown else ():
         if shown and (command := also_blocked(pattern, shown.body)):
