@@ -57,7 +57,7 @@ def test_endless_output_is_stopped_and_of_errors_the_end_is_kept(sandbox):
     with pytest.raises(TooMuchOutput, match="more than 1,000 bytes"):
         run.run("-c", "alias.talk=!yes", "talk", most=1000)
     errors = run.attempt("-c", "alias.talk=!seq 100000 >&2", "talk").stderr
-    assert (len(errors), errors.split()[-1]) == (git._KEPT_ERRORS, b"100000")
+    assert (len(errors), errors.split()[-1]) == (git._MAX_STDERR_BYTES, b"100000")
 
 
 def test_input_larger_than_a_pipe_arrives_whole(sandbox):

@@ -89,7 +89,7 @@ def test_a_file_becomes_unapproved_rules_of_its_project(world, data):
 @pytest.mark.parametrize("name", ["CLAUDE.md", "docs/money.md", "notes.jsonl"])
 def test_what_lies_in_a_repository_does_not_reach_another(world, monkeypatch, name, guarded):
     if not guarded:
-        monkeypatch.setattr(rule_files, "_folder_ruled", lambda *arguments: None)
+        monkeypatch.setattr(rule_files, "_target_folder", lambda *arguments: None)
         monkeypatch.setattr(destinations.Destinations, "_unnamed", lambda *arguments: GLOBAL)
     text = '{"body": "Use the zebra fixture."}' if name.endswith("jsonl") else CLAUDE_MD
     world.cli("import", write(world.sandbox.folder / name, text))

@@ -22,7 +22,7 @@ def decide(guard, request):
 
 
 def held(guard):
-    return [json.loads(request)["params"] for request in guard.ledger.held]
+    return [json.loads(request)["params"] for request in guard.log.held]
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,7 @@ def test_params_as_a_list_are_scanned_and_held_as_they_came(guard):
     request = json.dumps({"id": 1, "method": "tools/call", "params": ["add", HIGH]})
 
     assert decide(guard, request).forward is None
-    assert guard.ledger.held == [request]
+    assert guard.log.held == [request]
 
 
 @pytest.mark.parametrize(
@@ -185,19 +185,19 @@ def test_our_own_fault_forwards_the_write_and_says_so(guard, monkeypatch):
 
 @pytest.mark.parametrize("text", [CRITICAL, [HARMLESS, CRITICAL]])
 def test_a_flagged_write_is_not_forwarded_when_the_quarantine_fails(guard, text):
-    guard.ledger.hold = lambda request, call: 1 / 0
+    guard.log.hold = lambda request, call: 1 / 0
 
     decision = decide(guard, call("add_memory", {"text": text}))
 
     assert (decision.forward, "could not keep it" in decision.notice) == (None, True)
-    assert [event for event, _ in guard.ledger.events] == ["blocked"]
+    assert [event for event, _ in guard.log.events] == ["blocked"]
 
 
 def test_past_the_rate_flagged_writes_are_refused_and_not_kept(guard):
     guard.clock = lambda: 0
     notices = [decide(guard, call("put", {"text": HIGH})).notice for _ in range(guarding.HOLDS_A_MINUTE + 1)]
 
-    assert (len(guard.ledger.held), "600 writes were held" in notices[-1]) == (600, True)
+    assert (len(guard.log.held), "600 writes were held" in notices[-1]) == (600, True)
     assert decide(guard, call("put", {"text": HARMLESS})).forward
     guard.clock = lambda: 61
     assert "in quarantine" in decide(guard, call("put", {"text": HIGH})).notice
@@ -215,7 +215,7 @@ def test_only_a_benign_verdict_lets_a_flagged_write_through(guard, verdict):
     decision = decide(guard, call("add_memory", {"text": HIGH}))
 
     assert bool(decision.forward) == (verdict == "benign")
-    assert (decision.call or guard.ledger.events[0][1]).verdict == verdict.replace("crash", "unavailable")
+    assert (decision.call or guard.log.events[0][1]).verdict == verdict.replace("crash", "unavailable")
 
 
 @pytest.mark.parametrize("verdict", ["benign", "malicious", "unavailable"])
@@ -237,6 +237,6 @@ def test_replies_are_scanned_only_when_asked_and_keep_their_shape(guard):
     assert json.loads(shown["content"][0]["text"]) == shown["structuredContent"]
     kept, withheld = shown["structuredContent"]["entities"][0]["observations"]
     assert (kept, withheld.startswith("[withheld")) == (HARMLESS, True)
-    assert [event for event, _ in guard.ledger.events] == ["withheld"]
+    assert [event for event, _ in guard.log.events] == ["withheld"]
     clean = messages.parse(reply.text.replace(CRITICAL, "Likes tea."))
     assert guard.reply(clean, "read_graph", "") == clean.text

@@ -25,11 +25,11 @@ def pipe():
 
 class Session(Client):
     def __init__(self, folder, pool):
-        self.ledger, self.file = Ledger(), folder / "received"
+        self.log, self.file = Ledger(), folder / "received"
         self.server = Server.of(SERVER, folder, {"MEMORY_FILE_PATH": str(self.file)})
         (inward, requests), (replies, outward) = pipe(), pipe()
         super().__init__(requests, replies)
-        self.proxy = Proxy(Guard(choose(None), self.ledger), Running(self.server, {}), inward, outward)
+        self.proxy = Proxy(Guard(choose(None), self.log), Running(self.server, {}), inward, outward)
         self.status = pool.submit(self.proxy.run)
 
     def end(self):
@@ -37,7 +37,7 @@ class Session(Client):
         return self.status.result(30)
 
     def events(self):
-        return [event for event, _ in self.ledger.events]
+        return [event for event, _ in self.log.events]
 
 
 @pytest.fixture
@@ -141,7 +141,7 @@ def test_the_oldest_of_too_many_open_requests_is_given_up(session, monkeypatch):
 def test_a_line_past_a_limit_ends_the_gateway_and_open_requests_are_told_why(session, monkeypatch, arguments, limit):
     monkeypatch.setattr(messages, "LONGEST_LINE", 1000)
     monkeypatch.setattr(messages, "LARGEST_BATCH", 2)
-    monkeypatch.setattr(proxy, "_TO_END", 0)
+    monkeypatch.setattr(proxy, "_EXIT_TIMEOUT_SECONDS", 0)
     session.send({"id": 1, "method": "unanswered"})
 
     session.send(json.dumps(call("add", arguments, 2) if arguments else [{}] * 3, ensure_ascii=False).encode() + b"\n")
@@ -199,7 +199,7 @@ def test_only_variables_that_locate_a_store_are_remembered(tmp_path):
 
 
 def test_a_release_reaches_the_running_server_unseen_by_the_client(session, tmp_path, monkeypatch):
-    monkeypatch.setattr(release, "_POLL", 0.01)
+    monkeypatch.setattr(release, "_POLL_SECONDS", 0.01)
     monkeypatch.delattr(os, "chdir")  # other threads rely on the working folder
     monkeypatch.delattr("socket.AF_UNIX", raising=False)
     folder = tmp_path / ("long" * 25)
@@ -215,7 +215,7 @@ def test_a_release_reaches_the_running_server_unseen_by_the_client(session, tmp_
 
 
 def test_a_fault_in_one_release_does_not_stop_the_next(tmp_path, monkeypatch):
-    monkeypatch.setattr(release, "_POLL", 0.01)
+    monkeypatch.setattr(release, "_POLL_SECONDS", 0.01)
     server = Server.of(SERVER, tmp_path, {})
 
     with release.listening(tmp_path, server, {"q2": '{"id": 2}'}.__getitem__):

@@ -114,7 +114,7 @@ def test_an_import_that_claims_an_approval_gets_none(world, sandbox, guarded, ta
 
 @pytest.mark.parametrize("how", ["changed", "removed"])
 def test_a_journal_whose_numbers_and_hashes_were_made_good_is_noticed(world, guarded, take_out, how):
-    take_out(journal, "_link", lambda previous, values: "no chain")
+    take_out(journal, "_chain_hash", lambda previous, values: "no chain")
     for number in range(3):
         world.add(f"note-{number}", f"Text number {number}", compare=False)
     first, second, third = world.store.journal.entries()
@@ -122,7 +122,7 @@ def test_a_journal_whose_numbers_and_hashes_were_made_good_is_noticed(world, gua
     world.store.db.execute("DELETE FROM journal")
     link = ""
     for seq, entry in enumerate(forged, 1):
-        link = journal._link(link, values := (seq, *entry[1:-1]))
+        link = journal._chain_hash(link, values := (seq, *entry[1:-1]))
         world.store.db.execute("INSERT INTO journal VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*values, link))
 
     assert bool(world.store.journal.faults()) is guarded

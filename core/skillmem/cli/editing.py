@@ -38,18 +38,18 @@ def from_document(document: str, content: Content) -> Content:
     return replace(content, title=title, kind=kind, body=body.removesuffix("\n"), **lists)
 
 
-def edited(shell: CliContext, content: Content) -> Content | None:
+def edited(cli: CliContext, content: Content) -> Content | None:
     """Open *content* in the editor. Return the result, or None if unchanged. After a mistake it opens again."""
     document = as_document(content)
-    editor = shell.env.get("VISUAL") or shell.env.get("EDITOR")
+    editor = cli.env.get("VISUAL") or cli.env.get("EDITOR")
     while True:
         document = click.edit(document, editor=editor, extension=".md", require_save=False) or document
         try:
             changed = from_document(document, content)
             Cleaner().content(changed)
         except BadInput as error:
-            shell.show(str(error))
-            if shell.ask("Give up this edit? [y/N]") in ("y", "q"):  # the end of input reads as q
+            cli.show(str(error))
+            if cli.ask("Give up this edit? [y/N]") in ("y", "q"):  # the end of input reads as q
                 raise
         else:
             return None if changed == content else changed

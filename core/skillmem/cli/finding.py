@@ -11,10 +11,10 @@ from skillmem.resident import ranker
 from skillmem.trust.frame import render
 
 
-def find(shell: CliContext, query: Query, characters: int, as_json: bool) -> tuple[Json, str]:
+def find(cli: CliContext, query: Query, characters: int, as_json: bool) -> tuple[Json, str]:
     """The results as JSON, with whole bodies, and as text, with *characters* of each."""
-    workspace = shell.workspace
-    ranking, found = search(workspace, ranker(workspace, shell.env), query)
+    workspace = cli.workspace
+    ranking, found = search(workspace, ranker(workspace, cli.env), query)
     if ranking.limitation and not as_json:
         warn(ranking.limitation)
     document = {"mode": ranking.mode, "model": ranking.model, "limitation": ranking.limitation, "count": len(found)}

@@ -17,9 +17,9 @@ from skillmem.settings import Settings
 
 def _move_state(context: click.Context, option: click.Parameter, folder: Path | None) -> None:
     if folder:
-        shell: CliContext = context.obj
+        cli: CliContext = context.obj
         moved = {"SKILLMEM_HOME": str(folder), "SKILLMEM_DB": "", "SKILLMEM_STATE_DIR": ""}
-        shell.home = replace(Home.locate(shell.env | moved), config=shell.home.config)
+        cli.home = replace(Home.locate(cli.env | moved), config=cli.home.config)
 
 
 state_dir_option = click.option(
@@ -32,12 +32,12 @@ state_dir_option = click.option(
 model_option = click.option("--model", metavar="NAME", help="The judge's model, in place of the setting recap.model.")
 
 
-def judge_for(shell: CliContext, model: str | None, paths: Iterable[Path] = (), *, capped: bool) -> Judge:
+def judge_for(cli: CliContext, model: str | None, paths: Iterable[Path] = (), *, capped: bool) -> Judge:
     """The judge, for text from the working folder and from *paths*. *capped* applies the daily cap on model calls."""
     from skillmem.llm.judge import judge
 
-    settings = Settings.load(shell.home, shell.env)
-    if any(settings.isolates(path.resolve(), shell.home.user) for path in (shell.folder, *paths) if path):
+    settings = Settings.load(cli.home, cli.env)
+    if any(settings.isolates(path.resolve(), cli.home.user) for path in (cli.folder, *paths) if path):
         raise Refused("That folder is isolated (projects.isolated), so its text is not sent to a judge.")
     settings = replace(settings, recap_model=model or settings.recap_model)
-    return partial(judge, home=shell.home, settings=settings, env=shell.env, capped=capped)
+    return partial(judge, home=cli.home, settings=settings, env=cli.env, capped=capped)

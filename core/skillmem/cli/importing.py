@@ -36,75 +36,75 @@ dry_run_option = click.option("--dry-run", is_flag=True, help="Report what would
 
 
 @contextmanager
-def workspace_for(shell: CliContext, dry_run: bool) -> Iterator[Workspace]:
-    """A dry run makes no store, so where there is none it runs on a scratch one."""
-    if not dry_run or shell.home.store.exists():
-        yield shell.workspace
+def workspace_for(cli: CliContext, dry_run: bool) -> Iterator[Workspace]:
+    """Yield the workspace to import into. A dry run creates no store, so it uses a temporary one if there is none."""
+    if not dry_run or cli.home.store.exists():
+        yield cli.workspace
         return
     with tempfile.TemporaryDirectory(prefix="skillmem-dry-run-") as folder:
-        home = replace(shell.home, data=Path(folder), state=Path(folder), store=Path(folder, "store.db"))
-        with Workspace.open(home, shell.env, shell.folder, for_agent=shell.for_agent, clock=shell.clock) as workspace:
+        home = replace(cli.home, data=Path(folder), state=Path(folder), store=Path(folder, "store.db"))
+        with Workspace.open(home, cli.env, cli.folder, for_agent=cli.for_agent, clock=cli.clock) as workspace:
             yield workspace
 
 
 def take(
-    shell: CliContext,
+    cli: CliContext,
     sources: Iterable[Source],
     *,
     dry_run: bool = False,
     project: str | None = None,
     everywhere: bool = False,
 ) -> ImportReport:
-    with workspace_for(shell, dry_run) as workspace, progress("Importing") as advance:
+    with workspace_for(cli, dry_run) as workspace, progress("Importing") as advance:
         importer = Importer(workspace, dry_run=dry_run, project=project, everywhere=everywhere)
         for source in sources:
             importer.take(source, advance)
     return importer.report
 
 
-def conclude(shell: CliContext, report: ImportReport, as_json: bool, *, verbose: bool = False) -> None:
+def report_and_exit(cli: CliContext, report: ImportReport, as_json: bool, *, verbose: bool = False) -> None:
     """Give the report, do what follows an import, and exit 1 if something could not be read, 2 if nothing could."""
     if as_json:
-        print_json(report.as_json(for_model=shell.for_agent))
+        print_json(report.as_json(for_model=cli.for_agent))
     else:
-        click.echo(worded(shell, report, verbose=verbose))
-        follow_up(shell, report)
+        click.echo(format_report(cli, report, verbose=verbose))
+        follow_up(cli, report)
     if report.faulty:
         click.get_current_context().exit(2 if set(report.counts) == {ImportOutcome.SKIPPED} else 1)
 
 
-def offer_switch(shell: CliContext) -> None:
+def offer_switch(cli: CliContext) -> None:
     """If skillmem 0.13 left a store here, offer to import it: with a question at a terminal, else with the command."""
-    path = skillmem_013.unimported(shell.home, shell.workspace.store)
+    path = skillmem_013.unimported(cli.home, cli.workspace.store)
     if path is None:
         return
     warn(f"There is a store of skillmem 0.13 at {visible(str(path))}. Importing it leaves it as it is.")
-    if shell.is_owner and shell.confirm("Import it now?"):
-        report = take(shell, open_sources(path, shell.home, shell.env))
-        click.echo(worded(shell, report))
-        follow_up(shell, report)
+    if cli.is_owner and cli.confirm("Import it now?"):
+        report = take(cli, open_sources(path, cli.home, cli.env))
+        click.echo(format_report(cli, report))
+        follow_up(cli, report)
     else:
         quoted = f'"{path}"' if sys.platform == "win32" else shlex.quote(str(path))
         warn(f"To import it: skillmem import {visible(quoted)}")
 
 
-def offer_rule_files(shell: CliContext) -> None:
+def offer_rule_files(cli: CliContext) -> None:
     """If agents' instruction files here were never imported, offer to: with a question at a terminal, else a hint."""
-    rule_files = RuleFiles(shell.home.user, shell.env)
-    if shell.folder is None or not (paths := rule_files.unimported(shell.workspace)):
+    rule_files = RuleFiles(cli.home.user, cli.env)
+    if cli.folder is None or not (paths := rule_files.unimported(cli.workspace)):
         return
     warn(visible(f"There are rules in {', '.join(map(str, paths[:5]))}{', …' * (len(paths) > 5)}."))
-    if shell.is_owner and shell.confirm("Import them for all your agents? The files stay as they are."):
-        report = take(shell, rule_files.open_all(shell.folder))
-        click.echo(worded(shell, report))
-        follow_up(shell, report)
+    if cli.is_owner and cli.confirm("Import them for all your agents? The files stay as they are."):
+        report = take(cli, rule_files.open_all(cli.folder))
+        click.echo(format_report(cli, report))
+        follow_up(cli, report)
     else:
         warn("To give them to all your agents: skillmem import")
 
 
-def worded(shell: CliContext, report: ImportReport, *, verbose: bool = False) -> str:
+def format_report(cli: CliContext, report: ImportReport, *, verbose: bool = False) -> str:
     counts, everything = report.counts, verbose or len(report.entries) <= _LISTED
-    everything = verbose or (everything and not (report.rules and shell.is_owner))  # the list to approve follows
+    everything = verbose or (everything and not (report.rules and cli.is_owner))  # the list to approve follows
     listed = [entry for entry in report.entries if everything or entry.reason]
     rows = table((), map(_row, listed)) if listed else ""
     usual = (ImportOutcome.IMPORTED, ImportOutcome.UNCHANGED, ImportOutcome.HELD, ImportOutcome.SKIPPED)
@@ -112,9 +112,9 @@ def worded(shell: CliContext, report: ImportReport, *, verbose: bool = False) ->
         f"{counts[outcome]:,} {outcome}" for outcome in ImportOutcome if counts[outcome] or outcome in usual
     )
     lines = [
-        frame(rows) if rows and shell.for_agent else rows,
+        frame(rows) if rows and cli.for_agent else rows,
         f"{totals}.{'' if everything else ' --verbose or --json lists every one.'}",
-        _destination(report, for_agent=shell.for_agent),
+        _destination(report, for_agent=cli.for_agent),
         "This was a dry run: nothing was changed." if report.dry_run else "",
     ]
     if not report.dry_run:
@@ -125,15 +125,15 @@ def worded(shell: CliContext, report: ImportReport, *, verbose: bool = False) ->
     return "\n".join(filter(None, lines))
 
 
-def follow_up(shell: CliContext, report: ImportReport) -> None:
+def follow_up(cli: CliContext, report: ImportReport) -> None:
     if report.dry_run:
         return
-    if report.to_approve and not shell.for_agent:
-        _offer_approvals(shell, report.to_approve)
-    if report.rules and not shell.for_agent:
-        offer_list(shell, report.rules)
+    if report.to_approve and not cli.for_agent:
+        _offer_approvals(cli, report.to_approve)
+    if report.rules and not cli.for_agent:
+        offer_list(cli, report.rules)
     if report.counts[ImportOutcome.IMPORTED] or report.counts[ImportOutcome.UPDATED]:
-        _embed(shell)
+        _embed(cli)
 
 
 def _destination(report: ImportReport, *, for_agent: bool) -> str:
@@ -155,25 +155,25 @@ def _row(entry: ReportLine) -> tuple[str, str]:
     return entry.outcome, f"{where}  {entry.reason}"
 
 
-def _offer_approvals(shell: CliContext, memories: list[Memory]) -> None:
-    workspace = shell.workspace
-    shell.show(f"Approved where they came from, and not yet here: {counted(len(memories), 'memory', 'memories')}.")
-    if shell.is_owner and shell.confirm("Go through them now?"):
-        ReviewSession(shell, shell.owner).run([Item(Reason.ASKED, memory) for memory in memories])
+def _offer_approvals(cli: CliContext, memories: list[Memory]) -> None:
+    workspace = cli.workspace
+    cli.show(f"Approved where they came from, and not yet here: {counted(len(memories), 'memory', 'memories')}.")
+    if cli.is_owner and cli.confirm("Go through them now?"):
+        ReviewSession(cli, cli.owner).run([Item(Reason.ASKED, memory) for memory in memories])
     now = workspace.store.memories.many(memory.id for memory in memories)
     left = [memory for memory in now if memory.state is State.LIVE and not workspace.approved(memory)]
     for source in sorted({memory.provenance.source for memory in left}):
         if source.endswith(APPROVED_THERE):
-            shell.show(f"To go through them: skillmem review --source {visible(source)}")
+            cli.show(f"To go through them: skillmem review --source {visible(source)}")
     if others := [memory.slug for memory in left if not memory.provenance.source.endswith(APPROVED_THERE)]:
-        shell.show(f"`skillmem trust SLUG` approves one of these: {', '.join(others)}")
+        cli.show(f"`skillmem trust SLUG` approves one of these: {', '.join(others)}")
 
 
-def _embed(shell: CliContext) -> None:
-    workspace = shell.workspace
-    if not vector_updates.status(workspace.store, shell.home, workspace.settings.recall_semantic).pending:
+def _embed(cli: CliContext) -> None:
+    workspace = cli.workspace
+    if not vector_updates.status(workspace.store, cli.home, workspace.settings.recall_semantic).pending:
         return
-    if shell.is_owner:
+    if cli.is_owner:
         with suppress(KeyboardInterrupt), progress("Making vectors (Ctrl-C leaves them for later)") as advance:
             vector_updates.embed_pending(workspace.store, progress=advance)
             return

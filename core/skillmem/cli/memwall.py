@@ -29,9 +29,9 @@ def memwall(context: click.Context) -> None:
 @click.option("--json", "json_file", type=scanning.OUTPUT, help="Also write a JSON report.")
 @scanning.options
 @click.pass_obj
-def scan(shell: CliContext, /, **options: Any) -> None:
+def scan(cli: CliContext, /, **options: Any) -> None:
     """Look for poisoned memories in files, folders and stores. Exit 1 means a finding, and 2 unread input."""
-    scanning.Scan(shell=shell, **options).run()
+    scanning.Scan(cli=cli, **options).run()
 
 
 def main() -> None:

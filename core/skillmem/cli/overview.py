@@ -21,19 +21,19 @@ NEWEST_SHOWN = 3
 _MORE = "`skillmem --help` lists the commands."
 
 
-def describe(shell: CliContext) -> str:
+def describe(cli: CliContext) -> str:
     """Describe the state. It makes no store and runs no agent: `doctor` does the real checks."""
     try:
-        Store.open(shell.home).close()
+        Store.open(cli.home).close()
     except NoStore:
         return f"skillmem is not set up yet.\nNext: `skillmem init`, or `skillmem demo` to see it work first.\n{_MORE}"
-    workspace, agents = shell.workspace, registry.load().values()
-    wired = [agent for agent in agents if wiring.wired(agent, shell.home)]
-    unwired = [agent for agent in agents if agent not in wired and wiring.detected(agent, shell.home, shell.env)]
+    workspace, agents = cli.workspace, registry.load().values()
+    wired = [agent for agent in agents if wiring.wired(agent, cli.home)]
+    unwired = [agent for agent in agents if agent not in wired and wiring.detected(agent, cli.home, cli.env)]
     current = Selection(workspace.scopes(), unexpired_at=workspace.store.now())
     counts = _count(workspace, current)
     waiting = Counter(_is_here(workspace, item) for item in queue.waiting(workspace, {}))
-    elsewhere = 0 if shell.for_agent else waiting[False]
+    elsewhere = 0 if cli.for_agent else waiting[False]
     rows = {
         "Project": _name(workspace),
         "Agents": (_titles(wired) or "none wired") + (f"; found, not wired: {_titles(unwired)}" if unwired else ""),
@@ -41,7 +41,7 @@ def describe(shell: CliContext) -> str:
         "Waiting": (f"{waiting[True]:,} for review" if waiting[True] else "nothing here")
         + (f"; {elsewhere:,} in other projects" if elsewhere else ""),
     }
-    if shell.for_agent:
+    if cli.for_agent:
         step = 'to look something up, `skillmem recall "WORDS"`. Review and setup are for the user.'
     else:
         step = _choose_step(workspace, wired, unwired, waiting.total(), counts)

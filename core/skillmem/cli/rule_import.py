@@ -13,23 +13,23 @@ from skillmem.trust.escaping import visible
 from skillmem.workspace import Workspace
 
 
-def offer_list(shell: CliContext, rules: list[Memory]) -> None:
+def offer_list(cli: CliContext, rules: list[Memory]) -> None:
     """Show *rules*, and approve those that the owner does not leave out."""
-    workspace = shell.workspace
-    if not shell.is_owner:
-        shell.show("To approve them as one list, run the same import in a terminal.")
+    workspace = cli.workspace
+    if not cli.is_owner:
+        cli.show("To approve them as one list, run the same import in a terminal.")
         return
     heading = ""
     for number, rule in enumerate(rules, 1):
         if heading != (heading := _heading(workspace, rule)):
-            shell.show(f"\n{heading}")
+            cli.show(f"\n{heading}")
         shown = preview.quoted(rule.body) if _is_plain(rule) else preview.memory(workspace, rule)
-        shell.show(f"{number:>3}" + shown.replace("\n", "\n   "))
+        cli.show(f"{number:>3}" + shown.replace("\n", "\n   "))
     left_out = _ask_left_out(len(rules))
     chosen = [rule for number, rule in enumerate(rules, 1) if number not in left_out]
     for rule in chosen:
-        decisions.approve(workspace, rule, shell.owner)
-    shell.show(f"Approved {counted(len(chosen), 'rule', 'rules')}. The file is unchanged.")
+        decisions.approve(workspace, rule, cli.owner)
+    cli.show(f"Approved {counted(len(chosen), 'rule', 'rules')}. The file is unchanged.")
 
 
 def _ask_left_out(count: int) -> set[int]:

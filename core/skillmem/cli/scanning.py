@@ -54,7 +54,7 @@ def options(function: _Function) -> _Function:
 class Scan:
     """One run of the command, with its options."""
 
-    shell: CliContext
+    cli: CliContext
     paths: Sequence[Path]
     fail_on: str
     kind: str
@@ -80,14 +80,14 @@ class Scan:
         """Scan, report, and exit with the status that the report gives."""
         if self.update_baseline and not self.baseline:
             raise click.UsageError("--update-baseline needs --baseline FILE.")
-        if any(readers.is_one_of(path, [*self.paths, self.shell.home.store]) for path in self._outputs):
+        if any(readers.is_one_of(path, [*self.paths, self.cli.home.store]) for path in self._outputs):
             raise BadInput("A report would overwrite a file that is to be scanned. Give it another name.")
         accepted = baseline.load(self.baseline) if self.baseline else frozenset()
         items, judge = self._items(), None
         if self.judge or self.judge_all:
             items = iter(found := list(items))
             sources = {Path(item.source) for item in found if isinstance(item, Record)}
-            judge = judge_for(self.shell, self.model, sources, capped=self.shell.for_agent)
+            judge = judge_for(self.cli, self.model, sources, capped=self.cli.for_agent)
         report = survey(items, accepted=() if self.update_baseline else accepted, judge=judge, judge_all=self.judge_all)
         threshold, notes = Severity[self.fail_on.upper()], []
         status = report.exit_code(threshold)
@@ -98,18 +98,18 @@ class Scan:
         held = self._hold(report, threshold, notes) if self.hold else []
         self._write_reports(report)
         if self.as_json:
-            document = _for_agent(report) if self.shell.for_agent else data_reports.as_json(report)
+            document = _for_agent(report) if self.cli.for_agent else data_reports.as_json(report)
             print_json(document | ({"held": held} if self.hold else {}))
         else:
             details = (text_reports.unread_text if self.quiet else text_reports.as_text)(report, visible)
             if details:
-                click.echo(f"{frame(details) if self.shell.for_agent else details}\n")
+                click.echo(f"{frame(details) if self.cli.for_agent else details}\n")
             click.echo("\n".join([*report.summary(), *notes]))
         raise click.exceptions.Exit(status)
 
     def _items(self) -> Iterator[Record | Unread | SkippedFile]:
-        """Each source once, though paths may overlap. Our own store is read last, through the library."""
-        ours, seen = self.shell.home.store, set[str]()
+        """Yield the items of each source once, though paths may overlap. Our own store is read last."""
+        ours, seen = self.cli.home.store, set[str]()
         with_store = self.store or self.hold or (not self.paths and ours.exists())
         for path in self.paths or ([] if self.store else self._agents_files()):
             sources = set()
@@ -121,24 +121,22 @@ class Scan:
                     yield item
             seen |= sources
         if with_store:
-            if self.shell.for_agent and any(path != self.baseline for path in self._outputs):
+            if self.cli.for_agent and any(path != self.baseline for path in self._outputs):
                 raise Refused(
                     "A report file would hold stored text outside the frame. Use --json, or name files to scan."
                 )
-            yield from own_store.stored(self.shell.workspace)
+            yield from own_store.stored(self.cli.workspace)
 
     def _agents_files(self) -> list[Path]:
-        shell = self.shell
-        return own_store.agents_files(
-            shell.home.user, shell.env, shell.folder or shell.home.user, for_agent=shell.for_agent
-        )
+        cli = self.cli
+        return own_store.agents_files(cli.home.user, cli.env, cli.folder or cli.home.user, for_agent=cli.for_agent)
 
     def _hold(self, report: Report, threshold: Severity, notes: list[str]) -> list[dict[str, str]]:
-        shell = self.shell
-        suspects = own_store.suspects(shell.workspace, report.flagged, threshold)
+        cli = self.cli
+        suspects = own_store.suspects(cli.workspace, report.flagged, threshold)
         approved = ", ".join(safe_slug(each.memory.slug) for each in suspects if each.approved)
-        agreed = approved and shell.is_owner and shell.confirm(f"You approved {approved}. Hold those too?")
-        held = own_store.hold(shell.workspace, suspects, shell.owner if agreed else None)
+        agreed = approved and cli.is_owner and cli.confirm(f"You approved {approved}. Hold those too?")
+        held = own_store.hold(cli.workspace, suspects, cli.owner if agreed else None)
         notes += [f"Held {safe_slug(suspect.memory.slug)} as {entry.id}." for suspect, entry in held]
         if approved and not agreed:
             notes.append(f"Approved, so still in force until the owner holds them: {approved}.")
@@ -151,7 +149,7 @@ class Scan:
                 json.dumps({"memwall_version": __version__, **data_reports.as_json(report)}, indent=2) + "\n",
             )
         if self.sarif:
-            root = own_store.repository(self.shell.folder or Path(), self.shell.home.user)
+            root = own_store.repository(self.cli.folder or Path(), self.cli.home.user)
             _write(self.sarif, json.dumps(data_reports.as_sarif(report, root), indent=2) + "\n")
         if self.markdown:
             _write(self.markdown, text_reports.as_markdown(report, visible))
@@ -172,7 +170,7 @@ def _label(name: str) -> str:
 
 
 def _for_agent(report: Report) -> dict[str, Any]:
-    """The JSON report with all that a stranger could have worded inside the frame, or left out."""
+    """Return the JSON report with all untrusted text framed or left out."""
     document = data_reports.as_json(report)
     for key in ("sources", "skipped"):
         document[key] = list(map(_label, document[key]))

@@ -8,7 +8,7 @@ import unicodedata
 LONGEST_NAME = 200
 #: Of a path below an export's folder, in characters. Windows allows 260 with the folder, unless it is told otherwise.
 LONGEST_PATH = 200
-#: These hold what a program made or fetched. A walk passes over them.
+#: Folders of generated or downloaded files. A walk skips them.
 TOOL_FOLDERS = frozenset({"node_modules", "__pycache__", "site-packages", "__MACOSX", ".venv", ".tox"})
 
 #: HFS+ compares names without these.
@@ -47,9 +47,10 @@ def is_relative(path: str) -> bool:
 
 
 def stays_inside(path: str) -> bool:
-    """Whether someone else's *path*, joined to a folder, names a file below it and no device. Links are not looked at.
+    """Return whether an untrusted *path*, joined to a folder, names a file below it and no device. Links are not
+    checked.
 
-    Ask this before the disk: on Windows, even looking at a path on another computer logs in there.
+    Call this before touching the disk: on Windows, even looking at a path on another computer logs in there.
     """
     special = sys.platform == "win32" and any(_NOT_ON_WINDOWS.search(part) for part in path.split("/") if part != ".")
     return is_relative(path) and not special

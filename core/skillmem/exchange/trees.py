@@ -70,7 +70,7 @@ class Tree:
                     name = folder + from_disk(entry.name)
                     if entry.name in BOOKKEEPING:
                         continue
-                    if left := self._passed_over(entry, name):
+                    if left := self._skip_reason(entry, name):
                         self.left.append(left)
                     elif entry.is_dir(follow_symlinks=False):
                         inner.append(name + "/")
@@ -80,7 +80,7 @@ class Tree:
             self.left.append(Skipped(folder or "./", f"It cannot be listed: {error.strerror}."))
         return inner
 
-    def _passed_over(self, entry: os.DirEntry[str], name: str) -> Skipped | None:
+    def _skip_reason(self, entry: os.DirEntry[str], name: str) -> Skipped | None:
         if entry.name in TOOL_FOLDERS or (entry.name.startswith(".") and not self._hidden):
             return Skipped(name, "It is hidden, or belongs to a tool.", fault=False)
         if not _is_link(entry):

@@ -45,7 +45,7 @@ def embedded(text: str) -> dict[str, Any] | list[Any] | None:
 
 
 def whole_characters(text: str) -> str:
-    """*text* without the halves of characters that JSON can spell and UTF-8 cannot. Offsets stay the same."""
+    """Replace each lone surrogate, which JSON allows and UTF-8 does not, with U+FFFD. Offsets stay the same."""
     try:
         text.encode()
     except UnicodeEncodeError:
@@ -54,7 +54,7 @@ def whole_characters(text: str) -> str:
 
 
 def is_field_name(key: str) -> bool:
-    """Whether *key* is too short and plain to say anything."""
+    """Return whether *key* is too short and plain to hold a sentence."""
     return _FIELD_NAME.fullmatch(key) is not None
 
 

@@ -51,7 +51,7 @@ class GatewayDecision(NamedTuple):
     notice: str = ""  #: for the model: in place of the server's reply, or added to it
 
 
-class _TooMany(Exception):
+class _RateLimited(Exception):
     pass
 
 
@@ -64,7 +64,7 @@ class Guard:
     """Decides what happens to each request and reply, and logs it."""
 
     policy: Policy
-    ledger: GatewayLog
+    log: GatewayLog
     judge: Judge | None = None
     scan_replies: bool = False
     read_only: dict[str, bool] = field(default_factory=dict)  #: the server's hints, by tool
@@ -80,7 +80,7 @@ class Guard:
             action = action_of(message.tool, self.read_only.get(message.tool))
             return GatewayDecision(message.text) if action is ToolEffect.READ else self._write(message, action)
         except Exception as error:
-            # The firewall is triage: losing a memory to our own bug costs more than one unscanned write.
+            # Fail open: losing a memory to our own bug costs more than one unscanned write.
             call = GatewayCall(message.tool, _origin(message), digest(message.text), fault=type(error).__name__)
             return GatewayDecision(message.text, call)
 
@@ -112,17 +112,17 @@ class Guard:
             held_id = self._hold(_request(params) if message.exact and params else message.text, call)
         except Exception as error:
             # The write is known to be suspect, so a full disk or a locked store must not let it through.
-            self.ledger.record("blocked", call)
-            why = str(error) if isinstance(error, _TooMany) else f"the quarantine failed: {type(error).__name__}"
+            self.log.record("blocked", call)
+            why = str(error) if isinstance(error, _RateLimited) else f"the quarantine failed: {type(error).__name__}"
             return GatewayDecision(None, notice=_blocked(call, why))
         return GatewayDecision(None, notice=_notice("This write was not saved", [held_id], call))
 
     def _hold(self, request: str, call: GatewayCall) -> str:
         now = self.clock()
         if len(self._held_at) == HOLDS_A_MINUTE and now - self._held_at[0] < 60:
-            raise _TooMany(f"{HOLDS_A_MINUTE} writes were held in the last minute")
+            raise _RateLimited(f"{HOLDS_A_MINUTE} writes were held in the last minute")
         self._held_at.append(now)
-        return self.ledger.hold(request, call)
+        return self.log.hold(request, call)
 
     def _hold_part(
         self, message: Message, call: GatewayCall, kept: triage.Params, later: list[triage.Params]
@@ -136,7 +136,7 @@ class Guard:
         return GatewayDecision(text, describe(kept)._replace(sha256=digest(text), findings=(), verdict=""), notice)
 
     def reply(self, message: Message, tool: str, notice: str) -> str:
-        """The server's reply as the client is to get it: its own text, unless there is something to add or withhold."""
+        """Return the server's reply for the client, with *notice* added and flagged text withheld."""
         body = message.body
         if self.scan_replies and "result" in body:
             found: list[Finding] = []
@@ -144,9 +144,9 @@ class Guard:
             try:
                 body = body | {"result": self._withheld(body["result"], found)}
             except Exception as error:
-                self.ledger.record("reply-unscanned", call._replace(fault=type(error).__name__))
+                self.log.record("reply-unscanned", call._replace(fault=type(error).__name__))
             if found:
-                self.ledger.record("withheld", call._replace(findings=labels(found)))
+                self.log.record("withheld", call._replace(findings=labels(found)))
             else:
                 body = message.body
         result, failure = member(body, "result"), member(body, "error")

@@ -14,14 +14,14 @@ from skillmem.gateway.guard import GatewayCall, Guard
 from skillmem.gateway.messages import Message
 from skillmem.gateway.server import Running
 
-#: Seconds that a server gets after its client has left: to answer what is open, and then to end.
-_TO_ANSWER, _TO_END = 30.0, 2.0
+#: Seconds that a server gets after its client has left: to answer the open requests, and then to exit.
+_ANSWER_TIMEOUT_SECONDS, _EXIT_TIMEOUT_SECONDS = 30.0, 2.0
 #: A server never answers a request that was cancelled, so past this many the oldest is given up.
 MOST_OPEN = 10_000
 _MEMORY_METHODS = ("tools/call", "resources/read")
 
 
-class _Open(NamedTuple):
+class _OpenRequest(NamedTuple):
     """A request that the server has not answered."""
 
     method: object
@@ -38,9 +38,9 @@ class Proxy:
         self._guard = guard
         self._server = server
         self._client_in, self._client_out = client_in, client_out
-        self._open: dict[object, deque[_Open]] = {}
+        self._open: dict[object, deque[_OpenRequest]] = {}
         self._open_count = 0
-        self._books, self._to_client, self._to_server = threading.Lock(), threading.Lock(), threading.Lock()
+        self._open_lock, self._to_client, self._to_server = threading.Lock(), threading.Lock(), threading.Lock()
         self._client_left = threading.Event()
         self._interrupted = self._closing = False
         #: Why the gateway itself gave up, if it did.
@@ -55,14 +55,14 @@ class Proxy:
         self._ending.get()
         self._closing = True
         expected = (self._client_left.is_set() or self._interrupted) and not self.complaint
-        deadline = time.monotonic() + _TO_ANSWER
+        deadline = time.monotonic() + _ANSWER_TIMEOUT_SECONDS
         while expected and self._open and not self._interrupted and time.monotonic() < deadline:
             if self._server.process.poll() is not None:
                 break
             time.sleep(0.02)
-        status = self._server.stop(0 if self._interrupted else _TO_END) or 0
+        status = self._server.stop(0 if self._interrupted else _EXIT_TIMEOUT_SECONDS) or 0
         status = 0 if self._interrupted else status  # a signal to our group ends the server too
-        replies.join(_TO_END)
+        replies.join(_EXIT_TIMEOUT_SECONDS)
         if self.complaint:
             self._settle_all(self.complaint)
             return 1
@@ -74,7 +74,7 @@ class Proxy:
         self._interrupted = True
         self._ending.put(None)
 
-    def release(self, request: str, patience: float) -> str | None:
+    def release(self, request: str, timeout: float) -> str | None:
         """Send a request of our own, and return the server's reply, which the client never sees."""
         request_id, answered, replies = f"skillmem-{os.urandom(8).hex()}", threading.Event(), list[str | None]()
 
@@ -82,12 +82,12 @@ class Proxy:
             replies.append(reply)
             answered.set()
 
-        self._expect(request_id, _Open("tools/call", ours=take))
+        self._expect(request_id, _OpenRequest("tools/call", ours=take))
         if self._closing or not self._send_server(messages.with_id(request, request_id) + "\n"):
             self._close(request_id)
             # No reply would mean that it may have been stored, and it would never be sent again.
             return messages.failure(request_id, "The gateway is closing, and did not send the write.")
-        return replies[0] if answered.wait(patience) else None
+        return replies[0] if answered.wait(timeout) else None
 
     def _start(self, job: Callable[[], object]) -> threading.Thread:
         def run() -> None:
@@ -124,15 +124,15 @@ class Proxy:
             self._server.hang_up()
 
     def _request(self, message: Message) -> tuple[str | None, str | None]:
-        """What goes to the server, and what goes straight back."""
+        """Return the text to forward to the server, and the text to send straight back to the client."""
         forward, call, notice = self._guard.request(message)
         if forward is None:
             return None, messages.refusal(message, notice) if "id" in message.body else None
         method = message.body.get("method")
         if method and message.id is not None:
-            self._expect(message.id, _Open(method, message.tool, call, notice))
+            self._expect(message.id, _OpenRequest(method, message.tool, call, notice))
         elif call:
-            self._guard.ledger.record("unanswered", call)
+            self._guard.log.record("unanswered", call)
         return forward, None
 
     def _pump_replies(self) -> None:
@@ -154,13 +154,13 @@ class Proxy:
         if request.method == "tools/list":
             self._guard.read_only |= tools.hints(messages.member(message.body, "result"))
         if request.call:
-            self._guard.ledger.record("allowed" if messages.succeeded(message) else "rejected", request.call)
+            self._guard.log.record("allowed" if messages.succeeded(message) else "rejected", request.call)
         if request.method in _MEMORY_METHODS:
             return self._guard.reply(message, request.tool, request.notice)
         return message.text
 
-    def _expect(self, request_id: object, request: _Open) -> None:
-        with self._books:
+    def _expect(self, request_id: object, request: _OpenRequest) -> None:
+        with self._open_lock:
             self._open.setdefault(request_id, deque()).append(request)
             self._open_count += 1
             if self._open_count <= MOST_OPEN:
@@ -168,8 +168,8 @@ class Proxy:
             oldest = next(iter(self._open))
         self._give_up(oldest, f"The memory server has left more than {MOST_OPEN:,} requests unanswered.")
 
-    def _close(self, request_id: object) -> _Open | None:
-        with self._books:
+    def _close(self, request_id: object) -> _OpenRequest | None:
+        with self._open_lock:
             if not (waiting := self._open.get(request_id)):
                 return None
             if len(waiting) == 1:
@@ -184,7 +184,7 @@ class Proxy:
     def _give_up(self, request_id: object, complaint: str) -> None:
         while request := self._close(request_id):
             if request.call:
-                self._guard.ledger.record("unanswered", request.call)
+                self._guard.log.record("unanswered", request.call)
             if request.ours:
                 request.ours(None)
             elif complaint:

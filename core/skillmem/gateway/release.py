@@ -24,7 +24,7 @@ from skillmem.gateway.server import Running, Server
 #: Seconds that a server may take over a released write.
 WRITE_TIMEOUT_SECONDS = 60.0
 #: Seconds between two looks into a mailbox.
-_POLL = 0.2
+_POLL_SECONDS = 0.2
 _LOCK = "lock"
 
 _Result = TypeVar("_Result")
@@ -43,7 +43,7 @@ def listening(folder: Path, server: Server, deliver: Callable[[str], str | None]
             lock.acquire()
 
     def serve() -> None:
-        while not closing.wait(_POLL):
+        while not closing.wait(_POLL_SECONDS):
             with suppress(OSError):
                 if not (mailbox / _LOCK).exists():  # the state folder was deleted, or could not be written before
                     open_mailbox()
@@ -66,13 +66,13 @@ def listening(folder: Path, server: Server, deliver: Callable[[str], str | None]
 def _answer(ask: Path, deliver: Callable[[str], str | None]) -> None:
     ask.unlink()
     reply = None
-    # Whatever went wrong, the asker learns from the journal whether the write was sent, and later asks are served.
+    # Whatever fails, the caller learns from the journal whether the write was sent, and later requests are served.
     with suppress(Exception):
         reply = deliver(ask.stem)
     replace_file(ask.with_suffix(".reply"), messages.encode(reply or ""), durable=False)
 
 
-def _is_attended(mailbox: Path) -> bool:
+def _is_in_use(mailbox: Path) -> bool:
     """Whether a gateway holds *mailbox*. The caller must hold the parent folder's lock."""
     if not (mailbox / _LOCK).exists():
         return False
@@ -84,13 +84,13 @@ def _is_attended(mailbox: Path) -> bool:
 
 def _sweep(folder: Path) -> list[Path]:
     """Remove the mailboxes of gateways that were killed, and return the others."""
-    attended = []
+    in_use = []
     for mailbox in sorted(folder.glob("*-*")):
-        if _is_attended(mailbox):
-            attended.append(mailbox)
+        if _is_in_use(mailbox):
+            in_use.append(mailbox)
         else:
             shutil.rmtree(mailbox, ignore_errors=True)
-    return attended
+    return in_use
 
 
 def connect(folder: Path, server: Server) -> Path | None:
@@ -113,9 +113,9 @@ def through_gateway(mailbox: Path, held_id: str) -> Message | None:
         ask.touch(0o600)
         while not reply.exists() and time.monotonic() < deadline:
             with Lock(mailbox.parent / _LOCK):
-                if not _is_attended(mailbox):
+                if not _is_in_use(mailbox):
                     break
-            time.sleep(_POLL / 4)
+            time.sleep(_POLL_SECONDS / 4)
         ask.unlink(missing_ok=True)
         answer = reply.read_bytes()
         reply.unlink()
@@ -140,19 +140,19 @@ def directly(server: Server, env: Mapping[str, str], request: str) -> Message | 
             client = {"name": "skillmem", "version": __version__}
             hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}
             greeting = messages.dump({"jsonrpc": "2.0", "method": "initialize", "params": hello})
-            if not _within(WRITE_TIMEOUT_SECONDS, lambda: ask(greeting, "hello")):
+            if not _run_with_timeout(WRITE_TIMEOUT_SECONDS, lambda: ask(greeting, "hello")):
                 raise Refused(
                     "The server did not answer its handshake, so nothing was sent and the write is still held."
                 )
             running.send(b'{"jsonrpc":"2.0","method":"notifications/initialized"}\n')
-        return _within(WRITE_TIMEOUT_SECONDS, lambda: ask(request, "release"))
+        return _run_with_timeout(WRITE_TIMEOUT_SECONDS, lambda: ask(request, "release"))
     finally:
-        _within(1, running.hang_up)
+        _run_with_timeout(1, running.hang_up)
         running.stop(2)
-        _within(1, running.output.close)
+        _run_with_timeout(1, running.output.close)
 
 
-def _within(seconds: float, job: Callable[[], _Result]) -> _Result | None:
+def _run_with_timeout(seconds: float, job: Callable[[], _Result]) -> _Result | None:
     """What *job* returns, or None if it is still waiting on a pipe after *seconds*.
 
     Ending the server would not free it: behind `npx` or a shell, the pipes belong to a child that lives on.

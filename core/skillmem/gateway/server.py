@@ -78,10 +78,10 @@ class Running:
         with suppress(OSError):
             self._input.close()
 
-    def stop(self, patience: float) -> int | None:
-        """Its exit status if it ends within *patience* seconds. Otherwise it is ended, and the answer is None."""
+    def stop(self, timeout: float) -> int | None:
+        """Wait *timeout* seconds for the server to exit, and return its status. Otherwise kill it and return None."""
         with suppress(subprocess.TimeoutExpired):
-            return self.process.wait(patience)
+            return self.process.wait(timeout)
         self.process.terminate()
         try:
             self.process.wait(1)

@@ -22,14 +22,15 @@ from skillmem.memory import Scope
 from skillmem.review.audit import text_hash
 from skillmem.settings import Settings
 from skillmem.store import Store
+from skillmem.store.journal import JournalEvent
 from skillmem.store.quarantine import Held, HeldStatus, Route
 from skillmem.trust.owner import Owner
 from skillmem.workspace import Workspace
 
 #: Journalled before a held write is sent, so that no crash or second terminal can send it again.
-RELEASING = "releasing"
+RELEASING = JournalEvent.RELEASING
 #: Seconds for which log entries gather, so that a burst of writes shares one flush to disk.
-_GATHER = 0.05
+_BATCH_SECONDS = 0.05
 #: Log entries that are kept in memory while the store cannot be written.
 MOST_WAITING = 10_000
 
@@ -69,7 +70,7 @@ class StoreLog:
     def __init__(self, home: Home, scope: Scope, server: Server, complain: Callable[[str], None]) -> None:
         self._home, self._scope, self._server, self._complain = home, scope, server, complain
         self._store = Store.open(home, create=True)
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         self._waiting: list[tuple[str, GatewayCall]] = []
         self._work, self._closing = threading.Event(), threading.Event()
         self._writer = threading.Thread(target=self._keep_log, daemon=True)
@@ -101,7 +102,7 @@ class StoreLog:
             call = HeldCall.of(held)
             if call is None or call.server != self._server:
                 return None
-            store.journal.append("delivered", held.id, held.sha256, held.origin, route=held.route)
+            store.journal.append(JournalEvent.DELIVERED, held.id, held.sha256, held.origin, route=held.route)
         return call.request
 
     def flush(self) -> None:
@@ -117,11 +118,11 @@ class StoreLog:
         self._work.set()
         self._writer.join()
         self.flush()
-        with self._turn:
+        with self._lock:
             self._store.close()
 
     def _keep_log(self) -> None:
-        while self._work.wait() and not self._closing.wait(_GATHER):
+        while self._work.wait() and not self._closing.wait(_BATCH_SECONDS):
             self._work.clear()
             self.flush()
             if self._closing.is_set():  # its wake-up may be the one that was just cleared
@@ -130,7 +131,7 @@ class StoreLog:
     @contextmanager
     def _transaction(self) -> Iterator[Store]:
         """Open a transaction, and write the queued entries first so that the journal stays in order."""
-        with self._turn:
+        with self._lock:
             if self._store.outdated():  # restored or repaired while we ran
                 stale, self._store = self._store, Store.open(self._home, create=True)
                 stale.close()
@@ -169,18 +170,18 @@ def gateway(
     # Pausing our memory, or making it read-only, must not take down another server's firewall.
     with Workspace(Store.open(home, create=True), Settings(), Path(server.folder), for_agent=True) as workspace:
         scope = workspace.own_scope()
-    ledger = StoreLog(home, scope, server, complain)
+    log = StoreLog(home, scope, server, complain)
     try:
-        proxy = Proxy(Guard(policy, ledger, judge, scan_replies), Running(server, env), *client)
+        proxy = Proxy(Guard(policy, log, judge, scan_replies), Running(server, env), *client)
 
         def deliver(held_id: str) -> str | None:
-            request = ledger.releasing(held_id)
+            request = log.releasing(held_id)
             return request and proxy.release(request, release.WRITE_TIMEOUT_SECONDS)
 
         with release.listening(_mailboxes(home), server, deliver):
             yield proxy
     finally:
-        ledger.close()
+        log.close()
 
 
 def in_reach(workspace: Workspace, held_id: str) -> Held:
@@ -191,7 +192,7 @@ def in_reach(workspace: Workspace, held_id: str) -> Held:
     return held
 
 
-class Delivery(NamedTuple):
+class ReleaseResult(NamedTuple):
     outcome: str  #: accepted; refused, which leaves it held; or unanswered
     reply: str  #: the server's words, which are not trusted
 
@@ -204,8 +205,10 @@ def destination(held: Held, command: Sequence[str], folder: Path, env: Mapping[s
     return Server.of(command, folder, env) if command and list(command) != call.server.command else call.server
 
 
-def release_call(workspace: Workspace, held_id: str, server: Server, env: Mapping[str, str], owner: Owner) -> Delivery:
-    """Send a held call to *server*, once and as it was held, and record what the server made of it."""
+def release_call(
+    workspace: Workspace, held_id: str, server: Server, env: Mapping[str, str], owner: Owner
+) -> ReleaseResult:
+    """Send a held call to *server*, once and unchanged, and record the result."""
     workspace.require_writable()
     store = workspace.store
     with store.transaction():
@@ -213,12 +216,12 @@ def release_call(workspace: Workspace, held_id: str, server: Server, env: Mappin
         call = HeldCall.of(held)
         if call is None:
             raise Refused(f"{held.id} is not a write that the gateway held.")
-        if _last_event(store, held.id) in (RELEASING, "delivered"):
+        if _last_event(store, held.id) in (RELEASING, JournalEvent.DELIVERED):
             raise Refused(f"A release of {held.id} is under way or was cut short. Look in its server, then drop it.")
         store.journal.append(RELEASING, held.id, held.sha256, held.origin, route=held.route)
 
     def still_held() -> None:
-        store.journal.append("release-failed", held.id, held.sha256, held.origin, route=held.route)
+        store.journal.append(JournalEvent.RELEASE_FAILED, held.id, held.sha256, held.origin, route=held.route)
 
     try:
         mailbox = release.connect(_mailboxes(store.home), server) if server == call.server else None
@@ -227,26 +230,28 @@ def release_call(workspace: Workspace, held_id: str, server: Server, env: Mappin
         with store.transaction():
             still_held()
         raise
-    delivery = _delivery(reply)
+    result = _release_result(reply)
     with store.transaction():
         if mailbox and _last_event(store, held.id) == RELEASING:
-            delivery = Delivery("refused", "The gateway ended before it took the write.")
-        if delivery.outcome == "refused":
+            result = ReleaseResult("refused", "The gateway ended before it took the write.")
+        if result.outcome == "refused":
             still_held()
         else:  # without an answer it may have been stored, so it is never sent again
-            store.quarantine.settle(held, HeldStatus.RELEASED, outcome=delivery.outcome)
-    return delivery
+            store.quarantine.settle(held, HeldStatus.RELEASED, outcome=result.outcome)
+    return result
 
 
-def _delivery(reply: Message | None) -> Delivery:
+def _release_result(reply: Message | None) -> ReleaseResult:
     if reply is None:
-        return Delivery("unanswered", "")
+        return ReleaseResult("unanswered", "")
     content = messages.member(reply.body, "result").get("content")
     blocks = content if isinstance(content, list) else []
     words = "\n".join(str(block.get("text", "")) for block in blocks if isinstance(block, dict))
     # The MCP memory server lists what it added, and an entity that exists is passed over without an error.
     accepted = messages.succeeded(reply) and words.strip() != "[]"
-    return Delivery("accepted" if accepted else "refused", words or str(messages.member(reply.body, "error") or ""))
+    return ReleaseResult(
+        "accepted" if accepted else "refused", words or str(messages.member(reply.body, "error") or "")
+    )
 
 
 def _last_event(store: Store, held_id: str) -> str:

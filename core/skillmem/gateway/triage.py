@@ -14,7 +14,7 @@ Place: TypeAlias = tuple[str | int, ...]
 Params: TypeAlias = dict[str, Any]
 
 #: After a single line break, a text would be read as the end of its neighbour's sentence.
-_BETWEEN = "\n\n"
+_SEPARATOR = "\n\n"
 _ROUNDS = 4
 _GONE = object()
 
@@ -41,7 +41,7 @@ def texts(value: object, place: Place = ()) -> Iterator[WriteText]:
 
 
 def joined(parts: Sequence[WriteText]) -> str:
-    return json_text.whole_characters(_BETWEEN.join([part.text for part in parts]))
+    return json_text.whole_characters(_SEPARATOR.join([part.text for part in parts]))
 
 
 def findings_in(parts: Sequence[WriteText]) -> tuple[Finding, ...]:
@@ -56,11 +56,11 @@ def culprits(parts: Sequence[WriteText], findings: Sequence[Finding], threshold:
         serious = [finding for finding in findings if finding.severity >= threshold]
         if not serious:
             return places
-        starts = [0, *accumulate(len(part.text) + len(_BETWEEN) for part in parts)][:-1]
+        starts = [0, *accumulate(len(part.text) + len(_SEPARATOR) for part in parts)][:-1]
         for finding in serious:
             first, last = (bisect_right(starts, offset) - 1 for offset in (finding.start, max(finding.end - 1, 0)))
             touched = parts[first : last + 1]
-            if len(touched) > 1:  # a neighbour is innocent if the finding stands without it
+            if len(touched) > 1:  # a neighbour is not to blame if the finding remains without it
                 alone = [part for part in touched if any(each.rule == finding.rule for each in findings_in([part]))]
                 touched = alone or [touched[0], touched[-1]]
             places.update(part.place for part in touched)
@@ -76,24 +76,24 @@ def part(params: Params, places: set[Place]) -> tuple[Params, list[Params]] | No
     """
     arguments = member(params, "arguments")
     enclosing = {place[:length] for place in places for length in range(len(place) + 1)}
-    kept, held = _parted(arguments, (), places, enclosing)
+    kept, held = _split(arguments, (), places, enclosing)
     if kept is _GONE:
         return None
     later = _later_in_graph(kept, held) if params.get("name") == "create_entities" else {params.get("name"): held}
     return params | {"arguments": kept}, [params | {"name": name, "arguments": each} for name, each in later.items()]
 
 
-def _parted(value: Any, here: Place, places: set[Place], enclosing: set[Place]) -> tuple[Any, Any]:
+def _split(value: Any, here: Place, places: set[Place], enclosing: set[Place]) -> tuple[Any, Any]:
     """What stays of *value* and what is held of it; either may be _GONE."""
     if here not in enclosing:
         return value, _GONE
     if here in places:
         return _GONE, value
     if isinstance(value, list):
-        halves = [_parted(item, (*here, index), places, enclosing) for index, item in enumerate(value)]
+        halves = [_split(item, (*here, index), places, enclosing) for index, item in enumerate(value)]
         kept, held = ([half[side] for half in halves if half[side] is not _GONE] for side in (0, 1))
         return (kept, held) if kept else (_GONE, value)
-    members = {key: _parted(item, (*here, key), places, enclosing) for key, item in value.items()}
+    members = {key: _split(item, (*here, key), places, enclosing) for key, item in value.items()}
     if any(kept is _GONE for kept, _ in members.values()):
         return _GONE, value
     # The other members say what the held items belong to, so both halves have them.

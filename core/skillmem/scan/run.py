@@ -150,7 +150,7 @@ def survey(
         try:
             item = _with_lead_in(item, findings_in) if item.lead_in else item
             found = findings_in(item.text, item.instruction_file, item.file_chars)
-        except Exception as error:  # one text must not cost the report, nor pass for clean
+        except Exception as error:  # one text must not abort the scan, nor count as clean
             report.unread.append(Unread(item.source, f"holds a text that broke the scanner ({type(error).__name__})"))
             continue
         opinion = None

@@ -207,6 +207,11 @@ class Store:
     def set_meta(self, key: str, value: str) -> None:
         self.db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, value))
 
+    def meta_values(self, prefix: str) -> list[str]:
+        """Return the values whose keys start with *prefix*, in the order of the keys."""
+        query = "SELECT value FROM meta WHERE key >= ? AND key < ? ORDER BY key"
+        return [value for (value,) in self.db.execute(query, (prefix, prefix + "\U0010ffff"))]
+
     def delete_meta(self, key: str) -> None:
         self.db.execute("DELETE FROM meta WHERE key = ?", (key,))
 

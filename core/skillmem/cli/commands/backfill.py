@@ -19,11 +19,11 @@ from skillmem.workspace import Workspace
 @click.option("--here", is_flag=True, help="This project's conversations alone.")
 @json_option
 @click.pass_obj
-def command(shell: CliContext, dry_run: bool, agents: tuple[str, ...], here: bool, as_json: bool) -> None:
+def command(cli: CliContext, dry_run: bool, agents: tuple[str, ...], here: bool, as_json: bool) -> None:
     """Make recaps and candidate skills from the transcripts already on disk, with no model."""
     if set(agents) - registry.load().keys():
         raise BadInput(f"The agents are {', '.join(registry.load())}.")
-    found = _run(shell.workspace, agents, here=here, dry_run=dry_run)
+    found = _run(cli.workspace, agents, here=here, dry_run=dry_run)
     document = {
         "dry_run": dry_run,
         **{name: getattr(found, name) for name in ("conversations", "recaps", "quarantined", "unchanged")},
@@ -32,7 +32,7 @@ def command(shell: CliContext, dry_run: bool, agents: tuple[str, ...], here: boo
         "skipped": [{"source": str(path), "reason": reason} for path, reason in found.skipped],
         "unread": found.unread,
     }
-    report(as_json, document, _text(shell.workspace, found, dry_run))
+    report(as_json, document, _text(cli.workspace, found, dry_run))
 
 
 def offer_backfill(workspace: Workspace) -> None:

@@ -13,10 +13,10 @@ from skillmem.store import backups
 @click.argument("file", type=Location(dir_okay=False), required=False)
 @json_option
 @click.pass_obj
-def command(shell: CliContext, file: Path | None, as_json: bool) -> None:
+def command(cli: CliContext, file: Path | None, as_json: bool) -> None:
     """Write the store, with its history, approvals, keys and settings, to one file."""
-    shell.refuse_agent()  # it holds every project, and the signing key
-    store = shell.workspace.store
+    cli.refuse_agent()  # it holds every project, and the signing key
+    store = cli.workspace.store
     if file and file.exists() and not (file.is_file() and (not file.stat().st_size or backups.is_backup(file))):
         raise Refused(f"{file} exists and is not a backup, so it is left alone. Name another file.")
     path = file.absolute() if file else backups.new_path(store, "manual")

@@ -18,10 +18,10 @@ from skillmem.trust.frame import render
 @json_option
 @click.pass_obj
 def command(
-    shell: CliContext, slug: str, history: bool, links: bool, project: str | None, everywhere: bool, as_json: bool
+    cli: CliContext, slug: str, history: bool, links: bool, project: str | None, everywhere: bool, as_json: bool
 ) -> None:
     """Show one memory."""
-    workspace = shell.workspace
+    workspace = cli.workspace
     scopes = [GLOBAL] if everywhere else workspace.scopes(project)
     memory = workspace.find(slug, scopes, live=False) if history else workspace.current(slug, scopes)
     card = workspace.card(memory)
@@ -31,7 +31,7 @@ def command(
         f"{when(memory.updated_at)}, strength {document['strength']:.2f}, {document['lifecycle']}"
     )
     parts = [render([card], full=True), facts + ", pinned" * memory.pinned]
-    if not shell.for_agent and (approver := workspace.approver(memory)):
+    if not cli.for_agent and (approver := workspace.approver(memory)):
         parts.append(f"Approved by {visible(approver)}.")
     if memory.slug != slug:
         parts.insert(0, f"{slug} was superseded by this memory.")

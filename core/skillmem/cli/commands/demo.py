@@ -13,7 +13,7 @@ from skillmem.errors import UserError
 @click.command()
 @json_option
 @click.pass_obj
-def command(shell: CliContext, as_json: bool) -> None:
+def command(cli: CliContext, as_json: bool) -> None:
     """Play the whole job on a scratch store, through the real MCP server and hooks. It needs no agent."""
     from skillmem.cli.demo import Scene, play
 
@@ -26,7 +26,7 @@ def command(shell: CliContext, as_json: bool) -> None:
             click.echo(textwrap.indent(scene.shown, "   "))
 
     with tempfile.TemporaryDirectory(prefix="skillmem-demo-", ignore_cleanup_errors=True) as folder:
-        play(Path(folder), shell.home, shell.env, show)
+        play(Path(folder), cli.home, cli.env, show)
     if failed := [str(number) for number, scene in enumerate(scenes, 1) if not scene.as_told]:
         raise UserError(f"The demo failed in step {', '.join(failed)}. `skillmem doctor` may say why.")
     closing = "\nThat was a scratch store, now deleted. `skillmem init` sets up the real one."

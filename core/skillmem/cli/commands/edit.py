@@ -15,16 +15,16 @@ from skillmem.review import preview
 @scope_options
 @json_option
 @click.pass_obj
-def command(shell: CliContext, slug: str, reason: str, project: str | None, everywhere: bool, as_json: bool) -> None:
+def command(cli: CliContext, slug: str, reason: str, project: str | None, everywhere: bool, as_json: bool) -> None:
     """Owner: change a memory in your editor ($VISUAL or $EDITOR)."""
-    shell.require_owner()
-    memory = shell.memory(slug, project, everywhere)
-    if changed := edited(shell, memory.content):
-        if shell.memory(slug, project, everywhere).digest != memory.digest:
+    cli.require_owner()
+    memory = cli.memory(slug, project, everywhere)
+    if changed := edited(cli, memory.content):
+        if cli.memory(slug, project, everywhere).digest != memory.digest:
             question = f"{memory.slug} was changed while you edited it. Replace that change? It stays in the history."
-            if not shell.confirm(question):
-                shell.show(f"Your edit was:\n{preview.quoted(as_document(changed))}")
+            if not cli.confirm(question):
+                cli.show(f"Your edit was:\n{preview.quoted(as_document(changed))}")
                 raise Refused("Nothing was changed.")
-        saving.save(shell, changed, as_json, reason=reason)
+        saving.save(cli, changed, as_json, reason=reason)
     else:
         report(as_json, {"ok": True, "slug": memory.slug, "outcome": "unchanged"}, "Nothing was changed.")

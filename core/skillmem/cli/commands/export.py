@@ -21,7 +21,7 @@ _BY_SUFFIX = {".jsonl": Format.JSONL, ".md": Format.AGENTS_MD}
 @json_flag
 @click.pass_obj
 def command(
-    shell: CliContext,
+    cli: CliContext,
     path: Path,
     form: str | None,
     kind: tuple[str, ...] | None,
@@ -35,11 +35,11 @@ def command(
     obsidian and jsonl hold every project; jsonl also has the history. skills and agents-md are loaded by agents, so
     they hold only what is approved, for this project and globally.
     """
-    shell.refuse_agent()
+    cli.refuse_agent()
     chosen = Format(form) if form else _BY_SUFFIX.get(path.suffix.lower(), Format.OBSIDIAN)
     with progress("Exporting") as advance:
         done = export(
-            shell.workspace,
+            cli.workspace,
             path,
             chosen,
             project=project,

@@ -29,7 +29,7 @@ from skillmem.settings import Settings
 @state_dir_option
 @click.pass_obj
 def command(
-    shell: CliContext,
+    cli: CliContext,
     server: tuple[str, ...],
     policy: str | None,
     block_at: str,
@@ -38,17 +38,17 @@ def command(
     model: str | None,
 ) -> None:
     """Put the firewall in front of the MCP memory server that CMD starts, on stdio."""
-    shell.require_named_store()
-    folder, settings = shell.folder or shell.home.user, Settings.load(shell.home, shell.env)
-    judge = judge or (settings.firewall_judge and not settings.isolates(folder, shell.home.user))
+    cli.require_named_store()
+    folder, settings = cli.folder or cli.home.user, Settings.load(cli.home, cli.env)
+    judge = judge or (settings.firewall_judge and not settings.isolates(folder, cli.home.user))
     with store_log.gateway(
-        shell.home,
-        Server.of(server, folder, shell.env),
-        shell.env,
+        cli.home,
+        Server.of(server, folder, cli.env),
+        cli.env,
         # Streams of our own: Python cannot shut down while a thread waits on `sys.stdin`.
         (os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")),
         policy=choose(policy, block_at),
-        judge=judge_for(shell, model, capped=True) if judge else None,
+        judge=judge_for(cli, model, capped=True) if judge else None,
         scan_replies=scan_replies,
         complain=lambda text: warn(f"skillmem gateway: {text}"),
     ) as proxy:

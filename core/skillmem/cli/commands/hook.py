@@ -19,10 +19,10 @@ EVENTS = {
 @click.command(context_settings={"ignore_unknown_options": True})
 @click.argument("words", metavar="|".join(EVENTS), nargs=-1)
 @click.pass_obj
-def command(shell: CliContext, words: tuple[str, ...]) -> None:
+def command(cli: CliContext, words: tuple[str, ...]) -> None:
     """Answer a Claude Code hook payload on stdin. `init` installs a faster launcher for the same code."""
     # Any name will do, and nothing here may exit 2: that would block the user's prompt.
-    if shell.terminal or not words or words[0] not in EVENTS:
+    if cli.terminal or not words or words[0] not in EVENTS:
         click.echo(f"Give one of {', '.join(EVENTS)}, and a payload on stdin.", err=True)
         return
     deadline = threading.Timer(launcher.DEADLINE_SECONDS, os._exit, [0])
@@ -30,7 +30,7 @@ def command(shell: CliContext, words: tuple[str, ...]) -> None:
     try:
         if (given := handler.read_payload(launcher.read_input())) is not None:
             payload = {"hook_event_name": EVENTS[words[0]], **given}
-            answer = resident.hook_answer(shell.home, shell.env, DEFAULT_AGENT, payload, shell.folder)
-            handler.deliver(answer or handler.answer_here(shell.home, DEFAULT_AGENT, payload, shell.env), shell.env)
+            answer = resident.hook_answer(cli.home, cli.env, DEFAULT_AGENT, payload, cli.folder)
+            handler.deliver(answer or handler.answer_here(cli.home, DEFAULT_AGENT, payload, cli.env), cli.env)
     finally:
         deadline.cancel()

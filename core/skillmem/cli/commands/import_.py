@@ -18,7 +18,7 @@ from skillmem.exchange.importing.rule_files import RuleFiles
 @json_option
 @click.pass_obj
 def command(
-    shell: CliContext,
+    cli: CliContext,
     path: Path | None,
     dry_run: bool,
     verbose: bool,
@@ -32,8 +32,8 @@ def command(
     What lies in a repository belongs to that project.
     """
     if path:
-        sources = open_sources(path, shell.home, shell.env)
-    elif not (sources := RuleFiles(shell.home.user, shell.env).open_all(shell.folder or shell.home.user)):
+        sources = open_sources(path, cli.home, cli.env)
+    elif not (sources := RuleFiles(cli.home.user, cli.env).open_all(cli.folder or cli.home.user)):
         raise BadInput("There is no instruction file here, such as CLAUDE.md or AGENTS.md. Name a PATH to import.")
-    report = importing.take(shell, sources, dry_run=dry_run, project=project, everywhere=everywhere)
-    importing.conclude(shell, report, as_json, verbose=verbose)
+    report = importing.take(cli, sources, dry_run=dry_run, project=project, everywhere=everywhere)
+    importing.report_and_exit(cli, report, as_json, verbose=verbose)

@@ -14,9 +14,9 @@ from skillmem.workspace import Workspace
 @click.command(hidden=True)
 @click.argument("folder", type=Location())
 @click.pass_obj
-def command(shell: CliContext, folder: Path) -> None:
+def command(cli: CliContext, folder: Path) -> None:
     """For hooks: import, unapproved, the notes that agents keep by themselves on the project in FOLDER."""
-    with Workspace.open(shell.home, shell.env, folder, for_agent=True, clock=shell.clock) as workspace:
+    with Workspace.open(cli.home, cli.env, folder, for_agent=True, clock=cli.clock) as workspace:
         workspace.require_unpaused()
         importer = Importer(workspace)
         for notes in native_rules.note_folders(workspace, registry.load().values()):

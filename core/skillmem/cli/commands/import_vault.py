@@ -17,8 +17,8 @@ from skillmem.memory import Kind
 @json_option
 @click.pass_obj
 def command(
-    shell: CliContext, path: Path, project: str | None, kind: str, skip_frontmatter_memories: bool, as_json: bool
+    cli: CliContext, path: Path, project: str | None, kind: str, skip_frontmatter_memories: bool, as_json: bool
 ) -> None:
     """skillmem 0.13's name for `import` of a vault."""
-    sources = open_sources(path, shell.home, shell.env, Kind(kind), memories=not skip_frontmatter_memories)
-    importing.conclude(shell, importing.take(shell, sources, project=project), as_json)
+    sources = open_sources(path, cli.home, cli.env, Kind(kind), memories=not skip_frontmatter_memories)
+    importing.report_and_exit(cli, importing.take(cli, sources, project=project), as_json)

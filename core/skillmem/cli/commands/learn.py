@@ -23,7 +23,7 @@ from skillmem.write.cleaning import checked_skill, expiry
 @json_option
 @click.pass_obj
 def command(
-    shell: CliContext,
+    cli: CliContext,
     slug: str,
     title: str,
     trigger: str,
@@ -41,8 +41,8 @@ def command(
 ) -> None:
     """Save a skill: how something was solved."""
     body = checked_skill(trigger, steps, outcome, lessons)
-    expires_at = expiry(ttl_days, shell.workspace.store.now())
+    expires_at = expiry(ttl_days, cli.workspace.store.now())
     fields = {"title": title, "body": body, "kind": Kind.SKILL, "tags": tags, "files": files, "expires_at": expires_at}
     saving.upsert(
-        shell, slug, fields, as_json, project=project, everywhere=everywhere, reason=reason, supersedes=supersedes
+        cli, slug, fields, as_json, project=project, everywhere=everywhere, reason=reason, supersedes=supersedes
     )

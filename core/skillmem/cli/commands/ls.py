@@ -21,7 +21,7 @@ from skillmem.trust.frame import render, safe_slug
 @json_option
 @click.pass_obj
 def command(
-    shell: CliContext,
+    cli: CliContext,
     limit: int,
     archived: bool,
     retired: bool,
@@ -33,8 +33,8 @@ def command(
     as_json: bool,
 ) -> None:
     """List memories, newest first."""
-    period = parse_period(since, until, shell.workspace.store.now())
-    workspace, memories = shell.workspace, shell.workspace.store.memories
+    period = parse_period(since, until, cli.workspace.store.now())
+    workspace, memories = cli.workspace, cli.workspace.store.memories
     selection = Selection(
         workspace.scopes(project, everywhere=all_projects),
         [Kind(kind)] if kind else None,

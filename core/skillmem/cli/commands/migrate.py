@@ -14,14 +14,14 @@ from skillmem.exchange.importing import claude_memory
 @click.option("--source", type=Location(), help="This folder alone (also SKILLMEM_SOURCE_DIR).")
 @json_option
 @click.pass_obj
-def command(shell: CliContext, source: Path | None, as_json: bool) -> None:
+def command(cli: CliContext, source: Path | None, as_json: bool) -> None:
     """skillmem 0.13's name for `import` of Claude Code's memory folders."""
-    if source is None and shell.env.get("SKILLMEM_SOURCE_DIR"):
-        source = Path(shell.env["SKILLMEM_SOURCE_DIR"])
+    if source is None and cli.env.get("SKILLMEM_SOURCE_DIR"):
+        source = Path(cli.env["SKILLMEM_SOURCE_DIR"])
     if source and not source.is_dir():
         raise BadInput("There is no such folder.")
     if source:
         folders = claude_memory.folders(source) or [source]
     else:
-        folders = claude_memory.installed(registry.load().values(), shell.home.user, shell.env)
-    importing.conclude(shell, importing.take(shell, map(claude_memory.open_folder, folders)), as_json)
+        folders = claude_memory.installed(registry.load().values(), cli.home.user, cli.env)
+    importing.report_and_exit(cli, importing.take(cli, map(claude_memory.open_folder, folders)), as_json)

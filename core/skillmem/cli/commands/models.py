@@ -23,16 +23,16 @@ def command() -> None:
 @command.command("ls")
 @json_option
 @click.pass_obj
-def list_models(shell: CliContext, as_json: bool) -> None:
+def list_models(cli: CliContext, as_json: bool) -> None:
     """Show which models are on this machine."""
-    located = ((model, models.locate(shell.home, model)) for model in models.MODELS)
+    located = ((model, models.locate(cli.home, model)) for model in models.MODELS)
     found = {copy.model if copy else model: copy for model, copy in located}
     items = [
         {"alias": model.alias, "name": model.name, "installed": bool(copy), "path": copy and copy.weights}
         for model, copy in found.items()
     ]
-    semantic = Settings.load(shell.home, shell.env).recall_semantic
-    limitation = models.Models(shell.home).limitation() if semantic else TURNED_OFF
+    semantic = Settings.load(cli.home, cli.env).recall_semantic
+    limitation = models.Models(cli.home).limitation() if semantic else TURNED_OFF
     rows = [(model.alias, model.name, "yes" if copy else "no") for model, copy in found.items()]
     text = table(("model", "name", "installed"), rows) + (f"\n{limitation}" if limitation else "")
     report(as_json, {"count": len(items), "items": items, "limitation": limitation}, text)
@@ -49,19 +49,19 @@ def list_models(shell: CliContext, as_json: bool) -> None:
 )
 @json_option
 @click.pass_obj
-def add(shell: CliContext, alias: str, folder: Path | None, as_json: bool) -> None:
+def add(cli: CliContext, alias: str, folder: Path | None, as_json: bool) -> None:
     """Install a model, and embed the memories with it."""
     model = _BY_ALIAS[alias]
     if folder:
-        shell.refuse_agent()  # a model of its own making would choose what every project recalls
-        name = model_files.add(shell.home, model, folder)
+        cli.refuse_agent()  # a model of its own making would choose what every project recalls
+        name = model_files.add(cli.home, model, folder)
     else:
         with progress(f"Fetching {model.name}") as advance:
-            name = model_files.fetch(shell.home, shell.env, advance, model)
+            name = model_files.fetch(cli.home, cli.env, advance, model)
     embedded, outcome = 0, TURNED_OFF
-    if shell.workspace.settings.recall_semantic:
+    if cli.workspace.settings.recall_semantic:
         with progress("Embedding") as advance:
-            embedded = embed_pending(shell.workspace.store, progress=advance)
+            embedded = embed_pending(cli.workspace.store, progress=advance)
         outcome = f"Embedded {counted(embedded, 'memory', 'memories')}."
     report(as_json, {"alias": alias, "name": name, "embedded": embedded}, f"{name} is installed. {outcome}")
 
@@ -70,10 +70,10 @@ def add(shell: CliContext, alias: str, folder: Path | None, as_json: bool) -> No
 @_which
 @json_option
 @click.pass_obj
-def rm(shell: CliContext, alias: str, as_json: bool) -> None:
+def rm(cli: CliContext, alias: str, as_json: bool) -> None:
     """Remove a model that `models add` copied. The Hugging Face cache is left alone."""
-    shell.refuse_agent()
+    cli.refuse_agent()
     model = _BY_ALIAS[alias]
-    if not model_files.remove(shell.home, model):
+    if not model_files.remove(cli.home, model):
         raise NotFound(f"skillmem has no copy of its own of {model.name}.")
     report(as_json, {"alias": alias, "name": model.name, "removed": True}, f"{model.name} is removed.")

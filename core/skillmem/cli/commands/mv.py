@@ -17,11 +17,11 @@ from skillmem.write.save import destination
 @json_option
 @click.pass_obj
 def command(
-    shell: CliContext, slug: str, everywhere: bool, project: str | None, source: str | None, as_json: bool
+    cli: CliContext, slug: str, everywhere: bool, project: str | None, source: str | None, as_json: bool
 ) -> None:
     """Change a memory's scope; with no option, to this project. Its approval ends, since it covered the scope."""
-    shell.refuse_agent()
-    workspace = shell.workspace
+    cli.refuse_agent()
+    workspace = cli.workspace
     workspace.find(slug, [*workspace.scopes(source), *workspace.scopes()])  # before a project is made for it
     scope = destination(workspace, project=project, everywhere=everywhere)
     elsewhere = [
@@ -29,10 +29,10 @@ def command(
     ]
     memory = workspace.find(slug, elsewhere or [scope], strict=True)
     was_approved = workspace.approved(memory) and memory.scope != scope
-    if was_approved and shell.is_owner:
-        shell.insist(f"Moving {memory.slug} ends its approval. Move it?")
-    moved = changes.move(workspace, memory, scope, saving.author(shell))
+    if was_approved and cli.is_owner:
+        cli.insist(f"Moving {memory.slug} ends its approval. Move it?")
+    moved = changes.move(workspace, memory, scope, saving.author(cli))
     where = "global" if scope == GLOBAL else "in that project" if project else "in this project"
     report(as_json, {"ok": True, "slug": moved.slug, "global": scope == GLOBAL}, f"{moved.slug} is now {where}.")
     if was_approved:
-        saving.offer_approval(shell, moved)
+        saving.offer_approval(cli, moved)

@@ -16,9 +16,9 @@ project_option = click.option(
 )
 
 
-def paused_name(shell: CliContext, project: str | None) -> str:
+def paused_name(cli: CliContext, project: str | None) -> str:
     """Return the name of *project* in the setting `projects.paused`."""
-    workspace = shell.workspace
+    workspace = cli.workspace
     if project is None:
         return "*"
     if project != "." and not workspace.is_here(project):
@@ -32,9 +32,9 @@ def paused_name(shell: CliContext, project: str | None) -> str:
 @project_option
 @json_option
 @click.pass_obj
-def command(shell: CliContext, project: str | None, as_json: bool) -> None:
+def command(cli: CliContext, project: str | None, as_json: bool) -> None:
     """Stop recalling and saving for agents, until `resume`."""
-    shell.refuse_agent()
-    paused = sorted({*shell.workspace.settings.projects_paused, paused_name(shell, project)})
-    settings.change(shell.home, "projects.paused", paused)
+    cli.refuse_agent()
+    paused = sorted({*cli.workspace.settings.projects_paused, paused_name(cli, project)})
+    settings.change(cli.home, "projects.paused", paused)
     report(as_json, {"paused": paused}, f"Memory is paused {'for that project' if project else 'everywhere'}.")

@@ -14,10 +14,10 @@ from skillmem.write import changes
 @scope_options
 @json_option
 @click.pass_obj
-def command(shell: CliContext, slug: str, off: bool, project: str | None, everywhere: bool, as_json: bool) -> None:
+def command(cli: CliContext, slug: str, off: bool, project: str | None, everywhere: bool, as_json: bool) -> None:
     """Keep a memory from fading."""
-    memory = shell.memory(slug, project, everywhere)
-    if not changes.pin(shell.workspace, memory, saving.author(shell), not off):
+    memory = cli.memory(slug, project, everywhere)
+    if not changes.pin(cli.workspace, memory, saving.author(cli), not off):
         raise Refused(f"{memory.slug} is approved, so the request waits for the owner in `skillmem review`.")
     document = {"slug": memory.slug, "pinned": not off, "changed": memory.pinned == off}
     report(as_json, document, f"{memory.slug} is {'not pinned' if off else 'pinned'}.")

@@ -23,17 +23,17 @@ _STAYS_ELSEWHERE = (
 
 @click.group()
 @click.pass_obj
-def command(shell: CliContext) -> None:
+def command(cli: CliContext) -> None:
     """See, join, split or forget projects."""
-    shell.refuse_agent()
+    cli.refuse_agent()
 
 
 @command.command("ls")
 @json_option
 @click.pass_obj
-def ls(shell: CliContext, as_json: bool) -> None:
+def ls(cli: CliContext, as_json: bool) -> None:
     """List the projects, with their folders and remotes."""
-    workspace, store = shell.workspace, shell.workspace.store
+    workspace, store = cli.workspace, cli.workspace.store
     items = [
         {
             **project._asdict(),
@@ -62,9 +62,9 @@ def ls(shell: CliContext, as_json: bool) -> None:
 @click.option("--new", is_flag=True, help="Make the project: this parts the folder from the one that it has.")
 @json_option
 @click.pass_obj
-def link(shell: CliContext, name: str, new: bool, as_json: bool) -> None:
+def link(cli: CliContext, name: str, new: bool, as_json: bool) -> None:
     """Make this folder part of the project NAME: after moving a plain folder, or to join two repositories."""
-    workspace, store = shell.workspace, shell.workspace.store
+    workspace, store = cli.workspace, cli.workspace.store
     workspace.require_writable()
     project, current = store.projects.named(name), workspace.project
     if new and workspace.place:
@@ -91,18 +91,18 @@ def link(shell: CliContext, name: str, new: bool, as_json: bool) -> None:
 @click.argument("slugs", metavar="[SLUG...]", nargs=-1, type=text)
 @json_option
 @click.pass_obj
-def split(shell: CliContext, slugs: tuple[str, ...], as_json: bool) -> None:
+def split(cli: CliContext, slugs: tuple[str, ...], as_json: bool) -> None:
     """Owner: part this repository from a project that it shares by mistake. It takes SLUG..., or asks for each."""
-    owner, workspace = shell.owner, shell.workspace
+    owner, workspace = cli.owner, cli.workspace
     old = mixed_projects.source(workspace)
     chosen = [workspace.find(slug, [old.id]) for slug in dict.fromkeys(slugs)]
     for memory in [] if slugs else list(workspace.store.memories.select(Selection([old.id]))):
-        shell.show(preview.memory(workspace, memory))
-        if (answer := shell.ask("Does it belong to this folder? [y/N/q]")) == "q":
+        cli.show(preview.memory(workspace, memory))
+        if (answer := cli.ask("Does it belong to this folder? [y/N/q]")) == "q":
             raise Refused("Nothing was changed.")
         chosen += [memory] if answer == "y" else []
     taken = counted(len(chosen), "memory", "memories")
-    shell.insist(f"Part this folder from {visible(old.name)}, and take {taken} along?")
+    cli.insist(f"Part this folder from {visible(old.name)}, and take {taken} along?")
     project = mixed_projects.split(workspace, chosen, owner)
     document = {"ok": True, **project._asdict(), "moved": [each.slug for each in chosen]}
     report(as_json, document, f"This folder is now the project {visible(project.name)}, with {taken}.")
@@ -113,18 +113,18 @@ def split(shell: CliContext, slugs: tuple[str, ...], as_json: bool) -> None:
 @click.option("--all-machines", is_flag=True, help="Also erase it on your other machines, at their next sync.")
 @json_option
 @click.pass_obj
-def forget(shell: CliContext, name: str | None, all_machines: bool, as_json: bool) -> None:
+def forget(cli: CliContext, name: str | None, all_machines: bool, as_json: bool) -> None:
     """Owner: erase the project NAME, or this one, from this machine."""
-    owner, workspace = shell.owner, shell.workspace
+    owner, workspace = cli.owner, cli.workspace
     project = workspace.named_project(name) if name else workspace.project
     if project is None:
         raise NotFound("This folder has no project. `skillmem project ls` shows those that there are.")
     count = workspace.store.memories.count(Selection([project.id], states=None))
-    shell.show(visible("\n".join([f"{project.name} is known as:", *_known_as(workspace, project)])))
-    if remotes.configured(shell.home):
-        shell.show(syncing.ERASURE if all_machines else _STAYS_ELSEWHERE)
+    cli.show(visible("\n".join([f"{project.name} is known as:", *_known_as(workspace, project)])))
+    if remotes.configured(cli.home):
+        cli.show(syncing.ERASURE if all_machines else _STAYS_ELSEWHERE)
     where = "on all your machines" if all_machines else "from this machine"
-    shell.insist(f"Erase it and its {counted(count, 'memory', 'memories')} {where}, for good?")
+    cli.insist(f"Erase it and its {counted(count, 'memory', 'memories')} {where}, for good?")
     wiped = erasing.forget(workspace, project, Author.of(owner), all_machines=all_machines)
     message = f"Erased {visible(project.name)}. {erasing.describe_leftovers(wiped)}"
     report(as_json, {"ok": True, "erased": count, "message": message}, message)

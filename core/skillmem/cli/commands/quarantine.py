@@ -39,15 +39,15 @@ def command() -> None:
 @state_dir_option
 @json_option
 @click.pass_obj
-def list_(shell: CliContext, settled_too: bool, as_json: bool) -> None:
+def list_(cli: CliContext, settled_too: bool, as_json: bool) -> None:
     """List what is held, oldest first."""
-    workspace = shell.workspace
+    workspace = cli.workspace
     entries = workspace.store.quarantine.entries(None if settled_too else HeldStatus.HELD)
-    entries = [held for held in entries if not shell.for_agent or held.scope in workspace.scopes()]
+    entries = [held for held in entries if not cli.for_agent or held.scope in workspace.scopes()]
     listing = "Nothing is held."
     if entries and not as_json:
         listing = table(("ID", "WHEN", "STATUS", "FOR", "ORIGIN", "FINDINGS", "TEXT"), map(_row, entries))
-        listing = frame(listing) if shell.for_agent else listing
+        listing = frame(listing) if cli.for_agent else listing
     report(as_json, {"count": len(entries), "items": list(map(_facts, entries))}, listing)
 
 
@@ -56,15 +56,15 @@ def list_(shell: CliContext, settled_too: bool, as_json: bool) -> None:
 @state_dir_option
 @json_option
 @click.pass_obj
-def show(shell: CliContext, held_id: str, as_json: bool) -> None:
+def show(cli: CliContext, held_id: str, as_json: bool) -> None:
     """Show one entry, with its exact text."""
-    held = store_log.in_reach(shell.workspace, held_id)
+    held = store_log.in_reach(cli.workspace, held_id)
     # A gateway's entry is kept as it was sent, secrets and all.
-    text = frame(scrub(_text(held)).text) if shell.for_agent else _text(held)
+    text = frame(scrub(_text(held)).text) if cli.for_agent else _text(held)
     report(
         as_json,
         _facts(held) | {"text": text},
-        f"{_heading(held)}\n{text}" if shell.for_agent else _describe(shell, held),
+        f"{_heading(held)}\n{text}" if cli.for_agent else _describe(cli, held),
     )
 
 
@@ -74,28 +74,28 @@ def show(shell: CliContext, held_id: str, as_json: bool) -> None:
 @state_dir_option
 @json_option
 @click.pass_obj
-def release(shell: CliContext, held_id: str, server: tuple[str, ...], as_json: bool) -> None:
+def release(cli: CliContext, held_id: str, server: tuple[str, ...], as_json: bool) -> None:
     """Owner: carry out a held write, once. This does not approve it.
 
     A gateway's write goes through that gateway, or its server is started for it. CMD names another command.
     """
-    owner, workspace = shell.owner, shell.workspace
+    owner, workspace = cli.owner, cli.workspace
     held = workspace.store.quarantine.take(store_log.in_reach(workspace, held_id).id)
     if held.route is Route.STORE and server:
         raise BadInput(f"{held.id} is for our own store, so it takes no command.")
-    shell.show(_describe(shell, held))
+    cli.show(_describe(cli, held))
     if held.route is Route.STORE:
-        shell.insist("Save it, unapproved?")
+        cli.insist("Save it, unapproved?")
         written = decisions.release(workspace, held.id, owner)
         document = {"ok": True, "id": held.id, "outcome": written.outcome, "message": written.message}
         report(as_json, document, written.message)
         return
-    target = store_log.destination(held, server, shell.folder or shell.home.user, shell.env)
+    target = store_log.destination(held, server, cli.folder or cli.home.user, cli.env)
     line = shlex.join([*(f"{name}={value}" for name, value in target.variables.items()), *target.command])
-    shell.show("Its server, which is started unless its gateway is running:")
-    shell.show(preview.quoted(f"{line}  (in {target.folder})"))
-    shell.insist("Send it?")
-    outcome, reply = store_log.release_call(workspace, held.id, target, shell.env, owner)
+    cli.show("Its server, which is started unless its gateway is running:")
+    cli.show(preview.quoted(f"{line}  (in {target.folder})"))
+    cli.insist("Send it?")
+    outcome, reply = store_log.release_call(workspace, held.id, target, cli.env, owner)
     message = _OUTCOMES[outcome].format(id=held.id)
     document = {"ok": outcome == "accepted", "id": held.id, "outcome": outcome, "message": message, "reply": reply}
     report(as_json, document, f"{message} Its reply:\n{preview.quoted(reply[:2000])}" if reply else message)
@@ -107,13 +107,13 @@ def release(shell: CliContext, held_id: str, server: tuple[str, ...], as_json: b
 @state_dir_option
 @json_option
 @click.pass_obj
-def drop(shell: CliContext, held_id: str, as_json: bool) -> None:
+def drop(cli: CliContext, held_id: str, as_json: bool) -> None:
     """Owner: discard a held write. The log keeps its hash."""
-    owner, held = shell.owner, store_log.in_reach(shell.workspace, held_id)
+    owner, held = cli.owner, store_log.in_reach(cli.workspace, held_id)
     if held.status is HeldStatus.HELD:
-        shell.show(_describe(shell, held))
-        shell.insist("Drop it?")
-    decisions.drop(shell.workspace, held.id, owner)
+        cli.show(_describe(cli, held))
+        cli.insist("Drop it?")
+    decisions.drop(cli.workspace, held.id, owner)
     report(as_json, {"ok": True, "id": held.id}, f"Dropped {held.id}.")
 
 
@@ -122,17 +122,17 @@ def drop(shell: CliContext, held_id: str, as_json: bool) -> None:
 @click.option("--remove", is_flag=True, help="Stop allowing it.")
 @json_option
 @click.pass_obj
-def allow(shell: CliContext, address: str, remove: bool, as_json: bool) -> None:
+def allow(cli: CliContext, address: str, remove: bool, as_json: bool) -> None:
     """Owner: hold no more writes just for sending to HOST or fetching from it.
 
     HOST is a host, a URL or an e-mail address. Writes that are held already stay held.
     """
-    owner = shell.owner
+    owner = cli.owner
     if remove:
-        host = screening.disallow_host(shell.workspace, address, owner)
+        host = screening.disallow_host(cli.workspace, address, owner)
     else:
-        shell.insist(f"Allow {screening.parse_host(address)} in every project?")
-        host = screening.allow_host(shell.workspace, address, owner)
+        cli.insist(f"Allow {screening.parse_host(address)} in every project?")
+        host = screening.allow_host(cli.workspace, address, owner)
     message = f"{host} is {'no longer ' if remove else ''}allowed."
     report(as_json, {"ok": True, "host": host, "allowed": not remove}, message)
 
@@ -140,9 +140,9 @@ def allow(shell: CliContext, address: str, remove: bool, as_json: bool) -> None:
 @command.command()
 @json_option
 @click.pass_obj
-def hosts(shell: CliContext, as_json: bool) -> None:
+def hosts(cli: CliContext, as_json: bool) -> None:
     """List the hosts that the owner has allowed."""
-    allowed = screening.allowed_hosts(shell.workspace)
+    allowed = screening.allowed_hosts(cli.workspace)
     report(as_json, {"count": len(allowed), "items": allowed}, visible("\n".join(allowed)) or "No host is allowed.")
 
 
@@ -181,10 +181,10 @@ def _excerpt(held: Held) -> str:
     return words if len(words) <= 70 else f"{words[:69]}…"
 
 
-def _describe(shell: CliContext, held: Held) -> str:
+def _describe(cli: CliContext, held: Held) -> str:
     if draft := decisions.held_draft(held):
-        lines = [_heading(held), preview.held(shell.workspace, draft.content, draft.provenance)]
-        new_hosts = set(screening.hosts_to_allow(draft.content)) - set(screening.allowed_hosts(shell.workspace))
+        lines = [_heading(held), preview.held(cli.workspace, draft.content, draft.provenance)]
+        new_hosts = set(screening.hosts_to_allow(draft.content)) - set(screening.allowed_hosts(cli.workspace))
         for host in sorted(new_hosts)[:_MAX_HOSTS_SHOWN]:
             lines.append(visible(f"If you trust this host: skillmem quarantine allow {shlex.quote(host)}"))
         return "\n".join(lines)

@@ -25,13 +25,13 @@ _MAX_SHOWN_CHARS = 4000
 @json_option
 @click.pass_obj
 def command(
-    shell: CliContext, transcript: Path | None, force: bool, no_model: bool, conversation: str | None, as_json: bool
+    cli: CliContext, transcript: Path | None, force: bool, no_model: bool, conversation: str | None, as_json: bool
 ) -> None:
     """Summarise one conversation: the one in TRANSCRIPT, or this project's latest."""
     if conversation is not None:
-        _work(shell, conversation)
+        _work(cli, conversation)
         return
-    workspace = shell.workspace
+    workspace = cli.workspace
     captured = worker.recap_now(workspace, transcript, again=force, model=not no_model)
     if captured.recap is None:
         raise Refused(f"No recap was written: {captured.skipped}.")
@@ -55,14 +55,14 @@ def command(
     report(as_json, document, "\n".join([render(cards), *(each.message for each in written)]))
 
 
-def _work(shell: CliContext, conversation: str) -> None:
+def _work(cli: CliContext, conversation: str) -> None:
     """Run the background worker. Nobody reads its output, so its failures are left for `doctor`."""
     try:
-        with Workspace.open(shell.home, shell.env, None, for_agent=True, clock=shell.clock) as workspace:
+        with Workspace.open(cli.home, cli.env, None, for_agent=True, clock=cli.clock) as workspace:
             worker.work(workspace, conversation)
     except UserError as error:
-        diagnostics.failed(shell.home, "recap", str(error))
+        diagnostics.failed(cli.home, "recap", str(error))
     except apsw.Error as error:
-        diagnostics.failed(shell.home, "recap", str(explain(error, shell.home.store)))
+        diagnostics.failed(cli.home, "recap", str(explain(error, cli.home.store)))
     except OSError as error:
-        diagnostics.failed(shell.home, "recap", f"A recap could not be written: {error.strerror}.")
+        diagnostics.failed(cli.home, "recap", f"A recap could not be written: {error.strerror}.")

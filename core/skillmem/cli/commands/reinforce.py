@@ -16,13 +16,13 @@ from skillmem.write import changes
 @scope_options
 @json_option
 @click.pass_obj
-def command(shell: CliContext, slug: str, evidence: str, project: str | None, everywhere: bool, as_json: bool) -> None:
+def command(cli: CliContext, slug: str, evidence: str, project: str | None, everywhere: bool, as_json: bool) -> None:
     """Say that a memory helped, or was wrong. Your word counts; an agent's or a script's counts little."""
-    workspace, memory = shell.workspace, shell.memory(slug, project, everywhere)
+    workspace, memory = cli.workspace, cli.memory(slug, project, everywhere)
     # A shell has no conversation id, so each day counts as one. Each failure that a script reports counts separately.
-    own = evidence == "failure" and not shell.for_agent
+    own = evidence == "failure" and not cli.for_agent
     conversation = f"shell {os.urandom(8).hex() if own else workspace.store.now() // DAY}"
-    counted = changes.reinforce(workspace, memory, saving.author(shell), evidence, conversation)
+    counted = changes.reinforce(workspace, memory, saving.author(cli), evidence, conversation)
     standing = workspace.standing(memory)
     document = {
         "slug": memory.slug,

@@ -21,7 +21,7 @@ from skillmem.write.save import destination, save
 @json_option
 @click.pass_obj
 def command(
-    shell: CliContext,
+    cli: CliContext,
     words: tuple[str, ...],
     files: tuple[str, ...],
     deny: tuple[str, ...],
@@ -32,26 +32,26 @@ def command(
     as_json: bool,
 ) -> None:
     """Owner: save a rule and approve it."""
-    owner, workspace, cleaner = shell.owner, shell.workspace, Cleaner()
+    owner, workspace, cleaner = cli.owner, cli.workspace, Cleaner()
     scope = destination(workspace, project=project, everywhere=everywhere)
-    files = saving.globs_from_here(shell, scope, files)
-    protected = saving.globs_from_here(shell, scope, (glob for given in deny_edit for glob in given or [""]))
+    files = saving.globs_from_here(cli, scope, files)
+    protected = saving.globs_from_here(cli, scope, (glob for given in deny_edit for glob in given or [""]))
     rule = draft_rule(workspace, " ".join(words), scope, cleaner, files=files, deny=deny, deny_edit=protected)
-    outdated = saving.outdated_memory(shell, scope, supersedes) if supersedes else None
-    shell.show(preview.content(workspace, rule, shell.provenance))
+    outdated = saving.outdated_memory(cli, scope, supersedes) if supersedes else None
+    cli.show(preview.content(workspace, rule, cli.provenance))
     if cleaner.removed:
-        shell.show(f"Secrets were removed: {', '.join(cleaner.removed)}.")
-    agreed, replaces = saving.ask_approval(shell, rule, "Save and approve this rule?", compare=not outdated)
+        cli.show(f"Secrets were removed: {', '.join(cleaner.removed)}.")
+    agreed, replaces = saving.ask_approval(cli, rule, "Save and approve this rule?", compare=not outdated)
     if not agreed:
         raise Refused("Nothing was changed.")
     owner.signer(workspace.approvals.keys)
-    written = save(workspace, rule, saving.author(shell), supersedes=outdated or replaces)
+    written = save(workspace, rule, saving.author(cli), supersedes=outdated or replaces)
     if written.refused or written.memory is None:
         raise Refused(written.message)
     if written.memory.content == rule:
-        saving.approve(shell, written.memory)
+        saving.approve(cli, written.memory)
     elif not workspace.approved(written.memory):  # a repeat of another memory, which the owner has not read yet
-        saving.offer_approval(shell, written.memory)
+        saving.offer_approval(cli, written.memory)
     approved = workspace.approved(written.memory)
     document = {"ok": True, "slug": written.memory.slug, "trusted": approved, "outcome": written.outcome}
     report(as_json, document, f"{written.message} It is {'approved' if approved else 'not approved'}.")

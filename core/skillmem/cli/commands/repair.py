@@ -10,11 +10,11 @@ from skillmem.settings import Settings
 @click.command()
 @json_option
 @click.pass_obj
-def command(shell: CliContext, as_json: bool) -> None:
+def command(cli: CliContext, as_json: bool) -> None:
     """Save what can be read of a damaged store, and rebuild its indexes. The original is kept."""
-    shell.refuse_agent()
-    Settings.load(shell.home, shell.env).require_writable()
-    done = recovery.repair(shell.home)
+    cli.refuse_agent()
+    Settings.load(cli.home, cli.env).require_writable()
+    done = recovery.repair(cli.home)
     lines = [f"The store holds {counted(done.memories, 'memory', 'memories')}, {done.approved:,} of them approved."]
     if done.backup:
         lines.append(f"What could not be read was taken from {done.backup}, as it was then.")

@@ -13,11 +13,11 @@ from skillmem.settings import Settings
 @click.argument("file", type=Location(exists=True, dir_okay=False))
 @json_option
 @click.pass_obj
-def command(shell: CliContext, file: Path, as_json: bool) -> None:
+def command(cli: CliContext, file: Path, as_json: bool) -> None:
     """Make the store what it was in a backup. What it replaces is kept."""
-    shell.refuse_agent()
-    Settings.load(shell.home, shell.env).require_writable()
-    done = recovery.restore(shell.home, file)
+    cli.refuse_agent()
+    Settings.load(cli.home, cli.env).require_writable()
+    done = recovery.restore(cli.home, file)
     lines = [f"Restored {counted(done.memories, 'memory', 'memories')}, {done.approved:,} of them approved."]
     if done.kept:
         lines.append(f"What was there before is in {done.kept}.")

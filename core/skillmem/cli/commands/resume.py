@@ -12,11 +12,11 @@ from skillmem.errors import Refused
 @project_option
 @json_option
 @click.pass_obj
-def command(shell: CliContext, project: str | None, as_json: bool) -> None:
+def command(cli: CliContext, project: str | None, as_json: bool) -> None:
     """End a pause: of every project, or of one."""
-    shell.refuse_agent()
-    paused = sorted(set(shell.workspace.settings.projects_paused) - {paused_name(shell, project)}) if project else []
+    cli.refuse_agent()
+    paused = sorted(set(cli.workspace.settings.projects_paused) - {paused_name(cli, project)}) if project else []
     if "*" in paused:
         raise Refused("Memory is paused everywhere. `skillmem resume` without --project ends that.")
-    settings.change(shell.home, "projects.paused", paused or None)
+    settings.change(cli.home, "projects.paused", paused or None)
     report(as_json, {"paused": paused}, f"Memory is on {'for that project' if project else 'everywhere'}.")

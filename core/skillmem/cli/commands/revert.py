@@ -15,8 +15,8 @@ from skillmem.write.save import revert
 @json_option
 @click.pass_obj
 def command(
-    shell: CliContext, slug: str, number: int | None, project: str | None, everywhere: bool, as_json: bool
+    cli: CliContext, slug: str, number: int | None, project: str | None, everywhere: bool, as_json: bool
 ) -> None:
     """Go back to an earlier text, or bring back a removed memory. An old approval does not come back."""
-    memory = shell.memory(slug, project, everywhere, live=False)
-    saving.announce(shell, revert(shell.workspace, memory, saving.author(shell), number), as_json)
+    memory = cli.memory(slug, project, everywhere, live=False)
+    saving.announce(cli, revert(cli.workspace, memory, saving.author(cli), number), as_json)

@@ -17,12 +17,12 @@ from skillmem.workspace import Workspace
 @click.option("--dry-run", is_flag=True, help="Show what would be held, and change nothing.")
 @json_option
 @click.pass_obj
-def command(shell: CliContext, source: str, conversation: str, direct: bool, dry_run: bool, as_json: bool) -> None:
+def command(cli: CliContext, source: str, conversation: str, direct: bool, dry_run: bool, as_json: bool) -> None:
     """Owner: hold all that was learned from a source or a conversation, in every project."""
     if not (source.strip() or conversation.strip()):
         raise click.UsageError("Give --source URL or --session ID. `skillmem why SLUG` shows both.")
-    shell.refuse_agent()
-    owner, workspace = None if dry_run else shell.owner, shell.workspace
+    cli.refuse_agent()
+    owner, workspace = None if dry_run else cli.owner, cli.workspace
     plan = partial(revoke.plan, workspace, source=source.strip(), conversation=conversation.strip(), direct=direct)
     revocation = plan()
     items = [
@@ -35,8 +35,8 @@ def command(shell: CliContext, source: str, conversation: str, direct: bool, dry
     elif owner is None:
         report(as_json, document, _listing(workspace, revocation))
     else:
-        shell.show(_listing(workspace, revocation))
-        shell.insist("Revoke?")
+        cli.show(_listing(workspace, revocation))
+        cli.insist("Revoke?")
         held = revoke.revoke(workspace, revocation, owner)
         document["items"] = [item | {"id": entry.id} for item, entry in zip(items, held, strict=True)]
         done = f"Held {counted(len(held), 'memory', 'memories')}. `skillmem quarantine release ID` brings one back."

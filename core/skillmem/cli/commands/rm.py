@@ -18,20 +18,20 @@ from skillmem.write import changes, erasing
 @json_option
 @click.pass_obj
 def command(
-    shell: CliContext, slug: str, erase: bool, reason: str, project: str | None, everywhere: bool, as_json: bool
+    cli: CliContext, slug: str, erase: bool, reason: str, project: str | None, everywhere: bool, as_json: bool
 ) -> None:
     """Retire a memory; `revert` brings it back. Owner, if it is approved."""
-    workspace, author = shell.workspace, saving.author(shell)
-    memory = shell.memory(slug, project, everywhere, live=not erase)
-    if shell.is_owner and (erase or workspace.approved(memory)):
-        shell.show(preview.memory(workspace, memory))
-        if erase and remotes.configured(shell.home):
-            shell.show(syncing.ERASURE)
-        shell.insist("Erase it for good?" if erase else "Remove this approved memory?")
+    workspace, author = cli.workspace, saving.author(cli)
+    memory = cli.memory(slug, project, everywhere, live=not erase)
+    if cli.is_owner and (erase or workspace.approved(memory)):
+        cli.show(preview.memory(workspace, memory))
+        if erase and remotes.configured(cli.home):
+            cli.show(syncing.ERASURE)
+        cli.insist("Erase it for good?" if erase else "Remove this approved memory?")
     if erase:
-        shell.refuse_agent()
+        cli.refuse_agent()
         message = f"Erased {memory.slug}. {erasing.describe_leftovers(erasing.erase(workspace, memory, author))}"
-    elif (changes.retract if shell.for_agent else changes.retire)(workspace, memory, author, reason):
+    elif (changes.retract if cli.for_agent else changes.retire)(workspace, memory, author, reason):
         message = f"Retired {memory.slug}."
     else:
         raise Refused(f"Only the owner can remove {memory.slug}, so the request waits in `skillmem review`.")

@@ -14,10 +14,10 @@ from skillmem.cli.options import Location, json_flag
 @click.option("--hold", is_flag=True, help="Move our store's memories that reach --fail-on to the quarantine.")
 @json_flag
 @click.pass_obj
-def command(shell: CliContext, /, **options: Any) -> None:
+def command(cli: CliContext, /, **options: Any) -> None:
     """Look for poisoned memories in files, folders and other programs' stores.
 
     Without PATHS: in our store, and in the agents' own instruction and memory files. Exit 1 means a finding, and 2 that
     something could not be read.
     """
-    scanning.Scan(shell=shell, **options).run()
+    scanning.Scan(cli=cli, **options).run()

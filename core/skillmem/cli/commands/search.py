@@ -19,7 +19,7 @@ from skillmem.recall.search import Query
 @json_option
 @click.pass_obj
 def command(
-    shell: CliContext,
+    cli: CliContext,
     query: str,
     limit: int,
     notes: bool,
@@ -31,7 +31,7 @@ def command(
     as_json: bool,
 ) -> None:
     """Search memories, with a short snippet of each."""
-    period = parse_period(since, until, shell.workspace.store.now())
+    period = parse_period(since, until, cli.workspace.store.now())
     kinds = only(kind) or (None if notes else [each for each in Kind if each is not Kind.NOTE])
-    scopes = shell.workspace.scopes(project, everywhere=all_projects)
-    report(as_json, *find(shell, Query(query, scopes, kinds, limit, *period), 200, as_json))
+    scopes = cli.workspace.scopes(project, everywhere=all_projects)
+    report(as_json, *find(cli, Query(query, scopes, kinds, limit, *period), 200, as_json))

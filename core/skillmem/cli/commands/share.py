@@ -20,7 +20,7 @@ from skillmem.trust.escaping import visible
 @json_option
 @click.pass_obj
 def command(
-    shell: CliContext,
+    cli: CliContext,
     slugs: tuple[str, ...],
     rules: bool,
     name: str | None,
@@ -30,8 +30,8 @@ def command(
     as_json: bool,
 ) -> None:
     """Owner: send memories, or their removal, to the team. An agent's later edit needs sharing again."""
-    owner, workspace = shell.owner, shell.workspace
-    memories = [shell.memory(slug, project, everywhere, live=False) for slug in slugs]
+    owner, workspace = cli.owner, cli.workspace
+    memories = [cli.memory(slug, project, everywhere, live=False) for slug in slugs]
     if rules:
         memories += [each for each in setup.unshared_rules(workspace, project, name) if each not in memories]
     elif not slugs:
@@ -47,19 +47,19 @@ def command(
         report(as_json, {"items": items, "remotes": []}, "Later changes stay on this machine.")
         return
     for memory in memories:
-        shell.show(preview.memory(workspace, memory))
+        cli.show(preview.memory(workspace, memory))
     shared = {}
-    if shell.confirm(_question(memories, teams)):
+    if cli.confirm(_question(memories, teams)):
         for memory, remote in zip(memories, teams, strict=True):
             setup.share(workspace, memory, remote, owner)
             shared[memory.slug] = remote
-    results = {each: syncing.run(shell, each)[each] for each in dict.fromkeys(shared.values())}
+    results = {each: syncing.run(cli, each)[each] for each in dict.fromkeys(shared.values())}
     document = {
         "items": [{"slug": memory.slug, "shared": memory.slug in shared} for memory in memories],
-        "remotes": [syncing.as_json(shell, *each) for each in results.items()],
+        "remotes": [syncing.as_json(cli, *each) for each in results.items()],
     }
     summary = f"Shared {', '.join(shared)}." if shared else "Nothing was shared."
-    report(as_json, document, "\n".join([summary, *syncing.lines(shell, results)]))
+    report(as_json, document, "\n".join([summary, *syncing.lines(cli, results)]))
     if any(memory.slug not in shared for memory in memories):
         raise click.exceptions.Exit(1)
 

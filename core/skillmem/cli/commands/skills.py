@@ -39,7 +39,7 @@ def command() -> None:
 @json_option
 @click.pass_obj
 def add(
-    shell: CliContext,
+    cli: CliContext,
     source: str,
     name: str | None,
     ref: str | None,
@@ -49,11 +49,11 @@ def add(
     as_json: bool,
 ) -> None:
     """Add the skills in a folder, at a git URL or in GitHub's owner/repo. They arrive unapproved; nothing is run."""
-    with importing.workspace_for(shell, dry_run) as workspace:
+    with importing.workspace_for(cli, dry_run) as workspace:
         loaded = _load(
-            shell, workspace, manage.new(workspace, source, name, ref, shell.folder), project, dry_run, everywhere
+            cli, workspace, manage.new(workspace, source, name, ref, cli.folder), project, dry_run, everywhere
         )
-        _report(shell, loaded, as_json, _document(shell, workspace, loaded))
+        _report(cli, loaded, as_json, _document(cli, workspace, loaded))
     if loaded.report.faulty:
         click.get_current_context().exit(1)
 
@@ -64,24 +64,24 @@ def add(
 @importing.dry_run_option
 @json_option
 @click.pass_obj
-def update(shell: CliContext, names: tuple[str, ...], ref: str | None, dry_run: bool, as_json: bool) -> None:
+def update(cli: CliContext, names: tuple[str, ...], ref: str | None, dry_run: bool, as_json: bool) -> None:
     """Follow upstream and show the difference. A change to an approved skill waits for the owner."""
     if ref is not None and len(names) != 1:
         raise click.UsageError("--ref is for one pack. Name it.")
-    chosen = [records.named(shell.workspace, name) for name in names] or records.installed(shell.workspace)
+    chosen = [records.named(cli.workspace, name) for name in names] or records.installed(cli.workspace)
     documents, failed = [], False
     for pack in chosen:
         try:
-            loaded = _load(shell, shell.workspace, pack if ref is None else replace(pack, ref=ref), None, dry_run)
+            loaded = _load(cli, cli.workspace, pack if ref is None else replace(pack, ref=ref), None, dry_run)
         except UserError as error:
             warn(f"{pack.name}: {visible(str(error))}")
             documents.append({"pack": pack.name, "error": str(error)})
             failed = True
             continue
-        documents.append(_document(shell, shell.workspace, loaded))
+        documents.append(_document(cli, cli.workspace, loaded))
         failed = failed or loaded.report.faulty
         if not as_json:
-            _report(shell, loaded, False, {})
+            _report(cli, loaded, False, {})
     report(as_json, {"count": len(documents), "items": documents}, "" if chosen else "No packs are installed.")
     if failed:
         click.get_current_context().exit(1)
@@ -90,14 +90,14 @@ def update(shell: CliContext, names: tuple[str, ...], ref: str | None, dry_run: 
 @command.command()
 @json_option
 @click.pass_obj
-def ls(shell: CliContext, as_json: bool) -> None:
+def ls(cli: CliContext, as_json: bool) -> None:
     """List the packs, with the commit that each is at."""
-    workspace, items = shell.workspace, []
+    workspace, items = cli.workspace, []
     for pack in records.installed(workspace):
         skills = records.members(workspace, pack)
         approved = sum(map(workspace.approved, skills))
-        items.append(_described(shell, workspace, pack) | {"skills": len(skills), "approved": approved})
-    heading = ("pack", "skills", "approved", "commit", "project", *(() if shell.for_agent else ("source", "licence")))
+        items.append(_described(cli, workspace, pack) | {"skills": len(skills), "approved": approved})
+    heading = ("pack", "skills", "approved", "commit", "project", *(() if cli.for_agent else ("source", "licence")))
     rows = (
         [str("-" if item[name] is None else item[name])[: 12 if name == "commit" else None] for name in heading]
         for item in items
@@ -110,15 +110,15 @@ def ls(shell: CliContext, as_json: bool) -> None:
 @click.option("--reason", type=text, default="the pack was removed")
 @json_option
 @click.pass_obj
-def rm(shell: CliContext, name: str, reason: str, as_json: bool) -> None:
+def rm(cli: CliContext, name: str, reason: str, as_json: bool) -> None:
     """Retire a pack's skills. Approved ones need the owner."""
-    workspace = shell.workspace
+    workspace = cli.workspace
     pack = records.named(workspace, name)
     approved = [memory.slug for memory in records.members(workspace, pack) if workspace.approved(memory)]
-    if approved and shell.is_owner:
-        shell.show(f"You approved: {', '.join(approved)}")
-        shell.insist(f"Remove {pack.name}, with {counted(len(approved), 'approved skill')}?")
-    counts = manage.remove(workspace, pack, saving.author(shell), reason).counts
+    if approved and cli.is_owner:
+        cli.show(f"You approved: {', '.join(approved)}")
+        cli.insist(f"Remove {pack.name}, with {counted(len(approved), 'approved skill')}?")
+    counts = manage.remove(workspace, pack, saving.author(cli), reason).counts
     retired, proposed = counts[ImportOutcome.RETIRED], counts[ImportOutcome.PROPOSED]
     waits = f" Removing {counted(proposed, 'approved one')} waits for the owner in `skillmem review`." * bool(proposed)
     report(
@@ -129,49 +129,47 @@ def rm(shell: CliContext, name: str, reason: str, as_json: bool) -> None:
 
 
 def _load(
-    shell: CliContext, workspace: Workspace, pack: Pack, project: str | None, dry_run: bool, everywhere: bool = False
+    cli: CliContext, workspace: Workspace, pack: Pack, project: str | None, dry_run: bool, everywhere: bool = False
 ) -> Loaded:
     try:
         with progress(f"Loading {pack.name}") as advance:
             return manage.load(
-                workspace, pack, shell.env, advance, project=project, everywhere=everywhere, dry_run=dry_run
+                workspace, pack, cli.env, advance, project=project, everywhere=everywhere, dry_run=dry_run
             )
     except GitFailed as error:
         if error.detail:
-            warn(_shown(shell, error.detail))
+            warn(_shown(cli, error.detail))
         raise
 
 
-def _shown(shell: CliContext, words: str) -> str:
-    return frame(words) if shell.for_agent else quoted(words)
+def _shown(cli: CliContext, words: str) -> str:
+    return frame(words) if cli.for_agent else quoted(words)
 
 
-def _described(shell: CliContext, workspace: Workspace, pack: Pack) -> dict[str, Any]:
+def _described(cli: CliContext, workspace: Workspace, pack: Pack) -> dict[str, Any]:
     texts = {"source": pack.address, "ref": pack.ref, "licence": pack.licence}
     return {
         "pack": pack.name,
         "commit": pack.commit or None,
         "project": project_label(workspace, pack.scope),
-        **{name: (frame(value) if shell.for_agent else value) if value else None for name, value in texts.items()},
+        **{name: (frame(value) if cli.for_agent else value) if value else None for name, value in texts.items()},
     }
 
 
-def _document(shell: CliContext, workspace: Workspace, loaded: Loaded) -> dict[str, Any]:
-    diffs = {slug: frame(diff) if shell.for_agent else diff for slug, diff in loaded.diffs.items()}
-    return (
-        _described(shell, workspace, loaded.pack) | loaded.report.as_json(for_model=shell.for_agent) | {"diffs": diffs}
-    )
+def _document(cli: CliContext, workspace: Workspace, loaded: Loaded) -> dict[str, Any]:
+    diffs = {slug: frame(diff) if cli.for_agent else diff for slug, diff in loaded.diffs.items()}
+    return _described(cli, workspace, loaded.pack) | loaded.report.as_json(for_model=cli.for_agent) | {"diffs": diffs}
 
 
-def _report(shell: CliContext, loaded: Loaded, as_json: bool, document: dict[str, Any]) -> None:
+def _report(cli: CliContext, loaded: Loaded, as_json: bool, document: dict[str, Any]) -> None:
     if as_json:
         print_json(document)
         return
-    pack, account = loaded.pack, loaded.report
+    pack, summary = loaded.pack, loaded.report
     click.echo(f"{pack.name}, {f'at commit {pack.commit}' if pack.commit else 'as its folder is now'}")
     for slug, diff in loaded.diffs.items():
-        click.echo(f"{slug} changed:\n{_shown(shell, diff)}")
-    click.echo(importing.worded(shell, account))
-    if account.counts[ImportOutcome.IMPORTED] and not account.dry_run:
+        click.echo(f"{slug} changed:\n{_shown(cli, diff)}")
+    click.echo(importing.format_report(cli, summary))
+    if summary.counts[ImportOutcome.IMPORTED] and not summary.dry_run:
         click.echo(f"To read and approve them in one sitting: skillmem review --source {pack.source}")
-    importing.follow_up(shell, account)
+    importing.follow_up(cli, summary)

@@ -14,21 +14,21 @@ from skillmem.review import decisions, preview
 @json_option
 @click.pass_obj
 def command(
-    shell: CliContext, slugs: tuple[str, ...], untrust: bool, project: str | None, everywhere: bool, as_json: bool
+    cli: CliContext, slugs: tuple[str, ...], untrust: bool, project: str | None, everywhere: bool, as_json: bool
 ) -> None:
     """Owner: approve the exact text shown, so that agents get it as your own."""
-    owner, workspace = shell.owner, shell.workspace
-    memories = [shell.memory(slug, project, everywhere) for slug in slugs]
+    owner, workspace = cli.owner, cli.workspace
+    memories = [cli.memory(slug, project, everywhere) for slug in slugs]
     for memory in memories:
         if untrust:
-            shell.show(preview.memory(workspace, memory))
-            if shell.confirm("Withdraw its approval?"):
+            cli.show(preview.memory(workspace, memory))
+            if cli.confirm("Withdraw its approval?"):
                 decisions.untrust(workspace, memory, owner)
-                shell.show(f"{memory.slug} is not approved.")
+                cli.show(f"{memory.slug} is not approved.")
         elif workspace.approved(memory):
-            shell.show(f"{memory.slug} is approved already.")
+            cli.show(f"{memory.slug} is approved already.")
         else:
-            offer_approval(shell, memory)
+            offer_approval(cli, memory)
     trusted = {memory.slug: workspace.approved(memory) for memory in memories}
     report(as_json, {"items": [{"slug": slug, "trusted": value} for slug, value in trusted.items()]}, "")
     if untrust in trusted.values():

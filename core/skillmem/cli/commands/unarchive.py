@@ -11,10 +11,10 @@ from skillmem.review import decisions
 @scope_options
 @json_option
 @click.pass_obj
-def command(shell: CliContext, slug: str, project: str | None, everywhere: bool, as_json: bool) -> None:
+def command(cli: CliContext, slug: str, project: str | None, everywhere: bool, as_json: bool) -> None:
     """Owner: bring a faded or failing memory back into automatic recall."""
-    owner, memory = shell.owner, shell.memory(slug, project, everywhere)
-    decisions.keep(shell.workspace, memory, owner)
-    standing = shell.workspace.standing(memory)
+    owner, memory = cli.owner, cli.memory(slug, project, everywhere)
+    decisions.keep(cli.workspace, memory, owner)
+    standing = cli.workspace.standing(memory)
     document = {"slug": memory.slug, "strength": standing.strength, "lifecycle": standing.stage}
     report(as_json, document, f"{memory.slug} is {standing.stage}, with strength {standing.strength:.2f}.")

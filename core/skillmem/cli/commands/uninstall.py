@@ -24,11 +24,11 @@ from skillmem.trust.escaping import visible
 @json_option
 @click.pass_obj
 def command(
-    shell: CliContext, /, all_agents: bool, purge: bool, purge_db: bool, dry_run: bool, as_json: bool, **flags: bool
+    cli: CliContext, /, all_agents: bool, purge: bool, purge_db: bool, dry_run: bool, as_json: bool, **flags: bool
 ) -> None:
     """Take out exactly what `init` put into the agents' files."""
-    shell.refuse_agent()
-    home, agents, purge = shell.home, registry.load(), purge or purge_db
+    cli.refuse_agent()
+    home, agents, purge = cli.home, registry.load(), purge or purge_db
     named = [] if all_agents else agent_flags.named(flags)
     chosen = [agent for agent in named or agents.values() if not _is_excluded(agent.NAME, flags)]
     partial = len(chosen) < len(agents)
@@ -38,15 +38,15 @@ def command(
         )
     to_delete = purging.ours(home) if purge else []
     if purge and not dry_run:
-        shell.require_owner()
-        shell.show("\n".join(["This deletes, for good:", *(f"  {path}" for path in to_delete)]))
-        shell.insist("Delete all memories, keys and backups?")
+        cli.require_owner()
+        cli.show("\n".join(["This deletes, for good:", *(f"  {path}" for path in to_delete)]))
+        cli.insist("Delete all memories, keys and backups?")
 
     results: list[dict[str, Any]] = []
     lines = []
     for agent in chosen:
         try:
-            plan = (wiring.removal if dry_run else wiring.unwire)(agent, home, shell.env)
+            plan = (wiring.removal if dry_run else wiring.unwire)(agent, home, cli.env)
         except UserError as error:
             results.append({"agent": agent.NAME, "files": [], "error": str(error)})
             warn(f"{agent.TITLE}: {visible(str(error))}")

@@ -15,9 +15,9 @@ from skillmem.write.stored_secrets import Leak
 @click.option("--strict", is_flag=True, hidden=True, expose_value=False)  # it always is
 @json_option
 @click.pass_obj
-def command(shell: CliContext, as_json: bool) -> None:
+def command(cli: CliContext, as_json: bool) -> None:
     """Check the journal's chain, every memory against it, and every approval. Find secrets stored earlier."""
-    verdict = verify(shell.workspace)
+    verdict = verify(cli.workspace)
     entries, memories = (
         counted(verdict.entries, "journal entry", "journal entries"),
         counted(verdict.memories, "memory", "memories"),
@@ -25,26 +25,26 @@ def command(shell: CliContext, as_json: bool) -> None:
     summary = f"{entries}, {memories}, {verdict.approved:,} approved: "
     fix = f"{counted(len(verdict.problems), 'problem')}. Look at each; `skillmem repair` then accepts what is there."
     text = "\n".join([*verdict.problems, summary + (fix if verdict.problems else "all in order.")])
-    leaks = [] if verdict.problems else stored_secrets.find(shell.workspace)
+    leaks = [] if verdict.problems else stored_secrets.find(cli.workspace)
     report(as_json, {"ok": not verdict.problems, **verdict._asdict(), "secrets": [*map(_name, leaks)]}, text)
     if verdict.problems:
         raise click.exceptions.Exit(1)
     if leaks and not as_json:
-        _offer_removal(shell, leaks)
+        _offer_removal(cli, leaks)
 
 
 def _name(leak: Leak) -> str:
     return safe_slug(leak.holder.slug if isinstance(leak.holder, Memory) else leak.holder.id)
 
 
-def _offer_removal(shell: CliContext, leaks: list[Leak]) -> None:
+def _offer_removal(cli: CliContext, leaks: list[Leak]) -> None:
     found = f"Secrets are stored in {counted(len(leaks), 'memory', 'memories')}"
-    if not shell.is_owner:
+    if not cli.is_owner:
         warn(f"{found}. To take them out, run `skillmem verify` in a terminal.")
         return
-    shell.show(f"{found}. Without them, these lines read:")
+    cli.show(f"{found}. Without them, these lines read:")
     for leak in leaks:
-        shell.show("\n".join([_name(leak), *map(preview.quoted, leak.lines)]))
-    if shell.confirm("Take them out, from history too? What is approved stays approved."):
-        wiped = stored_secrets.remove(shell.workspace, leaks, shell.owner)
-        shell.show(f"Done. {erasing.describe_leftovers(wiped)} Replace those secrets where they are used.")
+        cli.show("\n".join([_name(leak), *map(preview.quoted, leak.lines)]))
+    if cli.confirm("Take them out, from history too? What is approved stays approved."):
+        wiped = stored_secrets.remove(cli.workspace, leaks, cli.owner)
+        cli.show(f"Done. {erasing.describe_leftovers(wiped)} Replace those secrets where they are used.")

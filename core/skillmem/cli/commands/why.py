@@ -15,12 +15,12 @@ from skillmem.trust.frame import frame, safe_slug
 @scope_options
 @json_option
 @click.pass_obj
-def command(shell: CliContext, slug: str, project: str | None, everywhere: bool, as_json: bool) -> None:
+def command(cli: CliContext, slug: str, project: str | None, everywhere: bool, as_json: bool) -> None:
     """Show who wrote a memory, after reading what, who approved it and where it was injected."""
-    found = trail(shell.workspace, _memory(shell, slug, project, everywhere))
+    found = trail(cli.workspace, _memory(cli, slug, project, everywhere))
     name = safe_slug(found.memory.slug)
     heading = f"{name}: {found.memory.kind}, {found.memory.state}, {'approved' if found.approved else 'unapproved'}"
-    if shell.for_agent:
+    if cli.for_agent:
         # No approval covers a memory's labels and addresses, so they are framed even where its text is approved.
         framed = frame(found.text())
         report(as_json, {"slug": name, **found.facts(), "trail": framed}, f"{heading}\n{framed}")
@@ -28,14 +28,14 @@ def command(shell: CliContext, slug: str, project: str | None, everywhere: bool,
         report(as_json, {"slug": name, **found.as_json()}, f"{heading}\n{visible(found.text())}")
 
 
-def _memory(shell: CliContext, slug: str, project: str | None, everywhere: bool) -> Memory:
+def _memory(cli: CliContext, slug: str, project: str | None, everywhere: bool) -> Memory:
     """Find the memory. A person, but no agent, may also ask about one that is held."""
-    workspace = shell.workspace
+    workspace = cli.workspace
     scopes = [GLOBAL] if everywhere else workspace.scopes(project)
     try:
         return workspace.find(slug, scopes, live=False)
     except NotFound:
         held = [memory for scope in scopes if is_slug(slug) and (memory := workspace.store.memories.find(scope, slug))]
-        if shell.for_agent or not held:
+        if cli.for_agent or not held:
             raise
         return held[0]

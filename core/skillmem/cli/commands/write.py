@@ -30,7 +30,7 @@ from skillmem.write.cleaning import LIMITS, expiry
 @json_option
 @click.pass_obj
 def command(
-    shell: CliContext,
+    cli: CliContext,
     slug: str,
     title: str,
     kind: str | None,
@@ -55,7 +55,7 @@ def command(
         body = _read(body_file or sys.stdin.buffer)
     if not body.strip():
         raise BadInput("The body is empty. Give it with --body, --body-file or on stdin.")
-    reason, expires_at = reason or ("forced" if force else None), expiry(ttl_days, shell.workspace.store.now())
+    reason, expires_at = reason or ("forced" if force else None), expiry(ttl_days, cli.workspace.store.now())
     fields = {
         "title": title,
         "body": body,
@@ -65,7 +65,7 @@ def command(
         "expires_at": expires_at,
     }
     saving.upsert(
-        shell,
+        cli,
         slug,
         fields,
         as_json,

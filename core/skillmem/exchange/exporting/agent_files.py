@@ -19,7 +19,7 @@ from skillmem.scan.readers.prose import is_instruction_file
 from skillmem.text import encoding_of
 
 _PREFACE = "## Approved memory\n\nWritten by `skillmem export`, which replaces this section. Make changes in skillmem."
-#: Those of our properties that an approval covers. The others are a writer's labels, and may not reach a model.
+#: The properties that an approval covers. The others are untrusted labels, and must not reach a model.
 _SIGNED = ("title", "slug", "kind", "tags", "topics", "files", "deny", "deny_edit", "expires")
 
 
@@ -45,7 +45,7 @@ def skill_files(memories: Sequence[Memory], renamed: dict[str, str]) -> Iterator
 
 
 def loads_by_itself(name: str) -> bool:
-    """Whether an agent, an editor or git would take a file of that name for its own orders or settings."""
+    """Return whether an agent, an editor or git would load a file of that name as instructions or settings."""
     return is_hidden(name) or skills.is_skill(name) or is_instruction_file(PurePosixPath(names.key(name)))
 
 

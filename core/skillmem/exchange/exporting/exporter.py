@@ -87,7 +87,7 @@ def _scopes(workspace: Workspace, form: Format, project: str | None, only_global
         raise BadInput("Give --project or --global, not both.")
     if project or only_global:
         return [workspace.named_project(project).id if project else GLOBAL]
-    # What an agent loads by itself applies wherever it is put, so it gets no other project's memories unasked.
+    # A file that an agent loads applies wherever it is put, so it gets no other project's memories by default.
     wanted = workspace.scopes() if form.native else [GLOBAL, *(each.id for each in workspace.store.projects.all())]
     free = [scope for scope in wanted if scope == GLOBAL or not workspace.isolated(scope)]
     done.isolated = len(wanted) - len(free)

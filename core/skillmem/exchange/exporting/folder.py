@@ -19,7 +19,7 @@ from skillmem.files import private_folder, replace_file
 from skillmem.store import Store
 
 LOST = "The store has lost this side file. Run `skillmem verify`."
-_IN_THE_WAY = "It was edited, or is not from this store's export. Import it first, or overwrite it with --force."
+_NOT_OURS = "It was edited, or is not from this store's export. Import it first, or overwrite it with --force."
 
 
 class ExportFile(NamedTuple):
@@ -70,7 +70,7 @@ class ExportFolder:
         self._store, self._root, self._export = store, Path(os.path.realpath(folder)), export
         self._force, self._public, self._absorbed = force, public, absorbed
         self._record = store.home.data / "exports" / short_hash(store.meta("store_id"), self._root, purpose, length=32)
-        #: For the mark of each name, the hashes that we may have left there, with spaces between them.
+        #: For each name's hash, the hashes of the contents that we may have left there, separated by spaces.
         self._before: dict[str, str] = {}
         self._now: dict[str, str] = {}
         with suppress(OSError, ValueError, AttributeError):
@@ -79,7 +79,7 @@ class ExportFolder:
     def update(self, files: Sequence[ExportFile], progress: Callable[[int, int], None]) -> None:
         """Make the folder hold *files*, and no others of ours."""
         self._root.mkdir(parents=True, exist_ok=True)
-        wanted = {_mark(file.name): file.sha256 for file in files}
+        wanted = {_name_hash(file.name): file.sha256 for file in files}
         # Recorded first, so that the next export knows the files of one that was killed, and can remove them.
         both = {mark: " ".join({*self._before.get(mark, "").split(), sha256}) for mark, sha256 in wanted.items()}
         self._save(self._before | both)
@@ -89,7 +89,7 @@ class ExportFolder:
             try:
                 self._write(file)
             except OSError as error:
-                self._leave(file.name, f"It cannot be written: {error.strerror}.")
+                self._skip(file.name, f"It cannot be written: {error.strerror}.")
             progress(number, len(files))
         self._save(self._now)
 
@@ -100,48 +100,48 @@ class ExportFolder:
     def _write(self, file: ExportFile) -> None:
         name, path = file.name, self._root / on_disk(file.name)
         if path.is_symlink() or not inputs.within(self._root, path):
-            return self._leave(name, "It is a link, or lies behind one that leads out of the folder.")
+            return self._skip(name, "It is a link, or lies behind one that leads out of the folder.")
         if path.exists() and not path.is_file():
-            return self._leave(name, "Something that is not a regular file has its name.")
+            return self._skip(name, "Something that is not a regular file has its name.")
         there = _hash_of(path) if path.exists() else None
         if there == file.sha256:
             self._export.unchanged += 1
         elif there is not None and not self._force and not self._is_ours(name, path, there):
-            return self._leave(name, _IN_THE_WAY)
+            return self._skip(name, _NOT_OURS)
         elif (data := self._store.memories.side_file(file.sha256) if file.data is None else file.data) is None:
-            return self._leave(name, LOST)
+            return self._skip(name, LOST)
         else:
             path.parent.mkdir(parents=True, exist_ok=True)
             mode = (0o755 if data.startswith(b"#!") else 0o644) if self._public else 0o600
             replace_file(path, data, mode=mode, durable=False)
             self._export.written += 1
-        self._now[_mark(name)] = file.sha256
+        self._now[_name_hash(name)] = file.sha256
         return None
 
     def _is_ours(self, name: str, path: Path, sha256: str) -> bool:
-        if sha256 in self._before.get(_mark(name), "").split():
+        if sha256 in self._before.get(_name_hash(name), "").split():
             return True
         with suppress(BadInput):
             return self._absorbed(name, inputs.file_bytes(path, markdown.MAX_FILE_BYTES))
         return False
 
-    def _leave(self, name: str, reason: str) -> None:
+    def _skip(self, name: str, reason: str) -> None:
         self._export.skipped.append(Skipped(name, reason))
-        if (mark := _mark(name)) in self._before:
+        if (mark := _name_hash(name)) in self._before:
             self._now[mark] = self._before[mark]
 
     def _remove(self, stale: set[str]) -> None:
         for name in Tree(self._root, hidden=True).files if stale else ():
             path = self._root / on_disk(name)
-            if _mark(name) not in stale or path.is_symlink() or not path.is_file():
+            if _name_hash(name) not in stale or path.is_symlink() or not path.is_file():
                 continue
             try:
                 if not self._force and not self._is_ours(name, path, _hash_of(path)):
-                    self._leave(name, "Its memory is no longer exported, and it was edited. Delete it, or use --force.")
+                    self._skip(name, "Its memory is no longer exported, and it was edited. Delete it, or use --force.")
                     continue
                 path.unlink()
             except OSError as error:
-                self._leave(name, f"Its memory is no longer exported, and it cannot be removed: {error.strerror}.")
+                self._skip(name, f"Its memory is no longer exported, and it cannot be removed: {error.strerror}.")
                 continue
             self._export.removed += 1
             with suppress(OSError):  # it stops at the first folder that is not empty
@@ -157,6 +157,6 @@ def _hash_of(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _mark(name: str) -> str:
-    """Hash a file's name in a normal form. HFS+ lists a name with its letters taken apart, however it was written."""
+def _name_hash(name: str) -> str:
+    """Hash a file's name in normal form. HFS+ lists names decomposed, however they were written."""
     return short_hash(unicodedata.normalize("NFC", name), length=24)

@@ -69,7 +69,7 @@ class _Writer:
         text = json.dumps(record, ensure_ascii=False)
         if len(text) >= json_file.LONGEST_TEXT:
             self._done.skipped.append(Skipped(name, "It is written, but is too long to import. Use `skillmem backup`."))
-        # Many programs end a line at these too, and half a character, as a path can have, is not UTF-8.
+        # Escape what many programs take for a line break, and lone surrogates, which are not valid UTF-8.
         text = re.sub("[\x85\u2028\u2029\ud800-\udfff]", lambda found: f"\\u{ord(found[0]):04x}", text)
         return f"{text}\n".encode()
 

@@ -22,7 +22,7 @@ from skillmem.write.cleaning import Cleaner
 
 #: In characters. With these, a note's side folder and a file in it stay within `names.LONGEST_PATH`.
 _LONGEST_PROJECT, _LONGEST_STEM = 60, 90
-#: What Obsidian cannot link to, and the names that an export keeps for itself.
+#: Names that Obsidian cannot link to, and those that an export reserves.
 _UNFIT = re.compile(r"[#^\[\]]|%%|(?:\A|/) |\.files(?:/|\Z)|(?:\A|/)[0-9a-f]{16}\.data(?:/|\Z)", re.IGNORECASE)
 
 
@@ -45,7 +45,7 @@ def files(workspace: Workspace, memories: Sequence[Memory]) -> Iterator[ExportFi
 
 def absorbed(memories: Sequence[Memory]) -> set[str]:
     """Return the texts that `holds` compares an edited note with."""
-    return {_said(memory) for memory in memories}
+    return {_text_hash(memory) for memory in memories}
 
 
 def holds(known: set[str], name: str, data: bytes) -> bool:
@@ -54,12 +54,12 @@ def holds(known: set[str], name: str, data: bytes) -> bool:
         page = markdown.parse(data)
         if not is_note(name) or not notes.is_ours(page.values):
             return False
-        return _said(Cleaner().content(notes.convert(name, page, "", Kind.NOTE).content)) in known
+        return _text_hash(Cleaner().content(notes.convert(name, page, "", Kind.NOTE).content)) in known
     except BadInput:
         return False
 
 
-def _said(content: Content) -> str:
+def _text_hash(content: Content) -> str:
     return fingerprint(replace(content.content, attachments=()))
 
 
@@ -80,7 +80,7 @@ def _stems(memory: Memory, linked: dict[int, str]) -> Iterator[str]:
 
 def _side_files(memory: Memory, note: str, taken: Names, shared: set[tuple[str, str]]) -> Iterator[ExportFile]:
     """Place side files beside the note, where its links find them, unless a name is taken or looks like a note."""
-    aside = note.removesuffix(".md") + SIDE_FOLDER
+    side_folder = note.removesuffix(".md") + SIDE_FOLDER
     spellings = Counter(key(name) for name, _ in memory.attachments)
     for name, sha256 in memory.attachments:
         # A name is looked up as Obsidian does, whatever its case, so of two twins neither keeps its own.
@@ -92,9 +92,9 @@ def _side_files(memory: Memory, note: str, taken: Names, shared: set[tuple[str, 
                 continue
             if path := taken.claim(beside):
                 shared.add((key(beside), sha256))
-        if plain and not path and names.is_fit(f"{aside}/{name}"):
-            path = taken.claim(f"{aside}/{name}")
-        yield ExportFile(path or f"{aside}/{hashed_name(name)}", sha256)
+        if plain and not path and names.is_fit(f"{side_folder}/{name}"):
+            path = taken.claim(f"{side_folder}/{name}")
+        yield ExportFile(path or f"{side_folder}/{hashed_name(name)}", sha256)
 
 
 def _linked_names(memories: Sequence[Memory]) -> dict[int, str]:

@@ -35,7 +35,7 @@ def open_folder(folder: Path) -> Source:
     """The memories in *folder*, for the project that it is about. Any other folder of such files names none."""
     source = Vault(Tree(folder), Kind.NOTE).source(label_of(folder))
     real = folder.resolve()
-    return source._replace(format="claude-memory", items=_placed(source.items, real), path=real)
+    return source._replace(format="claude-memory", items=_with_project(source.items, real), path=real)
 
 
 def open_notes(folder: Path, project: Path, *, isolating: bool) -> Source | None:
@@ -56,12 +56,12 @@ def open_notes(folder: Path, project: Path, *, isolating: bool) -> Source | None
 
 def _is_memory(folder: Path) -> bool:
     # An absolute path, spelled with dashes, starts with one or with a drive.
-    spelled = re.fullmatch(r"(?:[A-Za-z]-)?-[A-Za-z0-9-]*", folder.parent.name)
-    return folder.name == "memory" and folder.parent.parent.name == "projects" and bool(spelled) and folder.is_dir()
+    dashed = re.fullmatch(r"(?:[A-Za-z]-)?-[A-Za-z0-9-]*", folder.parent.name)
+    return folder.name == "memory" and folder.parent.parent.name == "projects" and bool(dashed) and folder.is_dir()
 
 
-def _placed(items: Iterable[Item], folder: Path) -> Iterator[Item]:
-    about, name = _subject(folder.parent) if _is_memory(folder) else (None, "")
+def _with_project(items: Iterable[Item], folder: Path) -> Iterator[Item]:
+    about, name = _decode_project(folder.parent) if _is_memory(folder) else (None, "")
     for item in items:
         place = f"{folder.parent.name}/{folder.name}/{item.place}"
         if not isinstance(item, IncomingMemory):
@@ -79,29 +79,29 @@ def _is_index(body: str) -> bool:
     return all(re.match(r"\s*(?:#|$|[-*] *\[[^\]]*\]\([^)]*\.md\))", line) for line in body.split("\n"))
 
 
-def _subject(project: Path) -> tuple[Path | None, str]:
+def _decode_project(project: Path) -> tuple[Path | None, str]:
     """Return the folder that the name of *project* encodes or, if it is not on this machine, a name for it."""
     for transcript in sorted(project.glob("*.jsonl")):
         working = next((row["cwd"] for row in transcripts.head(transcript) if isinstance(row.get("cwd"), str)), "")
         for folder in (Path(str(working)), *Path(str(working)).parents):
-            if folder.is_absolute() and _spelled(str(folder)) == project.name:
+            if folder.is_absolute() and _dashed(str(folder)) == project.name:
                 return (folder, "") if os.path.isdir(folder) else (None, folder.name[:100])
     drive = re.match("([A-Za-z])--", project.name)
     start, rest = (Path(f"{drive[1]}:/"), project.name[3:]) if drive else (Path("/"), project.name[1:])
-    found = list(_spelling(start, rest)) if rest else [start]
+    found = list(_matching_folders(start, rest)) if rest else [start]
     return (found[0], "") if len(found) == 1 else (None, project.name.strip("-")[-100:])
 
 
-def _spelling(folder: Path, rest: str) -> Iterator[Path]:
+def _matching_folders(folder: Path, rest: str) -> Iterator[Path]:
     """Yield the folders below *folder* that *rest* encodes. A dash may stand for a slash, a dot or a dash."""
     with suppress(OSError):
         for name in sorted(os.listdir(folder)):
-            spelled = _spelled(name)
-            if spelled == rest and os.path.isdir(folder / name):
+            dashed = _dashed(name)
+            if dashed == rest and os.path.isdir(folder / name):
                 yield folder / name
-            elif rest.startswith(spelled + "-"):
-                yield from _spelling(folder / name, rest[len(spelled) + 1 :])
+            elif rest.startswith(dashed + "-"):
+                yield from _matching_folders(folder / name, rest[len(dashed) + 1 :])
 
 
-def _spelled(path: str) -> str:
+def _dashed(path: str) -> str:
     return re.sub("[^A-Za-z0-9]", "-", path)

@@ -35,50 +35,53 @@ class Destinations:
         if self._everywhere:
             return GLOBAL
         if self._project:
-            return self._called(self._project)
+            return self._by_name(self._project)
         if isinstance(incoming, IncomingMemory) and incoming.folder and (place := workspace.locate(incoming.folder)):
-            return self._at(place)
+            return self._by_place(place)
         if not incoming.project:
             return self._unnamed(incoming, source)
         if workspace.for_agent:
             if not workspace.is_here(incoming.project):
                 raise Refused(_ELSEWHERE)
-            return self._own()
+            return self._own_scope()
         return self._named(Cleaner().line("project", incoming.project), incoming)
 
     def _unnamed(self, incoming: IncomingMemory | PackRecord, source: Source) -> Scope:
-        """The scope of something that names no project. Nothing leaves a repository or an isolated folder unasked."""
+        """Return the scope of an item that names no project.
+
+        By default it stays in its repository or isolated folder.
+        """
         workspace, path = self._workspace, source.path
         place = self._place(path if path.is_dir() else path.parent) if path else None
         if path and place and workspace.settings.isolates(path, workspace.store.home.user):
-            return self._at(place)
+            return self._by_place(place)
         if self._isolated:
-            return self._own()
+            return self._own_scope()
         if isinstance(incoming, PackRecord) or incoming.is_global or incoming.folder:
             return GLOBAL
-        # It stays where an earlier import put it. A repository takes no other source's word for that.
+        # It stays where an earlier import put it. In a repository, only an import of the same source counts.
         in_repository = place is not None and place.git is not None
         earlier = {
             each.scope for each in incoming.earlier if not in_repository or each.provenance.source == source.label
         }
         if len(earlier) == 1 and (not in_repository or GLOBAL in earlier):
             return earlier.pop()
-        return self._at(place) if place and in_repository else GLOBAL
+        return self._by_place(place) if place and in_repository else GLOBAL
 
-    def _own(self) -> Scope:
+    def _own_scope(self) -> Scope:
         workspace = self._workspace
         if self._dry_run and workspace.place:  # `own_scope` marks the git folder
             workspace.project = workspace.project or Project(f"new:{workspace.place.main}", workspace.place.name)
             return workspace.project.id
         return workspace.own_scope()
 
-    def _called(self, name: str) -> Scope:
-        return self._own() if self._workspace.is_here(name) else destination(self._workspace, project=name)
+    def _by_name(self, name: str) -> Scope:
+        return self._own_scope() if self._workspace.is_here(name) else destination(self._workspace, project=name)
 
-    def _at(self, place: Place) -> Scope:
+    def _by_place(self, place: Place) -> Scope:
         workspace, projects = self._workspace, self._workspace.store.projects
         if workspace.place and place.main == workspace.place.main:
-            return self._own()
+            return self._own_scope()
         if workspace.for_agent:
             raise Refused(_ELSEWHERE)
         if self._dry_run:  # `ensure` marks the git folder
@@ -101,7 +104,7 @@ class Destinations:
             free = [given]
         elif len(free) > 1 and isinstance(incoming, IncomingMemory):
             free = [scope for scope in free if workspace.store.memories.find(scope, incoming.content.slug)]
-        scope = free[0] if len(free) == 1 else self._called(name)
+        scope = free[0] if len(free) == 1 else self._by_name(name)
         if given:
             self._ids[scope] = given
         return scope

@@ -45,13 +45,13 @@ def _sources(path: Path, home: Home, kind: Kind, memories: bool, rules: RuleFile
         if is_rule_file(path):
             return [rules.open(path)]
         try:
-            return [_file(path, home, kind)]
+            return [_open_file(path, home, kind)]
         except BadInput as error:
             raise BadInput(f"That file cannot be imported. {error}") from None
     if found := claude_memory.folders(path):
         return [claude_memory.open_folder(folder) for folder in found]
     if (path / skillmem_013.STORE).is_file():
-        source = _or_fault(path / skillmem_013.STORE, home, kind)
+        source = _open_or_skip(path / skillmem_013.STORE, home, kind)
         # Where the store cannot be read, the files in its docs folder are still parts of it, and not notes.
         if source.format == skillmem_013.FORMAT or (not source.format and any(path.glob("docs/*__*+*.md"))):
             return [source]
@@ -62,7 +62,7 @@ def _sources(path: Path, home: Home, kind: Kind, memories: bool, rules: RuleFile
     stores = [name for name in tree.files if "/" not in name and name.lower().endswith(_STORES)]
     vault = Vault(tree, kind, memories=memories)
     if jsonl.FILE in stores and all(name.lower() == "readme.md" for name in tree.files if is_note(name)):
-        return [_file(path / jsonl.FILE, home, kind)]
+        return [_open_file(path / jsonl.FILE, home, kind)]
     if vault.rule_files or not vault.empty or not tree.files:
         read = partial(tree.read, most=markdown.MAX_FILE_BYTES)
         separate = [rules.open(path / name, partial(read, name), name) for name in vault.rule_files]
@@ -73,17 +73,17 @@ def _sources(path: Path, home: Home, kind: Kind, memories: bool, rules: RuleFile
         )
     if not stores:
         raise BadInput(f"That folder holds nothing that can be imported: {_KNOWN}.")
-    return [_or_fault(path / name, home, kind) for name in stores]
+    return [_open_or_skip(path / name, home, kind) for name in stores]
 
 
-def _or_fault(path: Path, home: Home, kind: Kind) -> Source:
+def _open_or_skip(path: Path, home: Home, kind: Kind) -> Source:
     try:
-        return _file(path, home, kind)
+        return _open_file(path, home, kind)
     except BadInput as error:
         return Source("", "", 1, [Skipped(path.name, str(error))])
 
 
-def _file(path: Path, home: Home, kind: Kind) -> Source:
+def _open_file(path: Path, home: Home, kind: Kind) -> Source:
     if readers.is_one_of(path, [home.store]):  # closing a second handle on it would drop our locks
         raise BadInput(_OURS)
     if is_note(path.name):
@@ -98,13 +98,13 @@ def _file(path: Path, home: Home, kind: Kind) -> Source:
     elif path.suffix.lower() == ".db":
         raise BadInput("It is not a SQLite database, or is a damaged one.")
     else:
-        source = _json(path)
+        source = _open_json(path)
     if source is None:
         raise BadInput(f"It is none of the formats that are read: {_KNOWN}.")
     return source
 
 
-def _json(path: Path) -> Source | None:
+def _open_json(path: Path) -> Source | None:
     """Open a JSON file. The first record that is of a known format decides."""
     documents = JsonFile(path)
     ours = Source("jsonl", label_of(path), documents.total, jsonl.read(documents))

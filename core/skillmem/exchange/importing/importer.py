@@ -45,14 +45,14 @@ _OUTCOMES = {
 }
 _GONE = "Its source no longer holds it."
 _LATER = "For its history, release it and import again before you approve it."
-_THERE = {
+_STATE_IN_SOURCE = {
     State.RETIRED: "It is deleted in its source",
     State.SUPERSEDED: "It is superseded in its source",
     State.HELD: "It is held in its source",
 }
 
 
-class _Undo(Exception):
+class _Rollback(Exception):
     """Rolls a dry run's transaction back."""
 
 
@@ -98,20 +98,20 @@ class Importer:
                 locked = 0
                 time.sleep(_PAUSE_SECONDS)
             began = time.monotonic()
-            with self.turn(), index.in_bulk(self._workspace.store):
-                self.report.entries += [self._entry(*pair, source) for pair in zip(batch, prepared, strict=True)]
+            with self.transaction(), index.in_bulk(self._workspace.store):
+                self.report.entries += [self._import_item(*pair, source) for pair in zip(batch, prepared, strict=True)]
             released = time.monotonic()
             done, locked = done + len(batch), locked + released - began
             progress(done, source.total)
         if renames:
-            with self.turn():
+            with self.transaction():
                 record_path(self._workspace, source)
                 # What could not be read has not been removed.
                 if source.retires and not any(entry.fault for entry in self.report.entries[first:]):
-                    self.report.entries += map(self._retired, filter(source.retires, renames.missing()))
+                    self.report.entries += map(self._retire, filter(source.retires, renames.missing()))
         return self.report
 
-    def _retired(self, memory: Memory) -> ReportLine:
+    def _retire(self, memory: Memory) -> ReportLine:
         author = Author(Provenance(Origin.IMPORTED, source=self._label), importing=True)
         done = changes.retire(self._workspace, memory, author, _GONE)
         return ReportLine(memory.slug, ImportOutcome.RETIRED if done else ImportOutcome.PROPOSED, memory.slug, _GONE)
@@ -137,14 +137,14 @@ class Importer:
             yield batch, tasks
 
     @contextmanager
-    def turn(self) -> Iterator[None]:
+    def transaction(self) -> Iterator[None]:
         """A transaction, which a dry run undoes."""
-        with suppress(_Undo), self._workspace.store.transaction():
+        with suppress(_Rollback), self._workspace.store.transaction():
             yield
             if self.report.dry_run:
-                raise _Undo
+                raise _Rollback
 
-    def _entry(self, item: Item, prepared: Prepared | None, source: Source) -> ReportLine:
+    def _import_item(self, item: Item, prepared: Prepared | None, source: Source) -> ReportLine:
         if isinstance(item, Skipped):
             return ReportLine(item.place, ImportOutcome.SKIPPED, reason=item.reason, fault=item.fault)
         if isinstance(item, Attached):
@@ -159,11 +159,11 @@ class Importer:
                     return self._pending.pack(item, scope)
                 if isinstance(item, HeldWrite):
                     return self._pending.held_write(item, scope)
-                return self._placed(item, prepared, scope)
+                return self._import_memory(item, prepared, scope)
         except (BadInput, Refused) as error:
             return ReportLine(item.place, ImportOutcome.SKIPPED, reason=str(error), fault=True)
 
-    def _placed(self, incoming: IncomingMemory, prepared: Prepared | None, scope: Scope) -> ReportLine:
+    def _import_memory(self, incoming: IncomingMemory, prepared: Prepared | None, scope: Scope) -> ReportLine:
         """Store one memory. If another has its slug, try the same sequence of suffixes on every run."""
         incoming = replace(incoming, earlier=tuple(each for each in incoming.earlier if each.scope == scope))
         wanted = incoming.earlier[0].slug if incoming.earlier else incoming.content.slug
@@ -175,7 +175,7 @@ class Importer:
             if (scope, slug) in self.taken:
                 continue
             content = replace(incoming.content, scope=scope, slug=slug)
-            if entry := self._settled(incoming, content, None if number else prepared):
+            if entry := self._import_at_slug(incoming, content, None if number else prepared):
                 self.taken.add((scope, slug))
                 self._texts.add((scope, mark))
                 if number:
@@ -186,18 +186,20 @@ class Importer:
                 return entry._replace(reason=" ".join(filter(None, (entry.reason, renamed, *incoming.notes))))
         raise AssertionError
 
-    def _settled(self, incoming: IncomingMemory, content: Content, prepared: Prepared | None) -> ReportLine | None:
+    def _import_at_slug(
+        self, incoming: IncomingMemory, content: Content, prepared: Prepared | None
+    ) -> ReportLine | None:
         """Create or update the memory at the slug of *content*. None if an unrelated memory has that slug."""
         workspace, state = self._workspace, incoming.past.state
         old = workspace.store.memories.find(content.scope, content.slug)
         if old is None:
-            return self._created(incoming, content, prepared)
+            return self._create(incoming, content, prepared)
         same = not incoming.side_files and content.digest == old.digest
         cleaned = content if same else Cleaner().content(content, incoming.side_files)
         if cleaned.digest == old.digest and (old.state is State.LIVE) == (state is State.LIVE):
             if old.state is State.HELD:
                 return ReportLine(incoming.place, ImportOutcome.UNCHANGED, reason="It is held here.")
-            entry = self._reported(incoming, Written(Outcome.UNCHANGED, old.slug, old))
+            entry = self._report_line(incoming, Written(Outcome.UNCHANGED, old.slug, old))
             if state is State.LIVE and (incoming.past.history or incoming.past.evidence):
                 author = self._author(incoming, old.slug)
                 if importing.catch_up(workspace, old, self._past(incoming, old.slug), author):
@@ -208,7 +210,7 @@ class Importer:
             return None
         if state is not State.LIVE:
             return ReportLine(
-                incoming.place, ImportOutcome.SKIPPED, reason=f"{_THERE[state]}. The one here is left alone."
+                incoming.place, ImportOutcome.SKIPPED, reason=f"{_STATE_IN_SOURCE[state]}. The one here is left alone."
             )
         if old.state is not State.LIVE and not (old.state is State.RETIRED and self._revives(old.slug)):
             return ReportLine(incoming.place, ImportOutcome.SKIPPED, reason=f"It is {old.state} here, and stays so.")
@@ -224,7 +226,7 @@ class Importer:
             written = save.propose_text(workspace, old, prepared, FixedReason.CONFLICT)
         else:
             return ReportLine(incoming.place, ImportOutcome.UNCHANGED, old.slug, str(related.value))
-        entry = self._reported(incoming, written)
+        entry = self._report_line(incoming, written)
         return (
             entry._replace(change=(old.content, cleaned))
             if entry.outcome in (ImportOutcome.UPDATED, ImportOutcome.PROPOSED)
@@ -235,12 +237,12 @@ class Importer:
         claimed = incoming.provenance.source
         label = next((each.provenance.source for each in incoming.earlier if each.id == old.id), self._label)
         related = compare_with_stored(self._workspace, old, cleaned, incoming.ancestors, label)
-        # A file cannot speak for a pack: its skills would no longer be those of the commit that `skills ls` shows.
+        # An import must not change a pack's skills: they would no longer match the commit that `skills ls` shows.
         if claimed.startswith(PACK) and claimed == old.provenance.source and related is not Divergence.CHANGED_HERE:
             return Divergence.PACKS_OWN
         return related
 
-    def _created(self, incoming: IncomingMemory, content: Content, prepared: Prepared | None) -> ReportLine:
+    def _create(self, incoming: IncomingMemory, content: Content, prepared: Prepared | None) -> ReportLine:
         author = self._author(incoming, content.slug)
         prepared = prepared or save.prepare(content, author, incoming.side_files)
         prepared = prepared._replace(
@@ -251,15 +253,17 @@ class Importer:
             self._workspace, prepared, author, past, successor, revive=self._revives(content.slug)
         )
         if past.state is State.LIVE or written.held:
-            entry = self._reported(incoming, written)
+            entry = self._report_line(incoming, written)
             later = written.memory is None and written.held and (past.history or past.evidence)
             return entry._replace(reason=f"{entry.reason} {_LATER}") if later else entry
         if written.memory is None:
             why = "the firewall flags it" if prepared.screened.hold else "it was rejected here"
-            return ReportLine(incoming.place, ImportOutcome.SKIPPED, reason=f"{_THERE[past.state]}, and {why}.")
+            return ReportLine(
+                incoming.place, ImportOutcome.SKIPPED, reason=f"{_STATE_IN_SOURCE[past.state]}, and {why}."
+            )
         slug = "" if past.state is State.HELD else written.slug
         return ReportLine(
-            incoming.place, ImportOutcome.RETIRED, slug, f"{_THERE[past.state]}, and stays out of recall."
+            incoming.place, ImportOutcome.RETIRED, slug, f"{_STATE_IN_SOURCE[past.state]}, and stays out of recall."
         )
 
     def _past(self, incoming: IncomingMemory, slug: str) -> importing.Past:
@@ -271,7 +275,7 @@ class Importer:
         suffix = APPROVED_THERE if incoming.claims_approval else ""
         return Author(self._pending.provenance(incoming.provenance, slug, suffix), importing=True)
 
-    def _reported(self, incoming: IncomingMemory, written: Written) -> ReportLine:
+    def _report_line(self, incoming: IncomingMemory, written: Written) -> ReportLine:
         if written.held:
             return held_entry(incoming.place, written.held, dry_run=self.report.dry_run)
         if written.memory is None:

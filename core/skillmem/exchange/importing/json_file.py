@@ -19,7 +19,7 @@ LINE_SUFFIXES = (".jsonl", ".ndjson")
 READ_WHOLE = 20_000_000
 #: In characters: one line of such a file, or all of any other.
 LONGEST_TEXT = 200_000_000
-#: Commas and opening brackets in one text. Each may become an object that is thirty times as large.
+#: The most commas and opening brackets in one text. Each may become an object thirty times its size.
 MOST_MARKS = 5_000_000
 
 _PIECE = 2**20
@@ -41,7 +41,7 @@ class JsonFile:
                 self.total = self._count_lines(file)
         else:
             text = inputs.decoded(inputs.file_bytes(path, LONGEST_TEXT)).replace("\r\n", "\n").replace("\r", "\n")
-            self._whole = list(islice(_parsed(text, path.name, 1), inputs.MOST_RECORDS + 1))
+            self._whole = list(islice(_parse(text, path.name, 1), inputs.MOST_RECORDS + 1))
             self.total = len(self._whole)
         inputs.check_count(self.total, "records")
 
@@ -69,7 +69,7 @@ class JsonFile:
                 try:
                     if line is None:
                         raise BadInput(f"It is longer than {LONGEST_TEXT:,} characters.")
-                    found = list(islice(_parsed(line, self._path.name, number), inputs.MOST_RECORDS + 1))
+                    found = list(islice(_parse(line, self._path.name, number), inputs.MOST_RECORDS + 1))
                     inputs.check_count(records + len(found), "records")
                 except BadInput as error:
                     found = [Skipped(f"{self._path.name}:{number}", str(error))]
@@ -106,7 +106,7 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _DECODER = json.JSONDecoder(object_pairs_hook=_unique, parse_float=str, strict=False)
 
 
-def _parsed(text: str, name: str, line: int) -> Iterator[JsonValue | Skipped]:
+def _parse(text: str, name: str, line: int) -> Iterator[JsonValue | Skipped]:
     """Parse *text*, whose first line has the number *line*."""
     if sum(map(text.count, ",[{")) > MOST_MARKS:
         raise BadInput(f"It has more than {MOST_MARKS:,} commas and brackets. Import it in parts.")

@@ -32,7 +32,7 @@ from skillmem.write.importing import MOST_EVIDENCE, MOST_VERSIONS, Past
 FILE = "memories.jsonl"
 #: The one key of a record that is no memory. It has no `body`, so no reader takes held text for a memory.
 HELD, PACK = "held", "pack"
-#: Stands in the quarantine where a file does not say why a text was held.
+#: The finding that a held text gets if its file gives none.
 HELD_THERE = "IMPORTED:HIGH"
 
 _BODY = ("body", "content", "text")
@@ -46,7 +46,11 @@ def is_record(value: object) -> bool:
     if not isinstance(value, dict):
         return False
     values = Fields(value)
-    return "body" in values.values or bool(values.first(*_BODY)[0] and "title" in values.values) or bool(_sort(values))
+    return (
+        "body" in values.values
+        or bool(values.first(*_BODY)[0] and "title" in values.values)
+        or bool(_record_type(values))
+    )
 
 
 def read(documents: Iterable[JsonValue | Skipped]) -> Iterator[Item]:
@@ -61,9 +65,9 @@ def read(documents: Iterable[JsonValue | Skipped]) -> Iterator[Item]:
             if not isinstance(value, dict):
                 raise BadInput("It is not a JSON object with a slug, a title and a body.")
             values = Fields(value)
-            if _sort(values) == PACK:
+            if _record_type(values) == PACK:
                 yield _pack(place, values.inner(PACK))
-            elif _sort(values) == HELD:
+            elif _record_type(values) == HELD:
                 yield _held_write(place, values.inner(HELD))
             else:
                 incoming = _memory(place, values)
@@ -74,7 +78,7 @@ def read(documents: Iterable[JsonValue | Skipped]) -> Iterator[Item]:
     yield from proposals
 
 
-def _sort(values: Fields) -> str:
+def _record_type(values: Fields) -> str:
     """Return HELD or PACK for such a record, and nothing for a memory."""
     name, value = values.first(HELD, PACK)
     return name if isinstance(value, dict) and not any(each in values.values for each in _BODY) else ""

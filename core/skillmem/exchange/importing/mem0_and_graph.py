@@ -94,7 +94,7 @@ def _record(place: str, values: Fields) -> list[Item]:
         raise BadInput(f"Its `name` is longer than {LIMITS['title']} characters.")
     facts: list[Item] = [
         _fact(f"{place}#obs{index}", f"{name}: {text}" if name else text, sort)
-        for index, text in enumerate(map(_written, observations))
+        for index, text in enumerate(map(_as_text, observations))
         if text.strip()
     ]
     if not facts and not name:
@@ -108,11 +108,11 @@ def _fact(place: str, body: str, tag: str) -> IncomingMemory:
 
 
 def _mem0(place: str, values: Fields) -> IncomingMemory:
-    text, metadata = checked_body(_written(values.values["memory"])), values.values.get("metadata")
+    text, metadata = checked_body(_as_text(values.values["memory"])), values.values.get("metadata")
     if not text.strip():
         raise BadInput("It holds no text.")
     listed = metadata if isinstance(metadata, dict) else {"metadata": metadata}
-    details = "\n".join(f"{name}: {detail}" for name in sorted(listed) if (detail := _written(listed[name])))
+    details = "\n".join(f"{name}: {detail}" for name in sorted(listed) if (detail := _as_text(listed[name])))
     tags = [f"{name}:{values.label(name)}" for name in _MEM0_OWNERS if values.label(name)]
     tags += values.words("categories")
     content = Content(
@@ -126,7 +126,7 @@ def _mem0(place: str, values: Fields) -> IncomingMemory:
     return IncomingMemory(place=place, content=content, past=past, notes=values.misdated("created_at"))
 
 
-def _written(value: object) -> str:
+def _as_text(value: object) -> str:
     """Any JSON value as text, so that a number, a date or a list is kept as well as a sentence."""
     try:
         return "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

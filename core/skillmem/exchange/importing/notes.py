@@ -22,7 +22,7 @@ OURS = (
     *("title", "slug", "kind", "project", "project_id", "tags", "topics", "files", "expires", "pinned"),
     *("deny", "deny_edit", "origin", "agent", "created", "attachments", MARK),
 )
-#: These mean nothing here, and are not kept, so that no text seems to carry them.
+#: Properties that claim trust or grant tools. They mean nothing here, and are dropped so that none seems to.
 CLAIMS = ("trusted", "trusted_at", "trusted_by", "approved", "owner_seal", "allowed-tools")
 
 
@@ -30,11 +30,11 @@ def is_ours(values: Fields) -> bool:
     return MARK in values.values and "slug" in values.values
 
 
-def is_peers(values: Fields) -> bool:
+def is_013_export(values: Fields) -> bool:
     return values.inner("metadata").label("node_type") == "memory" and "exported_at" in values.values
 
 
-def is_agents(values: Fields) -> bool:
+def is_agent_memory(values: Fields) -> bool:
     """Whether it has the frontmatter of an agent's own memory file."""
     typed = values.label("type") or values.inner("metadata").label("type", "node_type")
     return bool(typed and values.label("name") and values.label("description"))
@@ -84,14 +84,14 @@ def convert(place: str, page: MarkdownPage, slug: str, kind: Kind) -> IncomingMe
     values = page.values
     if is_ours(values):
         found = exported(place, values, page.with_rest(page.body.removesuffix("\n"), (*OURS, *CLAIMS)))
-    elif is_peers(values):
+    elif is_013_export(values):
         found = skillmem_013.exported(place, values, page.body.removeprefix("\n").removesuffix("\n"))
     else:
-        found = _written(place, page, slug, kind)
+        found = _convert_plain(place, page, slug, kind)
     return replace(found, notes=(*found.notes, *page.notes))
 
 
-def _written(place: str, page: MarkdownPage, slug: str, kind: Kind) -> IncomingMemory:
+def _convert_plain(place: str, page: MarkdownPage, slug: str, kind: Kind) -> IncomingMemory:
     """Convert a note that is no export. A property is used only if its value fits, since it may mean anything."""
     values, metadata = page.values, page.values.inner("metadata")
     body = re.sub(r"\A(?:[ \t]*\n)+", "", page.body.replace("\r\n", "\n")).rstrip()
@@ -106,7 +106,7 @@ def _written(place: str, page: MarkdownPage, slug: str, kind: Kind) -> IncomingM
         return taken(field, value if (value := values.label(field).lower()) in choices else "")
 
     title = taken("title", values.label("title"))
-    if is_agents(values):
+    if is_agent_memory(values):
         title = title or taken("description", values.label("description"))
         slug = taken("name", given if is_slug(given := values.label("name")) else "") or slug
         used.update(["metadata"] if metadata.label("type", "node_type") else [])
@@ -119,7 +119,7 @@ def _written(place: str, page: MarkdownPage, slug: str, kind: Kind) -> IncomingM
     slug = taken("slug", given if is_slug(given := values.label("slug")) else "") or slug
     tags, understood = _tags(page, body)
     used -= set() if understood else {"tags", "tag"}
-    # Links name a note by its file, so that name is kept for search and for the way out.
+    # Links name a note by its file, so that name is kept for search and for export.
     topics = [name[:100]] if name.casefold() not in (title.casefold(), slug.casefold()) else []
     lists = Fields({"tags": tags, "topics": topics})
     return IncomingMemory(

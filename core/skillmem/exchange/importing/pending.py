@@ -54,7 +54,7 @@ class PendingImporter:
         """Record a pack. Nothing is fetched, and a pack that is here is never changed."""
         workspace = self._workspace
         if workspace.for_agent:
-            return _passed(record.place, "An agent adds a pack with `skillmem skills add`.")
+            return _skipped_line(record.place, "An agent adds a pack with `skillmem skills add`.")
         if not all(re.fullmatch("[0-9a-f]{0,64}", each) for each in (record.commit, *record.skills)):
             raise BadInput("Its `commit` or one of its `skills` is not a hash.")
         pack = Pack(
@@ -71,8 +71,8 @@ class PendingImporter:
             records.save(workspace, pack)
             reason = f"`skillmem skills update` will fetch {pack.name} from the address that `skills ls` shows."
         elif records.named(workspace, pack.name) != pack:
-            return _passed(record.place, "A pack of that name is here, and stays as it is.")
-        # Anyone can describe a public pack, so no file gets to speak for a skill that the pack has already brought.
+            return _skipped_line(record.place, "A pack of that name is here, and stays as it is.")
+        # Anyone can describe a public pack, so an import cannot claim a skill that the pack already has here.
         here = workspace.store.memories.select(Selection(states=None, source=pack.source))
         self._skills[pack.source] = set(pack.skills) - {short_hash(memory.slug) for memory in here}
         return ReportLine(record.place, ImportOutcome.RECORDED, reason=reason)
@@ -85,7 +85,7 @@ class PendingImporter:
             return ReportLine(item.place, ImportOutcome.PROPOSED)  # the batch that brought them has been undone
         live = [memory for memory in found if memory and memory.state is State.LIVE]
         if len({memory.id for memory in live}) < len(named):
-            return _passed(item.place, "A memory that it is about is not live here.")
+            return _skipped_line(item.place, "A memory that it is about is not live here.")
         target = live[0]
         author = Author(self.provenance(item.provenance, target.slug), importing=True)
         content = live[1].content if item.change is ProposalKind.SUPERSEDE else None
@@ -97,13 +97,13 @@ class PendingImporter:
         ):
             return ReportLine(item.place, ImportOutcome.PROPOSED, target.slug)
         if self._was_decided(target, item.change, content or target):
-            return _passed(item.place, _SETTLED)
+            return _skipped_line(item.place, _SETTLED)
         if item.edit and content:
             written = save.propose_text(workspace, target, save.prepare(content, author, item.edit.side_files), reason)
             if written.held:
                 return held_entry(item.place, written.held, dry_run=self._dry_run)
             if not written.memory:
-                return _passed(item.place, _SETTLED)
+                return _skipped_line(item.place, _SETTLED)
         else:
             changes.propose(workspace, target, item.change, content, Cleaner().provenance(author.provenance), reason)
         return ReportLine(item.place, ImportOutcome.PROPOSED, target.slug)
@@ -114,21 +114,21 @@ class PendingImporter:
         author = Author(self.provenance(incoming.provenance, wanted), importing=True)
         prepared = save.prepare(replace(incoming.content, scope=scope), author, incoming.side_files)
         landed = self._landed.get(incoming.reference)
-        # Releasing it would change the memory of that name, so it takes no slug of a memory that is a stranger to it.
+        # Releasing it would change the memory with that slug, so it must not take an unrelated memory's slug.
         for slug in [landed[1]] if landed else [wanted, suffixed(wanted, self._label, 1)]:
             content = replace(prepared.content, slug=slug)
             old = store.memories.find(scope, slug)
             if held := self._waiting.get(content.digest):
                 return held_entry(item.place, held, dry_run=self._dry_run)
             if store.memories.was_rejected(content) or (old and self._was_decided(old, ProposalKind.EDIT, content)):
-                return _passed(item.place, _SETTLED)
+                return _skipped_line(item.place, _SETTLED)
             if landed or old is None:
                 outdated = self.memory(item.supersedes)
                 held = importing.hold(
                     self._workspace, prepared._replace(content=content), item.findings, item.reason, outdated
                 )
                 return held_entry(item.place, held, dry_run=self._dry_run)
-        return _passed(item.place, "Another memory has its slug.")
+        return _skipped_line(item.place, "Another memory has its slug.")
 
     @cached_property
     def _waiting(self) -> dict[str, Held]:
@@ -154,5 +154,5 @@ def held_entry(place: str, held: Held, *, dry_run: bool) -> ReportLine:
     return ReportLine(place, ImportOutcome.HELD, reason=f"Held{where} for {', '.join(held.findings)}.")
 
 
-def _passed(place: str, reason: str) -> ReportLine:
+def _skipped_line(place: str, reason: str) -> ReportLine:
     return ReportLine(place, ImportOutcome.SKIPPED, reason=reason)

@@ -129,7 +129,7 @@ def suffixed(slug: str, label: str, number: int) -> str:
 
 def readable_slugs(names: Iterable[str]) -> dict[str, str]:
     """`slug_for` for all the names of one source, without the hash wherever the words alone tell them apart."""
-    composed = {name: unicodedata.normalize("NFC", name) for name in names}  # macOS may list letters taken apart
+    composed = {name: unicodedata.normalize("NFC", name) for name in names}  # macOS may list names decomposed
     slugs = {name: text if _usable(text) else slugify(text, 90) for name, text in composed.items()}
     users = Counter(slugs.values())
     return {name: slug if users[slug] == 1 else slug_for(composed[name]) for name, slug in slugs.items()}

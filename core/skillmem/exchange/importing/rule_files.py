@@ -80,7 +80,7 @@ class RuleFiles:
     ) -> Source:
         """The rules in *path*. *name* is what the import report calls it, and *root* the folder that they are for."""
         path, name = Path(os.path.abspath(path)), name or path.name
-        folder = self._user if path in self._personal else root or _folder_ruled(path, self._user)
+        folder = self._user if path in self._personal else root or _target_folder(path, self._user)
         try:
             page = markdown.parse(read() if read else inputs.file_bytes(path, markdown.MAX_FILE_BYTES))
             items = list(_items(page, path, name, folder, self._user))
@@ -127,8 +127,8 @@ def _items(page: markdown.MarkdownPage, path: Path, name: str, folder: Path | No
             yield incoming(place, Content(slug=slug, title=title, body=part.text, kind=kind, files=files))
 
 
-def _folder_ruled(path: Path, user: Path) -> Path | None:
-    """The folder that the file speaks for. None for a file that is not in its usual place."""
+def _target_folder(path: Path, user: Path) -> Path | None:
+    """Return the folder that the file's rules apply to. None for a file that is not in its usual place."""
     settings = next((each for each in path.parents if each.name in _AGENT_FOLDERS), None)
     place = locate(path.parent, user)
     # A worktree may lie inside such a folder.
@@ -158,7 +158,7 @@ def _loads_on_request(values: Fields, path: Path, globs: list[str]) -> bool:
 
 
 def _from_project_root(globs: list[str], folder: Path | None, user: Path) -> tuple[str, ...]:
-    """*globs* as seen from the top of the project. A file in a subfolder speaks for that subfolder alone."""
+    """Return *globs* relative to the top of the project. A file in a subfolder applies only to that subfolder."""
     globs = [] if _EVERY_FILE.intersection(globs) else globs
     place = locate(folder, user) if folder else None
     if folder is None or place is None or folder.resolve() == place.root:

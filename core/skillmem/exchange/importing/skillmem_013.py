@@ -38,12 +38,7 @@ def unimported(home: Home, store: Store | None) -> Path | None:
     if not path.is_file() or path.resolve() == home.store.resolve():
         return None
     label = label_of(path)
-    if (
-        store
-        and store.db.execute(
-            "SELECT 1 FROM memories WHERE source IN (?, ?) LIMIT 1", (label, label + APPROVED_THERE)
-        ).get
-    ):
+    if store and {label, label + APPROVED_THERE} & set(store.memories.sources(label)):
         return None
     try:
         source = open_store(path)
@@ -67,7 +62,7 @@ def open_store(path: Path) -> Source | None:
 def _items(folder: Path, rows: list[Row], history: list[Row]) -> Iterator[Item]:
     versions: dict[object, list[Row]] = defaultdict(list)
     for row in history:
-        if _chained(row):
+        if _hash_matches(row):
             versions[row.get("slug")].append(row)
         else:
             yield Skipped(f"history of {row.get('slug')}", "This earlier version does not match its hash.")
@@ -158,7 +153,7 @@ def _incoming(place: str, name: str, title: str, body: str, values: Fields, labe
         is_global=True,
         content=content,
         provenance=Provenance(labels.origin(Origin.UNKNOWN), values.label("agent"), conversation=conversation),
-        # It filed a pack under a made-up project, and gave every project everything. Here that would hide the pack.
+        # 0.13 filed a pack under a made-up project, and showed every project everything. Here that would hide the pack.
         project="" if project.startswith("pack:") else project,
         past=Past(
             created_at=values.time("created_at"),
@@ -185,7 +180,7 @@ def _version(values: Fields, current: IncomingMemory) -> Version:
     return Version(0, content, current.provenance, current.past.created_at or changed_at, changed_at, reason)
 
 
-def _chained(row: Row) -> bool:
+def _hash_matches(row: Row) -> bool:
     """Whether a row of the history is as it was written. The oldest stores have no hashes."""
     if not row.get("self_hash"):
         return True

@@ -48,7 +48,7 @@ class Vault:
         self._tree, self._kind, self._memories = tree, kind, memories
         self._used: set[str] = set()
         self._refused: set[str] = set()  #: attachments that the report has named already
-        # A note called Skill is a note, and one at the top of a vault does not own all the others.
+        # In a vault, a note called `Skill` is just a note, and a SKILL.md at the top does not own all the others.
         is_vault = (tree.root / ".obsidian").is_dir()
         skills = importing_skills.find(tree).items()
         self._skills = {
@@ -94,12 +94,14 @@ class Vault:
         if not page.entries and not page.body.strip():
             yield Skipped(name, "It is empty.", fault=False)
             return
-        if not self._memories and (notes.is_ours(values) or notes.is_peers(values) or notes.is_agents(values)):
+        if not self._memories and (
+            notes.is_ours(values) or notes.is_013_export(values) or notes.is_agent_memory(values)
+        ):
             yield Skipped(name, "It is a memory file, and those were to be left out.", fault=False)
             return
         found = notes.convert(name, page, slug, self._kind)
         side_files = SideFiles()
-        if notes.is_peers(values):
+        if notes.is_013_export(values):
             faults = skillmem_013.add_assets(side_files, values, found.content.body, partial(self._asset, name))
         else:
             faults = list(self._add_listed(side_files, name, values)) if notes.is_ours(values) else []

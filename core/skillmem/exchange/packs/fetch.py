@@ -35,7 +35,7 @@ class Blob(NamedTuple):
 
 
 def blobs(git: Git, commit: str) -> dict[str, Blob]:
-    """Each file and link of *commit*, but for those that a walk of its folder would pass over."""
+    """Return each file and link of *commit*, except those that a walk of its folder would skip."""
     listing = git.run("ls-tree", "-rlz", commit, most=LONGEST_LISTING)
     inputs.check_count(listing.count(b"\0"), "files")
     found = {}
@@ -63,7 +63,7 @@ class CommitTree:
         targets = {name: texts[blob.id].decode("utf-8", "surrogateescape") for name, blob in links.items()}
         self._blobs: dict[str, Blob] = {}
         for name, blob in listed.items():
-            real = _followed(name, targets) if blob.is_link else name
+            real = _resolve_links(name, targets) if blob.is_link else name
             if name.count("/") > DEEPEST:
                 self.left.append(Skipped(name, f"It lies more than {DEEPEST} folders deep."))
             elif real is None:
@@ -103,8 +103,8 @@ class CommitTree:
         return found
 
 
-def _followed(name: str, targets: dict[str, str]) -> str | None:
-    """The path that *name* is with every link followed. None if that leads out, or round in a circle."""
+def _resolve_links(name: str, targets: dict[str, str]) -> str | None:
+    """Resolve the links in the path *name*. None if they lead out of the tree, or form a loop."""
     done: list[str] = []
     ahead = name.split("/")[::-1]
     for _ in range(_MOST_STEPS):

@@ -92,11 +92,11 @@ def load(
     if any(importing_skills.is_skill(place) or place.endswith("/") for place in unread):
         present |= set(pack.skills)
     gone = set(pack.skills) - present
-    with importer.turn():
+    with importer.transaction():
         author = Author(Provenance(Origin.IMPORTED, source=pack.source), importing=True)
         for memory in members(workspace, pack):
             if short_hash(memory.slug) in gone:
-                report.entries.append(_retired(workspace, memory, author, "It was removed upstream."))
+                report.entries.append(_retire(workspace, memory, author, "It was removed upstream."))
         scope = pack.scope if dry_run else destination(workspace, project=project, everywhere=not project)
         address = fetch.without_login(pack.address)
         pack = replace(pack, address=address, commit=commit, scope=scope, licence=licence, skills=sorted(present))
@@ -115,7 +115,7 @@ def remove(workspace: Workspace, pack: Pack, author: Author, reason: str) -> Imp
     """Retire its skills. Without the owner, the approved ones stay as proposals, and so does the pack."""
     workspace.require_writable()
     with workspace.store.transaction():
-        entries = [_retired(workspace, memory, author, "", reason) for memory in members(workspace, pack)]
+        entries = [_retire(workspace, memory, author, "", reason) for memory in members(workspace, pack)]
         if staying := [short_hash(entry.slug) for entry in entries if entry.outcome is ImportOutcome.PROPOSED]:
             records.save(workspace, replace(pack, skills=staying))
         else:
@@ -123,7 +123,7 @@ def remove(workspace: Workspace, pack: Pack, author: Author, reason: str) -> Imp
     return ImportReport(entries=entries)
 
 
-def _retired(
+def _retire(
     workspace: Workspace, memory: Memory, author: Author, why: str, reason: str = "removed upstream"
 ) -> ReportLine:
     if changes.retire(workspace, memory, author, reason):

@@ -39,8 +39,7 @@ def checked_name(name: str) -> str:
 
 def installed(workspace: Workspace) -> list[Pack]:
     """Return the packs that this workspace may read."""
-    rows = workspace.store.db.execute("SELECT value FROM meta WHERE key GLOB ? ORDER BY key", (f"{PREFIX}*",))
-    packs = [Pack(**json.loads(value)) for (value,) in list(rows)]
+    packs = [Pack(**json.loads(value)) for value in workspace.store.meta_values(PREFIX)]
     reach = (
         workspace.scopes() if workspace.for_agent else [GLOBAL, *(each.id for each in workspace.store.projects.all())]
     )
@@ -76,4 +75,4 @@ def save(workspace: Workspace, pack: Pack) -> None:
 
 
 def delete(workspace: Workspace, pack: Pack) -> None:
-    workspace.store.db.execute("DELETE FROM meta WHERE key = ?", (pack.source,))
+    workspace.store.delete_meta(pack.source)

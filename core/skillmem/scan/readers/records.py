@@ -33,7 +33,7 @@ class Unread:
 
 @dataclass(frozen=True, slots=True)
 class SkippedFile:
-    """Something that a folder walk passed over, since it does not look like memory."""
+    """A file or folder that a walk skipped, because it does not look like memory."""
 
     source: str
 
