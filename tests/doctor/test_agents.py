@@ -2,12 +2,13 @@
 
 import json
 import os
+from dataclasses import replace
 
 import pytest
 
 from skillmem import diagnostics
 from skillmem.agents import registry
-from skillmem.agents.installation import Probe
+from skillmem.agents.installation import Kind, Probe
 from skillmem.doctor import agents
 from skillmem.doctor.checks import examine
 from skillmem.install import shim, wiring
@@ -55,6 +56,30 @@ def test_hooks_that_wait_for_codexs_trust_are_a_next_step_and_hooks_switched_off
     with (world.sandbox.user / ".codex/config.toml").open("a") as config:
         config.write("\n[features]\nhooks = false\n")
     assert rows(world, "codex")["codex"].broken
+
+
+def test_hooks_of_an_earlier_release_are_a_next_step_until_a_rule_needs_the_new_ones(world, monkeypatch):
+    installation, names = wiring.installation, ("claude-code", "opencode")
+
+    def older(change):
+        if change.kind is Kind.WHOLE:
+            return replace(change, value=f"{change.value}// older\n")
+        return replace(change, value={**change.value, "matcher": "Bash"}) if "PreToolUse" in change.keys else change
+
+    def earlier_release(*arguments):
+        wanted = installation(*arguments)
+        return replace(wanted, changes=[*map(older, wanted.changes)])
+
+    with monkeypatch.context() as patch:
+        patch.setattr(wiring, "installation", earlier_release)
+        world.cli("init", *(f"--{name}" for name in names))
+
+    for row in rows(world, *names).values():
+        assert (row.wired, row.problems, "earlier release" in row.next_steps[0]) == (True, [], True)
+    (world.sandbox.user / ".config/opencode/plugins/skillmem.js").write_text("")
+    assert rows(world, "opencode")["opencode"].broken
+    world.sandbox.owner("remember", "Migrations are generated.", "--deny-edit", "db/**")
+    assert "--deny-edit" in rows(world, "claude-code")["claude-code"].problems[0]
 
 
 def test_a_read_only_settings_file_gets_entries_to_add_and_the_rest_is_wired(world, monkeypatch):

@@ -4,6 +4,7 @@ import errno
 import sys
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -18,6 +19,8 @@ from skillmem.errors import UserError
 from skillmem.files import find_program
 from skillmem.home import Home
 from skillmem.install import shim, wiring
+from skillmem.memory import GLOBAL
+from skillmem.workspace import Workspace
 
 TIMEOUT_SECONDS = 60
 #: A working hook is mostly silent, so it is tested with a command that it must deny.
@@ -84,11 +87,18 @@ def _row(agent: Agent, home: Home, env: Environment, server: Callable[[], str]) 
         if expected:
             row.fail(str(error), f"Correct that file. {init}")
         return row
-    row.wired = not lacking
+    outdated = [path for path in lacking if wiring.is_outdated(agent, home, env, path)]
+    row.wired = lacking == outdated
     if lacking and not expected:
         row.cure = init if row.found else ""
         return row
+    if outdated and _denies_edits(home, env):
+        row.fail("Its hooks are from an earlier release, so your --deny-edit rules may stop nothing.", init)
+    elif outdated:
+        row.next_steps.append(f"Its hooks work, but are from an earlier release. {init}")
     for path in lacking:
+        if path in outdated:
+            continue
         if is_writable(path):
             row.fail(f"Our entries in {path} are missing or out of date, or another skillmem's are there.", init)
         else:
@@ -106,6 +116,16 @@ def _row(agent: Agent, home: Home, env: Environment, server: Callable[[], str]) 
             row.fail(f"{agent.TITLE} will not run our hooks.", approval.cure)
     row.cure = row.cure or " ".join(row.next_steps)
     return row
+
+
+def _denies_edits(home: Home, env: Environment) -> bool:
+    """Whether an approved rule in any project has a --deny-edit glob. A store that does not open has its own check."""
+    if home.store.exists():
+        with suppress(UserError), Workspace.open(home, env, None, for_agent=False) as workspace:
+            store = workspace.store
+            patterns = store.memories.deny_patterns([GLOBAL, *(each.id for each in store.projects.all())])
+            return any(map(workspace.approved, store.memories.many([rule for rule, _, globs in patterns if globs])))
+    return False
 
 
 def hook_fault(probes: Callable[[str, str], Iterable[Probe]], home: Home, env: Environment) -> str:

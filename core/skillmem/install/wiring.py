@@ -166,6 +166,23 @@ def missing(agent: Agent, home: Home, env: Environment) -> list[Path]:
     return lacking
 
 
+def is_outdated(agent: Agent, home: Home, env: Environment, file_path: Path) -> bool:
+    """Whether a file that `missing` names still has the hooks of an earlier release, which go on working."""
+    edited = read(home, agent.NAME).get(file_path)
+    changes = [change for change in installation(agent, home, env).changes if change.file.path == file_path]
+    if edited is None or not changes:
+        return False
+    document = ConfigFile(file_path, edited.syntax).document
+
+    def works(change: Change) -> bool:
+        written = edited.ledger.entry(change.kind, change.keys)
+        if change.kind is Kind.WHOLE and written:
+            return document.text in (written[2], change.value)
+        return edits.present(document, change) or (change.kind is Kind.HOOK and written is None)
+
+    return all(map(works, changes))
+
+
 def plan(agent: Agent, home: Home, env: Environment) -> Plan:
     """What `wire` would do. Raises `UserError` for a file that cannot be edited."""
     wanted, record = installation(agent, home, env), read(home, agent.NAME)
