@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from skillmem.errors import BadInput, NotFound, Refused
+from skillmem.errors import BadInput, Broken, NotFound, Refused
 from skillmem.home import Home
 from skillmem.lifecycle import missing_files
 from skillmem.lifecycle.strength import Stage, Strength, standing
@@ -212,6 +213,19 @@ class Workspace:
         self.check_files(memory)
         if self.place and self.project and self.is_own(memory.scope) and memory.version == 1:
             self.store.projects.note_saved(self.project, self.place, memory.id)
+
+    def follow_remote(self, project: Project | None = None) -> None:
+        """Record that the main checkout of *project*, by default this checkout's, has a new remote.
+
+        Waiting for the next save would leave other clones and other machines with the old one.
+        """
+        projects = self.store.projects
+        project = project or (projects.with_alias(f"git:{self.place.mark}") if self.place else None)
+        main = projects.repointed(project) if project and not self.settings.store_readonly else None
+        if main and (place := self.locate(main.root)) and projects.of(place) == project:
+            with suppress(Broken), self.store.transaction():  # reading goes on while the store cannot be written
+                projects.ensure(place)
+            self.project = projects.of(self.place) if self.place else None
 
     def left_behind(self) -> list[int]:
         """Return the ids of what this checkout saved in the project that it left when its remote changed."""

@@ -181,6 +181,26 @@ def test_clones_of_a_starter_that_get_their_own_remotes_are_separate(world, sand
 
 
 @pytest.mark.parametrize("first", [0, 1])
+@pytest.mark.parametrize("names", ["starter-acme starter-globex", "acme/starter globex/starter", "starter starter-2"])
+def test_clones_that_are_all_named_after_their_starter_are_separate(world, sandbox, names, first):
+    clones = [sandbox.repository(name, STARTER) for name in names.split()]
+    world.add("deploy", "Acme deploys on Fridays", folder=clones[0])
+    world.add("early", "Globex pays in euros", folder=clones[1])
+    for index in (first, 1 - first):
+        repoint(sandbox, clones[index], (ACME, GLOBEX)[index])
+        if index:
+            world.add("theirs", "Globex deploys on Mondays", folder=clones[1])
+        if "acme" in names:  # otherwise only the second change shows that the first was no rename
+            assert not sees(world, clones[1])
+        sees(world, clones[index])
+
+    clones.append(sandbox.repository("later", GLOBEX))
+    seen = [{item["slug"] for item in world.json("ls", folder=each)["items"]} for each in reversed(clones[:2])]
+    assert seen == [{"early", "theirs"}, {"deploy"}]
+    assert (sees(world, clones[0], "theirs"), sees(world, clones[2]), sees(world, clones[2], "theirs")) == (0, 0, 1)
+
+
+@pytest.mark.parametrize("first", [0, 1])
 def test_a_renamed_repository_stays_one_project_in_all_its_clones(world, sandbox, first):
     clones = [sandbox.repository(name, "https://git.example/acme/site") for name in ("site", "site-review")]
     world.add("deploy", "Run make deploy", folder=clones[0])

@@ -38,6 +38,18 @@ def test_a_renamed_repository_stays_one_project_on_every_machine(network, accept
     assert later.trusts("deploy")
 
 
+def test_a_rename_reaches_a_later_machine_though_nothing_was_saved_since(network):
+    [laptop] = network.joined(1, origin=SHOP)
+    laptop.rule("deploy", "Run make deploy")
+    laptop.sync()
+    repoint(laptop, STORE)
+    later = network.machine(STORE)
+    later.join(network.remote)
+    later.accept(laptop)
+    later.sync()
+    assert later.trusts("deploy")
+
+
 @pytest.mark.parametrize("accepting", [False, True])
 def test_sync_gives_a_starter_nothing_of_the_project_that_left_it(network, accepting):
     [laptop] = network.joined(1, origin=STARTER)

@@ -73,6 +73,7 @@ class CliContext:
             partial(self._follow_up, workspace, workspace.store.journal.head(), context.invoked_subcommand)
         )
         workspace.require_unpaused()
+        workspace.follow_remote()
         if workspace.left_behind():
             from skillmem.review import mixed_projects
 

@@ -17,7 +17,7 @@ A project has a stable id and these aliases:
 import hashlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -94,6 +94,7 @@ class Projects:
                 self.add_alias(before, f"checkout:parted {place.mark}")
         elif before and place.remote:
             if (old := self._last_remote(project, place)) not in ("", place.remote):
+                self._undo_rename(project, old, place)
                 self._record_move(project, old, place)
             for old in self._values(project, "remote:"):
                 if mover := self._who_left(project, f"remote:{old}"):
@@ -147,6 +148,14 @@ class Projects:
             return self._by_folder(place) == project
         known = bool(place.mark) and all(self.with_alias(alias) == project for alias in _aliases_of(place))
         return known and (not place.remote or bool(self.with_alias(place.remote) or self._has_left(project, place)))
+
+    def repointed(self, project: Project) -> Place | None:
+        """Return the main checkout of *project*, if it has a new remote that `ensure` has not recorded yet."""
+        for main in self.checkouts(project)[:1]:
+            changed = main.remote and self._last_remote(project, main) not in ("", main.remote)
+            if changed and self._stays(project, main):
+                return main
+        return None
 
     def add_alias(self, project: Project, alias: str) -> None:
         if self.with_alias(alias) != project:  # the order of the rows says which checkout came first
@@ -287,7 +296,7 @@ class Projects:
         others = self.checkouts(project)
         if others and others[0].git != place.git:
             unchanged = others[0].remote == old and _is_named_after(others[0].name, old)
-            return unchanged and _looks_renamed(place.name, old, place.remote)
+            return unchanged and _looks_renamed(place, place.name, old)
         return not self.with_alias(f"checkout:elsewhere {project.id}") or _is_named_after(place.name, old)
 
     def _last_remote(self, project: Project, place: Place) -> str:
@@ -321,11 +330,24 @@ class Projects:
             query = "INSERT OR REPLACE INTO meta SELECT ?1 || id, ?2 || ' ' FROM memories WHERE scope = ?2"
             self._db.execute(query, (_saved_in(place), other.id))  # `left_behind` now returns its memories
 
+    def _undo_rename(self, project: Project, old: str, place: Place) -> None:
+        """Part two clones that left *old* for different remotes: the first one's change was no rename after all."""
+        checkouts = self.checkouts(project)
+        rename = next((each for each in self.moves(project) if each.old == old and each.renamed), None)
+        if not rename or self.with_alias(place.remote) == project or not checkouts or checkouts[0].git != place.git:
+            return
+        for other in checkouts[1:]:
+            if other.remote != old and self.with_alias(other.remote) == project:
+                query = "UPDATE meta SET value = ?2 || ' ' WHERE key BETWEEN ?1 AND ?1 || '~'"
+                self._db.execute(query, (_saved_in(other), project.id))  # `left_behind` now returns its memories
+                self.move(project, Move(other.remote, False, folder_tag(place)), place.remote, keep=[place])
+                self.move(project, rename._replace(renamed=False), place.remote, keep=[place])
+
     def _record_move(self, project: Project, old: str, place: Place) -> None:
         if self.with_alias(old) == project:
             is_main = [each.git for each in self.checkouts(project)][:1] in ([], [place.git])
             names = [place.name, project.name] if is_main else [place.name]
-            renamed = any(_looks_renamed(name, old, place.remote) for name in names)
+            renamed = any(_looks_renamed(place, name, old) for name in names)
             joins = not is_main and self.with_alias(place.remote) == project  # the others may well keep *old*
             if is_main:
                 self._take_back(project, place)
@@ -411,13 +433,19 @@ def _former(project: Project, move: Move) -> str:
     return f"former:{project.id} {'renamed' if move.renamed else 'left'} {move.folder_tag} {move.old}"
 
 
-def _looks_renamed(folder: str, old: str, new: str) -> bool:
-    """Guess whether the remote was renamed.
+def _looks_renamed(place: Place, name: str, old: str) -> bool:
+    """Return whether *place*, known as *name*, seems to have left *old* in a rename, and not as a template's clone.
 
-    A rename keeps the owner or the repository's name. A template is cloned into a folder of another name.
+    A rename keeps the owner or the repository's name. A template is cloned into a folder of another name, or into
+    one that already says what it will become: `starter-acme`, `acme/starter`.
     """
-    before, after = (re.split(r"[/\\]", each.removesuffix(".git"))[-2:] for each in (old, new))
-    return _is_named_after(folder, old) and (before[0] == after[0] or before[-1] == after[-1])
+    before, after = (re.split(r"[/\\]", each.removesuffix(".git"))[-2:] for each in (old, place.remote))
+    foretold = (_words(after) - _words(before)) & _words(place.main.parts[-2:])
+    return _is_named_after(name, old) and (before[0] == after[0] or before[-1] == after[-1]) and not foretold
+
+
+def _words(names: Iterable[str]) -> set[str]:
+    return set(re.findall(r"[^\W_]+", " ".join(names).lower()))
 
 
 def _is_named_after(folder: str, remote: str) -> bool:

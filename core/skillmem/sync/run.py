@@ -84,6 +84,8 @@ def _sync(workspace: Workspace, only: Remote | None, seconds: float | None) -> d
     chosen = [each for each in remotes.configured(home) if only in (None, each)]
     if not chosen:
         return {}
+    for project in workspace.store.projects.all():
+        workspace.follow_remote(project)
     with ExitStack() as stack:
         notices = stack.enter_context(closing(Notices(workspace)))
         syncs = [stack.enter_context(closing(_RemoteSync(workspace, each, notices, deadline))) for each in chosen]
