@@ -23,7 +23,11 @@ CANDIDATES = 8
 LONG_CHARS = 300
 #: A memory quotes an error if it has a run of its words this heavy, and this share of them all.
 _QUOTE_WEIGHT, _QUOTE_SHARE, _QUOTE_CHANCE = 1.7, 0.2, 0.9
+#: Stands in for the feature `missing` where the two texts may be in different languages.
+_USUALLY_MISSING = 0.07
+#: An error that more recaps than this quote points to none of them.
 _FEW_RECAPS = 2
+#: The weight of one word that is not an everyday one, and of two.
 _ONE_WORD_WEIGHT, _TWO_WORDS_WEIGHT = 0.55, 1.2
 #: Two memories with this share of their words in common are on one subject. So many of the best are compared.
 _TWIN_SHARE, _MAX_TWINS = 0.5, 4
@@ -137,6 +141,7 @@ def _features(match: Match, rivals: list[Match], memories: int) -> dict[str, flo
     # A long question lifts every score, so there a match with no rival has no lead.
     alone = match.score if long and match.cosine is not None else unrelated
     lead = match.score - max((each.score for each in rivals), default=alone)
+    missing = max(overlap.lacking - _RARE_WEIGHT, 0) * memories / (memories + _WELL_READ_MEMORIES)
     return {
         "bias": 1,
         "cosine": match.cosine or 0,
@@ -148,10 +153,7 @@ def _features(match: Match, rivals: list[Match], memories: int) -> dict[str, flo
         "rare": min(overlap.weight, 3),
         "coverage": math.log(overlap.whole + 0.01),
         # It lacks a word that the store hardly knows: an Android question meets a note on Rails.
-        "missing": max(overlap.lacking - _RARE_WEIGHT, 0)
-        * memories
-        / (memories + _WELL_READ_MEMORIES)
-        * _shares_language(match),
+        "missing": missing if _shares_language(match) else _USUALLY_MISSING,
         # The best of n chance likenesses grows as the root of ln n.
         "crowd": math.sqrt(math.log(memories + 1)),
         "long": long,
@@ -178,5 +180,5 @@ def _quotes_error(match: Match) -> bool:
 
 
 def _shares_language(match: Match) -> bool:
-    """Across languages no word is shared, and none is missed."""
+    """Whether shared and missing words tell anything. The multilingual model also compares across languages."""
     return match.model is not MULTILINGUAL
