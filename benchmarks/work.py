@@ -98,8 +98,11 @@ def build(folder: Path, chosen: Sequence[Conversation], *, rebuild: bool, vector
         print(f"Backfill of {len(chosen)}: {cost.cpu_seconds:.1f} s of CPU, {cost.peak_megabytes:.0f} MB at the peak")
         (folder / "backfilled").touch()
     home = Home.locate(scratch.env)
-    for records in home.state.glob("activity-*"):  # of an earlier run
+    # What an earlier run recorded would change this one.
+    for records in home.state.glob("activity-*"):
         records.unlink()
+    with Store.open(home) as store, store.transaction():
+        store.db.execute("DELETE FROM evidence")
     if vectors:
         with Store.open(home) as store:
             embed_pending(store, models_for(HYBRID))

@@ -98,7 +98,7 @@ def test_a_program_that_took_the_port_gets_no_prompt_and_gives_no_answer(tmp_pat
 def test_it_uses_the_folder_and_the_variables_of_each_request(running, world, sandbox):
     assert "[port]" in ask(sandbox)
     assert "[port]" not in ask(sandbox, folder=sandbox.repository("blog"))
-    world.add("newer", f"{ASKED} on the new laptop")
+    world.add("newer", f"{ASKED} on the new laptop: run `npx kill-port`")
     assert "[newer]" in ask(sandbox)
 
 

@@ -137,6 +137,16 @@ def test_a_lesson_is_one_line_and_comes_once(world):
     assert world.command("psql shop", "one", error=ERROR) == ""
 
 
+def test_a_lesson_is_blamed_only_if_it_was_followed(world):
+    source = Author(Provenance(Origin.DERIVED, "", "lesson"))
+    lesson = learn(world, "start", "On a refused connection, run `pg_ctl start`", ERROR, STEPS, author=source)
+    for conversation, step, strength in (("one", "ls", 1), ("two", "pg_ctl start", 0.7)):
+        world.command("make test", conversation, error=ERROR)
+        world.command(step, conversation)
+        world.command("make test", conversation, error=ERROR)
+        assert world.workspace().standing(lesson).strength == strength
+
+
 def test_a_candidate_of_the_first_release_is_injected_only_once_it_is_kept(world):
     old = learn(world, "old", "Tests fail", ERROR, STEPS, author=Author(Provenance(Origin.DERIVED, "", "transcript")))
     assert world.command("make test", error=ERROR) == ""

@@ -57,8 +57,8 @@ class Event:
     takes_context: bool = False  #: context in our reply to this event reaches the model
     takes_notice: bool = False  #: a notice in our reply reaches the person, and never the model
     approved_only: bool = False  #: the context goes into a system prompt
-    awaited: bool = True  #: False where the client does not wait for this hook, so its context may be lost
     starts_reliably: bool = False  #: has no effect; integrations of release 1.0 may set it
+    awaited: bool = True  #: False where the client does not wait for this hook, so its context may be lost
 
 
 @dataclass(frozen=True)

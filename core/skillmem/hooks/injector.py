@@ -10,10 +10,11 @@ from skillmem.capture.opening import opening
 from skillmem.exchange.native_rules import NativeRules
 from skillmem.hooks.resources import HookResources
 from skillmem.lifecycle import evidence
+from skillmem.lifecycle.outcomes import is_lesson
 from skillmem.memory import RECAP, RULES, Memory
 from skillmem.recall import inject
 from skillmem.recall.inject import History, Tier
-from skillmem.recall.queries import Cue, Prompt, is_lesson
+from skillmem.recall.queries import Cue, Prompt
 from skillmem.render import briefing
 from skillmem.store.activity import Delivery, Injection, context_of, delivery_key
 from skillmem.trust import frame

@@ -7,10 +7,15 @@ from collections.abc import Iterable
 
 from skillmem.lifecycle import evidence
 from skillmem.lifecycle.evidence import EvidenceKind
-from skillmem.memory import Memory
+from skillmem.memory import Memory, Origin
 from skillmem.store import Store
 from skillmem.store.activity import Activity
 from skillmem.store.failed_commands import FailedCommands
+
+
+def is_lesson(memory: Memory) -> bool:
+    """Whether capture derived *memory* from a command that failed. Its title is then the whole advice."""
+    return memory.provenance.source == "lesson" and memory.provenance.origin is Origin.DERIVED
 
 
 class OutcomeTracker:
@@ -42,12 +47,14 @@ class OutcomeTracker:
                 self._failed.remove(key)
             kind = EvidenceKind.FAILED if failed else EvidenceKind.FIXED
             for memory in self._store.memories.many(judged):
-                evidence.record(self._store, memory, kind, self._conversation)
+                # A lesson may say to run another command, and then this one is bound to fail again.
+                if not (failed and is_lesson(memory) and not given[memory.id]):
+                    evidence.record(self._store, memory, kind, self._conversation)
 
 
 def _advises(memory: Memory, command: str) -> bool:
     """Whether *memory* names a program of *command* with its first argument."""
-    text = " ".join(memory.body[:20_000].split())
+    text = " ".join((memory.title if is_lesson(memory) else memory.body[:20_000]).split())
     starts = (" ".join(part.split()[:2]) for part in re.split(r"[;&|\n]+", command[:2_000]))
     return any(" " in start and not start.startswith("cd ") and start in text for start in starts)
 

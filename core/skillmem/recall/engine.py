@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, TypeVar
 import apsw
 
 from skillmem.home import Home
+from skillmem.lifecycle.outcomes import is_lesson
 from skillmem.memory import RECAP, Content, Kind, Memory, Scope, State
 from skillmem.recall import gate, index, paths, queries
 from skillmem.recall.lexical import LexicalSearch
 from skillmem.recall.models import TURNED_OFF, Models, names
 from skillmem.recall.passages import SHIFT
-from skillmem.recall.queries import Command, Cue, Eligible, Failure, Files, Hit, Prompt, Question, is_lesson
+from skillmem.recall.queries import Command, Cue, Eligible, Failure, Files, Hit, Prompt, Question
 from skillmem.recall.ranking import Match, rank
 from skillmem.recall.reach import Reach
 from skillmem.recall.terms import query_terms

@@ -17,6 +17,8 @@ from skillmem.recall.terms import query_terms
 
 #: From this chance a memory is named in one line, and from the next its text is given.
 POINTER, TEXT = 0.08, 0.6
+#: A whole request gains most from past work, so there a recap is named from this chance.
+_REQUEST_POINTER = 0.03
 #: So many of a question's best matches are judged.
 CANDIDATES = 8
 #: A longer question is ranked mainly by its words.
@@ -108,6 +110,8 @@ def estimate(judgement: Judgement, weights: Mapping[str, float]) -> float:
     # With no meaning to go by, one word of several proves little: a rare one earns a pointer, an everyday one nothing.
     if judgement.match.cosine is None and overlap.share < 0.5 and overlap.weight < _TWO_WORDS_WEIGHT:
         chance = min(chance, TEXT / 2 if overlap.weight >= _ONE_WORD_WEIGHT else POINTER / 2)
+    if judgement.model.startswith("recap") and judgement.features["long"] and chance >= _REQUEST_POINTER:
+        chance = max(chance, POINTER + chance / 100)  # the order is kept
     return max(chance, _QUOTE_CHANCE * judgement.quotes_error)
 
 

@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 from skillmem.lifecycle import evidence
 from skillmem.lifecycle.evidence import EvidenceKind
+from skillmem.lifecycle.outcomes import is_lesson
 from skillmem.memory import RECAP, RULES, Memory, Origin
 from skillmem.recall import gate
 from skillmem.recall.engine import Recaller
 from skillmem.recall.passages import excerpt
-from skillmem.recall.queries import Cue, Hit, Prompt, is_follow_up, is_lesson
+from skillmem.recall.queries import Cue, Hit, Prompt, is_follow_up
 from skillmem.recall.search import weighted
 from skillmem.recall.terms import query_terms, terms
 from skillmem.store.activity import Delivery, delivery_key
@@ -283,7 +284,7 @@ def _in_conversation(hit: Hit, topic: Mapping[int, float], *, follow_up: bool) -
     score = gate.scale_odds(hit.score, _LATER_RECAP if _is_recap(hit.memory) else 1)
     if follow_up and hit.memory.id in topic:
         score = gate.scale_odds(score, _ON_TOPIC)
-    elif follow_up:
+    elif follow_up and hit.memory.kind not in RULES:
         score = gate.scale_odds(min(score, 0.9), _OFF_TOPIC)
     return hit._replace(score=score)
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
-from skillmem.memory import Memory, Origin
+from skillmem.memory import Memory
 from skillmem.recall.terms import common, query_terms
 
 #: Characters read at each end of a huge text.
@@ -61,11 +61,6 @@ def of_prompt(text: str) -> list[Question]:
             return [Question(text), *_errors([each for each in lines if re.search(_LABELLED, each)])[:1]]
     errors = _errors(pasted)
     return [Question(prose), *errors] if errors else [Question(text)]
-
-
-def is_lesson(memory: Memory) -> bool:
-    """Whether capture derived *memory* from a command that failed. Its title is then the whole advice."""
-    return memory.provenance.source == "lesson" and memory.provenance.origin is Origin.DERIVED
 
 
 def is_follow_up(prompt: str) -> bool:
