@@ -107,11 +107,8 @@ class EventHandler:
 
     def _act(self) -> None:
         event = self.event
-        if event.moment in (Moment.START, Moment.PROMPT) and self.records and self.workspace.left_behind():
-            from skillmem.review import mixed_projects
-
-            with suppress(Broken):
-                mixed_projects.reclaim(self.workspace)
+        if event.moment in (Moment.START, Moment.PROMPT) and self.records:
+            self._follow_project()
         if self.injector.brief():
             self._remind()
         if event.moment is Moment.PROMPT:
@@ -124,6 +121,15 @@ class EventHandler:
             self._after(event.tool)
         elif event.moment is Moment.TURN_END:
             self._offer_codes()
+
+    def _follow_project(self) -> None:
+        """Notice that the repository's remote has changed, and take back what was left with its old project."""
+        self.workspace.follow_remote()
+        if self.workspace.left_behind():
+            from skillmem.review import mixed_projects
+
+            with suppress(Broken):
+                mixed_projects.reclaim(self.workspace)
 
     def _before(self, tool: Tool) -> None:
         if is_ours(tool) and self.records:
