@@ -55,6 +55,14 @@ def test_each_sample_is_removed_and_named(secret, around):
         "<password>7{10}</password>",
         "Server=db;User Id=sa;Pwd=7{10};Encrypt=true",
         "psql --password 7{10}",
+        *("API Key: {24}", "the api key is {24}", "Secret Access Key: {40}", "use this token 7{24}"),
+        *("machine a.example\n  login bob\n  password 7{10}", "password: >-\n  7{10}", 'const apiKey =\n  "{24}";'),
+        *('API_KEY = (\n    "{24}"\n)', 'static API_KEY: &str = "{24}";', 'password: str | None = "{10}"'),
+        *('password: SecretStr = SecretStr("{10}")', 'char password[] = "{10}";', '#define WIFI_PASSWORD "7{10}"'),
+        *('storePassword "7{10}"', "<key>APIKey</key>\n<string>{24}</string>", "password\xa0=\xa07{10}"),
+        *("GITHUB_PAT={24}", "API_KEYS={24},{24}", 'psk="{12}"', "DB_PASSWORD_SHOP=Aa7{8}", "app:{12}@tcp(db)/app"),
+        *("mongosh -u admin -p 7{10}", "echo {24} | docker login -u ci --password-stdin", "sqlplus app/{12}@db"),
+        *("smtp.login('bob', '7{10}')", "IDENTIFIED WITH caching_sha2_password BY '{10}'"),
         "The password for the staging database is 7{10}.",
         "Пароль от базы: 7{10}",
         "CREATE USER app WITH PASSWORD '{10}';",
@@ -185,3 +193,21 @@ FRAGMENTS = [fill(secret.sample)[0] for secret in SECRETS] + ["password", "token
 def test_scrubbing_twice_changes_nothing_more(text):
     once = scrub(text).text
     assert scrub(once).text == once
+
+
+@pytest.mark.parametrize("password", ["@Winter2024", "!Summer24", "Winter(2024)"])
+def test_a_chosen_password_is_not_taken_for_a_variable(password):
+    assert scrub(f"DB_PASSWORD={password}").text == "DB_PASSWORD=[redacted: password]"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("API key: required", "The API key is stored in 1Password", "public key: ssh-ed25519", "password: bcrypt"),
+        *('"password":\n  "type2": 1', "password: |\n  ${PASSWORD}", "mongo -p 27017:27017"),
+        *("echo $TOKEN | docker login --password-stdin", "auth=('user', 'pass')", "vault login -method=oidc"),
+        *("KEY_PATTERN=a1b2c3d4e5f6a7b8c9", "password: str = Field(min_length=8)", "the password is base64-encoded"),
+    ],
+)
+def test_what_only_looks_like_those_forms_is_left_alone(text):
+    assert scrub(text).text == text

@@ -27,14 +27,17 @@ class Syntax(Enum):
     INLINE = auto()  #: among code or prose
 
 
-_CUES = ("pass", "pw", "secret", "token", "key", "cred", "auth", "cookie", "sess", ".sid", "salt", "парол", "токен")
+_CUES = (
+    *("pass", "pw", "psk", "secret", "token", "key", "cred", "auth", "cookie", "sess", ".sid", "salt"),
+    *("_pat", "парол", "токен"),
+)
 _WORD = re.compile(r"[A-ZА-Я]?[a-zа-я]+|[A-ZА-Я]+(?![a-zа-я])")
 _NAME_START = re.compile(r"[\w.-]*\Z")
 _NAME_END = re.compile(r"[\w.-]{0,60}(?<![.-])")
 _HEAD = re.compile(
     r"(?P<password>\w*pass(?:word|wd|phrase)|(?:db|pg|ssh|user|admin|root|key|store|require|bind)?(?:pass|pwd?)"
-    r"|masterauth|пароль)|(?P<secret>\w*secret)|(?P<token>\w*token|токен|credentials?|creds|cookie|auth"
-    r"|(?:api|access|secret|private|license|auth)key|(?:php|j)sess(?:ion)?id|sessionid|sid)|(?P<key>key|salt)"
+    r"|masterauth|psk|пароль)|(?P<secret>\w*secret)|(?P<token>\w*token|токен|credentials?|creds|cookie|auth"
+    r"|(?:api|access|secret|private|license|auth)key|(?:php|j)sess(?:ion)?id|sessionid|sid)|(?P<key>keys?|salt|pat)"
 )
 #: After the head of a name, these say which secret it is. `_ABOUT` says that the value is a fact about one.
 _WHICH = re.compile(
@@ -57,8 +60,10 @@ _OTHER_SENSE = re.compile(
 )
 _SECRET_KEY = re.compile(
     r"api|access|secret|private|signing|encryption|master|account|auth|app|client|licen[sc]e|service|subscription"
-    r"|admin|session|shared|hmac|jwt|deploy|role|webhook"
+    r"|admin|session|shared|hmac|jwt|deploy|role|webhook|preshared"
 )
+#: The first word of a name that is written as two, such as "API key".
+_WORD_BEFORE_KEY = re.compile(rf"(?i)(?:(?<![\w-])|(?<=\\n))(?:secret )?(?:{_SECRET_KEY.pattern}) \Z")
 
 #: An unquoted value is judged by this much of it, or a line full of names would be read over and over.
 _JUDGED_CHARS = 200
@@ -68,15 +73,22 @@ _QUOTED = (
 )
 _VALUE = re.compile(rf"{_QUOTED}|[\"']?(?P<bare>\S{{1,{_JUDGED_CHARS}}}+)")
 _REST_OF_VALUE = re.compile(r"[^\s\"'`&;<]*")
-_CLOSE = r"""(?:\\?["']\]?|\*\*|`)?"""
-_SIGN = r"(?::\ ?(?:str|string|String)\ ?=|\ string\ =|\?=|:=|=>|=(?![=~])|:(?!:))"
+_CLOSE = r"""(?:\\?["']\]?|\*\*|`|\[\d{0,4}\])?"""
+#: A declared type, as in `: Optional[str] =`.
+_TYPE = r""":\ ?(?:str|string|String)\ ?=|:\ (?:&'static\ )?[&\w.\[\]?]{1,30}(?:\ \|\ \w{1,10})?\ =(?=\ )|\ string\ ="""
+_SIGN = rf"(?:{_TYPE}|\?=|:=|=>|<-(?=\ )|=(?![=~])|:(?!:))"
+#: After the sign: a line break that a formatter or a YAML block puts before the value, or a type around it.
+_WRAPPING = (
+    r"""(?:\(?\r?\n[ \t]{1,40}(?=["'][^"'\n]{1,500}+["'](?![ \t]*:))|[|>]-?\r?\n[ \t]{1,40}"""
+    r"""|(?:Secret\w{0,6}(?:::new)?|String::from)\((?=["']))?"""
+)
 #: What may stand between a name and its value.
 _LINK = re.compile(
     rf"""(?P<fallback>:-|["'][)\]]?[ \t]*(?:\|\||\?\?|\?:|\bor\b)[ \t]*(?=["'])|[ \t]*(?:\|\||\?\?)[ \t]*(?=["']))
-    |{_CLOSE}[ \t]{{0,40}}(?P<sign>{_SIGN})(?:\*\*(?=\ ))?[ \t]{{0,40}}
+    |{_CLOSE}[ \t\xa0]{{0,40}}{_SIGN}(?:\*\*(?=\ ))?[ \t\xa0]{{0,40}}{_WRAPPING}
     |(?P<pair>["']?(?:,|\ ?\{{)?\s{{0,40}}(?<![\w.-])["']?(?:value|Value|default)["']?[ \t]*[:=][ \t]*)
     |(?P<argument>["'],[ \t]*(?:default=)?|\()(?=["'])
-    |(?P<element>["']?>)(?=[^<\n]{{1,500}}</)
+    |(?P<element>["']?>|</key>\s{{0,40}}<string>)(?=[^<\n]{{1,500}}</)
     |{_CLOSE}(?P<cell>[ \t]+\|[ \t]+)
     |{_CLOSE}(?P<prose>(?:\ (?:for|of|to|от|для)(?:\ [^\s:]{{1,30}}){{1,4}}?)?(?:\ is\ now|\ is|\ was|\ to|\ —|\ -|:)\ )
     |(?P<space>[ \t]{{1,20}})""",
@@ -129,6 +141,8 @@ def _secret_after(text: str, cue: int, link: re.Match[str]) -> tuple[int, int, s
     name = text[cue - len(window) + len(before) : link.start()]
     if before.endswith("\\"):  # after a written-out line break
         before, name = before + name[:1], name[1:]
+    if name.lower() == "key" and (first := _WORD_BEFORE_KEY.search(before)):
+        before, name = before[: first.start()], first[0] + name
     kind = classify(name)
     value = _VALUE.match(text, link.end()) if kind and not before.endswith(f"{MARK}: ") else None
     syntax = _syntax(before, name, link, value) if value else None
@@ -152,14 +166,21 @@ def _syntax(before: str, name: str, link: re.Match[str], value: re.Match[str]) -
     plain = Syntax.LITERAL if quoted else Syntax.INLINE
     if link["space"]:
         stated = name.startswith("-") or name in ("requirepass", "masterauth") or _TAKES_WORD.search(before)
-        return plain if stated or (name.lower() == "password" and value["quote"] == "'") else None
+        if stated or (name.lower() == "password" and value["quote"] == "'"):
+            return plain
+        # With no sign between them, the value must show by itself that it is one.
+        alone = _LINE_START.search(before) and _LINE_END.match(value.string, value.end())
+        in_code = quoted and (alone or before.endswith(("#define ", ":")))
+        word = (value["quoted"] or value["bare"]).rstrip(".,;")
+        random = re.fullmatch(r"(?=.*\d)[\w+/=-]{20,}", word) and values.is_token(word)
+        return Syntax.INLINE if in_code or random or (alone and name == "password") else None
     if link["argument"]:
         setter = link["argument"] == "(" and re.search(r"(?:\A|\.)(?:set|with)[A-Z_]|\.password\Z", name)
         return plain if setter or (link["argument"] != "(" and _TAKES_VALUE.search(before)) else None
     if before.endswith("/") and not before.endswith(":/") and not link["element"]:  # a file, such as /etc/passwd
         return None
     if link["element"]:
-        return Syntax.LITERAL if before.endswith(("<", 'name="')) and link[0] != "'>" else None
+        return Syntax.LITERAL if before.endswith(("<", 'name="', "<key>")) and link[0] != "'>" else None
     if link["prose"] or link["cell"]:
         return Syntax.INLINE if name.lower() != "pass" else None
     if quoted or link["fallback"] or (link[0] == "=" and name.isupper()):
@@ -189,6 +210,8 @@ def _bare_span(text: str, before: str, link: re.Match[str], value: re.Match[str]
 
 def _is_secret(value: str, name: str, kind: Name, syntax: Syntax) -> bool:
     if kind is Name.MAYBE:
+        if "_PASSWORD_" in name and re.fullmatch(r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d)\S+", value):  # one of several
+            return values.is_password(value)
         return len(value) >= 16 and values.is_token(value) and not re.search(r"/.*\.[a-z]\w{1,7}\Z", value)
     if " " in value:
         return syntax is Syntax.LITERAL and kind is not Name.TOKEN and values.is_passphrase(value)

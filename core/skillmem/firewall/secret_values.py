@@ -28,6 +28,8 @@ _REFERENCE = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
+#: A word and a number with a sign, as people choose them to meet a password policy. It is no variable or call.
+_CHOSEN = re.compile(r"[@:&*!$][A-Z][a-z]{2,}\d{2,}!?|[A-Z][a-z]{2,}\((?:19|20)\d\d\)")
 #: No generated value has one of these forms by chance.
 _NEVER_SECRET = re.compile(
     r"""(.)\1*\Z|\$\{?\w{1,4}\}?\Z|\$\{[A-Z_]{2}|\$?\{\{\ |[a-z][a-z0-9+]{1,15}://|arn:aws|\d{1,3}(?:\.\d{1,3}){3}\b
@@ -43,6 +45,7 @@ _STAND_IN_WORDS = """
     long valid invalid wrong correct bad good plain plaintext hashed hardcoded dev local live app api access refresh
     auth client jwt pass password passwd passphrase passwort passw0rd p@ssword p@ssw0rd pw pwd secret token key admin
     root postgres guest true false yes no not set none null nil undefined required optional str string boolean number
+    encrypted encoded base64 bcrypt scrypt inherit prompt hidden masked unchanged disabled enabled missing empty
     text value todo foo bar abc xyz xxx sk пароль 1 2 12 123 1234 12345 123456 12345678 456 789
 """
 _STAND_IN = re.compile(f"(?:{'|'.join(sorted(_STAND_IN_WORDS.split(), key=len, reverse=True))}|[ _!.-])++")
@@ -70,7 +73,7 @@ def is_literal(value: str) -> bool:
     """Whether *value* is meant as it stands, and is not a variable, a path, a template or a blank to fill in."""
     if len(value) < 3 or _NEVER_SECRET.match(value) or _STAND_IN.fullmatch(value.lower()):
         return False
-    return not _REFERENCE.fullmatch(value[:_READ_CHARS]) or is_generated(value)
+    return not _REFERENCE.fullmatch(value[:_READ_CHARS]) or is_generated(value) or bool(_CHOSEN.fullmatch(value))
 
 
 def is_filled_in(token: str) -> bool:

@@ -171,9 +171,42 @@ SECRETS = (
         "password",
         ("mysql", "mariadb", "sshpass", " login", "redis-cli"),
         r"(?:(?:(?<![\w/.=-])|(?<=bin/))(?:mysql|mariadb)(?:-?(?:dump|admin|import|check|sh))?(?: [^\n|;&]{0,200}?)? -p"
-        r"(?!\d+:\d|(?:rint0?|rune|erm|ath|thread)\b)|sshpass -p ?|(?:docker|podman) login[^\n|;]{0,200}? -p "
+        r"(?!\d+:\d|(?:rint0?|rune|erm|ath|thread)\b)|sshpass -p ?|(?:docker|podman|az|oc|cf) login[^\n|;]{0,200}? -p "
         rf"|redis-cli[^\n|;]{{0,200}}? -a ){_QUOTED_OR_BARE}",
         "mysql -u root -p{12} shop",
+        is_literal,
+    ),
+    Secret(
+        "password",
+        ("mongo", "sqlcmd", "ldap", "smbclient", "htpasswd", " pass:", "securestring", "secret set", "vault login"),
+        r"(?:(?<![\w/.=-])(?:mongo(?:sh|dump|restore|import|export)?\b[^\n|;]{0,200}? -p|sqlcmd\b[^\n|;]{0,200}? -P"
+        r"|ldap[a-z]{3,6}\b[^\n|;]{0,200}? -w|htpasswd -\w{0,3}b\w{0,3} \S{1,200} \S{1,100}|vault login"
+        r"|gh secret set [^\n|;]{1,200}? (?:-b|--body)|ConvertTo-SecureString(?: -String)?) (?!-|\d+:\d|\w+=)"
+        rf"|smbclient\b[^\n|;]{{0,200}}? -U ?[^\s%]{{1,100}}%|-pass(?:in|out|word)? pass:){_QUOTED_OR_BARE}",
+        "sqlcmd -S db -U sa -P 7{12}",
+        is_password,
+    ),
+    Secret(
+        "password",
+        ("sudo -s", "--password-stdin", "chpasswd", "--with-token"),
+        r"""(?:echo(?: -n)?|printf(?: ["']?%s["']?)?) ["']?(?:\w{1,32}:(?=[^|\n]{1,200}\| ?(?:sudo )?chpasswd))?"""
+        r"""([^\s"'|]{1,500}+)["']? ?\|[^\n|;]{0,200}?(?:sudo -S|--password-stdin|chpasswd|--with-token)""",
+        "echo '{12}' | sudo -S true",
+        is_literal,
+    ),
+    Secret(
+        "password",
+        ("auth", "login(", "getconnection(", "credential("),
+        r"""(?:\bauth ?= ?|(?:Basic|Digest|basic_?)[Aa]uth|\.login|getConnection|NetworkCredential)\("""
+        r"""(?:[^\n(),]{1,200}+, ?){1,2}["']([^"'\n]{1,200}+)["']\)""",
+        "get(url, auth=('deploy', '7{12}'))",
+        is_password,
+    ),
+    Secret(
+        "password in a URL",
+        ("@tcp(", "jdbc:oracle:", "sqlplus "),
+        r"""\w:([^\s"'`:]{1,200}?)@tcp\(|(?:jdbc:oracle:\w{1,10}:|sqlplus (?:-\w )?)\w{1,50}/([^\s"'`@]{1,200}+)@""",
+        "app:{12}@tcp(db:3306)/app",
         is_literal,
     ),
     Secret(
@@ -183,7 +216,13 @@ SECRETS = (
         r"[\w.-]+=(?!GA1\.)([\w%.:|+/=~-]{16,})",
         "Cookie: theme=dark; app_session={32}",
     ),
-    Secret("password", ("identified by",), r"(?i)identified by '([^'\n]{1,200})'", "IDENTIFIED BY '{12}'", is_literal),
+    Secret(
+        "password",
+        ("identified ",),
+        r"""(?:(?i:identified (?:with \w{1,40} )?by) '([^'\n]{1,200})'|IDENTIFIED BY "([^"\n]{1,200})")""",
+        "IDENTIFIED BY '{12}'",
+        is_literal,
+    ),
 )
 
 _ROUNDS = 4
