@@ -1,14 +1,17 @@
 """Instruction files become separate rules of the right project, and no agent is given one twice."""
 
+import re
+
 import pytest
 
 from skillmem.agents import registry
 from skillmem.cli.context import CliContext
 from skillmem.doctor.rule_files import check_rule_files
 from skillmem.exchange import native_rules
-from skillmem.exchange.importing import destinations, rule_files
+from skillmem.exchange.importing import destinations, records, rule_files
 from skillmem.exchange.importing.rule_splitting import split
 from skillmem.exchange.labels import label_of
+from skillmem.firewall.secrets import Scrubbed
 from skillmem.memory import GLOBAL, Kind, Origin, Provenance
 from skillmem.store.activity import Activity
 from skillmem.store.memories import Selection
@@ -211,3 +214,54 @@ def test_claude_codes_own_notes_are_followed_for_the_other_agents(world):
     assert (held_by(world, "claude-code"), held_by(world, "codex")) == ([memory.body], [])
     note.unlink()
     assert (follow(), live(world)) == (1, [])
+
+
+@pytest.mark.parametrize("guarded", [True, False])
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("CLAUDE.md", "DB password is zebra4711 on staging."),
+        ("CLAUDE.md", "Log in with:\npassword: zebrafish\nuser: ci"),
+        ("notes.jsonl", '{"body": "DB password is zebra4711 on staging."}'),
+        ("notes.jsonl", '{"title": "DB password is zebra4711", "body": "On staging."}'),
+        ("graph.jsonl", '{"type": "entity", "name": "DB", "observations": ["password is zebra4711"]}'),
+    ],
+)
+def test_no_secret_reaches_a_slug_or_a_title_that_an_import_makes(world, monkeypatch, name, text, guarded):
+    if not guarded:
+        for module in (records, rule_files):
+            monkeypatch.setattr(module, "scrub", lambda text: Scrubbed(text, ()))
+    world.cli("import", write(world.sandbox.folder / name, text))
+    [memory] = live(world)
+    assert "zebra" not in memory.body
+    assert ("zebra" in memory.slug + memory.title) != guarded
+
+
+def test_a_file_that_is_included_outside_a_repository_stays_in_its_folders_project(world):
+    folder = world.sandbox.root / "thesis"
+    write(folder / "CLAUDE.md", "@docs/style.md")
+    write(folder / "docs/style.md", "Cite in the Chicago style.")
+    world.cli("import", folder=folder)
+    assert [memory.scope for memory in live(world)] == [world.workspace(folder).own_scope()]
+
+
+@pytest.mark.parametrize(
+    "above",
+    [
+        "Never do any of the following.",
+        "Things you must not do",
+        "# Things to avoid\n\n## Git",
+        "## Forbidden\n\n### Backend\n\n#### Git",
+        "Never:\n\n- Commit a generated protobuf file by hand\n\n<!-- and -->",
+    ],
+)
+def test_an_item_is_not_parted_from_the_words_that_forbid_it(above):
+    item = "Push to the main branch without a review"
+    [rule] = [part.text for part in split(f"{above}\n\n* {item}\n* Rename a released migration") if item in part.text]
+    assert re.search("Never|not do|avoid|Forbidden", rule)
+
+
+def test_a_setting_under_a_heading_loses_its_secret_and_the_report_says_so(world):
+    printed = world.cli("import", write(world.sandbox.folder / "CLAUDE.md", "## Staging\n\npassword: zebrafish"))
+    assert [memory.body for memory in live(world)] == ["Staging: password: [redacted: password]"]
+    assert "Secrets were removed" in printed

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from skillmem.errors import Refused
-from skillmem.memory import Memory, Origin, Provenance
+from skillmem.memory import Memory, Origin, Provenance, Scope
 from skillmem.review import decisions
 from skillmem.store.git_folder import Place
 from skillmem.store.projects import Project
@@ -48,17 +48,35 @@ def _has_other_remote(workspace: Workspace, project: Project, place: Place, main
 def reclaim(workspace: Workspace) -> None:
     """Move what this checkout saved before its remote changed into its new project, away from the other clones.
 
-    An approval by this machine's key is signed again, unless that needs the passphrase; then it waits in review.
+    An agent can change a remote too. So what is approved or isolated follows only into a project that is new, and
+    never out of isolation. An approval by this machine's key is signed again, unless that needs the passphrase; then
+    it waits in review.
     """
     store, keys = workspace.store, workspace.approvals.keys
     unfenced, scope = _unfenced(workspace), workspace.own_scope()
     with store.transaction():
         for memory in store.memories.many(workspace.left_behind()):
-            approval = workspace.approvals.valid(memory)
+            approved, isolated = workspace.approved(memory), workspace.isolated(memory.scope)
+            if (approved or isolated) and not _is_own_new_project(workspace, memory.scope, scope):
+                continue
+            if isolated and not workspace.isolated(scope):
+                continue
+            ours = approved and not workspace.approver(memory)
             with suppress(Refused):  # its slug is taken there, or a change to it waits
                 moved = changes.move(unfenced, memory, scope, Author(Provenance(Origin.DERIVED), Owner("remote")))
-                if approval and approval.key == keys.public and not keys.locked:
+                if ours and not keys.locked:
                     workspace.approvals.grant(moved, keys.unlock(), "remote")
+
+
+def _is_own_new_project(workspace: Workspace, old: Scope, new: Scope) -> bool:
+    """Return whether *new* began with this checkout, or one of the two projects was split from the other."""
+    projects = workspace.store.projects
+    assert workspace.project
+    assert workspace.place
+    if projects.with_alias(f"checkout:from {old} {new}") or projects.with_alias(f"checkout:from {new} {old}"):
+        return True
+    makers = [each for each in projects.aliases(workspace.project) if each.startswith(("git:", "checkout:elsewhere "))]
+    return makers == [f"git:{workspace.place.mark}"]
 
 
 def _unfenced(workspace: Workspace) -> Workspace:

@@ -42,6 +42,7 @@ def nearest(new: Content, rules: list[Memory]) -> str:
         label = f"{next(numbers)}." if may_replace(new, rule) else "-"
         text = " ".join((rule.body or rule.title).split())
         text = text if len(text) <= MAX_NEAREST_CHARS else f"{text[:MAX_NEAREST_CHARS]}…"
+        text += f" (blocks {', '.join((*rule.deny, *rule.deny_edit))})" if rule.deny or rule.deny_edit else ""
         lines.append(_line(f"  {label} {text}{' (in every project)' if rule.scope == GLOBAL else ''}"))
     return "\n".join(["Similar rules in force:", *lines]) if lines else ""
 

@@ -41,7 +41,10 @@ def find(workspace: Workspace) -> list[Leak]:
 
 
 def remove(workspace: Workspace, leaks: list[Leak], owner: Owner) -> bool:
-    """Take the secrets out for good. What was approved is approved again. Returns False as `erasing.wipe` does."""
+    """Take the secrets out for good. Returns False as `erasing.wipe` does.
+
+    What this machine's key approved is signed again. The owner may never have read what another key approved.
+    """
     workspace.require_writable()
     store, signer = workspace.store, owner.signer(workspace.approvals.keys)
     with store.transaction():
@@ -51,8 +54,9 @@ def remove(workspace: Workspace, leaks: list[Leak], owner: Owner) -> bool:
                 store.quarantine.settle(holder, HeldStatus.DROPPED)
                 save.hold(workspace, draft._replace(content=_cleaned(workspace, draft.content)), list(holder.findings))
                 continue
-            approved = workspace.approved(memory := changes.reload_unchanged(workspace, holder))
-            if (rewritten := _rewrite(workspace, memory, owner)) and approved:
+            memory = changes.reload_unchanged(workspace, holder)
+            ours = workspace.approved(memory) and not workspace.approver(memory)
+            if (rewritten := _rewrite(workspace, memory, owner)) and ours:
                 workspace.approvals.grant(rewritten, signer, owner.route)
     return erasing.wipe(store)
 

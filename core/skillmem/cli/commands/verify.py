@@ -1,5 +1,6 @@
 import click
 
+from skillmem.cli import saving
 from skillmem.cli.context import CliContext
 from skillmem.cli.options import json_option
 from skillmem.cli.output import counted, report, warn
@@ -45,6 +46,11 @@ def _offer_removal(cli: CliContext, leaks: list[Leak]) -> None:
     cli.show(f"{found}. Without them, these lines read:")
     for leak in leaks:
         cli.show("\n".join([_name(leak), *map(preview.quoted, leak.lines)]))
-    if cli.confirm("Take them out, from history too? What is approved stays approved."):
+    if cli.confirm("Take them out, from history too? What you approved here stays approved."):
+        workspace = cli.workspace
+        theirs = [each for each, _ in leaks if isinstance(each, Memory) and workspace.approver(each)]
         wiped = stored_secrets.remove(cli.workspace, leaks, cli.owner)
         cli.show(f"Done. {erasing.describe_leftovers(wiped)} Replace those secrets where they are used.")
+        for memory in workspace.store.memories.many([each.id for each in theirs]):
+            if not workspace.approved(memory):
+                saving.offer_approval(cli, memory)

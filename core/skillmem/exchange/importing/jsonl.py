@@ -19,6 +19,7 @@ from skillmem.exchange.importing.records import (
     Skipped,
     fingerprint,
     slug_for,
+    without_secrets,
 )
 from skillmem.exchange.labels import short_hash
 from skillmem.lifecycle.evidence import Evidence, EvidenceKind
@@ -179,7 +180,9 @@ def _findings(values: Fields) -> tuple[str, ...]:
 def _content(values: Fields) -> Content:
     name, body = values.text("slug", "id").strip(), values.text(*_BODY)
     content = fields.content(slug_for(name), values.text("title"), body, values.text("kind"), values)
-    return content if name else replace(content, slug=f"{slugify(content.title)}-{short_hash(content.title, body)}")
+    if name:
+        return content
+    return replace(content, slug=f"{slugify(without_secrets(content.title))}-{short_hash(content.title, body)}")
 
 
 def _provenance(values: Fields) -> Provenance:

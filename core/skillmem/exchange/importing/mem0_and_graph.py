@@ -8,7 +8,15 @@ from skillmem.errors import BadInput
 from skillmem.exchange import inputs
 from skillmem.exchange.fields import Fields, checked_body
 from skillmem.exchange.importing.json_file import JsonValue
-from skillmem.exchange.importing.records import IncomingMemory, Item, Skipped, Source, headline, slug_for
+from skillmem.exchange.importing.records import (
+    IncomingMemory,
+    Item,
+    Skipped,
+    Source,
+    headline,
+    slug_for,
+    without_secrets,
+)
 from skillmem.exchange.labels import label_of, short_hash
 from skillmem.formats import memory_stores
 from skillmem.memory import Content, slugify
@@ -103,7 +111,8 @@ def _record(place: str, values: Fields) -> list[Item]:
 
 
 def _fact(place: str, body: str, tag: str) -> IncomingMemory:
-    slug, tags = f"{slugify(checked_body(body), 50)}-{short_hash(body)}", (tag[: LIMITS["tag"]],) if tag else ()
+    slug = f"{slugify(without_secrets(checked_body(body)), 50)}-{short_hash(body)}"
+    tags = (tag[: LIMITS["tag"]],) if tag else ()
     return IncomingMemory(place=place, content=Content(slug=slug, title=headline(body), body=body, tags=tags))
 
 

@@ -9,9 +9,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from skillmem.exchange.labels import short_hash
+from skillmem.firewall.secrets import scrub
 from skillmem.memory import GLOBAL, Content, Memory, Origin, Provenance, is_slug, slugify
 from skillmem.store.proposals import ProposalKind
 from skillmem.write.importing import Past
+
+#: A slug or a title comes from this much of a text.
+_NAMING_CHARS = 5_000
 
 
 class Reference(NamedTuple):
@@ -135,9 +139,14 @@ def readable_slugs(names: Iterable[str]) -> dict[str, str]:
     return {name: slug if users[slug] == 1 else slug_for(composed[name]) for name, slug in slugs.items()}
 
 
+def without_secrets(text: str) -> str:
+    """The start of *text*, to make a slug or a title from. Once it is cut or respelled, no secret in it is found."""
+    return scrub(text[:_NAMING_CHARS]).text
+
+
 def headline(text: str, length: int = 120) -> str:
     """A title for a text that has none: its first line, cut at a word."""
-    line = re.sub(r"^#+\s+", "", text.strip().partition("\n")[0]).strip()
+    line = re.sub(r"^#+\s+", "", without_secrets(text.strip()).partition("\n")[0]).strip()
     return line if len(line) <= length else line[: length - 1].rsplit(" ", 1)[0] + "…"
 
 

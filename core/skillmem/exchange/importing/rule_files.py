@@ -13,9 +13,10 @@ from skillmem.errors import BadInput
 from skillmem.exchange import inputs, markdown
 from skillmem.exchange.fields import Fields, checked_body
 from skillmem.exchange.importing import skills
-from skillmem.exchange.importing.records import IncomingMemory, Item, Skipped, Source, headline
+from skillmem.exchange.importing.records import IncomingMemory, Item, Skipped, Source, headline, without_secrets
 from skillmem.exchange.importing.rule_splitting import split
 from skillmem.exchange.labels import label_of
+from skillmem.firewall.secrets import scrub
 from skillmem.memory import GLOBAL, Content, Kind, Memory, slug_for, slugify
 from skillmem.store.git_folder import locate
 from skillmem.store.memories import Selection
@@ -67,13 +68,14 @@ class RuleFiles:
         return [path for path in paths if workspace.store.memories.count(whole._replace(source=label_of(path)))]
 
     def open_all(self, folder: Path) -> list[Source]:
-        """The rules of every file that is loaded in *folder*. One from above its project counts as the project's."""
+        """The rules of every file that is loaded in *folder*. One from above, or an included one, is the project's."""
         place = locate(folder, self._user)
         root = place.root if place else self._user
-        return [
-            self.open(path, root=None if path.resolve().is_relative_to(root) else root)
-            for path in self.loaded_in(folder)
-        ]
+
+        def names_its_folder(path: Path) -> bool:
+            return path.resolve().is_relative_to(root) and _target_folder(path, self._user) is not None
+
+        return [self.open(path, root=None if names_its_folder(path) else root) for path in self.loaded_in(folder)]
 
     def open(
         self, path: Path, read: Callable[[], bytes] | None = None, name: str = "", root: Path | None = None
@@ -106,8 +108,9 @@ def _items(page: markdown.MarkdownPage, path: Path, name: str, folder: Path | No
     files = _from_project_root([] if _always_applies(page.values) else globs, folder, user)
     body = checked_body(page.body).strip()
 
-    def incoming(place: str, content: Content) -> IncomingMemory:
-        return IncomingMemory(place=place, content=content, folder=folder, notes=page.notes, offers_approval=True)
+    def incoming(place: str, content: Content, *notes: str) -> IncomingMemory:
+        notes = (*page.notes, *notes)
+        return IncomingMemory(place=place, content=content, folder=folder, notes=notes, offers_approval=True)
 
     if not body:
         yield Skipped(name, "It is empty.", fault=False)
@@ -121,10 +124,15 @@ def _items(page: markdown.MarkdownPage, path: Path, name: str, folder: Path | No
             if part.skipped:
                 yield Skipped(place, part.skipped, fault=False)
                 continue
-            title = textwrap.shorten(part.text, 120, placeholder="…").lstrip("…") or part.text[:119] + "…"
-            slug = slug_for(part.text, files)
+            # Behind its headings, a line such as `password: word` would no longer read as a setting.
+            alone = scrub(part.body)
+            part.body = alone.text
+            removed = [f"Secrets were removed: {', '.join(alone.removed)}."] if alone.removed else []
+            text = without_secrets(part.text)
+            title = textwrap.shorten(text, 120, placeholder="…").lstrip("…") or text[:119] + "…"
+            slug = slug_for(text, files)
             kind = Kind.REFERENCE if part.is_reference else Kind.FEEDBACK
-            yield incoming(place, Content(slug=slug, title=title, body=part.text, kind=kind, files=files))
+            yield incoming(place, Content(slug=slug, title=title, body=part.text, kind=kind, files=files), *removed)
 
 
 def _target_folder(path: Path, user: Path) -> Path | None:

@@ -4,6 +4,7 @@ import re
 import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
@@ -22,6 +23,13 @@ _LISTINGS = ("fence", "code_block", "table")
 _EXPORTED = re.compile(f"^{EXPORT_BEGIN}.*?^{EXPORT_END}", re.MULTILINE | re.DOTALL)
 _ITEM_MARK = re.compile(r"\A\s*[-*+]\s+(?:\[[ xX]\]\s+)?")
 _CONTINUES = re.compile(r"(?:However|But|Except|Exception|Otherwise|Instead|Unless|Then|This|That|These|It|They)\b")
+#: A heading with one of these turns round all that stands below it, however deep.
+_FORBIDS = re.compile(
+    r"(?i)\b(?:never|not|don['’]?ts?|avoid|forbidden|prohibited|banned|disallowed|deprecated|anti-?patterns?|bad"
+    r"|wrong|mistakes|нельзя|запрещ\w+|никогда|не)\b|[❌🚫⛔]"
+)
+#: The end of a paragraph that may be about the list below it, though it has no colon.
+_MAY_LEAD_IN = re.compile(r"(?i)(?:\b(?:following|follows|below|these)\b[^.]*\.|[^.!?。])\Z")
 _GENERIC_HEADING = re.compile(
     r"(?i)\S+\.md|(?:(?:general|project|repository|agent|claude|code|coding|cursor|gemini|ai) )*"
     r"(?:rules|instructions|guidelines|guidance|notes|memory)"
@@ -68,7 +76,7 @@ def split(markdown: str, first_line: int = 1) -> list[Part]:
 
 
 def _sections(blocks: list[SyntaxTreeNode], lines: list[str]) -> Iterator[tuple[list[str], list[SyntaxTreeNode]]]:
-    """Each run of blocks, with the two nearest headings above it that say something."""
+    """Each run of blocks, with the two nearest headings above it that say something, and any that forbids."""
     levels = [block.tag for block in blocks if block.type == "heading"]
     has_title = len(levels) > 1 and levels[0] == "h1" and levels.count("h1") == 1
     above: dict[str, str] = {}
@@ -79,10 +87,12 @@ def _sections(blocks: list[SyntaxTreeNode], lines: list[str]) -> Iterator[tuple[
             run += [] if hidden else [block]
             continue
         if run:
-            yield [text for text in above.values() if text][-2:], run
+            said = [text for text in above.values() if text]
+            yield [*filter(_FORBIDS.search, said[:-2]), *said[-2:]], run
         if block:
             text = _plain(block.children[0].content)
-            generic = (has_title and block.tag == "h1") or _GENERIC_HEADING.fullmatch(text)
+            is_title = has_title and block.tag == "h1" and not _FORBIDS.search(text)
+            generic = is_title or _GENERIC_HEADING.fullmatch(text)
             above = {tag: each for tag, each in above.items() if tag < block.tag} | {block.tag: "" if generic else text}
         run = []
 
@@ -95,13 +105,21 @@ def _split_section(headings: list[str], blocks: list[SyntaxTreeNode], lines: lis
         reason = next((why for pattern, why in _SKIPPED.items() if pattern.match(body)), "")
         return Part(first_line + _span(node)[0], context, body, listing, reason)
 
-    for block in blocks:
+    context = headings
+    for before, block in pairwise([None, *blocks]):
+        assert block
+        follows = before.type if before else ""
         text, last = _source(block, lines), parts[-1] if parts and not parts[-1].skipped else None
         leads_in = last is not None and _leads_in(last.body)
         short_lead_in = last is not None and leads_in and len(last.body) <= _MAX_LEAD_IN_CHARS and "\n" not in last.body
         separable = block.type == "bullet_list" and len(text) >= _MIN_MEAN_ITEM_CHARS * len(block.children)
-        if block.type == "bullet_list" and (short_lead_in and separable if leads_in else separable or not headings):
-            context = [*headings, _plain(parts.pop().body)] if leads_in else headings
+        if last and not leads_in and follows == "paragraph" and block.type.endswith("_list"):
+            leads_in = _MAY_LEAD_IN.search(last.body[-200:].rstrip("*_ ")) is not None  # in doubt, they stay together
+        if follows != "bullet_list":  # a comment or another bullet starts a new list, under the same lead-in
+            context = headings
+        splits = short_lead_in and separable if leads_in else separable or not headings or context != headings
+        if block.type == "bullet_list" and splits:
+            context = [*headings, _plain(parts.pop().body)] if leads_in else context
             parts += (part(item, context, body) for item in block.children if (body := _item_text(item, lines)))
         elif last and (leads_in or block.type in (*_LISTINGS, "blockquote") or _CONTINUES.match(text)):
             last.body += f"\n{text}"
