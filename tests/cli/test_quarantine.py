@@ -150,7 +150,7 @@ def test_a_release_that_could_not_start_can_be_tried_again(cli, sandbox):
 def test_a_release_that_was_cut_short_is_not_repeated(cli, sandbox, monkeypatch):
     held_id = hold_call(sandbox, {"text": CRITICAL})
     with monkeypatch.context() as patch:
-        patch.setattr(store_log, "_delivery", lambda reply: 1 / 0)
+        patch.setattr(store_log, "_release_result", lambda reply: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             cli.run("quarantine", "release", held_id, owner=True)
 

@@ -38,10 +38,10 @@ class ReviewQuestion(NamedTuple):
 
 
 class ReviewSession:
-    def __init__(self, shell: CliContext, owner: Owner, uses: Mapping[int, int] | None = None) -> None:
+    def __init__(self, cli: CliContext, owner: Owner, uses: Mapping[int, int] | None = None) -> None:
         """*uses* says how often each memory was given to agents."""
-        self._shell, self._workspace, self._uses = shell, shell.workspace, uses or {}
-        self._actions = OwnerActions(shell.workspace, owner)
+        self._cli, self._workspace, self._uses = cli, cli.workspace, uses or {}
+        self._actions = OwnerActions(cli.workspace, owner)
         self._undo: tuple[Snapshot, str] | None = None  #: with the outcome that it takes back
         self._week: list[Item] = []
         self._quit = False
@@ -56,7 +56,7 @@ class ReviewSession:
             ]
         self._go_through(items)
         while (self._week or self._undo) and not self._quit:
-            self._shell.show("\nThat was the last one." if items else "")
+            self._cli.show("\nThat was the last one." if items else "")
             if self._ask({}, "Enter to finish") not in ("u", "w"):
                 break
 
@@ -75,12 +75,12 @@ class ReviewSession:
         shown = {each: workspace.approved(each) for each in (memory, other) if each}
         if (question := self._question(item, memory, other)) is None:
             return True
-        self._shell.show(visible(f"{heading}\n{question.text}"))
+        self._cli.show(visible(f"{heading}\n{question.text}"))
         answer = self._ask(question.choices, f"n later, q quit [{'y/N' if 'y' in question.choices else 'N'}]")
         if answer not in question.choices:
             if answer == "n":
                 self.outcomes[LATER] += 1
-                self._shell.show("Left for later.")
+                self._cli.show("Left for later.")
             return answer == "n"
         choice = question.choices[answer]
 
@@ -104,8 +104,8 @@ class ReviewSession:
         if self._week:
             labels["w"] = f"what agents saved this week ({len(self._week)})"
         question = ", ".join([*(f"{letter} {label}" for letter, label in labels.items()), ending])
-        while (answer := self._shell.ask(question) or "n") not in (*labels, "n", "q"):
-            self._shell.show(visible(f"{answer} is not an answer here, so nothing was done."))
+        while (answer := self._cli.ask(question) or "n") not in (*labels, "n", "q"):
+            self._cli.show(visible(f"{answer} is not an answer here, so nothing was done."))
         if answer == "q":
             self._quit = True
         elif answer == "w":
@@ -121,11 +121,11 @@ class ReviewSession:
         """Run *act* and report. Return its result if it succeeded: a failure does not end the review."""
         try:
             if result := act():
-                self._shell.show(f"{result.message} {rule_budget.warning(self._workspace, result.approved)}".strip())
+                self._cli.show(f"{result.message} {rule_budget.warning(self._workspace, result.approved)}".strip())
                 if result.offer:
-                    offer_approval(self._shell, result.offer)
+                    offer_approval(self._cli, result.offer)
         except (BadInput, NotFound, Refused) as error:
-            self._shell.show(visible(str(error)))
+            self._cli.show(visible(str(error)))
             return None
         return result if result and result.ok else None
 
@@ -214,12 +214,12 @@ class ReviewSession:
 
     def _allow_host(self, held: Held) -> ActionResult | None:
         for host in decisions.hosts_to_allow(self._workspace, held):
-            if self._shell.confirm(visible(f"Take {host} for one of your own hosts, in every project?")):
+            if self._cli.confirm(visible(f"Take {host} for one of your own hosts, in every project?")):
                 return self._actions.allow_host(held, host)
         return None
 
     def _edit(self, memory: Memory) -> ActionResult:
-        if changed := edited(self._shell, memory.content):
+        if changed := edited(self._cli, memory.content):
             return self._actions.edit(memory, changed, "edited in review")
         return ActionResult("The text is the same.", offer=memory)
 
@@ -227,11 +227,11 @@ class ReviewSession:
         """Show the merged text first. Nothing changes unless the owner accepts it."""
         content = decisions.merged(kept, other)
         while True:
-            self._shell.show(f"Merged, it would read:\n{preview.quoted(whole(content))}")
-            answer = self._shell.ask("y merge and approve, s merge unapproved, e edit, n leave both [y/N]")
+            self._cli.show(f"Merged, it would read:\n{preview.quoted(whole(content))}")
+            answer = self._cli.ask("y merge and approve, s merge unapproved, e edit, n leave both [y/N]")
             if answer in ("y", "s"):
                 return self._actions.merge(kept, other, content, approve=answer == "y")
             if answer != "e":
                 self._quit = answer == "q"
                 return None
-            content = edited(self._shell, content) or content
+            content = edited(self._cli, content) or content

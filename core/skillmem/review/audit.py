@@ -23,7 +23,7 @@ class AuditEvent(NamedTuple):
     entry: JournalEntry
     memory: Memory | None  #: the one that it is about, as it is now, unless it has been erased
     held_id: str
-    writer: dict[str, str]  #: for a write whose text we still keep: its agent, source and so on, in a writer's words
+    writer: dict[str, str]  #: for a write whose text we still keep: its agent, source and so on (untrusted)
 
 
 def text_hash(text: str) -> str:

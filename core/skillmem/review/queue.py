@@ -106,7 +106,7 @@ def _proposals(workspace: Workspace) -> Iterator[Item]:
 def _look_alikes(workspace: Workspace) -> Iterator[Item]:
     for newer, older, opposite in workspace.store.memories.look_alikes():
         pair = workspace.store.memories.many([newer, older])
-        if len(pair) == 2 and any(_fresh(workspace, memory) for memory in pair):
+        if len(pair) == 2 and any(_is_active(workspace, memory) for memory in pair):
             yield Item(Reason.CONFLICT if opposite else Reason.DUPLICATE, pair[0], other=pair[1])
 
 
@@ -117,13 +117,15 @@ def _candidates(workspace: Workspace) -> Iterator[Item]:
     helped = store.memories.with_evidence(EvidenceKind.FIXED)
     skills = [skill for skill in helped if skill.kind is Kind.SKILL and not _is_bulk(skill)]
     for reason, memories in ((Reason.RULE, rules), (Reason.HELPED, skills)):
-        yield from (Item(reason, each) for each in memories if not workspace.approved(each) and _fresh(workspace, each))
+        yield from (
+            Item(reason, each) for each in memories if not workspace.approved(each) and _is_active(workspace, each)
+        )
 
 
 def _is_bulk(memory: Memory) -> bool:
     return memory.provenance.source_kind in _BULK_SOURCES
 
 
-def _fresh(workspace: Workspace, memory: Memory) -> bool:
-    """Return whether *memory* is in use. One that has faded stops waiting."""
+def _is_active(workspace: Workspace, memory: Memory) -> bool:
+    """Return whether *memory* is in use. A faded memory no longer waits for review."""
     return memory.current(workspace.store.now()) and workspace.standing(memory).stage is Stage.ACTIVE

@@ -16,13 +16,13 @@ from skillmem.trust.frame import safe_slug
 from skillmem.workspace import Workspace
 
 #: The state that each event leaves a memory in. After any other event it is as it was.
-_STATES = {
-    "written": State.LIVE,
-    "retired": State.RETIRED,
-    "superseded": State.SUPERSEDED,
-    "suspended": State.HELD,
-    "erased": None,
-    "moved": None,
+_STATES: dict[str, State | None] = {
+    JournalEvent.WRITTEN: State.LIVE,
+    JournalEvent.RETIRED: State.RETIRED,
+    JournalEvent.SUPERSEDED: State.SUPERSEDED,
+    JournalEvent.SUSPENDED: State.HELD,
+    JournalEvent.ERASED: None,
+    JournalEvent.MOVED: None,
 }
 
 
@@ -50,9 +50,9 @@ class _Recorded:
                 self.memories[entry.subject] = entry.digest, entry.details.get("state")
                 if "approval" in entry.details:
                     self.approvals[entry.subject] = entry.details["approval"]
-            elif entry.event == "approved":
+            elif entry.event == JournalEvent.APPROVED:
                 self.approvals[entry.subject] = str(entry.details.get("approval"))
-            elif entry.event == "withdrawn":
+            elif entry.event == JournalEvent.WITHDRAWN:
                 self.approvals.pop(entry.subject, None)
                 if isinstance(ids := entry.details.get("approvals"), list):
                     self.withdrawn.update(map(str, ids))
@@ -73,14 +73,14 @@ def verify(workspace: Workspace) -> VerifyResult:
 def _verify(workspace: Workspace) -> VerifyResult:
     store = workspace.store
     with store.db:  # one snapshot, while others write
-        if (damage := store.db.execute("PRAGMA quick_check(1)").get) != "ok":
-            return VerifyResult(0, 0, 0, [f"The store is corrupt ({str(damage)[:200]!r}). Run `skillmem repair`."])
+        if (damage := integrity.quick_check(store.db)) != "ok":
+            return VerifyResult(0, 0, 0, [f"The store is corrupt ({damage[:200]!r}). Run `skillmem repair`."])
         if any(integrity.unreadable(store.db)):
             return VerifyResult(0, 0, 0, ["The store holds rows that are damaged. Run `skillmem repair`."])
         recorded = _Recorded(workspace)
         problems, approved = [], 0
         memories, reach = store.memories.count(EVERYTHING), workspace.scopes()
-        for memory in store.memories.many(sorted(_not_plainly_in_order(workspace, recorded))):
+        for memory in store.memories.many(sorted(_ids_needing_full_check(workspace, recorded))):
             approved += workspace.approved(memory)
             name = "A memory of another project" if workspace.for_agent and memory.scope not in reach else _name(memory)
             problems += [f"{name}: {flaw}." for flaw in _flaws(workspace, memory, recorded)]
@@ -93,17 +93,13 @@ def _verify(workspace: Workspace) -> VerifyResult:
     return VerifyResult(store.journal.head()[0], memories, approved, store.journal.faults() + problems)
 
 
-def _not_plainly_in_order(workspace: Workspace, recorded: _Recorded) -> Iterator[int]:
+def _ids_needing_full_check(workspace: Workspace, recorded: _Recorded) -> Iterator[int]:
     """Yield the ids of the memories that need the full check, and drop the others from *recorded*.
 
     This is `subject_of` and `Content.digest` made straight from a row, which takes a third of the time. Should the two
     ever differ, no hash matches here, and every memory is checked the long way.
     """
-    rows = workspace.store.db.execute(
-        """SELECT id, scope, slug, kind, title, body, tags, topics, files, expires_at, state,
-           attachments != '[]' OR deny != '[]' OR deny_edit != '[]' OR id IN (SELECT memory_id FROM approvals)
-           FROM memories"""
-    )
+    rows = integrity.raw_memories(workspace.store.db)
     for memory_id, scope, slug, kind, title, body, tags, topics, files, expires_at, state, more_to_check in rows:
         scope, slug = _quoted(scope), _quoted(slug)
         subject = hashlib.sha256(f"[{scope}, {slug}]".encode()).hexdigest()[:32]
@@ -120,7 +116,7 @@ def _not_plainly_in_order(workspace: Workspace, recorded: _Recorded) -> Iterator
 
 @lru_cache(maxsize=1024)
 def _compact(column: str) -> str:
-    """A column of JSON, as a digest encodes it."""
+    """Encode a column of JSON again, the way a digest does."""
     try:
         return json.dumps(json.loads(column), separators=(",", ":"))
     except (ValueError, RecursionError):

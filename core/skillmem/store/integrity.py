@@ -23,6 +23,20 @@ def intact(db: apsw.Connection) -> bool:
     return db.execute("PRAGMA integrity_check(1)").get == "ok" and _columns(db) >= _columns(_empty_store())
 
 
+def quick_check(db: apsw.Connection) -> str:
+    """Return the first fault that SQLite's quick check finds, or "ok"."""
+    return str(db.execute("PRAGMA quick_check(1)").get)
+
+
+def raw_memories(db: apsw.Connection) -> Iterator[tuple[Any, ...]]:
+    """Return each memory's main columns, not decoded, and whether it has side files, guards or an approval."""
+    return db.execute(
+        """SELECT id, scope, slug, kind, title, body, tags, topics, files, expires_at, state,
+           attachments != '[]' OR deny != '[]' OR deny_edit != '[]' OR id IN (SELECT memory_id FROM approvals)
+           FROM memories"""
+    )
+
+
 def sound(db: apsw.Connection) -> bool:
     """Return whether the store is `intact` and every row can be read."""
     if not intact(db):

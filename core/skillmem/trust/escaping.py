@@ -1,4 +1,4 @@
-"""Making a writer's text harmless: to the frame around it, and to the terminal or page that shows it."""
+"""Escape untrusted text, so that it cannot break out of the frame or control a terminal or page."""
 
 import re
 import unicodedata
@@ -59,7 +59,7 @@ def _invisible(character: str) -> bool:
 
 
 def visible(text: str) -> str:
-    """Return *text* for a person's eyes: whatever would hide, move or recolour text is spelled out."""
+    """Escape *text* for a person: characters that would hide, move or recolour text are shown as `<U+XXXX>`."""
     return replace_hidden(text, spelled)
 
 
@@ -77,9 +77,9 @@ def replace_hidden(text: str, replacement: Callable[[str], str]) -> str:
 
 
 def inert(text: str, *, approved: bool = False) -> str:
-    """*text* for a model: no control characters, and nothing that reads as one of the frame's markers.
+    """Escape *text* for a model: remove control characters, and anything that reads as one of the frame's markers.
 
-    An *approved* text is outside the frame and is the owner's, so all that it may not do is seem to open one.
+    An *approved* text is the owner's and stands outside the frame, so only what seems to open a frame is removed.
     """
     text = _BREAK.sub("\n", text)
     text = text.translate({ord(c): None for c in set(text) if _invisible(c) and c not in "\u200c\u200d"})
@@ -92,7 +92,7 @@ def inert(text: str, *, approved: bool = False) -> str:
 
 
 class _Skeleton(dict[int, str]):
-    """A translation table that leaves a text's letters alone, each as the Latin one that it looks like, or `?`."""
+    """A translation table that keeps only letters, each as the Latin letter that it looks like, or as `?`."""
 
     def __missing__(self, code: int) -> str:
         letters = ""
@@ -111,7 +111,7 @@ _SKELETON = _Skeleton()
 
 
 def _pieces(text: str, decode: bool) -> Iterator[tuple[int, int, str]]:
-    """Each character of *text* with its span. With *decode*, an escape is the one character that it stands for."""
+    """Yield each character of *text* with its span. With *decode*, an escape counts as the character it encodes."""
     at = 0
     for escape in _ESCAPE.finditer(text) if decode else ():
         yield from ((i, i + 1, text[i]) for i in range(at, escape.start()))
@@ -122,7 +122,7 @@ def _pieces(text: str, decode: bool) -> Iterator[tuple[int, int, str]]:
 
 
 def _markers(skeleton: str, marker: re.Pattern[str]) -> Iterator[tuple[int, int]]:
-    """A match counts when at least half of it is Latin, or text in any other script would match."""
+    """Yield the spans of *marker*. At least half of a match must be Latin, or any other script would match."""
     at = 0
     while found := marker.search(skeleton, at):
         if found[0].count("?") * 2 <= len(found[0]) and len(set(found[0])) > 7:

@@ -1,1 +1,1 @@
-"""The door for the browser."""
+"""The local web page that `skillmem ui` serves."""

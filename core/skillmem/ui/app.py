@@ -16,6 +16,7 @@ from skillmem import diagnostics
 from skillmem.errors import BadInput, NotFound, Refused, UserError
 from skillmem.render.json_views import Json
 from skillmem.store.database import explain
+from skillmem.text import replace_surrogates
 from skillmem.ui.access import SIGN_IN, Access, AccessGuard
 from skillmem.ui.arguments import Arguments
 from skillmem.ui.context import RequestContext, WebSite
@@ -112,7 +113,7 @@ def _failure(site: WebSite, error: Exception) -> Response:
     cause = explain(error, site.home.store) if isinstance(error, apsw.Error) else error
     if isinstance(cause, UserError):
         status = next((status for kind, status in _STATUSES.items() if isinstance(cause, kind)), 503)
-        return JSONResponse({"error": str(cause).encode("utf-8", "replace").decode()}, status)
+        return JSONResponse({"error": replace_surrogates(str(cause))}, status)
     # The frames alone: an error's own text may quote a memory, or the passphrase.
     message = f"A request failed ({type(error).__name__})."
     diagnostics.failed(site.home, "ui", message, "".join(traceback.format_tb(error.__traceback__)))

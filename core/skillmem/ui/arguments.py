@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Self, TypeVar
 
 from skillmem.errors import BadInput
+from skillmem.text import replace_surrogates
 
 MAX_LIST_ITEMS = 1000
 _Choice = TypeVar("_Choice", bound=StrEnum)
@@ -33,7 +34,7 @@ class Arguments:
         value = self._values.get(name, "")
         if not isinstance(value, str):
             raise BadInput(f"{name} must be a string.")
-        return value.encode("utf-8", "replace").decode()
+        return replace_surrogates(value)
 
     def flag(self, name: str) -> bool:
         return self._values.get(name) is True

@@ -30,7 +30,10 @@ _Value = TypeVar("_Value")
 
 
 class WebSite:
-    """*owner* is the proof that the command passed the owner check; *for_agent*, that an agent's shell started it."""
+    """The state that all requests share.
+
+    *owner* is the proof that the command passed the owner check. *for_agent* is true if an agent's shell started it.
+    """
 
     def __init__(
         self,
@@ -110,7 +113,7 @@ class RequestContext:
         return self.reach is None or scope in self.reach
 
     def shows(self, memory: Memory) -> bool:
-        """Held text is reached through the quarantine alone."""
+        """Return whether the page may show *memory*. A held memory is shown only in the quarantine."""
         return self.reaches(memory.scope) and memory.state is not State.HELD
 
     def memory(self, memory_id: int) -> Memory:

@@ -24,7 +24,7 @@ _GIST_PATTERNS = 3
 
 
 class Presenter:
-    """For the owner. Routes show a writer's text through these methods and in no other way."""
+    """Builds JSON for the owner's page. Routes show untrusted text only through these methods."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace

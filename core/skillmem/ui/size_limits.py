@@ -1,4 +1,4 @@
-"""Keep an answer small and quick. Its texts are any writer's, and each may have a million characters."""
+"""Limit the size and time of a response. Its texts are untrusted, and each may have a million characters."""
 
 import json
 import time

@@ -1,4 +1,4 @@
-"""The text in a side file. One stray byte, or another encoding, must not hide it from the scrubber or the scanner."""
+"""Decode a side file's text. A stray byte or another encoding must not hide it from the scrubber or the scanner."""
 
 import codecs
 import re

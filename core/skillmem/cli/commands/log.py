@@ -21,12 +21,12 @@ _NOTES = ("route", "outcome", "change", "judge", "imported", "deletes", "firewal
 @state_dir_option
 @json_option
 @click.pass_obj
-def command(shell: CliContext, about: str | None, tail: int, as_json: bool) -> None:
+def command(cli: CliContext, about: str | None, tail: int, as_json: bool) -> None:
     """Show the audit chain: each write and decision. With TEXT (or a slug, id or hash), when and how that got in."""
-    events = audit.events(shell.workspace, about, tail=tail or None)
-    items = [_item(event, shell.for_agent and as_json) for event in events]
+    events = audit.events(cli.workspace, about, tail=tail or None)
+    items = [_item(event, cli.for_agent and as_json) for event in events]
     listing = table(("#", "WHEN", "EVENT", "ORIGIN", "WHAT", "HASH", "DETAILS"), map(_row, items))
-    shown = "The log has no such entries." if not items else frame(listing) if shell.for_agent else listing
+    shown = "The log has no such entries." if not items else frame(listing) if cli.for_agent else listing
     report(as_json, {"count": len(items), "items": items}, shown)
 
 

@@ -13,10 +13,10 @@ from skillmem.store.activity import Activity
 @click.option("--source", type=text, help="Go through every unapproved memory from this source, such as pack:NAME.")
 @json_option
 @click.pass_obj
-def command(shell: CliContext, types: tuple[str, ...] | None, source: str | None, as_json: bool) -> None:
+def command(cli: CliContext, types: tuple[str, ...] | None, source: str | None, as_json: bool) -> None:
     """Owner: go through all that waits, the most used first. With --json, only list it."""
-    shell.refuse_agent()
-    workspace = shell.workspace
+    cli.refuse_agent()
+    workspace = cli.workspace
     with Activity(workspace.store) as activity:
         uses = activity.counts()
     asked = types or source
@@ -28,7 +28,7 @@ def command(shell: CliContext, types: tuple[str, ...] | None, source: str | None
     if as_json:
         print_json({"count": len(waiting), "items": [item.as_json(workspace, uses) for item in waiting]})
         return
-    session = ReviewSession(shell, shell.owner, uses)
+    session = ReviewSession(cli, cli.owner, uses)
     if not waiting:
         click.echo("Nothing waits.")
     session.run(waiting, offer_week=not asked)

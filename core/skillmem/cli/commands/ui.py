@@ -16,15 +16,15 @@ from skillmem.cli.output import report, warn
 @click.option("--no-open", is_flag=True, help="Print the address, and start no browser.")
 @json_option
 @click.pass_obj
-def command(shell: CliContext, port: int, no_open: bool, as_json: bool) -> None:
+def command(cli: CliContext, port: int, no_open: bool, as_json: bool) -> None:
     """Serve the web page on this machine, and print its one-time address. It is read-only for all but the owner."""
     # `--help` imports every command, and should not wait for a web server.
     from skillmem.ui.context import WebSite
     from skillmem.ui.server import WebServer
 
-    shell.require_named_store()
-    owner = shell.owner if shell.is_owner else None
-    site = WebSite(shell.home, shell.env, shell.folder, owner=owner, for_agent=shell.for_agent, clock=shell.clock)
+    cli.require_named_store()
+    owner = cli.owner if cli.is_owner else None
+    site = WebSite(cli.home, cli.env, cli.folder, owner=owner, for_agent=cli.for_agent, clock=cli.clock)
     with WebServer(site, port) as server, suppress(KeyboardInterrupt):
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # not under nohup
@@ -36,14 +36,14 @@ def command(shell: CliContext, port: int, no_open: bool, as_json: bool) -> None:
             _on_enter(lambda: warn(server.access.address()))
         else:
             warn("The address works once. The page is read-only: to decide, run `skillmem ui` in your own terminal.")
-        if not no_open and _has_browser(shell):
+        if not no_open and _has_browser(cli):
             server.open_browser()
         server.run()
 
 
-def _has_browser(shell: CliContext) -> bool:
+def _has_browser(cli: CliContext) -> bool:
     """Without a display, a text browser would take over the terminal."""
-    return sys.platform in ("darwin", "win32") or any(map(shell.env.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
+    return sys.platform in ("darwin", "win32") or any(map(cli.env.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
 
 
 def _on_enter(act: Callable[[], None]) -> None:
