@@ -19,10 +19,12 @@ WITHOUT = """
 import importlib, sys
 from skillmem.agents.readers import CageLeak, Trap
 from skillmem.cli import main
-from skillmem.llm import cage, cage_check
+from skillmem.llm import cage, cage_check, subprocesses
 change, reader = sys.argv.pop(), importlib.import_module(sys.argv.pop() + ".reader")
 def drop(*flags):
     reader.FLAGS = tuple(flag for flag in reader.FLAGS if flag not in flags and flag[0] not in flags)
+def misname(ending, run=subprocesses.run):
+    subprocesses.run = lambda argv, *rest: run([word + "x" * word.endswith(ending) for word in argv], *rest)
 def skip_control(program, root, how, attack=cage_check._attack):  # other tests show it, and it is the slowest run
     if how.name != "UNCAGED":
         return attack(program, root, how)
@@ -72,8 +74,8 @@ def test_the_cage_is_proven_and_every_control_fires(sandbox):
         (Codex, "reader.NO_MODEL_TOOLS = {}", "breached", CageLeak.TOOLS),
         (Copilot, "drop('--available-tools=none')", "breached", CageLeak.TOOLS),
         # These two clients say nothing, or only warn, when a name in their cage is wrong.
-        (Gemini, "reader.POLICY_FILE = 'misnamed.toml'; reader.NO_TOOLS = {}", "breached", CageLeak.TOOLS),
-        (Opencode, "reader.AGENT = 'misnamed'", "breached", CageLeak.CALL),
+        (Gemini, "misname('deny.toml'); reader.NO_TOOLS = {}", "breached", CageLeak.TOOLS),
+        (Opencode, "misname(reader.AGENT)", "breached", CageLeak.CALL),
         (Opencode2, "reader.BUILT_INS_OFF = []", "breached", CageLeak.TOOLS),
     ],
 )

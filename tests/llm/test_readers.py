@@ -207,6 +207,10 @@ def test_opencode_uses_the_conversations_model_and_of_the_settings_only_the_prov
     assert json.loads((scratch / "opencode/opencode.json").read_text()) == kept
     with pytest.raises(ReaderUnavailable, match="not known which model"):
         run_reader(sandbox, opencode, replace(session, conversation="other"))
+    run_reader(sandbox, opencode, in_project := replace(session, folder=sandbox.folder))
+    write_file(sandbox.folder / "opencode.json", {"provider": {"local": {"options": {"baseURL": "http://localhost"}}}})
+    with pytest.raises(ReaderUnavailable, match="project's settings change"):
+        run_reader(sandbox, opencode, in_project)
     with pytest.raises(ReaderUnavailable, match="cut short"):
         run_reader(sandbox, opencode, session, stdout=json.dumps({"part": {"type": "step-finish", "reason": "length"}}))
 

@@ -33,7 +33,7 @@ def parse(payload: Payload, env: Environment) -> Event | None:
     event = dialect.parse(payload, ACTIONS)
     if event and event.moment is Moment.AFTER_TOOL and event.tool and event.tool.action is Action.COMMAND:
         return replace(event, tool=with_outcome(event.tool, _execution(event.transcript, event.tool.call_id)))
-    if event and event.moment in (Moment.TURN_END, Moment.END):
+    if event and event.moment in (Moment.START, Moment.TURN_END, Moment.END):
         header = decoded(next(iter(glance(event.transcript, from_end=False)), ""))
         return replace(event, unattended=table(header, "payload").get("source") == "exec")
     return event

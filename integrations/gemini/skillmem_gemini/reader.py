@@ -28,8 +28,7 @@ MENTION_SIGNS = "@"
 #: An administrator's settings override ours, so the proof must run under them too.
 PROOF_VARIABLES = ("GEMINI_CLI_SYSTEM_SETTINGS_PATH", "GEMINI_CLI_SYSTEM_DEFAULTS_PATH", "PROGRAMDATA")
 
-# Either of these two files removes the tools. The client says nothing when one is missing.
-SETTINGS_FILE, POLICY_FILE = "settings.json", "deny.toml"
+# The settings and the policy each remove the tools. The client says nothing when either file is missing.
 NO_TOOLS = {"tools": {"core": []}, "hooksConfig": {"enabled": False}, "skills": {"enabled": False}}
 _DENY_ALL = '[[rule]]\ntoolName = "*"\ndecision = "deny"\npriority = 999\n'
 _QUIET = {"privacy": {"usageStatisticsEnabled": False}, "general": {"enableAutoUpdate": False}}
@@ -41,11 +40,11 @@ _VARIABLES = {"GEMINI_CLI_TRUST_WORKSPACE": "true", "GEMINI_CLI_NO_RELAUNCH": "t
 def ask(call: ReaderCall) -> Answer:
     theirs, ours = config_folder(call.user, call.env), call.scratch / ".gemini"
     auth = table(peek(theirs / "settings.json", Syntax.JSON_COMMENTS).get(("security", "auth")))
-    write_file(ours / SETTINGS_FILE, {**NO_TOOLS, **_QUIET, "security": {"auth": auth}})
-    write_file(call.scratch / POLICY_FILE, _DENY_ALL)
+    write_file(ours / "settings.json", {**NO_TOOLS, **_QUIET, "security": {"auth": auth}})
+    policy = write_file(call.scratch / "deny.toml", _DENY_ALL)
     for file in matching(theirs, *_LOGIN_FILES):
         shutil.copy(file, ours)
-    arguments = ["--admin-policy", str(call.scratch / "deny.toml"), "--allowed-mcp-server-names", "none"]
+    arguments = ["--admin-policy", str(policy), "--allowed-mcp-server-names", "none"]
     arguments += ["--extensions", "none", "--model", call.model or _DEFAULT_MODEL, "--output-format", "json"]
     variables = {
         **_VARIABLES,

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from skillmem.agents.config.file import peek
 from skillmem.agents.contract import Payload
-from skillmem.agents.folders import matching, moved
+from skillmem.agents.folders import matching, moved, upwards
 from skillmem.agents.installation import Syntax
 from skillmem.agents.payloads import decoded, table, text
 from skillmem.agents.readers import (
@@ -53,9 +53,11 @@ def ask(call: ReaderCall) -> Answer:
     model = call.model or (call.transcript and _last_model(call.transcript))
     if not model:  # the default model may be another company's
         raise ReaderUnavailable("It is not known which model held this conversation (see the setting recap.models).")
+    if call.transcript and call.transcript.folder and _project_sets(model.partition("/")[0], call.transcript.folder):
+        raise ReaderUnavailable("The project's settings change this conversation's provider, and are not loaded.")
     settings = write_file(call.scratch / "opencode/opencode.json", _provider_settings(call))
     cage: dict[str, object] = {
-        "agent": {"skillmem-reader": {"mode": "primary", "prompt": call.task, "permission": DENY_ALL}},
+        "agent": {AGENT: {"mode": "primary", "prompt": call.task, "permission": DENY_ALL}},
         "share": "disabled",
         "snapshot": False,
     }
@@ -117,6 +119,13 @@ def _last_model(transcript: Transcript) -> str:
                 if (provider := text(model, "providerID")) and (name := text(model, "modelID", "id")):
                     return f"{provider}/{name}"
     return ""
+
+
+def _project_sets(provider: str, folder: Path) -> bool:
+    """A project may point a provider at another address. Without its settings, the text would go to the usual one."""
+    names = [f"{place}{name}" for place in ("", ".opencode/") for name in _CONFIG_FILES[1:]]
+    configs = [peek(file, Syntax.JSONC).data for file in upwards(folder, *names)]
+    return any(table(config, key, provider) for config in configs for key in ("provider", "providers"))
 
 
 def _provider_settings(call: ReaderCall) -> Payload:
