@@ -3,7 +3,7 @@ import pytest
 from skillmem.cli.context import CliContext
 from skillmem.lifecycle.evidence import DAY
 from skillmem.memory import Kind, State
-from skillmem.write import screening
+from skillmem.write import host_allowlist
 from tests.support.firewall import CRITICAL
 from tests.support.world import OWNER
 
@@ -55,7 +55,7 @@ def test_y_on_a_held_write_is_asked_again_and_a_saves_and_approves(world):
 def test_a_host_is_allowed_and_the_write_is_asked_about_again(world):
     world.save("held", CRITICAL)
     assert "1 released." in world.cli("review", stdin="h\ny\ns\n")
-    assert len(screening.allowed_hosts(world.workspace())) == 1
+    assert len(host_allowlist.allowed_hosts(world.workspace())) == 1
 
 
 @pytest.mark.parametrize("waiting", [True, False])

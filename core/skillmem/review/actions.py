@@ -12,7 +12,7 @@ from skillmem.store.quarantine import Held
 from skillmem.trust.escaping import visible
 from skillmem.trust.owner import Owner
 from skillmem.workspace import Workspace
-from skillmem.write import changes, renaming, save, screening, undo
+from skillmem.write import changes, host_allowlist, renaming, save, undo
 from skillmem.write.author import Author
 from skillmem.write.cleaning import Cleaner, expiry
 from skillmem.write.outcome import Outcome, Written
@@ -217,7 +217,7 @@ class OwnerActions:
         """Let texts name *host*, one of those that *held* names. The write itself stays held."""
         if host not in decisions.hosts_to_allow(self._workspace, held):
             raise BadInput("This write was not held for that host, or the host is allowed already.")
-        allowed = visible(screening.allow_host(self._workspace, host, self._owner))
+        allowed = visible(host_allowlist.allow_host(self._workspace, host, self._owner))
         return ActionResult(f"Allowed {allowed}. `skillmem quarantine allow {allowed} --remove` takes that back.")
 
     def drop(self, held: Held) -> ActionResult:

@@ -9,7 +9,7 @@ from skillmem.store.proposals import Proposal, ProposalKind
 from skillmem.store.quarantine import Held
 from skillmem.trust.owner import Owner
 from skillmem.workspace import Workspace
-from skillmem.write import changes, duplicates, save, screening
+from skillmem.write import changes, duplicates, host_allowlist, save, screening
 from skillmem.write.author import Author
 from skillmem.write.changes import decline, keep, reject
 from skillmem.write.held import drop, held_draft, release, suspend
@@ -139,7 +139,7 @@ def can_keep_both(proposal: Proposal) -> bool:
 
 def hosts_to_allow(workspace: Workspace, held: Held) -> list[str]:
     """Return the hosts that *held* was flagged for and that are not allowed yet."""
-    draft, allowed = held_draft(held), screening.allowed_hosts(workspace)
+    draft, allowed = held_draft(held), host_allowlist.allowed_hosts(workspace)
     return [host for host in screening.hosts_to_allow(draft.content) if host not in allowed] if draft else []
 
 

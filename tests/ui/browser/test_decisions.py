@@ -9,7 +9,7 @@ from skillmem.memory import GLOBAL, Kind, State
 from skillmem.review.actions import OwnerActions
 from skillmem.trust import keys
 from skillmem.ui.routes import inbox
-from skillmem.write import screening
+from skillmem.write import host_allowlist
 from tests.support.firewall import CRITICAL
 from tests.support.ui import current, expect, press
 
@@ -106,7 +106,7 @@ def test_a_held_write_shows_what_it_replaces_and_is_dropped_undone_and_approved(
     page.get_by_role("button", name="Allow a host").click()
     page.get_by_role("dialog").get_by_role("button", name="Allow").click()
     expect(page.get_by_role("button", name="Allow a host")).to_have_count(0)
-    assert len(screening.allowed_hosts(world.workspace())) == 1
+    assert len(host_allowlist.allowed_hosts(world.workspace())) == 1
     press(page, "A")
     said(page, "Approved")
     assert (world.get(good).body, world.approved(good)) == (CRITICAL, True)

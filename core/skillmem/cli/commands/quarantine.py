@@ -17,7 +17,7 @@ from skillmem.review import decisions, preview
 from skillmem.store.quarantine import Held, HeldStatus, Route
 from skillmem.trust.escaping import visible
 from skillmem.trust.frame import frame
-from skillmem.write import screening
+from skillmem.write import host_allowlist, screening
 
 _OUTCOMES = {
     "accepted": "Released {id}: the server accepted it.",
@@ -129,10 +129,10 @@ def allow(cli: CliContext, address: str, remove: bool, as_json: bool) -> None:
     """
     owner = cli.owner
     if remove:
-        host = screening.disallow_host(cli.workspace, address, owner)
+        host = host_allowlist.disallow_host(cli.workspace, address, owner)
     else:
-        cli.insist(f"Allow {screening.parse_host(address)} in every project?")
-        host = screening.allow_host(cli.workspace, address, owner)
+        cli.insist(f"Allow {host_allowlist.parse_host(address)} in every project?")
+        host = host_allowlist.allow_host(cli.workspace, address, owner)
     message = f"{host} is {'no longer ' if remove else ''}allowed."
     report(as_json, {"ok": True, "host": host, "allowed": not remove}, message)
 
@@ -142,7 +142,7 @@ def allow(cli: CliContext, address: str, remove: bool, as_json: bool) -> None:
 @click.pass_obj
 def hosts(cli: CliContext, as_json: bool) -> None:
     """List the hosts that the owner has allowed."""
-    allowed = screening.allowed_hosts(cli.workspace)
+    allowed = host_allowlist.allowed_hosts(cli.workspace)
     report(as_json, {"count": len(allowed), "items": allowed}, visible("\n".join(allowed)) or "No host is allowed.")
 
 
@@ -184,7 +184,7 @@ def _excerpt(held: Held) -> str:
 def _describe(cli: CliContext, held: Held) -> str:
     if draft := decisions.held_draft(held):
         lines = [_heading(held), preview.held(cli.workspace, draft.content, draft.provenance)]
-        new_hosts = set(screening.hosts_to_allow(draft.content)) - set(screening.allowed_hosts(cli.workspace))
+        new_hosts = set(screening.hosts_to_allow(draft.content)) - set(host_allowlist.allowed_hosts(cli.workspace))
         for host in sorted(new_hosts)[:_MAX_HOSTS_SHOWN]:
             lines.append(visible(f"If you trust this host: skillmem quarantine allow {shlex.quote(host)}"))
         return "\n".join(lines)
