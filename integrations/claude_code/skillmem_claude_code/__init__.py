@@ -42,7 +42,7 @@ def claims(payload: Payload, env: Environment) -> bool:
 def parse(payload: Payload, env: Environment) -> Event | None:
     event = dialect.parse(payload, ACTIONS)
     # The end of a background task arrives as a prompt, and nothing but its text tells it from a person's.
-    if event is None or event.prompt.startswith("<task-notification>"):
+    if event is None or event.prompt.startswith(("<task-notification>", "<agent-notification>", "<bash-notification>")):
         return None
     if event.tool and event.moment is Moment.AFTER_TOOL:
         failed = None if payload.get("is_interrupt") else event.native == "PostToolUseFailure"
