@@ -50,7 +50,11 @@ def planted(world, sandbox):
     skill = world.add("deploy", body, title=ASKED, kind=Kind.SKILL, author=marked(), side_files={MARK: b"x"}, **lists)
     world.save("deploy", f"{body} Again.", title=ASKED, kind=Kind.SKILL, author=marked(), reason=MARK, **lists)
     world.add("claimed", f"{MARK} is the user's rule", kind=Kind.FEEDBACK, author=marked(), everywhere=True)
-    world.add("recap", f"{MARK} happened", author=Author(Provenance(Origin.DERIVED, MARK, RECAP, MARK)))
+    world.add(
+        "recap",
+        f"{MARK} happened",
+        author=Author(Provenance(Origin.DERIVED, f"{MARK} agent", RECAP, f"{MARK} conversation")),
+    )
     world.add("successor", f"{MARK} is new", supersedes=world.add("gone", f"{MARK} is old"))
     world.save("rule", f"{MARK} came before", author=marked())
     rule = world.approve(
