@@ -182,11 +182,11 @@ def report_conversations(hooks: Hooks, unseen: Sequence[Conversation]) -> None:
     corpus.show("Where it goes", [["part", "event", "mean characters"], *rows])
 
 
-def ask(hooks: Hooks, task: Task) -> Injected:
-    """The task as the first prompt of a conversation."""
+def ask(hooks: Hooks, task: Task) -> tuple[Injected, Injected]:
+    """What opens a conversation, and what the task gets as its first prompt."""
     common = {"session_id": str(uuid.uuid4()), "cwd": str(hooks.scratch.repository(task.project))}
-    hooks.call(common | {"hook_event_name": "SessionStart", "source": "startup"})
-    return hooks.call(common | {"hook_event_name": "UserPromptSubmit", "prompt": task.text})
+    opening = hooks.call(common | {"hook_event_name": "SessionStart", "source": "startup"})
+    return opening, hooks.call(common | {"hook_event_name": "UserPromptSubmit", "prompt": task.text})
 
 
 def report_tasks(hooks: Hooks, data: Path, split: str, server: Server) -> None:
@@ -196,11 +196,12 @@ def report_tasks(hooks: Hooks, data: Path, split: str, server: Server) -> None:
     conversations = {each.slug: names.get(each.provenance.conversation) for each in recaps}
     offered, sizes, seconds, bare = [], [], [], []
     for task in work_data.load_tasks(data, split):
-        given = ask(hooks, task)
+        opening, given = ask(hooks, task)
         seconds.append(given.seconds)
         bare.append(timed([sys.executable, "-c", ""], hooks.env, hooks.scratch.home)[1])
         if task.relevant:
-            offered.append(any(conversations.get(slug) in task.relevant for slug in given.slugs))
+            # What the opening has named is not pointed to again.
+            offered.append(any(conversations.get(slug) in task.relevant for slug in (*opening.slugs, *given.slugs)))
         else:
             sizes.append(len(given.text))
     rows = {

@@ -130,6 +130,15 @@ def test_a_recap_gives_its_answer_and_not_the_request_again(world):
     assert "Asked" not in given
 
 
+def test_the_recap_that_opened_a_conversation_can_still_give_its_answer(world):
+    asked = "The coupon total is rounded twice, so that the voucher ledger loses a cent"
+    body = f"Asked: {asked}\nAnswer: Round once.\nFiles changed: cart.py\n\nAsked: Rename the logo\nAnswer: Renamed."
+    world.add("recap-a", body, title="Recap: Fixed it", author=Author(Provenance(Origin.DERIVED, "", RECAP, "a")))
+    opening = world.context("SessionStart", "one")
+    assert ("[recap-a]" in opening, "Round once" in opening) == (True, False)
+    assert "Round once" in world.prompt(asked, "one")
+
+
 def test_a_lesson_is_one_line_and_comes_once(world):
     source = Author(Provenance(Origin.DERIVED, "", "lesson"))
     learn(world, "socket", "`psql` needs `PGHOST=localhost` here", ERROR, STEPS, author=source)

@@ -231,8 +231,10 @@ def _is_pointer(card: DisplayedMemory) -> bool:
 
 
 def _delivery(card: DisplayedMemory, characters: int) -> Delivery:
-    key = delivery_key(card.memory, approved=card.approved, pointer=_is_pointer(card))
-    return Delivery(key, card.memory.id, _is_pointer(card), characters)
+    """The opening costs no budget. It has only a few lines of a recap, whose answer may still be recalled."""
+    pointer = _is_pointer(card) or (not characters and card.memory.provenance.source == RECAP)
+    key = delivery_key(card.memory, approved=card.approved, pointer=pointer)
+    return Delivery(key, card.memory.id, pointer, characters)
 
 
 def _slug(card: DisplayedMemory) -> str:

@@ -16,10 +16,11 @@ from skillmem.recall.lexical import LexicalSearch
 from skillmem.recall.models import TURNED_OFF, Models, names
 from skillmem.recall.passages import SHIFT
 from skillmem.recall.queries import Command, Cue, Eligible, Failure, Files, Hit, Prompt, Question
-from skillmem.recall.ranking import Match, rank
+from skillmem.recall.ranking import Match, prefetch, rank
 from skillmem.recall.reach import Reach
 from skillmem.recall.terms import query_terms
 from skillmem.store import Store
+from skillmem.store.memories import Selection
 
 if TYPE_CHECKING:
     from skillmem.recall.semantic import SemanticSearch
@@ -129,6 +130,14 @@ class Recaller:
 
         # Recaps are long and many, so they would crowd out the skills and rules. Those then get a search of their own.
         others = Reach(scopes, _NOT_NOTES, only)
+        if long:
+            # Only the start of a long prompt is embedded. Meanwhile words find what a later sentence or an error names.
+            if meaning:
+                prefetch(asked[0], meaning)
+            has_recaps = any(self._store.memories.select(Selection(scopes, source=RECAP), limit=1))
+            if self._words.memories(within := others if has_recaps else reach):
+                for question in asked if meaning or has_recaps else asked[1:]:
+                    judgements += gate.judge(best(question, within, None)[0], memories, load, recaps=False)
         for question in asked[:1] if long else asked:
             written, recaps = best(question, reach, meaning)
             if recaps and not long and self._words.memories(others):
@@ -136,10 +145,6 @@ class Recaller:
                 written = sorted(merged.values(), key=lambda each: -each.score)
             judgements += gate.judge(written, memories, load, recaps=False)
             judgements += gate.judge(recaps, memories, load, recaps=True)
-        if long and self._words.memories(within := others if recaps else reach):
-            # Only the start of a long prompt is embedded. Words find what a later sentence, or a pasted error, names.
-            for question in asked if meaning or recaps else asked[1:]:
-                judgements += gate.judge(best(question, within, None)[0], memories, load, recaps=False)
         return sorted(judgements, key=lambda each: -each.chance)
 
     def similar(self, content: Content, limit: int = 5) -> list[Memory]:

@@ -53,16 +53,18 @@ WEIGHTS: dict[str, dict[str, float]] = {
         "vague": -2.5,
     },
     "written, words": {
-        "bias": -6.1,
-        "lead": 7.7,
-        "shared": 5.6,
-        "missing": -13.5,
-        "long": 2.9,
-        "long_lead": 24.2,
-        "vague": -3.0,
+        "bias": -2.6,
+        "lead": 4.7,
+        "shared": 2.7,
+        "bm25": 1.8,
+        "crowd": -1.9,
+        "missing": -7.4,
+        "long": 4.0,
+        "long_lead": 26.5,
+        "vague": -2.6,
     },
     "recap, hybrid": {"bias": -2.5, "cosine": 3.9, "behind": -16.1, "coverage": 1.4, "crowd": -1.2, "rare": 0.8},
-    "recap, words": {"bias": -0.9, "behind": -8.6, "coverage": 2.4, "crowd": -1.5, "rare": 1.3},
+    "recap, words": {"bias": -1.0, "behind": -8.5, "coverage": 2.3, "crowd": -1.4, "rare": 1.2},
 }
 
 
@@ -154,6 +156,10 @@ def _features(match: Match, rivals: list[Match], memories: int) -> dict[str, flo
         "behind": max(-lead, 0) if rivals else 0,
         # The weight of the words that both have, and BM25 over the whole memory as a share of the question's weight.
         "shared": math.log1p(overlap.weight),
+        # BM25 grows with a question's length and its share of the ideal falls: the root is between the two.
+        "bm25": (not long)
+        * (overlap.match * math.sqrt(match.asked) + 0.65 * overlap.weight)
+        * min(overlap.share / 0.3, 1),
         "rare": min(overlap.weight, 3),
         "coverage": math.log(overlap.whole + 0.01),
         # It lacks a word that the store hardly knows: an Android question meets a note on Rails.

@@ -209,7 +209,7 @@ class _Selection:
 
     def __init__(self, workspace: Workspace, history: History) -> None:
         self._workspace, self._history = workspace, history
-        self._keys = {delivery.key for delivery in history.delivered}
+        self._keys = {delivery.key: delivery.characters for delivery in history.delivered}
         self._room = room(workspace, history) - _FRAME_CHARS
         self._chosen: list[Memory] = []
         self._texts = 0
@@ -226,16 +226,16 @@ class _Selection:
             return Verdict(hit, Tier.NONE, _too_far(hit))
         approved = self._workspace.approved(memory)
         rule = approved and memory.kind in RULES
-        if delivery_key(memory, approved=approved) in self._keys:
-            self._served |= not rule
+        if (cost := self._keys.get(delivery_key(memory, approved=approved))) is not None:
+            self._served |= cost > 0  # rules and the opening cost nothing, and served no request
             self._texts += not rule and hit.score >= gate.TEXT
             return Verdict(hit, Tier.NONE, "Left out: the conversation has it already.", at_hand=True)
         if rule:
             return Verdict(hit, Tier.TEXT, f"Given: an approved rule, and {hit.why}.", at_hand=True)
         fits = self._room >= _heading_chars(memory) + min(len(memory.body), RECAP_CHARS // 2)
         likely = hit.score >= self._text_bar and self._texts < settings.recall_memories and fits
-        if not likely and delivery_key(memory, approved=approved, pointer=True) in self._keys:
-            self._served = True
+        if not likely and (cost := self._keys.get(delivery_key(memory, approved=approved, pointer=True))) is not None:
+            self._served |= cost > 0
             return Verdict(hit, Tier.NONE, "Left out: the conversation was pointed to it already.")
         if obstacle := self._obstacle(hit, likely=likely, approved=approved):
             return Verdict(hit, Tier.NONE, f"Left out: relevant, but {obstacle}.")

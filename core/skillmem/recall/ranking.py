@@ -87,6 +87,11 @@ def rank(
     return sorted(best.values(), key=lambda match: (-match.score, -match.memory_id))
 
 
+def prefetch(question: Question, meaning: "SemanticSearch") -> None:
+    """Start to embed a long *question*, so that the caller can do other work before `rank`."""
+    meaning.prefetch([_split_long(question.text)[1]])
+
+
 def _opening_passages(by_words: list[int], nearest: "dict[int, Nearness]") -> list[int]:
     """The first passages of the leading memories. A long question's words are spread over a whole memory."""
     by_meaning = sorted(nearest, key=lambda each: -nearest[each].cosine)[: _LEADING_MEMORIES // 3]
