@@ -7,7 +7,7 @@ A project has a stable id and these aliases:
     checkout:MARK REMOTE            the remote that this checkout had when it was last seen
     checkout:root FOLDER            a worktree or submodule, to know it by once it is deleted
     checkout:linked MARK            the owner joined this checkout to it by hand
-    checkout:parted MARK            this checkout was in it until an isolation rule came between them
+    checkout:parted MARK            this checkout was in it, and what it saved then may still be there
     checkout:from OLD ID            it was made by a checkout that left the project OLD
     checkout:elsewhere ID           it was begun on another machine
     former:ID KIND NAME ALIAS       a remote that it has left. See `Move`
@@ -90,7 +90,8 @@ class Projects:
             return project
         if before and before != project:
             place = place.marked(anew=self._is_copy(before, place))
-            if self.crosses_fence(before, place) and self.with_alias(f"path:{place.main}") == before:
+            stranded = self.crosses_fence(before, place) or self.is_untracked(before, place)
+            if stranded and self.with_alias(f"path:{place.main}") == before:
                 self.add_alias(before, f"checkout:parted {place.mark}")
         elif before and place.remote:
             if (old := self._last_remote(project, place)) not in ("", place.remote):
@@ -129,6 +130,7 @@ class Projects:
         self.forget_saved(place, project)
         self._add_place(project, place, take_remote=True)
         if place.mark:
+            self.remove_alias(project, f"checkout:parted {place.mark}")
             self.add_alias(project, f"checkout:linked {place.mark}")
 
     def part(self, place: Place, name: str) -> Project:
@@ -148,6 +150,10 @@ class Projects:
             return self._by_folder(place) == project
         known = bool(place.mark) and all(self.with_alias(alias) == project for alias in _aliases_of(place))
         return known and (not place.remote or bool(self.with_alias(place.remote) or self._has_left(project, place)))
+
+    def is_untracked(self, project: Project, place: Place) -> bool:
+        """Return whether the checkout *place* joined *project* before stores recorded what each checkout saves."""
+        return bool(self._values(project, "remote:")) and not self._values(project, f"checkout:{place.mark} ")
 
     def repointed(self, project: Project) -> Place | None:
         """Return the main checkout of *project*, if it has a new remote that `ensure` has not recorded yet."""
@@ -305,7 +311,9 @@ class Projects:
             return recorded[-1]
         if place.remote and self.with_alias(f"path:{place.main}") == project and self.with_alias(place.remote):
             return place.remote
-        return next((f"remote:{each}" for each in reversed(self._values(project, "remote:"))), "")
+        remotes = [f"remote:{each}" for each in reversed(self._values(project, "remote:"))]
+        of_others = {each.remote for each in self.checkouts(project) if each.git != place.git}
+        return min(remotes, key=lambda each: each in of_others, default="")
 
     def _who_left(self, project: Project, remote: str) -> Place | None:
         """Return the main checkout of *project*, if it has given up *remote* and that is not yet recorded."""
