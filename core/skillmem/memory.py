@@ -188,12 +188,12 @@ def slugify(text: str, length: int = 60) -> str:
 
 
 def slug_for(text: str, *details: tuple[str, ...]) -> str:
-    """Return a slug for a rule that no other rule gets, on any machine.
+    """Return a slug for a rule that no rule with other words gets, on any machine.
 
     It ends in a hash unless it spells the whole *text*. *details* are the rule's globs and patterns.
     """
     words, slug = text.strip().rstrip(".!").split(), slugify(text, 40)
-    if slug.split("-") == [word.lower() for word in words] and not any(details):
+    if slug.split("-") == [word.lower().removesuffix(",") for word in words] and not any(details):
         return slug
     whole = json.dumps([words, *details] if any(details) else [words])
     return f"{slugify(text, 33)}-{hashlib.sha256(whole.encode()).hexdigest()[:6]}"

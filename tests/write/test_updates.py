@@ -74,6 +74,7 @@ def test_two_different_rules_get_different_slugs_on_any_machine(pair):
 
 def test_a_slug_has_a_hash_only_where_the_words_do_not_say_all():
     assert slug_for("We use pnpm.") == "we-use-pnpm"
+    assert slug_for("We use pnpm, not npm.") == "we-use-pnpm-not-npm"
     assert slug_for("Run the linter", ("web/**",)) != slug_for("Run the linter", ("api/**",))
 
 
