@@ -145,7 +145,9 @@ def _destination(report: ImportReport, *, for_agent: bool) -> str:
         if len(projects) == 1 and projects[0] and not for_agent
         else counted(len(projects), "project", "projects")
     )
-    where = " and ".join([named] * bool(projects) + ["every project"] * (GLOBAL in report.scopes))
+    where = named if projects else "every project"
+    if projects and GLOBAL in report.scopes:
+        where = f"{named}, and some of it for every project"
     return visible(f"What is new is for {where}. --project and --global choose otherwise.")
 
 

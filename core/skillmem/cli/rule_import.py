@@ -7,8 +7,9 @@ import click
 
 from skillmem.cli.context import CliContext
 from skillmem.cli.output import counted
+from skillmem.exchange.native_rules import repeats_title
 from skillmem.memory import GLOBAL, Content, Kind, Memory
-from skillmem.review import decisions, preview
+from skillmem.review import decisions, preview, rule_budget
 from skillmem.trust.escaping import visible
 from skillmem.workspace import Workspace
 
@@ -30,6 +31,8 @@ def offer_list(cli: CliContext, rules: list[Memory]) -> None:
     for rule in chosen:
         decisions.approve(workspace, rule, cli.owner)
     cli.show(f"Approved {counted(len(chosen), 'rule', 'rules')}. The file is unchanged.")
+    if warning := rule_budget.warning(workspace, *chosen):
+        cli.show(warning)
 
 
 def _ask_left_out(count: int) -> set[int]:
@@ -58,4 +61,4 @@ def _heading(workspace: Workspace, rule: Memory) -> str:
 def _is_plain(rule: Memory) -> bool:
     """Whether the heading and the body show all that an approval signs."""
     bare = Content(slug=rule.slug, title=rule.title, body=rule.body, kind=rule.kind, scope=rule.scope, files=rule.files)
-    return rule.content == bare and " ".join(rule.body.split()).startswith(rule.title.removesuffix("…").rstrip())
+    return rule.content == bare and repeats_title(rule)

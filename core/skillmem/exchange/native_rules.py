@@ -46,7 +46,8 @@ class NativeRules:
         first, *rest = _lines(memory.body) or [""]
         # A title that the body does not start with says something of its own.
         titled = _lines(memory.title.removesuffix("…"))
-        wanted = rest if " ".join([first, *rest]).startswith(tuple(titled)) else [*rest, *titled]
+        repeated = repeats_title(memory) or " ".join([first, *rest]).startswith(tuple(titled))
+        wanted = rest if repeated else [*rest, *titled]
         return any(_has_opening(first, known) and known.issuperset(wanted) for known in self._lines_of(memory))
 
     def _lines_of(self, memory: Memory) -> Iterator[frozenset[str]]:
@@ -69,6 +70,11 @@ class NativeRules:
     def _notes_source(self) -> str:
         folder = instructions.memory_folder(self._agent, *self._where)
         return label_of(folder) if folder else ""
+
+
+def repeats_title(memory: Memory) -> bool:
+    """Whether the title is only the start of the body, on one line."""
+    return " ".join(memory.body.split()).startswith(memory.title.removesuffix("…").rstrip())
 
 
 def import_jobs(workspace: Workspace, activity: Activity, agents: Iterable[Agent]) -> list[tuple[str, ...]]:

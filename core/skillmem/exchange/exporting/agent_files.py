@@ -12,7 +12,7 @@ from skillmem.exchange.exporting.folder import ExportFile
 from skillmem.exchange.importing import notes, skills
 from skillmem.exchange.importing.records import fingerprint, headline
 from skillmem.exchange.labels import short_hash
-from skillmem.exchange.native_rules import EXPORT_BEGIN, EXPORT_END
+from skillmem.exchange.native_rules import EXPORT_BEGIN, EXPORT_END, repeats_title
 from skillmem.exchange.trees import is_hidden
 from skillmem.memory import RULES, Memory, slugify
 from skillmem.scan.readers.prose import is_instruction_file
@@ -111,10 +111,13 @@ def with_section(data: bytes, memories: Sequence[Memory]) -> bytes:
 
 def _entry(memory: Memory) -> str:
     body = memory.body.replace("\r\n", "\n").strip()
+    heading = memory.title
+    if repeats_title(memory) and body[:1].isalnum() and not body.startswith(f"{heading} "):
+        heading, _, body = body.partition("\n")  # the rule is said once
     lines = [
-        f"### {memory.title}",
+        f"### {heading}",
         f"Applies to {', '.join(f'`{glob}`' for glob in memory.files)}." if memory.files else "",
         f"Holds until {fields.stamp(memory.expires_at)[:10]}." if memory.expires_at else "",
-        "" if body == memory.title else body,
+        "" if body == heading else body.lstrip("\n"),
     ]
     return "\n\n".join(filter(None, lines)).replace("<!-- skillmem:", "<!-- skillmem ")
