@@ -99,9 +99,13 @@ def trail(workspace: Workspace, memory: Memory) -> Trail:
         injections = activity.injections(memory_id=memory.id)
     if workspace.for_agent:
         injections = [each for each in injections if workspace.project and each.scope == workspace.project.id]
+    # A move gives a memory another subject in the journal.
+    texts = [*(version.content for version in workspace.store.memories.history(memory)), memory]
+    journal = workspace.store.journal
+    entries = sorted(entry for subject in set(map(subject_of, texts)) for entry in journal.entries(subject=subject))
     decisions = [
         OwnerDecision(entry.at, entry.event, str(entry.details.get("route", "")), str(entry.details.get("key", "")))
-        for entry in workspace.store.journal.entries(subject=subject_of(memory))
+        for entry in entries
         if entry.event in ("approved", "withdrawn", "suspended")
     ]
     read = list(sources(workspace, memory, memory.provenance))
