@@ -65,7 +65,7 @@ def test_each_request_keeps_its_closing_answer_and_the_dates_are_the_conversatio
     [
         ("Perfect! I've fixed the rounding of coupon totals.", "Fixed the rounding of coupon totals"),
         ("I fixed the bug.\n\n### Problem\nCoupon totals were truncated.", "Fixed: Coupon totals were truncated"),
-        ("Coupon totals now round half up.", "Coupon totals are a cent short"),
+        ("Coupon totals now round half up.", "Coupon totals are a cent short → Changed cart.py"),
     ],
 )
 def test_the_title_is_never_the_prompts_boilerplate(world, answer, title):
@@ -307,4 +307,4 @@ def test_what_is_not_read_is_counted_and_named(world):
     report = world.json("backfill")
 
     assert report["unread"] == {"claude-code: hologram block": 1, "claude-code: damaged or oversized row": 1}
-    assert [each["reason"] for each in report["skipped"]] == ["it cannot be read (Codex has compressed it)"]
+    assert [each["reason"] for each in report["skipped"]] == ["it cannot be read (its compressed data is damaged)"]

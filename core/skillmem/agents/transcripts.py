@@ -2,14 +2,16 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
+from io import BufferedIOBase
 from itertools import islice
 from pathlib import Path
-from typing import Any, Protocol
+from typing import IO, Any, Protocol
 
 from skillmem.agents.contract import Environment, Payload
 from skillmem.agents.events import Event, Tool
@@ -29,10 +31,11 @@ DAMAGED = "damaged or oversized row"
 
 #: The tags around text that clients and their editor extensions add to a prompt.
 _CLIENT_TAGS = (
-    r"system[-_]reminder|ide_\w+|hooks?_context|user-prompt-submit-hook|task-notification|teammate-message"
+    r"system[-_]reminder|ide_\w+|hooks?_context|user-prompt-submit-hook|\w+[-_]notification|teammate-message"
     r"|local-command-\w+|bash-(?:input|stdout|stderr)|timestamp|attached_files|code_selection|additional_data"
     r"|open_and_recently_viewed_files|user_info|git_status|cursor_commands|environment_context|environment_details"
-    r"|user_instructions|user_shell_command|turn_aborted|subagent_notification|session_context|ADDITIONAL_METADATA"
+    r"|user_instructions|user_shell_command|turn_aborted|session_context|ADDITIONAL_METADATA"
+    r"|system[-_]instructions?"
 )
 #: A block that is never closed ends the text, but only if it starts a line: a person may mention a tag.
 _CLIENT_BLOCK = re.compile(rf"(?ms)^[ \t]*<({_CLIENT_TAGS})(?: [^<>]{{0,300}})?>.*?(?:</\1>|\Z)")
@@ -69,6 +72,7 @@ class Entry:
     declined: bool = False  #: the person refused the call, so it never ran; the text is what they said
     at: float = 0  #: seconds since 1970, or 0 if the client does not say
     branch: str = ""  #: the git branch at that time, if the client says
+    by_subagent: bool = False  #: a subagent made the call
 
 
 @dataclass(frozen=True)
@@ -114,7 +118,8 @@ def said(role: Role, words: str) -> Iterator[Entry]:
 def used(tool: Tool, *, declined: bool = False) -> Entry:
     """Return an entry for a call of *tool*. A refusal is recognised by its result, or the reader says *declined*."""
     output = without_private(tool.output)
-    tool = replace(tool, command=without_private(tool.command), output=_clipped(output))
+    if (kept := (without_private(tool.command), _clipped(output))) != (tool.command, tool.output):
+        tool = replace(tool, command=kept[0], output=kept[1])
     if declined or (tool.failed is not False and _DECLINED.match(output)):
         words = _DECLINED_WITH_WORDS.search(tool.output)
         return Entry(Role.TOOL, words[1].strip() if words else "", replace(tool, output="", failed=None), declined=True)
@@ -134,7 +139,9 @@ def dated(entries: Iterable[Entry], time: object, branch: str = "") -> Iterator[
             at = datetime.fromisoformat(time).timestamp()
     elif isinstance(time, int | float) and 0 < time < 1e14:
         at = time / 1000 if time > 1e11 else time
-    return (Entry(entry.role, entry.text, entry.tool, entry.declined, at, branch) for entry in entries)
+    return (
+        Entry(entry.role, entry.text, entry.tool, entry.declined, at, branch, entry.by_subagent) for entry in entries
+    )
 
 
 def without_private(words: str) -> str:
@@ -179,7 +186,7 @@ def rows(path: Path) -> Iterator[Payload]:
 def rows_twice(path: Path) -> tuple[Iterable[Payload], Iterable[Payload]]:
     """Return the rows of *path* for two passes. A small file is parsed once, and a large one is never held whole."""
     with suppress(OSError):
-        if path.stat().st_size <= _MAX_HELD_BYTES:
+        if path.suffix != ".zst" and path.stat().st_size <= _MAX_HELD_BYTES:
             return (parsed := list(rows(path))), parsed
     return rows(path), rows(path)
 
@@ -206,14 +213,34 @@ def _lines(path: Path, limit: int, *, whole: bool = True) -> Iterator[bytes]:
             raise BadInput(f"There is no transcript at {path}.")
         if whole and path.stat().st_size > limit:
             raise BadInput(f"The transcript {path} is larger than {limit >> 30} GB.")
-        with path.open("rb") as file:
+        with _opened(path) as file:
             fresh = True
             while limit > 0 and (piece := file.readline(ROW_BYTES)):
                 if fresh:
                     yield piece if len(piece) < ROW_BYTES else b"?\n"
                 limit, fresh = limit - len(piece), piece.endswith(b"\n")
+            if whole and limit < 0:
+                raise BadInput(f"The transcript {path} is larger than {FILE_BYTES >> 30} GB.")
     except OSError as error:
         raise BadInput(f"Cannot read the transcript {path}: {error.strerror}.") from error
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[IO[bytes] | BufferedIOBase]:
+    """Open *path* for reading. Codex compresses its older transcripts."""
+    if path.suffix != ".zst":
+        with path.open("rb") as file:
+            yield file
+        return
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+    try:
+        with zstd.open(path) as unpacked:
+            yield unpacked
+    except (zstd.ZstdError, EOFError) as error:
+        raise BadInput(f"Cannot read the transcript {path}: its compressed data is damaged.") from error
 
 
 def _objects(lines: Iterable[bytes]) -> Iterator[Payload]:

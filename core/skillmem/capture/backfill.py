@@ -130,7 +130,9 @@ def highlights(workspace: Workspace, report: BackfillReport) -> list[DisplayedMe
     recaps_found = list(memories.select(Selection(scopes, source=RECAP), limit=1))
     lessons = memories.select(Selection(scopes, source=opening.LESSON), limit=200)
     best = sorted(lessons, key=lambda lesson: -opening.count_conversations(workspace, lesson))[:1]
-    return [*(workspace.card(each, opening.carry_on_text(each)) for each in recaps_found), *map(workspace.card, best)]
+    cards = [workspace.card(each, opening.carry_on_text(each)) for each in recaps_found]
+    counts = ((each, opening.count_conversations(workspace, each)) for each in best)
+    return cards + [workspace.card(each, f"Seen in {count} conversations." * (count > 1)) for each, count in counts]
 
 
 def _is_unchanged(transcript: Transcript, mark: capture_progress.Mark) -> bool:

@@ -6,6 +6,7 @@ from skillmem.agents.transcripts import without_private
 from skillmem.capture.failures import COLOURS
 from skillmem.capture.recap_text import one_line
 from skillmem.firewall.secrets import scrub
+from skillmem.text import replace_surrogates
 from skillmem.trust import frame
 
 _OPEN, _CLOSE = (re.escape(marker.lstrip("<> ")) for marker in (frame.OPEN, frame.CLOSE))
@@ -15,11 +16,14 @@ _INJECTED = re.compile(
     rf"|{re.escape(frame.APPROVED)}(?:\n+(?:- |  ).*)*"
     r"|skillmem recalled: .*"
 )
+_INJECTED_CUES = (frame.WARNING, frame.OPEN.lstrip("<> "), frame.APPROVED, "skillmem recalled: ")
 
 
 def cleaned(text: str) -> str:
-    plain = re.sub(COLOURS, "", without_private(text).encode("utf-8", "replace").decode())
-    return scrub(_INJECTED.sub("", plain)).text.strip()
+    plain = re.sub(COLOURS, "", replace_surrogates(without_private(text)))
+    if any(cue in plain for cue in _INJECTED_CUES):  # far quicker than the pattern
+        plain = _INJECTED.sub("", plain)
+    return scrub(plain).text.strip()
 
 
 def clipped(text: str, length: int) -> str:

@@ -4,6 +4,7 @@ import os
 import re
 from collections import Counter, deque
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 from skillmem.agents.events import Action, Tool
@@ -27,9 +28,11 @@ MAX_RECAP_CHARS = 300_000
 _MAX_MODEL_ENTRIES = 150
 _MAX_FILES, _MAX_FILES_NAMED, _MAX_NOTES, _MAX_UNREAD_KINDS = 200, 30, 4, 50
 _MIN_REPORT_CHARS = 400
+_MAX_DECLINED_CHARS = 80
 
 _PUBLISHES = re.compile(
-    r"git (?:push|merge|rebase|cherry-pick|revert|tag|switch -c|checkout -b)\b|(?:gh|glab) \w+ (?:create|merge|close)"
+    r"git (?:push|merge|rebase|cherry-pick|revert|tag (?:-[as] )?\w\S*|switch -c|checkout -b)\b"
+    r"|(?:gh|glab) \w+ (?:create|merge|close)"
     r"|(?:\S+ ){0,2}\S*(?:deploy|publish|release)|(?:terraform|kubectl|helm) (?:apply|upgrade)"
 )
 #: Most commands are one look or one inline script. These are not worth parsing.
@@ -39,7 +42,10 @@ _PLAINLY_ROUTINE = re.compile(
     re.DOTALL,
 )
 _ASKS_THE_USER = re.compile(r"(?i)ask_?user|^question$|request_user_input")
-_STARTS_A_SUBAGENT = re.compile(r"(?i)^task$|agent")
+_STARTS_A_SUBAGENT = re.compile(r"(?i)task|(?:\w*[_.]|\w*sub)?agent")
+#: Clients keep their plans in their own folder. They are no change to the project.
+_CLIENT_PLAN = re.compile(r".+[/\\]\.\w+[/\\]plans[/\\]")
+_SUBAGENT_NOT_READ = "work of a subagent"
 
 
 @dataclass
@@ -59,6 +65,12 @@ class Turn:
         if sum(item.label is label for item in self.notes) < _MAX_NOTES:
             item = Item(label, line(words, 500))
             self.notes += [item] * (item not in self.notes)
+
+    def is_replaced_by(self, request: str) -> bool:
+        """Return whether nothing came of this request, and it was sent again or was a command for the client."""
+        if self.answer or self.files or self.commands or self.notes:
+            return False
+        return request.startswith(self.request) or re.fullmatch(r"/[\w:-]+", self.request) is not None
 
     def items(self) -> list[Item]:
         files = list(self.files)
@@ -91,6 +103,8 @@ class Digest:
         self._turn = Turn()
         self._size, self._text_chars, self._omitted = 0, MAX_TEXT_CHARS, 0
         self._declined = ""
+        self._subagents_started, self._saw_subagent = 0, False
+        self._project_path = lru_cache(_MAX_FILES)(self._find_project_path)
         self._to_do: list[str] = []
         self._latest: deque[tuple[int, Entry]] = deque(maxlen=_MAX_MODEL_ENTRIES)
 
@@ -105,6 +119,8 @@ class Digest:
             self.started_at, self.ended_at = min(self.started_at or entry.at, entry.at), max(self.ended_at, entry.at)
         if entry.tool and entry.declined:
             self._add_declined(entry.tool, entry.text)
+        elif entry.tool and entry.by_subagent:
+            self._add_subagent_call(entry.tool)
         elif entry.tool:
             self._add_tool(entry.tool)
         elif entry.role is Role.PERSON:
@@ -115,6 +131,8 @@ class Digest:
     def finish(self) -> None:
         self._note_declined("")
         self._close_turn()
+        if self._subagents_started and not self._saw_subagent:
+            self.unread[_SUBAGENT_NOT_READ] = self._subagents_started
 
     def paragraphs(self) -> list[list[Item]]:
         found = [turn.items() for turn in self.turns]
@@ -127,7 +145,7 @@ class Digest:
         failing = [Item(Label.FAILING, self._relative(str(each))) for each in self.failures.still_failing[-2:]]
         left_open = [Item(Label.OPEN, line(each, 240)) for each in points[:_MAX_NOTES]]
         unread = ", ".join(f"{kind} ({count})" for kind, count in self.unread.most_common(_MAX_NOTES))
-        return [*found, [*failing, *left_open, Item(Label.OMITTED, unread and f"unreadable rows: {unread}")]]
+        return [*found, [*failing, *left_open, Item(Label.OMITTED, unread)]]
 
     def lessons(self) -> list[Lesson]:
         return [Lesson(*map(self._relative, lesson)) for lesson in self.failures.lessons.values()]
@@ -157,6 +175,8 @@ class Digest:
 
     def _add_request(self, words: str) -> None:
         self._note_declined(words)
+        if self._turn.is_replaced_by(words):
+            self._turn.request = ""
         self._close_turn()
         self._turn.request = words
         if not is_filler(words):
@@ -178,7 +198,11 @@ class Digest:
             self._add_answer(plan)
         subject = tool.command or ", ".join(map(self._project_path, tool.files[:5])) or tool.url or tool.name
         kind = {Action.COMMAND: "", Action.EDIT: "an edit of "}.get(tool.action, "a call of ")
-        self._declined = f"{kind}`{self._relative(line(subject, 160))}`"
+        if len(subject) > _MAX_DECLINED_CHARS and (runs := acting_runs(tool.command)):
+            subject = " && ".join(show(run, _MAX_DECLINED_CHARS // 2) for run in runs[-2:])
+        if tool.command and all(run.checks for run in acting_runs(tool.command)):
+            kind = "a run of "  # it would have changed nothing, so the next conversation need not know
+        self._declined = f"{kind}`{line(self._relative(subject), 160)}`"
         self._remember(Entry(Role.TOOL, self._declined, declined=True))
         if words:
             self._add_request(words)
@@ -188,6 +212,13 @@ class Digest:
         if self._declined:
             self._turn.note(Label.DECLINED, self._declined + (f". The user said: {words}" if words else ""))
         self._declined = ""
+
+    def _add_subagent_call(self, tool: Tool) -> None:
+        """Its changes and lessons count. Its plans are its own, and another one may have fixed what it saw fail."""
+        self._saw_subagent = True
+        if tool.action in (Action.EDIT, Action.COMMAND):
+            self._add_tool(tool)
+            self.failures.doubt()
 
     def _add_tool(self, tool: Tool) -> None:
         turn, self.empty = self._turn, False
@@ -211,7 +242,8 @@ class Digest:
             failed=has_failed(tool),
         )
         if tool.action is Action.EDIT and not tool.failed and len(turn.files) < _MAX_FILES:
-            turn.files |= dict.fromkeys(line(name, 300) for name in files if name not in turn.files)
+            new = (name for name in files if name not in turn.files and not _CLIENT_PLAN.match(name))
+            turn.files |= dict.fromkeys(line(name, 300) for name in new)
             turn.report = ""
         if tool.action is Action.COMMAND and not tool.failed and not _PLAINLY_ROUTINE.fullmatch(tool.command):
             self._add_command(tool)
@@ -225,6 +257,8 @@ class Digest:
             if run.program == "rm":  # a scratch file was no change
                 gone = tuple(f"/{self._project_path(name)}" for name in run.operands[:20])
                 turn.files = {name: None for name in turn.files if not f"/{name}".endswith(gone)}
+            elif any(f"/{name}".endswith(f"/{run.program}") for name in turn.files):
+                continue  # a script that was written to try something out
             elif shown := _command_that_matters(run, tool.output):
                 job = " ".join(run.plain.split()[: 1 if run.program.endswith(("pytest", ".py")) else 3])
                 turn.commands.pop(job, None)
@@ -234,15 +268,18 @@ class Digest:
 
     def _add_planning(self, tool: Tool) -> None:
         """Take the user's choices, an approved plan and the to-do list from the tools that agents have for them."""
-        if _STARTS_A_SUBAGENT.search(tool.name) or tool.action is Action.MCP:
+        is_subagent = tool.action is Action.OTHER and bool(_STARTS_A_SUBAGENT.fullmatch(tool.name))
+        self._subagents_started += is_subagent
+        if is_subagent or "agent" in tool.name.lower() or tool.action is Action.MCP:
             self.failures.doubt()
         if tool.failed or tool.action is Action.MCP:
             return
         if _ASKS_THE_USER.search(tool.name) and tool.output:
             answers = cleaned(tool.output)
             pairs = re.findall(r'"([^"]{1,500})"="([^"]{1,500})"', answers)
-            for choice in [f"{answer} ({question})" for question, answer in pairs] or [answers]:
-                self._turn.note(Label.DECIDED, choice)
+            for choice in [prose.state_choice(*pair) for pair in pairs] or [answers]:
+                if choice:
+                    self._turn.note(Label.DECIDED, choice)
         elif plan := text(tool.arguments, "plan"):
             self._add_answer(plan)
             self._turn.note(Label.DECIDED, f"Approved: {next(prose.sentences(cleaned(plan)), 'a plan')}")
@@ -277,7 +314,7 @@ class Digest:
             self._size -= self.turns.pop(1).size
             self._omitted += 1
 
-    def _project_path(self, name: str) -> str:
+    def _find_project_path(self, name: str) -> str:
         if self._root is None or self._folder is None:
             return name
         path = Path(os.path.normpath(self._folder / name))

@@ -4,6 +4,7 @@ Hooks import this module, so its patterns are compiled on first use.
 """
 
 import re
+from functools import lru_cache
 
 from skillmem.agents.events import Action, Tool
 from skillmem.capture.command_lines import Run, parse_runs
@@ -70,9 +71,7 @@ def has_failed(tool: Tool) -> bool | None:
         return tool.failed
     if tool.failed is False and not re.search(r"[|;\n]", tool.command.strip()):
         return False
-    output = _readable(tool.output)
-    shows_failure = re.search(_VERDICT, output) or (re.search(_ERROR, output) and not re.search(_PASSED, output))
-    if not shows_failure:
+    if not _shows_failure(tool.output):
         return tool.failed
     runs = parse_runs(tool.command)
     acting = [run for run in runs if not run.looks and not run.changes_files]
@@ -111,6 +110,12 @@ def states_a_problem(line: str) -> bool:
     return re.search(_COMPLAINT, line) is not None
 
 
+@lru_cache(maxsize=1)
+def _shows_failure(output: str) -> bool:
+    output = _readable(output)
+    return bool(re.search(_VERDICT, output) or (re.search(_ERROR, output) and not re.search(_PASSED, output)))
+
+
 def _prints_a_file(run: Run) -> bool:
     """Whether *run* shows a file or a log, and is not a filter in a pipe."""
     takes_a_pattern = run.program.endswith("grep") or run.program in ("rg", "sed", "awk", "jq", "select-string")
@@ -120,4 +125,5 @@ def _prints_a_file(run: Run) -> bool:
 def _readable(output: str) -> str:
     if len(output) > MAX_OUTPUT_CHARS:
         output = f"{output[: MAX_OUTPUT_CHARS // 2]}\n{output[-MAX_OUTPUT_CHARS // 2 :]}"
-    return re.sub(_STARTUP_NOISE, "", re.sub(COLOURS, "", output)).replace("\r\n", "\n")
+    output = re.sub(COLOURS, "", output).replace("\r\n", "\n")
+    return re.sub(_STARTUP_NOISE, "", output) if "Error processing line" in output else output

@@ -20,6 +20,8 @@ _NOT_AN_ORDER = (
 )
 _HERE = r"in this (?:repo|project|codebase)\w*"
 _ONWARDS = r"from now on|going forward"
+_WHEREVER = r"(?:where|wherever|when|whenever) (?:possible|(?:we|you) can)\b"
+_EACH_TIME = r"(?:before|after) (?:each|every|any) (?:commit|push|change|edit|release|PR|merge)\b"
 _FORMS = (
     rf"(?:(?:you|we) (?:should|must) |we |make sure (?:to|you) |to )?(?:always|never) {_NOT_AN_ORDER}\w+ \S",
     r"(?:don'?t|do not) ever \w",
@@ -30,6 +32,18 @@ _FORMS = (
     rf"we (?:only use|use|don'?t use|do not use|prefer) .+ (?:here|{_HERE})\b",
     r"we use \S+,? (?:not|never) \S",
     r"I (?:always|never) want \S",
+    # A preference for every case
+    rf"(?:(?:we|you) should |let's )?(?:be )?(?:us(?:e|ing)|prefer|avoid|keep|write|stick to) .+ {_WHEREVER}",
+    rf"{_WHEREVER},? (?:use|prefer|avoid|keep|write) \S",
+    r"(?:I|we) (?:generally |always |usually )?prefer (?!(?:this|that|it|the|option|your)\b)\S.* (?:over|to) \w",
+    # A habit or a principle of the team
+    r"(?:we )?(?:keep|track|store) (?:all )?our \S.* (?:in|on|under) \w",
+    r"(?:our|the (?:overriding|general|golden|team's|house)) (?:rule|convention|policy|principle|directive)"
+    r"(?: here)? is \S",
+    # A step that comes with every commit, or needs the user's word
+    rf"(?:remember to |make sure (?:to|you) |don't forget to )?(?:run|ask|check|update) .+ {_EACH_TIME}",
+    r"(?:don'?t|do not) (?:commit|push|merge|deploy|delete|install|amend)\b.* "
+    r"(?:without (?:asking|my|checking with)|unless I (?:ask|say|tell))",
     r"(?:whenever|every time) you [^,]+, (?!(?:it|I|the|you|we)\b)\w",
     r"(?:всегда|никогда не) \w+(?:ай|яй|уй|и|йте|ите)\b|впредь \w",
 )
@@ -43,7 +57,7 @@ _ONE_TASK = re.compile(
 _QUOTES_ANOTHER = re.compile(
     r"(?i)(?:\b(?:says?|(?<!I )said|wrote|reads|got|feedback|comments?|review|output|error|logs?|message|readme|docs?"
     r"|ticket|issue"
-    r"|e-?mail|following|this|text)\b[^:\n]{0,40}):\s|[\"“]"
+    r"|e-?mail|following|this|text)\b[^:\n]{0,40}):\s|[\"“]|<\w+[ >]|\[pasted"
 )
 
 
@@ -69,5 +83,6 @@ def find_instructions(message: str) -> list[str]:
 
 
 def _tidy(sentence: str) -> str:
-    sentence = re.sub(rf"(?i)^{_LEAD}(?:to )?", "", sentence).rstrip(".! ")
+    sentence = re.sub(rf"(?i)^{_LEAD}(?:to )?", "", sentence)
+    sentence = re.sub(r",? but (?:I think|maybe|not sure)\b.*", "", sentence).rstrip(".! ")  # an aside is no part of it
     return f"{sentence[:1].upper()}{sentence[1:]}."

@@ -55,7 +55,7 @@ def last_recap(workspace: Workspace, conversation: str = "") -> Memory | None:
 
 def carry_on_text(recap: Memory) -> str:
     """Return a few lines on what was asked, decided and left open."""
-    from skillmem.capture import prose
+    from skillmem.capture import prose, titles
 
     if not (items := parse(recap.body)):  # a model's summary from an earlier release, or the owner's own text
         return one_line(recap.body, 400)
@@ -70,8 +70,9 @@ def carry_on_text(recap: Memory) -> str:
         lines += [("Last asked", each, _MAX_LINE_CHARS) for each in requests[1:][-1:]]
     else:
         for label, request in zip((f"Asked ({day})", "Last asked"), requests[:1] + requests[1:][-1:], strict=False):
-            topic = len(request) > _MAX_LINE_CHARS and prose.state_topic(request, "\n".join(answers[:1] + answers[-1:]))
-            lines.append((label, topic or request, _MAX_LINE_CHARS))
+            if len(request) > _MAX_LINE_CHARS:
+                request = titles.without_preamble(request, "\n".join(answers[:1] + answers[-1:]))
+            lines.append((label, request, _MAX_LINE_CHARS))
         lines += [("Last answer", prose.state_outcome(each), _MAX_LINE_CHARS) for each in answers[-1:]]
     for label, count in ((Label.DECIDED, 2), (Label.DECLINED, 1), (Label.FAILING, 1), (Label.OPEN, 2)):
         # A declined edit is soon replaced by another. A declined command is worth knowing before it is run again.

@@ -1,17 +1,13 @@
-"""Pick sentences out of requests and answers, with no model: a title, decisions, and what is left open."""
+"""Pick sentences out of requests and answers, with no model: the outcome, decisions, and what is left open."""
 
 import re
 from collections.abc import Iterator
 from itertools import islice
 
-from skillmem.capture.recap_text import is_filler, one_line
-
-MAX_TITLE_CHARS = 90
-_MIN_TITLE_WORDS = 2
-_TITLE_CANDIDATES = 12
+MAX_TITLE_CHARS = 100
 
 _CODE_BLOCK = re.compile(r"(?ms)^[ \t]*```.*?(?:^[ \t]*```|\Z)|<!--.*?(?:-->|\Z)")
-_MARKUP = re.compile(r"^(?:[\s#*•✅-]|\d+[.)] )+|\*\*")
+_MARKUP = re.compile(r"^(?:[\s#*•✅-]|\d+[.)] )+|(?<![\w)\]])\*\*|\*\*(?![\w(])")
 _LINK = re.compile(r"\[([^\[\]]{1,200})\]\([^()]{1,500}\)")
 _SENTENCE_END = re.compile(r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<=[.!?。])\s+")
 #: Words that any piece of work could be described with.
@@ -23,21 +19,16 @@ _GENERIC = re.compile(
     r"|summary|tasks?|tests?|that|the|them|there|these|this|to|two|up|verified|was|we|were|what|when|where|which|with"
     r"|works?|you|your"
 )
-_DEED = re.compile(
-    r"(?i)(?:I(?:'ve| have)? )?(?:(?:now|also|successfully|just) )*((?:fixed|added|implemented|created|updated|removed"
-    r"|renamed|replaced|refactored|moved|changed|resolved|switched|migrated|upgraded|deleted|extracted|rewrote|wrote"
-    r"|converted|merged|reverted|made|set up|configured|corrected|improved|simplified|enabled|disabled|bumped) .+)"
+_ANNOUNCEMENT = re.compile(r"(?i)here(?:'s| is| are) |let me |now (?:let me|I (?:have|can see|understand))")
+_ALL_IS_WELL = re.compile(
+    r"(?i)(?:all|both|the)? ?(?:\w+ ){0,2}(?:tests?|lint\w*|checks?) "
+    r"(?:now |still )?(?:pass|are pass|is clean|clean)"
 )
-_PROBLEM_LABEL = re.compile(r"(?i)(?:the )?(?:problem|issue|bug)(?: description| summary| fixed)?(?::\s*|$)")
-_EMPTY_OBJECT = re.compile(r"(?i)^(Fixed|Resolved) (?:the|an?|this) (?:bug|issue|problem) (?:where|in which) ")
-_POLITE_START = re.compile(r"(?i)^(?:(?:ok|okay|so|hey|hi|now|please|(?:can|could|would) (?:you|we)|let's),? )+")
-_ASKS = re.compile(r"(?i)(?:can|could|would) (?:you|we) |I(?:'d| would)? (?:like|want|need) ")
-_ANNOUNCEMENT = re.compile(r"(?i)here(?:'s| is| are) |let me |now I (?:have|can see|understand)")
-_FIELD_NAME = re.compile(r"^(?:\w+_\w+|(?i:title|task|plan|issue|subject|goal|summary)): +")
 
 _USER_DECISION = re.compile(
     r"(?i)^(?:(?:ok|okay|yes|yeah|no|so|then|actually|and)[,.]? )*(?:let'?s (?:go with|use|keep|stick|stay|drop|not"
-    r"|switch)"
+    r"|switch|go for|(?:completely |just |only )?(?:remove|rename|abandon|store|leave|skip))"
+    r"|I(?: think I)?'d (?:personally )?(?:go with|prefer)"
     r"|go with|stick (?:with|to)|we(?:'ll| will) (?:use|keep|go)|(?:I|we)(?:'ve| have)? decided|I'd (?:prefer|rather)"
     r"|(?:use|keep) .+ (?:instead|rather than|not) )"
 )
@@ -65,22 +56,30 @@ def sentences(text: str) -> Iterator[str]:
             yield from filter(None, _SENTENCE_END.split(_LINK.sub(r"\1", _MARKUP.sub("", line)).strip()))
 
 
-def as_title(sentence: str) -> str:
-    title = sentence.rstrip(".:! ")
-    return one_line(title[0].upper() + title[1:] if title.partition(" ")[0].isalpha() else title, MAX_TITLE_CHARS)
-
-
 def state_outcome(answer: str) -> str:
     """Return the first sentences of *answer* that say something."""
-    telling = (each for each in sentences(answer) if len(_specific(each)) > 1 and not _ANNOUNCEMENT.match(each))
-    return " ".join(islice(telling, 3)) or answer
+    prose = sentences(re.sub(r"(?m)^#+ (?:\S+ ?){1,3}$", "", answer))  # a short heading only names a section
+    telling = (each for each in prose if len(specific_words(each)) > 1 and not _ANNOUNCEMENT.match(each))
+    first = sorted(islice(telling, 4), key=lambda each: bool(_ALL_IS_WELL.match(each)))[:3]
+    ended = (each if each[-1] in ".:!?" else f"{each};" for each in first)
+    return " ".join(ended).rstrip(";:") or re.sub(r"(?m)^```.*", "", answer)
+
+
+def state_choice(question: str, answer: str) -> str:
+    """Return what the user chose when the agent asked. Picking the agent's next command decides nothing."""
+    if re.fullmatch(r"(?:\w+ )?/[\w:-]+", answer):
+        return ""
+    answer = answer.removesuffix(" (Recommended)")
+    return answer if _STOCK_QUESTION.search(question) else f"{answer} ({question})"
 
 
 def find_decisions(text: str, *, by_user: bool) -> list[str]:
     pattern = _USER_DECISION if by_user else _AGENT_DECISION
     if not by_user and not re.search(r"(?i)deci[ds]|chose|went with|opted|settled", text):
         return []
-    return [each for each in sentences(text) if pattern.search(each) and "?" not in each and len(_specific(each)) > 1]
+    return [
+        each for each in sentences(text) if pattern.search(each) and "?" not in each and len(specific_words(each)) > 1
+    ]
 
 
 def find_open_points(answer: str) -> list[str]:
@@ -96,45 +95,7 @@ def find_open_points(answer: str) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _specific(text: str) -> set[str]:
+def specific_words(text: str) -> set[str]:
     """Return the words of *text* that tell one piece of work from another. A ticket's number does not."""
     words = re.findall(r"[^\W\d]\w+", re.sub(r"\S*[#-]\d{2,}\S*|\S+://\S+", "", text.lower()))
     return {word for word in words if not _GENERIC.fullmatch(word)}
-
-
-def state_deed(answer: str, request: str) -> str:
-    """Return the answer's own early statement of what it did, if that is about the request."""
-    asked = _specific(request)
-    needed = 0 if is_filler(request) else min(_MIN_TITLE_WORDS, len(asked))
-    after_label = False
-    for sentence in list(sentences(answer))[:_TITLE_CANDIDATES]:
-        label = _PROBLEM_LABEL.match(sentence)
-        sentence = re.sub(r"(?i)^(?:done|summary|fix|bug fix)\s*[:—-]\s*", "", sentence[label.end() if label else 0 :])
-        deed = _DEED.match(sentence)
-        found = _EMPTY_OBJECT.sub(r"\1: ", deed[1].capitalize()[0] + deed[1][1:]) if deed else ""
-        if not deed and (label or after_label):
-            found = f"Fixed: {sentence}"
-        specific = _specific(found.partition(" ")[2][:MAX_TITLE_CHARS])
-        is_whole = not re.search(r" (?:from|to|with|by|as|though|because):$", found)
-        if is_whole and len(specific) > _MIN_TITLE_WORDS and len(specific & asked) >= needed:
-            return as_title(found)
-        after_label = bool(label and not sentence)
-    return ""
-
-
-def state_topic(request: str, answer: str) -> str:
-    """Return the early sentence of the request that the answer is most about. Boilerplate gets no echo there."""
-    if is_filler(request):
-        return ""
-    answered = _specific(answer)
-    early = [_FIELD_NAME.sub("", each) for each in sentences(request)][:_TITLE_CANDIDATES]
-
-    def score(numbered: tuple[int, str]) -> float:
-        position, sentence = numbered
-        words = _specific(sentence[:MAX_TITLE_CHARS])
-        is_prose = " " in sentence and not sentence.endswith(":") and re.match(r"[\w`/\"']", sentence)
-        content = min(len(words & answered), 3) + min(len(words), 2) / 2 + bool(_ASKS.match(early[position]))
-        return content * (1 if is_prose else 0.4) * 0.9**position
-
-    best = max(enumerate(_POLITE_START.sub("", each) for each in early), key=score, default=(0, ""))[1]
-    return as_title(best) if len(_specific(best)) >= _MIN_TITLE_WORDS else ""

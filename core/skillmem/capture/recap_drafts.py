@@ -1,22 +1,25 @@
 """Turn a digest into a recap that the firewall passes, and the passages that it holds."""
 
 import re
+from dataclasses import replace
 from typing import NamedTuple
 
-from skillmem.capture import progress, prose
-from skillmem.capture.recap_text import HELD, TITLE_PREFIX, Label, is_filler, parse
+from skillmem.capture import progress, titles
+from skillmem.capture.recap_text import HELD, TITLE_PREFIX, Label
+from skillmem.firewall.findings import Severity
+from skillmem.firewall.scanner import scan_text
 from skillmem.memory import Content
 from skillmem.workspace import Workspace
 from skillmem.write import save, screening
 from skillmem.write.author import Author
 from skillmem.write.save import Prepared
+from skillmem.write.screening import Screened
 
 #: The owner is asked about this many passages of one recap. Any more are only left out.
 MAX_HELD_PASSAGES = 5
 #: A passage is the lines around a finding, up to this far on each side.
 _MARGIN_CHARS = 300
 _MAX_SCANS = 4
-_TITLED_TURNS = 3
 _LINE_START = re.compile(rf"(?:{'|'.join(Label)}): | *")
 
 
@@ -36,8 +39,9 @@ def draft_recap(workspace: Workspace, body: str, title: str, fallback_title: str
     slug, held = progress.recap_slug(author.provenance.conversation), dict[str, HeldPassage]()
     scope = workspace.project.id if workspace.project else ""
     for scans_left in reversed(range(_MAX_SCANS)):
-        named = TITLE_PREFIX + (title or _title(body) or fallback_title)
+        named = TITLE_PREFIX + (title or titles.title_of(body) or fallback_title)
         recap = save.prepare(Content(slug=slug, title=named, body=body, scope=scope), author)
+        recap = recap._replace(screened=_with_passages_scanned(recap, author))
         screened = screening.in_context(workspace, recap.content, recap.screened, author)
         if not (screened.hold and scans_left):
             break
@@ -55,6 +59,23 @@ def draft_recap(workspace: Workspace, body: str, title: str, fallback_title: str
     return RecapDraft(recap, screened.hold, [] if screened.hold else list(held.values())[:MAX_HELD_PASSAGES])
 
 
+def _with_passages_scanned(recap: Prepared, author: Author) -> Screened:
+    """Scan the lines around each weak finding again, alone.
+
+    The scanner asks for more in a longer text, but a recap is shown a passage at a time.
+    """
+    text, threshold = screening.scanned_text(recap.content), screening.threshold(author)
+    weak = [(each.start, each.end) for each in recap.screened.findings if Severity.LOW <= each.severity < threshold]
+    stronger = [
+        replace(finding, start=start + finding.start, end=start + finding.end)
+        for start, end in _passages(text, weak)
+        for finding in scan_text(text[start:end])
+        if finding.severity >= threshold
+    ]
+    findings = tuple(dict.fromkeys((*recap.screened.findings, *stronger)))
+    return recap.screened._replace(findings=findings, hold=recap.screened.hold or bool(stronger))
+
+
 def _passages(body: str, spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
     """Widen each span to its lines, without the label or the indent, and join those that overlap."""
     joined: list[tuple[int, int]] = []
@@ -67,23 +88,3 @@ def _passages(body: str, spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
         elif start < end:
             joined.append((start, end))
     return joined
-
-
-def _title(body: str) -> str:
-    """Name the conversation after its first request that led to a change, if that came early, or else its first."""
-    paragraphs = map(parse, body.split("\n\n"))
-    turns = [{label: text.replace(HELD, "") for label, text in items if text and text != HELD} for items in paragraphs]
-    turns = [each for each in turns if Label.FILES in each or not is_filler(each.get(Label.ASKED, ""))]
-    first = next((each[Label.ASKED] for each in turns if not is_filler(each.get(Label.ASKED, ""))), "")
-    for turn in turns[:_TITLED_TURNS]:
-        asked = f"{first}\n{turn.get(Label.ASKED, '')}" if first else ""
-        if deed := prose.state_deed(turn.get(Label.ANSWER, ""), asked) if Label.FILES in turn else "":
-            return deed
-    topics = (
-        prose.state_topic(each.get(Label.ASKED, ""), each.get(Label.ANSWER, "")) for each in turns[:_TITLED_TURNS]
-    )
-    names = [name.rpartition("/")[2] for each in turns for name in each.get(Label.FILES, "").split(", ") if name]
-    changed = f"Changed {', '.join(dict.fromkeys(names))}" if names else ""
-    answer = next((each.get(Label.ANSWER, "") for each in turns), "")
-    outcome = prose.state_outcome(answer) if first.startswith("/") else ""  # a slash command's name says little
-    return next(filter(None, topics), "") or prose.as_title(changed or f"{first} {outcome}")

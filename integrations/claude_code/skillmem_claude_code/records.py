@@ -3,6 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from skillmem.agents import payloads, tools
@@ -11,6 +12,7 @@ from skillmem.agents.folders import matching
 from skillmem.agents.payloads import flatten, table, text
 from skillmem.agents.transcripts import (
     DAMAGED,
+    BadInput,
     Entry,
     OpenCalls,
     Role,
@@ -18,6 +20,7 @@ from skillmem.agents.transcripts import (
     dated,
     head,
     in_file,
+    rows,
     rows_twice,
     said,
     unread,
@@ -34,11 +37,15 @@ _SLASH_COMMAND = re.compile(
 #: Slash commands that the client handles itself. They ask nothing of the agent.
 _CLIENT_COMMAND = re.compile(
     r"add-dir|agents|clear|color|compact|config|context|copy|cost|doctor|effort|exit|export|fast|feedback|help|hooks"
-    r"|ide|login|logout|mcp|memory|model|output-style|permissions|plugins?|quit|rename|resume|rewind|sandbox|skills"
+    r"|ide|login|release-notes|logout|mcp|memory|model|output-style|permissions|plugins?|quit|rename|resume|rewind|sandbox|skills"
     r"|stats|status|statusline|tasks|terminal-setup|theme|todos|usage|vim"
 )
 _KNOWN_BLOCKS = ("", "text", "tool_use", "tool_result", "thinking", "redacted_thinking", "image", "document")
 _MAX_QUEUED_PROMPTS = 50
+#: When a plan is approved and the context is cleared, the client writes this prompt, and a note at its end.
+_PLAN_PROMPT, _PLAN_NOTE = "Implement the following plan:", "If you need specific details from before exiting plan mode"
+#: Other files there are the client's own side jobs, such as a compaction, and repeat the conversation.
+_SUBAGENT_FILE = re.compile(r"agent-[0-9a-f]+\.jsonl")
 
 
 def transcripts(user: Path, env: Environment) -> Iterator[Transcript]:
@@ -59,11 +66,36 @@ def identify(path: Path) -> Transcript | None:
 def entries(transcript: Transcript) -> Iterator[Entry]:
     first_pass, second_pass = rows_twice(transcript.path)
     reader, abandoned = _RowReader(), _abandoned_rows(first_pass)
+    subagents, is_kept = _subagent_files(transcript.path), True
     for number, row in enumerate(second_pass):
+        while subagents and subagents[0][0] <= text(row, "timestamp"):
+            path = subagents.popleft()[1]
+            yield from _subagent_calls(path) if is_kept else ()  # it belongs to the row that came before it
+        is_kept = number not in abandoned if "uuid" in row else is_kept
         if number not in abandoned and (found := list(reader.read(row))):
             branch = text(row, "gitBranch")
             yield from dated(found, row.get("timestamp"), "" if branch == "HEAD" else branch)
+    for _, path in subagents:
+        yield from _subagent_calls(path)
     yield from reader.calls.abandon()
+
+
+def _subagent_files(conversation: Path) -> deque[tuple[str, Path]]:
+    """Return the subagents' transcripts, each with the time of its first row, oldest first."""
+    files = matching(conversation.with_suffix(""), "subagents/**/agent-*.jsonl")
+    named = (path for path in files if _SUBAGENT_FILE.fullmatch(path.name))
+    return deque(sorted((text(next(head(path), {}), "timestamp"), path) for path in named))
+
+
+def _subagent_calls(path: Path) -> Iterator[Entry]:
+    """Yield what a subagent did. Its prompt is not the user's, and its words are not the answer."""
+    reader = _RowReader()
+    try:
+        for row in rows(path):
+            calls = (replace(each, by_subagent=True) for each in reader.read(row) if each.tool)
+            yield from dated(calls, row.get("timestamp"))
+    except BadInput:
+        yield unread("transcript of a subagent")
 
 
 class _RowReader:
@@ -133,6 +165,10 @@ def _typed(words: str) -> str:
     """Return a prompt as it was typed: the client stores a slash command as tags."""
     if words.startswith("[Request interrupted by user"):
         return ""
+    if words.startswith(_PLAN_PROMPT):
+        return words.rpartition(_PLAN_NOTE)[0] or words
+    if words.startswith("/") and _CLIENT_COMMAND.fullmatch(words[1:].strip()):
+        return ""
     if not (command := _SLASH_COMMAND.match(words)):
         return "" if words.lstrip().startswith("<command-") else words
     arguments = words.partition("<command-args>")[2].rpartition("</command-args>")[0]
@@ -155,10 +191,11 @@ def _abandoned_rows(found: Iterable[Payload]) -> set[int]:
         if name in numbers:
             abandoned.add(number)
             continue
-        if row.get("type") == "user" and any(_prompt(row)):
+        prompt = next(_prompt(row), None) if row.get("type") == "user" else None
+        if prompt:
             prompts.add(number)
-        starts_again = number in prompts and parent_name is None
-        # After a compaction, or where a row is missing, the parent is unknown: it is the row before.
+        starts_again = prompt and parent_name is None and not prompt.text.startswith(_PLAN_PROMPT)
+        # After a compaction or a plan, or where a row is missing, the parent is unknown: it is the row before.
         parents[number] = -1 if starts_again else numbers.get(str(parent_name), last)
         numbers[name] = last = number
     kept = set()

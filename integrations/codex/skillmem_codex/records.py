@@ -4,6 +4,7 @@ The newest record completed items. Before that, events such as `exec_command_end
 hold only what the model sent and got. One call may be in several of these forms, under one id.
 """
 
+import os
 import re
 import shlex
 from collections import deque
@@ -18,7 +19,6 @@ from skillmem.agents.folders import matching
 from skillmem.agents.payloads import decoded, flatten, items, table, text
 from skillmem.agents.tools import patched_files
 from skillmem.agents.transcripts import (
-    BadInput,
     Entry,
     OpenCalls,
     Role,
@@ -60,13 +60,19 @@ _MAX_REMEMBERED_CALLS = 500
 
 def transcripts(user: Path, env: Environment) -> Iterator[Transcript]:
     patterns = (f"{name}/**/rollout-*.jsonl{end}" for name in ("sessions", "archived_sessions") for end in ("", ".zst"))
-    return filter(None, map(identify, matching(config_folder(user, env), *patterns)))
+    files = matching(config_folder(user, env), *patterns)
+    # While Codex packs or unpacks a rollout, both forms are there.
+    return filter(None, (identify(path) for path in files if not (path.suffix == ".zst" and _is_unpacked(path))))
+
+
+def _is_unpacked(path: Path) -> bool:
+    return os.path.isfile(path.with_suffix(""))
 
 
 def identify(path: Path) -> Transcript | None:
-    if path.name.startswith("rollout-") and path.name.endswith(".jsonl.zst"):  # so that it is counted as not read
-        return in_file(path, path.name.removesuffix(".jsonl.zst")[-36:], None)
     first = next(head(path), {})
+    if not first and path.match("rollout-*.jsonl.zst"):  # it is damaged, and is reported when it is read
+        return in_file(path, path.name.removesuffix(".jsonl.zst")[-36:], None)
     meta = table(first, "payload")
     if _is_oldest_header(first):
         folders = (re.search(r"(?:<cwd>|Current working directory: )([^<\n\0]+)", flatten(row)) for row in head(path))
@@ -77,8 +83,6 @@ def identify(path: Path) -> Transcript | None:
 
 
 def entries(transcript: Transcript) -> Iterator[Entry]:
-    if transcript.path.suffix == ".zst":
-        raise BadInput(f"Cannot read {transcript.path}: Codex has compressed it.")
     reader, rolled_back = _RowReader(), _rolled_back(transcript.path)
     for number, row in enumerate(rows(transcript.path)):
         if not any(number in span for span in rolled_back):

@@ -69,7 +69,7 @@ def _row_entries(row: Payload, calls: OpenCalls) -> Iterator[Entry]:
         yield from calls.open(_call(data, text(data, "toolCallId")))
     elif kind == "tool.execution_complete":
         if tool := calls.discard(text(data, "toolCallId")):
-            yield _completed(tool, data)
+            yield replace(_completed(tool, data), by_subagent=by_subagent)
     elif "data" not in row:  # the client has many other events, all for its own bookkeeping
         yield unread(kind)
 

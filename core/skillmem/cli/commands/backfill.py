@@ -71,7 +71,7 @@ def _text(workspace: Workspace, found: BackfillReport, dry_run: bool) -> str:
         held = "The firewall would hold" if dry_run else "The firewall held"
         lines.append(f"{held} {counted(found.quarantined, 'passage')}; `skillmem quarantine list` shows what is held.")
     lines += [f"Skipped {count:,}: {reason}." for reason, count in Counter(why for _, why in found.skipped).items()]
-    lines += [f"Not read: {counted(count, 'row')} ({kind})." for kind, count in found.unread.most_common()]
+    lines += [f"Not read in {kind} ({count:,})." for kind, count in found.unread.most_common()]
     if not dry_run and (cards := highlights(workspace, found)):
         lines += ["", "For example:", render(cards), "Find the rest with `skillmem search WORDS` in a project."]
     return "\n".join(lines)

@@ -11,7 +11,7 @@ from skillmem.recall.search import Query
 
 
 @click.command()
-@click.argument("query", type=text)
+@click.argument("query", type=text, nargs=-1, required=True)
 @click.option("--limit", type=click.IntRange(1, 1000), default=10, show_default=True)
 @click.option("--notes/--no-notes", default=True, help="With or without the kind note.")
 @period_options
@@ -20,7 +20,7 @@ from skillmem.recall.search import Query
 @click.pass_obj
 def command(
     cli: CliContext,
-    query: str,
+    query: tuple[str, ...],
     limit: int,
     notes: bool,
     since: str | None,
@@ -34,4 +34,4 @@ def command(
     period = parse_period(since, until, cli.workspace.store.now())
     kinds = only(kind) or (None if notes else [each for each in Kind if each is not Kind.NOTE])
     scopes = cli.workspace.scopes(project, everywhere=all_projects)
-    report(as_json, *find(cli, Query(query, scopes, kinds, limit, *period), 200, as_json))
+    report(as_json, *find(cli, Query(" ".join(query), scopes, kinds, limit, *period), 200, as_json))
