@@ -5,6 +5,7 @@
 
 import inspect
 import json
+import re
 import tempfile
 from dataclasses import fields, is_dataclass
 from enum import Enum
@@ -18,9 +19,9 @@ import skillmem
 from skillmem import settings
 from skillmem.agents import registry
 from skillmem.cli.group import skillmem as root
+from skillmem.cli.options import json_flag, scope_options
 from skillmem.install import wiring
 from skillmem.mcp.schemas import TOOLS
-from skillmem.ui.app import ROUTES
 from tests.support.sandbox import Sandbox
 from tests.support.world import World
 
@@ -28,7 +29,35 @@ ROOT = Path(__file__).parents[1]
 SURFACE = ROOT / "tests" / "surface.txt"
 TABLE_START = "| Setting | Default | Meaning |\n"
 
-INTEGRATION_MODULES = ("contract", "dialect", "events", "folders", "installation", "payloads", "tools", "transcripts")
+COMMON_OPTIONS = {
+    option.get_help_record(click.Context(root))[0]: option.help
+    for option in click.command()(json_flag(scope_options(lambda: None))).params
+}
+COMMANDS_HEAD = f"""# Commands
+
+This page is generated from `skillmem --help` by `nox -s docs`. `skillmem --db PATH COMMAND` uses another store.
+
+Exit 0: done, also with no results. 1: not found, refused, a finding or a failed check. 2: bad usage or
+unreadable input. 3: a fault in skillmem. Without a terminal nothing asks a question. **Owner** commands
+need the [owner check](security.md#the-owner-check). `memwall` is in [firewall.md](firewall.md).
+
+{chr(10).join(f"- `{flags}` {text}" for flags, text in COMMON_OPTIONS.items())}
+"""
+
+INTEGRATION_MODULES = (
+    "contract",
+    "dialect",
+    "events",
+    "folders",
+    "installation",
+    "instructions",
+    "payloads",
+    "readers",
+    "transcripts",
+)
+#: The guide does not name these, but its protocols take or return them.
+RETURNED_TYPES = {"Entry", "Moment", "Output", "Reply", "Site", "Tool", "Transcript"}
+MANUAL = "".join(page.read_text("utf-8") for page in sorted(ROOT.glob("docs/*.md")))
 
 SKILL = {"title": "Free the port", "trigger": "EADDRINUSE", "steps": "Run fuser.", "outcome": "success"}
 TOOL_CALLS = {
@@ -77,19 +106,19 @@ def walk(command=root, path=("skillmem",)):
 
 
 def commands_page():
-    parts = ["# Commands\n\nThis page is generated from `--help` by `nox -s docs`.\n"]
-    parts.append(
-        "Exit 0: done, also with no results. 1: not found, refused, a finding or a failed check. 2: bad usage or\n"
-        "unreadable input. 3: a fault in skillmem. Without a terminal nothing asks a question. **Owner** commands\n"
-        "need the [owner check](security.md#the-owner-check). `memwall` is in [firewall.md](firewall.md).\n"
-    )
+    parts = [COMMANDS_HEAD]
     for path, command in walk():
-        if not command.hidden:
-            text = command.get_help(
-                click.Context(command, info_name=" ".join(path), terminal_width=110, help_option_names=[])
-            )
-            parts.append(f"## {' '.join(path)}\n\n```text\n{text}\n```\n")
-    return "\n".join(parts)
+        if command.hidden or len(path) == 1:
+            continue
+        context = click.Context(command, help_option_names=[])
+        options = [each for each in command.params if isinstance(each, click.Option) and not each.hidden]
+        records = [each.get_help_record(context) for each in options]
+        common = [f"[{flags}]" for flags, text in records if COMMON_OPTIONS.get(flags) == text]
+        arguments = [each for each in command.collect_usage_pieces(context) if each != "[OPTIONS]"]
+        parts.append(f"## {' '.join([*path[1:], *arguments, *common])}\n\n{inspect.cleandoc(command.help)}\n")
+        if rows := [f"- `{flags}` {text}".rstrip() for flags, text in records if f"[{flags}]" not in common]:
+            parts.append("\n".join(rows) + "\n")
+    return "\n".join(parts).replace("\b\n", "")
 
 
 def settings_page():
@@ -114,11 +143,18 @@ def keys_of(value, prefix):
 def declared():
     for top in (walk(), walk(import_module("skillmem.cli.memwall").memwall, ("memwall",))):
         for path, command in top:
+            if command.hidden and f"`{path[-1]}`" not in MANUAL:
+                continue
             yield f"command {' '.join(path)}"
             for option in (each for each in command.params if isinstance(each, click.Option)):
+                if option.hidden and not (option.name != "form" and option.opts[0] in MANUAL):
+                    continue
                 for flag in (*option.opts, *option.secondary_opts):
                     yield f"flag {' '.join(path)} {flag}"
                     yield from (f"flag {' '.join(path)} {flag}={each}" for each in getattr(option.type, "choices", ()))
+    yield from ["flag --format=json, wherever --json is"] * any(
+        "--format" in each.opts for each in root.get_command(click.Context(root), "ls").params
+    )
     for name, spec in TOOLS.items():
         for argument, schema in spec.arguments.items():
             yield f"tool {name} {argument}: {schema['type']}"
@@ -130,7 +166,6 @@ def declared():
         yield f"python {name}"
         yield from (f"python {name}.{field.name}" for field in (fields(exported) if is_dataclass(exported) else ()))
     yield from methods("Client", skillmem.Client)
-    yield from (f"route {method} {path}" for path, (method, _) in ROUTES.items())
     yield from for_integrations()
 
 
@@ -148,11 +183,12 @@ def methods(label, cls):
 
 
 def for_integrations():
-    """What somebody else's integration may import: see docs/adding-an-agent.md."""
+    """What somebody else's integration may import: the names that docs/contributing.md shows."""
+    shown = set(re.findall(r"\w+", (ROOT / "docs/contributing.md").read_text("utf-8"))) | RETURNED_TYPES
     for part in INTEGRATION_MODULES:
         module = import_module(f"skillmem.agents.{part}")
         for name, value in vars(module).items():
-            if name.startswith("_") or getattr(value, "__module__", None) != module.__name__:
+            if name not in shown or getattr(value, "__module__", None) != module.__name__:
                 continue
             yield f"python {(label := f'agents.{part}.{name}')}"
             if inspect.isfunction(value):

@@ -160,7 +160,7 @@ def test_its_store_is_never_written_to(world, tmp_path):
 def test_init_notices_its_store_and_offers_the_import(sandbox):
     shutil.copytree(PEER / "store", sandbox.home.data)
     assert f"skillmem import {sandbox.home.data / 'memory.db'}" in sandbox.run("init", "--no-agents").stderr
-    assert "Approved before" in sandbox.owner("init", "--no-agents", answers=["y", "y", "y", "q"])
+    assert "Approved where they came from" in sandbox.owner("init", "--no-agents", answers=["y", "y", "y", "q"])
     assert sandbox.json("cat", "user-profile")["trusted"] is True
     assert "0.13" not in sandbox.run("init", "--no-agents").stderr
     assert snapshot(PEER / "store").items() <= snapshot(sandbox.home.data).items()

@@ -15,7 +15,7 @@ class TestEveryIntegration(testing.TestContract):
 
 
 def guide_files():
-    page = (Path(__file__).parents[2] / "docs" / "adding-an-agent.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "contributing.md").read_text("utf-8")
     return dict(re.findall(r"```\w+\n# (\S+)\n(.*?)```", page, re.S))
 
 
