@@ -1,6 +1,6 @@
 """One local memory for six coding agents. For your own agent, start with `skillmem.Client`."""
 
-__version__ = "1.0.0"
+__version__ = "2.0.0"
 __all__ = ["BadInput", "Broken", "Client", "NotFound", "Refused", "Result", "Saved", "UserError"]
 
 TYPE_CHECKING = False

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 
@@ -29,7 +30,9 @@ class Session(Client):
         self.server = Server.of(SERVER, folder, {"MEMORY_FILE_PATH": str(self.file)})
         (inward, requests), (replies, outward) = pipe(), pipe()
         super().__init__(requests, replies)
-        self.proxy = Proxy(Guard(choose(None), self.log), Running(self.server, {}), inward, outward)
+        running = Running(self.server, {})
+        self.pipes = [inward, replies, outward, running.output, running.process.stdin]
+        self.proxy = Proxy(Guard(choose(None), self.log), running, inward, outward)
         self.status = pool.submit(self.proxy.run)
 
     def end(self):
@@ -46,6 +49,9 @@ def session(tmp_path):
         session = Session(tmp_path, pool)
         yield session
         session.end()
+    for stream in session.pipes:
+        with suppress(OSError):
+            stream.close()
 
 
 def test_reads_and_clean_writes_pass_byte_for_byte(session):
