@@ -2,6 +2,7 @@
 
 import pytest
 
+from skillmem.cli.context import CliContext
 from tests.exchange.test_rule_files import held_by, live, write
 
 
@@ -17,9 +18,9 @@ def test_a_rule_of_several_lines_is_said_once(world):
     assert len(held_by(world, "codex")) == 2
 
 
-@pytest.mark.usefixtures("at_terminal")
 @pytest.mark.parametrize("budget", [500, 10_000])
-def test_approving_a_list_says_when_the_rules_do_not_fit(world, budget):
+def test_approving_a_list_says_when_the_rules_do_not_fit(world, monkeypatch, budget):
+    monkeypatch.setattr(CliContext, "terminal", True)
     world.cli("config", "recall.briefing_budget", budget)
     text = "".join(f"- Module {number} validates its input and returns typed errors.\n" for number in range(20))
     printed = world.cli("import", write(world.sandbox.folder / "CLAUDE.md", text), stdin="y\n")
