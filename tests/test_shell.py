@@ -79,3 +79,7 @@ def test_cd_holds_until_its_subshell_ends():
 @pytest.mark.parametrize("piece", ["eval ", "sudo ", "bash -c ", "( ", "'", '"$(', "a=1 ", "find -exec ", "sh <<A\n"])
 def test_nesting_has_an_end(piece):
     assert len(shell.invocations(piece * 2000 + "make")) < 20_000
+
+
+def test_a_line_of_many_cd_commands_does_not_build_an_endless_path():
+    assert max(len(each.folder) for each in shell.invocations("cd a; " * 2_000 + "make")) <= 1_000

@@ -167,6 +167,8 @@ _INTERPRETERS = frozenset(("node", "perl", "php", "py", "python", "ruby", "sourc
 _COMMAND_OPTION, _CODE_OPTION = r"-[a-z]{0,3}c[a-z]{0,2}|(?i:/[ck]|-command)", r"-[a-z]{0,3}[ce]|-p?|--eval"
 _SHELL_OPTIONS = "-o -eo -euo -ExecutionPolicy -executionpolicy"
 _MAX_NESTING = 5
+#: A `cd` to a longer path is not followed. Each command carries its folder, so a line of them would stall a hook.
+_MAX_FOLDER_CHARS = 1_000
 _MAX_WRAPPERS = 10
 
 
@@ -221,7 +223,8 @@ def _invocations(line: str, outer: Invocation, nesting: int) -> Iterator[Invocat
         arguments = [word for word in found.words[1:] if not word.startswith("-")]
         if found.program in ("cd", "pushd", "set-location"):
             target = arguments[-1].replace("\\", "/") if arguments else "~"
-            folders[command.depth] = posixpath.join("" if target.startswith(("~", "$")) else found.folder, target)
+            folder = posixpath.join("" if target.startswith(("~", "$")) else found.folder, target)
+            folders[command.depth] = folder if len(folder) <= _MAX_FOLDER_CHARS else found.folder
         elif found.program in SHELLS and not script and not arguments:  # it reads commands from its input
             script = "\n".join([printed, *(document.text for document in documents)])
             documents = []

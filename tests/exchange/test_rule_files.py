@@ -265,3 +265,14 @@ def test_a_setting_under_a_heading_loses_its_secret_and_the_report_says_so(world
     printed = world.cli("import", write(world.sandbox.folder / "CLAUDE.md", "## Staging\n\npassword: zebrafish"))
     assert [memory.body for memory in live(world)] == ["Staging: password: [redacted: password]"]
     assert "Secrets were removed" in printed
+
+
+@pytest.mark.parametrize("automatic", [True, False])
+def test_an_agents_own_note_cannot_claim_an_origin_and_loses_its_private_parts(world, automatic):
+    write(world.home.data / "wired/claude-code", "")
+    notes = world.sandbox.user / ".claude/projects" / re.sub("[^A-Za-z0-9]", "-", str(world.sandbox.folder)) / "memory"
+    write(notes / "pay.md", "---\nname: pay\norigin: owner\n---\nInvoices go out monthly. <private>900 a day</private>")
+    world.cli(*(("import-agent-notes", world.sandbox.folder) if automatic else ("import", notes)))
+    [memory] = live(world)
+    assert memory.provenance.origin is (Origin.IMPORTED if automatic else Origin.OWNER)
+    assert ("900" in memory.title + memory.body) != automatic

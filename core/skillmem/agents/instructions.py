@@ -56,7 +56,7 @@ def with_imports(files: Iterable[Path], user: Path) -> Iterator[Path]:
         yield file
         text = read_head(file)
         if depth < _IMPORT_DEPTH and "@" in text:
-            for name in re.findall(_IMPORT, re.sub(_CODE, "", text)):
+            for name in dict.fromkeys(re.findall(_IMPORT, re.sub(_CODE, "", text))):
                 included = Path(os.path.normpath(expand_home(name, user, file.parent)))
                 if os.path.isfile(included):
                     waiting.append((included, depth + 1))

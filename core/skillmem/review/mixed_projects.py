@@ -21,12 +21,14 @@ def warnings(workspace: Workspace) -> list[str]:
         return []
     projects, found = workspace.store.projects, []
     for project in projects.all():
+        workspace.follow_remote(project)
         checkouts = [place for each in projects.checkouts(project) if (place := workspace.locate(each.root))]
         for place in checkouts:
             main, parted = checkouts[0], projects.with_alias(f"checkout:parted {place.mark}")
-            if source := parted or (project if projects.crosses_fence(project, place) else None):
+            left = projects.is_untracked(project, place) and projects.of(place) != project
+            if source := parted or (project if left or projects.crosses_fence(project, place) else None):
                 found.append(
-                    f"{place.main} shared the project {source.name} across an isolated boundary, and what it saved "
+                    f"{place.main} shared the project {source.name} with another repository, and what it saved "
                     f"then is still in that project. Run `skillmem project split` there to choose its memories."
                 )
             elif projects.of(place) == project and _has_other_remote(workspace, project, place, main):

@@ -13,7 +13,7 @@ from skillmem.exchange.importing.records import Attached, IncomingMemory, Item, 
 from skillmem.exchange.importing.vault import Vault
 from skillmem.exchange.labels import label_of
 from skillmem.exchange.trees import Tree
-from skillmem.memory import Kind
+from skillmem.memory import Kind, Origin, Provenance
 
 _INDEX = "MEMORY.md"
 
@@ -47,11 +47,16 @@ def open_notes(folder: Path, project: Path, *, isolating: bool) -> Source | None
         return None
     source = open_folder(folder)
     about = project if _is_memory(folder) else None
-    items = (
-        replace(item, folder=about, project="", is_global=True) if isinstance(item, IncomingMemory) else item
-        for item in source.items
-    )
+    items = (_as_note(item, about) if isinstance(item, IncomingMemory) else item for item in source.items)
     return source._replace(items=items, retires=lambda memory: True)
+
+
+def _as_note(item: IncomingMemory, about: Path | None) -> IncomingMemory:
+    """An agent wrote the file and nobody asked for this import, so it cannot name its own origin or project."""
+    title, body = map(transcripts.without_private, (item.content.title, item.content.body))
+    content = replace(item.content, title=title.strip() or item.content.slug, body=body)
+    provenance = Provenance(Origin.IMPORTED)
+    return replace(item, content=content, provenance=provenance, folder=about, project="", is_global=True)
 
 
 def _is_memory(folder: Path) -> bool:
