@@ -20,7 +20,6 @@ from skillmem.recall.ranking import Match, prefetch, rank
 from skillmem.recall.reach import Reach
 from skillmem.recall.terms import query_terms
 from skillmem.store import Store
-from skillmem.store.memories import Selection
 
 if TYPE_CHECKING:
     from skillmem.recall.semantic import SemanticSearch
@@ -134,7 +133,7 @@ class Recaller:
             # Only the start of a long prompt is embedded. Meanwhile words find what a later sentence or an error names.
             if meaning:
                 prefetch(asked[0], meaning)
-            has_recaps = any(self._store.memories.select(Selection(scopes, source=RECAP), limit=1))
+            has_recaps = self._store.memories.has_source(RECAP, scopes)
             if self._words.memories(within := others if has_recaps else reach):
                 for question in asked if meaning or has_recaps else asked[1:]:
                     judgements += gate.judge(best(question, within, None)[0], memories, load, recaps=False)

@@ -105,6 +105,12 @@ class Memories:
         page = f"id IN (SELECT id FROM memories WHERE {condition} {order} LIMIT ? OFFSET ?) {order}"
         return self._where(page, [*bindings, limit, offset])
 
+    def has_source(self, source: str, scopes: Collection[Scope] | None) -> bool:
+        """Return whether any memory of *scopes*, in any state, came from *source*. It reads no text."""
+        query = """SELECT 1 FROM memories WHERE source = ?1
+                   AND (?2 IS NULL OR +scope IN (SELECT value FROM json_each(?2))) LIMIT 1"""
+        return bool(self._db.execute(query, (source, None if scopes is None else json.dumps(list(scopes)))).get)
+
     def count(self, selection: Selection) -> int:
         condition, bindings = selection.where()
         return int(self._db.execute(f"SELECT count(*) FROM memories WHERE {condition}", bindings).get)
