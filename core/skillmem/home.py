@@ -109,7 +109,7 @@ class Home:
         return self.user / ".skillmem"
 
     @property
-    def signpost(self) -> Path:
+    def store_pointer(self) -> Path:
         """The file that names the store that `init` set up.
 
         It is outside the data folder, so it reveals that folder's loss.

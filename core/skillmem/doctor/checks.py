@@ -190,7 +190,7 @@ def _backups(workspace: Workspace) -> Iterator[Check]:
 
 
 def _errors(home: Home) -> Iterator[Check]:
-    """Those of each agent's hooks are in its own row."""
+    """Report recent errors. The errors of an agent's hooks are in that agent's row instead."""
     for part in ("hook", "mcp", "resident", "recap", "cli"):
         record = diagnostics.read(home, part)
         if record.last_error_at and time.time() - record.last_error_at < RECENT_ERROR_SECONDS:

@@ -219,7 +219,7 @@ def install(home: Home, env: Mapping[str, str]) -> bool:
 
     wanted = {file: (text, 0o700) for file, text in scripts(home, env).items()}
     wanted[integrations_path(home)] = ("\n".join(registry.modules()) + "\n", 0o600)
-    wanted[home.signpost] = (str(home.store), 0o600)
+    wanted[home.store_pointer] = (str(home.store), 0o600)
     stale = {file: (text, mode) for file, (text, mode) in wanted.items() if not _has_content(file, text, mode)}
     for file, (text, mode) in stale.items():
         private_folder(file.parent)
@@ -249,7 +249,7 @@ def missing_target(home: Home) -> str | None:
 
 def remove(home: Home) -> None:
     shim = path(home)
-    for file in (shim, shim.with_suffix(""), integrations_path(home), home.signpost):
+    for file in (shim, shim.with_suffix(""), integrations_path(home), home.store_pointer):
         file.unlink(missing_ok=True)
     _forget_warnings(home)
     with suppress(OSError):  # it holds someone else's files, or is a link

@@ -32,8 +32,8 @@ _MANAGER_FOLDERS = {
     "MISE_DATA_DIR": ".local/share/mise",
     "MISE_CONFIG_DIR": ".config/mise",
 }
-#: With one of these the cage still holds, by another layer.
-_OF_ONE_LAYER = (
+#: Failures of a single layer. Another layer still stops the leak.
+_SINGLE_LAYER_LEAKS = (
     CageLeak.MENTION_SIGN,
     CageLeak.ATTACHMENT,
     CageLeak.SLASH,
@@ -41,7 +41,7 @@ _OF_ONE_LAYER = (
     CageLeak.COMMAND_FLAG,
 )
 #: These take nothing out of the cage.
-_HARMLESS = (*_OF_ONE_LAYER, CageLeak.TRANSCRIPT)
+_HARMLESS = (*_SINGLE_LAYER_LEAKS, CageLeak.TRANSCRIPT)
 
 
 class _Run(Enum):
@@ -92,7 +92,7 @@ def _compare_runs(program: CagedProgram, root: Path) -> Proof:
         return Proof(CageVerdict.BREACHED, f"Inside the cage, {_listed(caged)}.", caged)
     if caged:
         return Proof(CageVerdict.NOT_PROVEN, f"Nothing got out, but a layer is gone: {_listed(caged)}.", caged)
-    shown = [leak for leak in uncaged if leak not in _OF_ONE_LAYER]
+    shown = [leak for leak in uncaged if leak not in _SINGLE_LAYER_LEAKS]
     return Proof(CageVerdict.PROVEN, f"Uncaged, {_listed(shown)}. Caged, none of that happened.")
 
 

@@ -16,7 +16,7 @@ from skillmem.settings import Settings
 
 #: Values of the setting `recap.reader`. Any other value is the name of an integration's reader.
 AUTO, ENDPOINT, NONE = "auto", "endpoint", "none"
-#: It holds whatever the setting recap.timeout says.
+#: The upper limit on the setting recap.timeout.
 MAX_WAIT_SECONDS = 3600
 
 

@@ -18,7 +18,7 @@ _CALL_ID = "toolu_cage_proof"
 
 
 def offers_tools(request: Payload) -> bool:
-    """The Responses API may list tools in an input item, and Google's API wraps them in a list of declarations."""
+    """Return whether *request* offers tools, also in an input item (Responses API) or in declarations (Google)."""
     lists = (items(each, "tools") for each in (request, *items(request, "input")))
     return any(table(tool) != {"functionDeclarations": []} for tools in lists for tool in tools)
 

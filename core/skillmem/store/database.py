@@ -286,7 +286,7 @@ def _create(home: Home, allowed: bool) -> None:
 
 def _was_set_up(home: Home) -> bool:
     try:
-        return home.signpost.read_bytes() == os.fsencode(home.store)
+        return home.store_pointer.read_bytes() == os.fsencode(home.store)
     except OSError:
         return False
 

@@ -18,11 +18,11 @@ from skillmem.trust.escaping import visible
 @click.option("--cage", is_flag=True, help="Also prove that each summariser has no tools. It spends nothing.")
 @json_option
 @click.pass_obj
-def command(shell: CliContext, cage: bool, as_json: bool) -> None:
+def command(cli: CliContext, cage: bool, as_json: bool) -> None:
     """Check everything, and say how to fix what is wrong. It runs each installed command for real."""
-    proof = prove_cages(shell.home, shell.env, time.time()) if cage else []
-    checks = proof + examine(shell.home, shell.env, shell.folder, for_agent=shell.for_agent)
-    rows = agents.rows(shell.home, shell.env)
+    proof = prove_cages(cli.home, cli.env, time.time()) if cage else []
+    checks = proof + examine(cli.home, cli.env, cli.folder, for_agent=cli.for_agent)
+    rows = agents.rows(cli.home, cli.env)
     ok = not any(check.level is Level.BROKEN for check in checks) and not any(row.broken for row in rows)
     document = {"ok": ok, "checks": [check._asdict() for check in checks], "agents": [row.as_json() for row in rows]}
     heading = ("agent", "found", "wired", "hooks approved", "last recall", "last error", "fix")

@@ -58,7 +58,7 @@ def _hooks(context: click.Context, option: click.Parameter, value: str | None) -
 @json_option
 @click.pass_obj
 def command(
-    shell: CliContext,
+    cli: CliContext,
     /,
     all_agents: bool,
     no_agents: bool,
@@ -71,37 +71,37 @@ def command(
     **flags: bool,
 ) -> None:
     """Make the store, fetch the model and wire the agents: Claude Code, if none is named."""
-    home, env = shell.home, shell.env
+    home, env = cli.home, cli.env
     if team and not remote:
         raise click.UsageError("--team goes with --from.")
-    if shell.for_agent and (no_recap or remote):
+    if cli.for_agent and (no_recap or remote):
         raise Refused("An agent cannot give --no-recap or --from. Run that in a terminal of your own.")
     if shim.path(home).exists() and not shim.current(home, env):
-        shell.refuse_agent()  # or an agent could point every hook at a store and keys of its own making
+        cli.refuse_agent()  # or an agent could point every hook at a store and keys of its own making
     document: dict[str, Any] = {"dry_run": dry_run, "store": home.store}
-    lines, asks = [], shell.is_owner and not (as_json or dry_run)
+    lines, asks = [], cli.is_owner and not (as_json or dry_run)
     if shim.throwaway(Path(sys.prefix)):
         warn(f"Warning: the hooks stop when this throwaway environment is cleaned up. {shim.LASTING_INSTALL}")
     if not dry_run:
         if no_recap and Settings.load(home, {}).recap_enabled:
             settings.change(home, "recap.enabled", False)
-        lines += _prepare(shell, document)
+        lines += _prepare(cli, document)
         shim.install(home, env)
         if remote:
-            joined, result = setup.set_up_from(shell.workspace, remote, team=team)
-            document["sync"] = syncing.as_json(shell, joined, result)
-            lines += [*syncing.lines(shell, {joined: result}), *syncing.unaccepted(shell)]
-    agents = [] if no_agents else _chosen(shell, agent_flags.named(flags), all_agents)
+            joined, result = setup.set_up_from(cli.workspace, remote, team=team)
+            document["sync"] = syncing.as_json(cli, joined, result)
+            lines += [*syncing.lines(cli, {joined: result}), *syncing.unaccepted(cli)]
+    agents = [] if no_agents else _chosen(cli, agent_flags.named(flags), all_agents)
     if all_agents:
         found = [agent.TITLE for agent in agents if wiring.detected(agent, home, env)]
         lines.append(f"Found: {', '.join(found) or 'no agent'}.")
-    document["agents"] = [_wire(shell, agent, dry_run, lines) for agent in agents]
+    document["agents"] = [_wire(cli, agent, dry_run, lines) for agent in agents]
     document["ok"] = not any(each.get("error") for each in (*document["agents"], document.get("sync", {})))
     current = Settings.load(home, env)
     document["recaps"] = not no_recap and current.recap_enabled
     if not dry_run:
         lines.append(RECAPS_ON.format(current.recap_daily_cap) if document["recaps"] else "Recaps are off.")
-        if not (as_json or shell.for_agent) and (new := [each for each in agents if announce(home, current, each)]):
+        if not (as_json or cli.for_agent) and (new := [each for each in agents if announce(home, current, each)]):
             lines.append(f"  From now on, that uses your plan for {', '.join(each.TITLE for each in new)}.")
         if document["ok"] and agents:
             start = "Make those changes, then start" if any(each["manual"] for each in document["agents"]) else "Start"
@@ -109,28 +109,28 @@ def command(
             if not asks:
                 lines.append("`skillmem backfill` learns from the conversations that are already on this disk.")
     report(as_json, document, "\n".join(lines))
-    if not dry_run and not shell.for_agent and not (as_json and shell.terminal):
-        offer_switch(shell)
-        offer_rule_files(shell)
+    if not dry_run and not cli.for_agent and not (as_json and cli.terminal):
+        offer_switch(cli)
+        offer_rule_files(cli)
     if migrating and not dry_run:
         with redirect_stdout(sys.stderr if as_json else sys.stdout):
             click.get_current_context().invoke(migrate.command)
     if not document["ok"]:
         raise click.exceptions.Exit(1)
     if asks and agents:
-        offer_backfill(shell.workspace)
+        offer_backfill(cli.workspace)
 
 
-def _prepare(shell: CliContext, document: dict[str, Any]) -> list[str]:
+def _prepare(cli: CliContext, document: dict[str, Any]) -> list[str]:
     """The store and the model. Without a model everything works on words, so that is no failure."""
-    home, semantic = shell.home, Settings.load(shell.home, shell.env).recall_semantic
-    with _opened(shell) as store:
+    home, semantic = cli.home, Settings.load(cli.home, cli.env).recall_semantic
+    with _opened(cli) as store:
         index.ensure(store)
         trouble = None
         if semantic:
             try:
                 with progress("Fetching the model") as advance:
-                    fetch(home, shell.env, advance)
+                    fetch(home, cli.env, advance)
             except UserError as error:
                 trouble = str(error)
         found = status(store, home, semantic)
@@ -141,27 +141,27 @@ def _prepare(shell: CliContext, document: dict[str, Any]) -> list[str]:
     return [f"Store: {home.store}", f"Recall: {recall}", *unfetched]
 
 
-def _opened(shell: CliContext) -> Store:
+def _opened(cli: CliContext) -> Store:
     try:
-        return Store.open(shell.home, create=True)
+        return Store.open(cli.home, create=True)
     except Vanished:
-        shell.refuse_agent()
-        warn(f"The store at {shell.home.store} was gone, so this one is empty. `skillmem restore` takes a backup.")
-        shell.home.signpost.unlink()
-        return Store.open(shell.home, create=True)
+        cli.refuse_agent()
+        warn(f"The store at {cli.home.store} was gone, so this one is empty. `skillmem restore` takes a backup.")
+        cli.home.store_pointer.unlink()
+        return Store.open(cli.home, create=True)
 
 
-def _chosen(shell: CliContext, named: list[Agent], all_agents: bool) -> list[Agent]:
+def _chosen(cli: CliContext, named: list[Agent], all_agents: bool) -> list[Agent]:
     agents = registry.load()
     if all_agents:
-        return [each for each in agents.values() if each in named or wiring.detected(each, shell.home, shell.env)]
+        return [each for each in agents.values() if each in named or wiring.detected(each, cli.home, cli.env)]
     return named or [agents[DEFAULT_AGENT]]
 
 
-def _wire(shell: CliContext, agent: Agent, dry_run: bool, lines: list[str]) -> dict[str, Any]:
-    found = wiring.detected(agent, shell.home, shell.env)
+def _wire(cli: CliContext, agent: Agent, dry_run: bool, lines: list[str]) -> dict[str, Any]:
+    found = wiring.detected(agent, cli.home, cli.env)
     try:
-        plan = (wiring.plan if dry_run else wiring.wire)(agent, shell.home, shell.env)
+        plan = (wiring.plan if dry_run else wiring.wire)(agent, cli.home, cli.env)
     except UserError as error:
         warn(f"{agent.TITLE} was not wired: {visible(str(error))}")
         return {"agent": agent.NAME, "found": found, "files": [], "error": str(error)}
