@@ -1,8 +1,12 @@
 """Projects whose remote changes, and projects that are forgotten."""
 
+from contextlib import closing
+
 import pytest
 
 from skillmem.review import mixed_projects
+from skillmem.sync.notices import Notices
+from skillmem.sync.projects import own_ids
 from skillmem.write import erasing
 from tests.support.sync import SHOP, sync
 from tests.support.world import OWNER
@@ -36,6 +40,16 @@ def test_a_renamed_repository_stays_one_project_on_every_machine(network, accept
     later.accept(laptop)
     later.sync()
     assert later.trusts("deploy")
+
+
+def test_a_rename_is_signed_for_machines_that_know_no_move_notices(network):
+    [laptop] = network.joined(1, origin=SHOP)
+    scope = laptop.add("deploy", "Run make deploy").scope
+    laptop.sync()
+    repoint(laptop, STORE)
+    ids = own_ids(laptop.workspace(), scope)
+    with closing(Notices(laptop.workspace())) as notices:
+        assert (len(ids), notices.has_claimed(ids)) == (2, True)
 
 
 def test_a_rename_reaches_a_later_machine_though_nothing_was_saved_since(network):

@@ -33,9 +33,14 @@ def own_ids(workspace: Workspace, scope: Scope) -> set[str]:
 def unclaimed(workspace: Workspace, notices: Notices) -> list[set[str]]:
     """Return the ids of each project that has several, where our key has not yet signed that they are one project.
 
-    Until it has, other machines cannot match our approvals to the project.
+    Until it has, other machines cannot match our approvals to the project. A renamed project counts even with no
+    approval of ours: skillmem 1.0 knows no move notices, and would make a second project of the new name.
     """
     scopes = workspace.store.approvals.projects_signed_by(workspace.approvals.keys.public)
+    if not workspace.approvals.keys.locked:  # not worth asking for the passphrase
+        projects = workspace.store.projects
+        renamed = (each.id for each in projects.all() if any(move.renamed for move in projects.moves(each)))
+        scopes = list(dict.fromkeys([*scopes, *renamed]))
     found = [own_ids(workspace, scope) for scope in scopes if not workspace.isolated(scope)]
     return [ids for ids in found if len(ids) > 1 and not notices.has_claimed(ids)]
 
