@@ -23,6 +23,8 @@ EXPORT_BEGIN, EXPORT_END = "<!-- skillmem:begin -->", "<!-- skillmem:end -->"
 HEADING_SEPARATOR = " / "
 #: Codex stops reading an instruction file here. A rule past it is given, which at worst repeats it.
 _READ_BYTES = 32_768
+#: A hook compares with no more files than this. A rule in a later one is given.
+_MAX_FILES = 200
 _LINE_MARK = re.compile(r"\A\s*(?:#+|[-*+](?:\s+\[[ xX]\])?)\s+")
 #: Claude Code leaves out comments, except in code.
 _COMMENT = re.compile(r"(?s)(```.*?(?:```|\Z))|<!--.*?(?:-->|\Z)")
@@ -60,7 +62,7 @@ class NativeRules:
     def _files(self) -> dict[Path, tuple[frozenset[str], bool]]:
         """For each file: its lines, and whether its frontmatter may limit it to some paths or tasks."""
         files = {}
-        for path in instructions.rule_files(self._agent, *self._where):
+        for path in instructions.rule_files(self._agent, *self._where)[:_MAX_FILES]:
             text = instructions.read_head(path).encode()[:_READ_BYTES].decode(errors="ignore")
             conditional = text.startswith("---") and not re.search(r"(?m)^alwaysApply: *true|^trigger: *always", text)
             files[path] = frozenset(_lines(_COMMENT.sub(r"\1", text))), conditional
