@@ -233,7 +233,8 @@ def test_a_worktree_in_an_isolated_folder_does_not_write_to_its_repository_outsi
     assert (sees(world, inside), sees(world, sandbox.folder)) == (True, False)
 
 
-def merge_as_the_first_release_did(world, sandbox):
+def merge_as_the_first_release_did(world, sandbox, unseen=""):
+    """That release learned of a new remote only at a save. *unseen* names the clones that saved nothing since."""
     acme, globex = sandbox.repository("clients/acme", ACME), sandbox.repository("clients/globex", GLOBEX)
     starter = normalise_remote(STARTER, Path())
     with world.store.transaction():
@@ -245,6 +246,12 @@ def merge_as_the_first_release_did(world, sandbox):
                 world.store.projects.add_alias(project, alias)
     world.rule("deploy", "Acme deploys on Fridays", folder=acme)
     world.rule("theirs", "Globex wants squashed commits", folder=globex)
+    with world.store.transaction():
+        for alias in world.store.projects.aliases(project):
+            if alias.startswith(("checkout:", "former:")) or alias.rpartition("agency/")[2] in unseen.split():
+                world.store.projects.remove_alias(project, alias)
+        world.store.projects.add_alias(project, starter)
+        world.store.db.execute("DELETE FROM meta WHERE key LIKE 'saved-in:%'")
     return acme, globex
 
 
@@ -266,6 +273,23 @@ def test_projects_that_were_merged_are_named_and_can_be_split(world, sandbox, is
     assert rules == [["deploy"], ["theirs"]]
     assert not mixed_projects.warnings(world.workspace())
     assert "all in order" in world.cli("verify")
+
+
+@pytest.mark.parametrize("saves", [False, True])
+@pytest.mark.parametrize("unseen", ["acme", "globex", "acme globex"])
+def test_merged_projects_are_named_though_a_new_remote_was_never_seen(world, sandbox, unseen, saves):
+    acme, globex = merge_as_the_first_release_did(world, sandbox, unseen)
+    assert (sees(world, acme), sees(world, globex, "theirs")) == (True, unseen == "acme")
+    if saves:
+        world.add("since", "Saved after the upgrade", folder=globex)
+    [warning] = mixed_projects.warnings(world.workspace())
+    assert str(globex) in warning
+
+    sandbox.owner("project", "split", "theirs", cwd=globex)
+
+    rules = [[each.slug for each in world.workspace(folder).approved_memories()] for folder in (acme, globex)]
+    assert rules == [["deploy"], ["theirs"]]
+    assert not mixed_projects.warnings(world.workspace())
 
 
 def test_repositories_that_the_owner_linked_are_not_called_mixed(world, sandbox):
