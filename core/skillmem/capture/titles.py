@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -18,7 +19,9 @@ _DEED = re.compile(
     r"(?i)(?:I(?:'ve| have)? )?(?:(?:now|also|successfully|just|completely) )*"
     r"((?:fixed|added|implemented|created|updated|removed|renamed|replaced|refactored|moved|changed"
     r"|resolved|switched|migrated|upgraded|deleted|extracted|rewrote|wrote|converted|merged|reverted"
-    r"|made|set up|configured|corrected|improved|simplified|enabled|disabled|bumped) .+)"
+    r"|made|set up|configured|corrected|improved|simplified|enabled|disabled|bumped"
+    r"|increased|reduced|raised|lowered|dropped|split|restored|optimi[sz]ed|documented|installed|introduced|built"
+    r"|consolidated|cleaned up|reordered|sorted|extended|exposed|inverted|unified) .+)"
 )
 _CLAIMS_A_FIX = re.compile(r"(?i)\b(?:I(?:'ve| have)? (?:successfully )?(?:fixed|resolved)|has been (?:\w+ )?fixed)\b")
 _ORDER = re.compile(r"(?i)(?:add|allow|fix|improve|make|refactor|remove|support|update|use|expose|implement) ")
@@ -55,18 +58,20 @@ def title_of(body: str) -> str:
     """Return the title for the recap *body*: a change that answers its first request, or else that request."""
     turns = list(islice(_turns(body), _MAX_TURNS))
     first = next((turn.request for turn in turns if turn.request), "")
-    topic = next(filter(None, (_topic(turn.request, turn.answer) for turn in turns[:_EARLY_TURNS])), "")
-    deeds = [(number, turn, deed) for number, turn in enumerate(turns) for deed in _deeds(turn)]
     changed = [turn for turn in turns if turn.files]
 
+    words_of = cache(specific_words)
+
     def shared(deed: str, request: str) -> int:
-        return len(specific_words(deed) & specific_words(request))
+        return len(words_of(deed) & words_of(request))
 
     if len(changed) == 1 and _CLAIMS_A_FIX.search(changed[0].answer) and (subject := _subject(changed[0].request)):
         return _fitted(f"{'Done' if _ORDER.match(subject) else 'Fixed'}: {subject}")  # a ticket names its fault best
+    deeds = [(number, turn, deed) for number, turn in enumerate(turns) for deed in _deeds(turn)]
     needed = min(_MIN_TITLE_WORDS, len(specific_words(first)))
     if own := next((deed for number, _, deed in deeds if not number and shared(deed, first) >= needed), ""):
         return _fitted(own)
+    topic = next(filter(None, (_topic(turn.request, turn.answer) for turn in turns[:_EARLY_TURNS])), "")
     if not topic and first.startswith("/"):  # a slash command's name says little
         topic = f"{first}: {state_outcome(turns[0].answer)}".rstrip(": ")
     topic = topic or _plainly(first)
@@ -122,7 +127,7 @@ def _deeds(turn: _Turn) -> Iterator[str]:
             found = f"Fixed: {sentence}" if label or after_label else ""
         found = _EMPTY_OBJECT.sub(r"\1: ", found)
         is_whole = not re.search(r" (?:from|to|with|by|as|though|because|setting|using|adding):$", found)
-        if is_whole and len(specific_words(_fitted(found).partition(" ")[2])) > _MIN_TITLE_WORDS:
+        if found and is_whole and len(specific_words(_fitted(found).partition(" ")[2])) > _MIN_TITLE_WORDS:
             yield found
         after_label = bool(label and not sentence)
 

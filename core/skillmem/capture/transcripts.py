@@ -56,6 +56,8 @@ def identified(path: Path) -> tuple[Agent, Transcript]:
     """Return the conversation in the file *path*, and the agent that wrote it."""
     if not os.path.isfile(path):
         raise BadInput(f"There is no transcript at {path}.")
+    if not path.stat().st_size:
+        raise BadInput(f"The transcript {path} is empty.")
     for agent in registry.load().values():
         if transcript := registry.records(agent).identify(path.absolute()):
             return agent, _placed(transcript)
