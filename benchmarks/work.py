@@ -95,7 +95,7 @@ def build(folder: Path, chosen: Sequence[Conversation], *, rebuild: bool, vector
         shutil.rmtree(folder, ignore_errors=True)
         scratch.unpack(chosen)
         cost = scratch.backfill()
-        print(f"Backfill of {len(chosen)}: {cost.cpu_seconds:.1f} s of CPU, {cost.peak_megabytes:.0f} MB at the peak")
+        print(f"Backfill of {len(chosen)}: {cost.cpu_seconds:.1f} s of CPU")
         (folder / "backfilled").touch()
     home = Home.locate(scratch.env)
     # What an earlier run recorded would change this one.
