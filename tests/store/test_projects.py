@@ -248,9 +248,10 @@ def merge_as_the_first_release_did(world, sandbox, unseen=""):
     world.rule("theirs", "Globex wants squashed commits", folder=globex)
     with world.store.transaction():
         for alias in world.store.projects.aliases(project):
-            if alias.startswith(("checkout:", "former:")) or alias.rpartition("agency/")[2] in unseen.split():
+            if alias.startswith(("checkout:", "former:", "remote:")):
                 world.store.projects.remove_alias(project, alias)
-        world.store.projects.add_alias(project, starter)
+        for url in (STARTER, *(each for each in (ACME, GLOBEX) if Path(each).stem not in unseen.split())):
+            world.store.projects.add_alias(project, normalise_remote(url, Path()))
         world.store.db.execute("DELETE FROM meta WHERE key LIKE 'saved-in:%'")
     return acme, globex
 
