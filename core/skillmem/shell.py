@@ -7,6 +7,7 @@ The patterns are compiled on first use, since a hook imports this for every comm
 import posixpath
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -188,6 +189,7 @@ class Invocation(NamedTuple):
         return program_name(self.words[0]) if self.words else ""
 
 
+@lru_cache(maxsize=256)
 def program_name(word: str) -> str:
     """Return a program's name in lower case, without its folder, a Windows extension or a Python version."""
     name = re.sub(r"\.(?:exe|cmd|bat)$", "", word.replace("\\", "/").rpartition("/")[2].lower())

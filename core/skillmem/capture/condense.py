@@ -35,10 +35,11 @@ _PUBLISHES = re.compile(
     r"|(?:gh|glab) \w+ (?:create|merge|close)"
     r"|(?:\S+ ){0,2}\S*(?:deploy|publish|release)|(?:terraform|kubectl|helm) (?:apply|upgrade)"
 )
-#: Most commands are one look or one inline script. These are not worth parsing.
+#: Most commands are one look or one scratch script. These are not worth parsing.
 _PLAINLY_ROUTINE = re.compile(
     r"""(?:(?:cd [^\s;&|]+|pwd) && )?(?:(?:ls|cat|grep|find|head|tail|wc|pwd|git (?:status|diff|log|show))\b[^;&\n]*"""
-    r"""|python3? -c "(?:[^"\\]|\\.)*+"(?: 2>&1)?)""",
+    r"""|python[\d.]* -c "(?:[^"\\]|\\.)*+"(?: 2>&1)?|python[\d.]* (?:\S+/)?test_\w+\.py(?: 2>&1)?"""
+    r"""|(?:python[\d.]*|cat > \S+) << ?'?(\w+)'?\n(?:(?!\1\n)[^\n]*+\n)*+\1\n?)""",
     re.DOTALL,
 )
 _ASKS_THE_USER = re.compile(r"(?i)ask_?user|^question$|request_user_input")

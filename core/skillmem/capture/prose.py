@@ -27,7 +27,7 @@ _ALL_IS_WELL = re.compile(
 
 _USER_DECISION = re.compile(
     r"(?i)^(?:(?:ok|okay|yes|yeah|no|so|then|actually|and)[,.]? )*(?:let'?s (?:go with|use|keep|stick|stay|drop|not"
-    r"|switch|go for|(?:completely |just |only )?(?:remove|rename|abandon|store|leave|skip))"
+    r"|switch|go for|(?:completely |just |only )?(?:remove|rename|abandon|store|leave|skip) (?!this|that|it\b))"
     r"|I(?: think I)?'d (?:personally )?(?:go with|prefer)"
     r"|go with|stick (?:with|to)|we(?:'ll| will) (?:use|keep|go)|(?:I|we)(?:'ve| have)? decided|I'd (?:prefer|rather)"
     r"|(?:use|keep) .+ (?:instead|rather than|not) )"
@@ -75,7 +75,7 @@ def state_choice(question: str, answer: str) -> str:
 
 def find_decisions(text: str, *, by_user: bool) -> list[str]:
     pattern = _USER_DECISION if by_user else _AGENT_DECISION
-    if not by_user and not re.search(r"(?i)deci[ds]|chose|went with|opted|settled", text):
+    if not by_user and not any(map(text.lower().__contains__, ("deci", "chose", "went with", "opted", "settled"))):
         return []
     return [
         each for each in sentences(text) if pattern.search(each) and "?" not in each and len(specific_words(each)) > 1
