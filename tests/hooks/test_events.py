@@ -216,7 +216,7 @@ def test_a_hook_that_fails_or_answers_too_late_does_not_use_up_the_briefing(worl
     world.rule("pnpm", "We use pnpm.")
     payload = {"hook_event_name": "SessionStart", "session_id": "one"}
     late = handler.answer(
-        world.resources, registry.load(), "claude-code", payload, sandbox.env, sandbox.folder, patience=-1
+        world.resources, registry.load(), "claude-code", payload, sandbox.env, sandbox.folder, timeout=-1
     )
     with monkeypatch.context() as patch:
         patch.setattr(EventHandler, "_remind", lambda self: 1 / 0)

@@ -64,9 +64,9 @@ def test_a_missed_start_is_made_up_at_the_next_prompt(world, sandbox, cause, sou
         world.home.settings.parent.mkdir(parents=True, exist_ok=True)
         world.home.settings.write_text("[recall")
     payload = {"hook_event_name": "SessionStart", "session_id": "one", "source": source}
-    patience = -1 if cause == "timeout" else 60
+    timeout = -1 if cause == "timeout" else 60
     missed = handler.answer(
-        world.resources, registry.load(), "claude-code", payload, sandbox.env, sandbox.folder, patience
+        world.resources, registry.load(), "claude-code", payload, sandbox.env, sandbox.folder, timeout
     )
     assert PRODUCTION not in missed.output.stdout
     with suppress(FileNotFoundError):

@@ -112,7 +112,7 @@ def test_on_a_network_mount_wal_is_off_and_doctor_warns(world, tmp_path, monkeyp
 
 
 def test_a_lock_that_outlasts_our_patience_is_named(world):
-    other = Store.open(world.home, patience=0.01)
+    other = Store.open(world.home, timeout=0.01)
     with other, world.store.transaction(), pytest.raises(Busy, match="locked"), other.transaction():
         pass
 

@@ -47,7 +47,7 @@ def examine(home: Home, env: Mapping[str, str], folder: Path | None, *, for_agen
     if holders := suspended.describe_holders(home.store):
         checks.append(Check("processes", Level.WARNING, holders))
     try:
-        with Store.open(home, patience=2) as store:
+        with Store.open(home, timeout=2) as store:
             workspace = Workspace(store, current, folder, for_agent=for_agent, env=env)
             for part in _PARTS:
                 checks += part(workspace)

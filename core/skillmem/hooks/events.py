@@ -28,6 +28,7 @@ from skillmem.recall import paths
 from skillmem.recall.queries import Command, Cue, Failure, Files, Prompt
 from skillmem.review import chat_approval
 from skillmem.store.activity import UNWRITABLE, Start, call_hash, context_of
+from skillmem.text import replace_surrogates
 from skillmem.workspace import Workspace
 
 REMINDER_INTERVAL_SECONDS = 3 * evidence.DAY
@@ -38,7 +39,7 @@ _MAX_PATHS, _PATHS_CHARS = 50, 2000
 
 
 class EventHandler:
-    """One event, and what we say to it."""
+    """Handles one hook event and builds the reply."""
 
     def __init__(
         self, resources: HookResources, agent: Agent, event: Event, env: Mapping[str, str], agents: Sequence[Agent] = ()
@@ -51,7 +52,7 @@ class EventHandler:
         #: The shell's project, and the conversation's.
         self.here = resources.workspace(env, event.folder)
         self.activity = resources.activity(self.here)
-        self.workspace = self._where_it_began()
+        self.workspace = self._conversation_workspace()
         self.injector = Injector(resources, self.workspace, agent, event)
         self.outcomes = OutcomeTracker(self.workspace.store, self.activity, event.conversation)
         self.notices: list[str] = []
@@ -59,7 +60,7 @@ class EventHandler:
         self.records = event.conversation != diagnostics.PROBE and not self.workspace.settings.store_readonly
 
     def reply(self, deadline: float = math.inf) -> Reply:
-        """Past *deadline*, on the monotonic clock, nobody is waiting for the reply."""
+        """Handle the event. After *deadline*, on the monotonic clock, the reply is empty: nobody waits for it."""
         event = self.event
         if event.moment is Moment.PROMPT:
             if code := chat_approval.code_in(event.prompt):
@@ -79,8 +80,8 @@ class EventHandler:
         notices = [self.injector.notice(), *self.notices]
         return Reply(self.injector.text(), "\n".join(filter(None, notices)))
 
-    def _where_it_began(self) -> Workspace:
-        """A conversation belongs to the first project that it was seen in, and follows it between worktrees."""
+    def _conversation_workspace(self) -> Workspace:
+        """Return the conversation's workspace: the first project that it was seen in, in any of its worktrees."""
         here, event = self.here, self.event
         if event.conversation in ("", diagnostics.PROBE):
             return here
@@ -116,9 +117,9 @@ class EventHandler:
             self.injector.recall([Prompt(prompt), *self._mentioned(paths.mentioned(prompt[:_PATHS_CHARS]))], "prompt")
             self._note_activity()
         elif event.tool and event.moment is Moment.BEFORE_TOOL:
-            self._before(event.tool)
+            self._before_tool(event.tool)
         elif event.tool:
-            self._after(event.tool)
+            self._after_tool(event.tool)
         elif event.moment is Moment.TURN_END:
             self._offer_codes()
 
@@ -131,14 +132,14 @@ class EventHandler:
             with suppress(Broken):
                 mixed_projects.reclaim(self.workspace)
 
-    def _before(self, tool: Tool) -> None:
+    def _before_tool(self, tool: Tool) -> None:
         if is_ours(tool) and self.records:
             self.activity.announce_call(
                 self.agent.NAME, self.event.conversation, tool.call_id, call_hash(tool.arguments)
             )
         self._recall_for(tool)
 
-    def _after(self, tool: Tool) -> None:
+    def _after_tool(self, tool: Tool) -> None:
         if is_ours(tool) or "skillmem" in tool.command:
             self._offer_codes()
         if tool.action is Action.COMMAND:
@@ -169,7 +170,7 @@ class EventHandler:
                     self.outcomes.start(tool.command, at_hand)
 
     def _mentioned(self, names: list[str]) -> list[Cue]:
-        """The cue for the rules whose `files` cover a path that a prompt or a command names."""
+        """Return the cue for the rules whose `files` cover a path that a prompt or a command names."""
         inside = [path for path in map(self._relative, names[:_MAX_PATHS]) if path != "."]
         return [Files(inside, rules_only=True)] if inside else []
 
@@ -181,7 +182,7 @@ class EventHandler:
                 evidence.note_activity(workspace.store, workspace.own_scope() if workspace.project else "")
 
     def _attended(self) -> bool:
-        """A model's own shell can run a hook too, and there the variable says so."""
+        """Return whether a person is present. A model's shell can run a hook too, which AI_AGENT then shows."""
         event = self.event
         return event.attended and bool(event.conversation) and not self.env.get("AI_AGENT", "").endswith("_agent")
 
@@ -228,7 +229,7 @@ class EventHandler:
         for candidate in (Path(os.path.normpath(path)), Path(os.path.realpath(path))):
             if place and candidate.is_relative_to(place.root):
                 return candidate.relative_to(place.root).as_posix()
-        return path.as_posix().encode("utf-8", "replace").decode()  # the folder may not be UTF-8
+        return replace_surrogates(path.as_posix())  # the folder may not be UTF-8
 
 
 def _clipped(text: str) -> str:

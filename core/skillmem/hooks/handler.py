@@ -108,13 +108,13 @@ def answer(
     payload: Payload | None,
     env: Mapping[str, str],
     cwd: Path | None,
-    patience: float = math.inf,
+    timeout: float = math.inf,
 ) -> HookResult:
     """Answer *payload*, which came through the hook entry of the agent *name* in a process started in *cwd*.
 
-    The hook waits *patience* seconds and then answers for itself, so a later answer must give nothing.
+    The hook waits *timeout* seconds and then answers for itself, so a later answer must give nothing.
     """
-    deadline = time.monotonic() + patience
+    deadline = time.monotonic() + timeout
     agent = event = None
     try:
         agent = _sender(resources.home, agents, name, payload, env) if payload is not None else None

@@ -1,4 +1,4 @@
-"""Give memories to a conversation: each once, within its budgets, and on the record."""
+"""Inject memories into a conversation: each once, within the budgets. Every injection is recorded."""
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -25,7 +25,7 @@ _START = "start"
 
 
 def briefing_for(workspace: Workspace) -> ModelText:
-    """The opening of a conversation that no hook follows. It has the rules for paths too, which would never come."""
+    """Return the briefing for an agent without hooks. It includes rules for paths, since no hook will give them."""
     budget = workspace.settings.recall_briefing_budget
     rules = briefing.fit(workspace, workspace.approved_memories(RULES), budget, 4 * budget).cards
     return frame.fit([*rules, *opening(workspace)], budget, 4 * budget).text
@@ -161,7 +161,7 @@ class Injector:
         return self._activity.delivered(self._context) if self._tracked else []
 
     def _unwanted(self, memory: Memory) -> str | None:
-        """Why this context must not get *memory*. It then takes no other's place."""
+        """Return why this context must not get *memory*, if so. It then does not push out another memory."""
         approved = self._workspace.approved(memory)
         if self._event.approved_only and not approved:
             return "this context takes approved memories alone"
@@ -176,7 +176,7 @@ class Injector:
         return approval is not None and approval.signed_at > at
 
     def _whole_or_named(self, rule: DisplayedMemory) -> DisplayedMemory:
-        """No part of a rule is given, since it can say the opposite of the whole."""
+        """Return the whole rule, or only its name if it is too long. A part could say the opposite of the whole."""
         if len(frame.render([rule]).encode()) <= self._agent.CONTEXT_BYTES - briefing.RESERVED_BYTES:
             return rule
         return rule._replace(text="", notes=(*rule.notes, Note.PART))
@@ -226,7 +226,7 @@ def _is_rule(card: DisplayedMemory) -> bool:
 
 
 def _is_pointer(card: DisplayedMemory) -> bool:
-    """A lesson looks like a pointer, but its one line is all that it has to say."""
+    """Return whether *card* is a pointer. A lesson is shown like one, but its single line is its whole text."""
     return card.pointer and not is_lesson(card.memory)
 
 

@@ -31,7 +31,7 @@ class HookResources:
         self._recallers: dict[bool, Recaller] = {}
 
     def workspace(self, env: Mapping[str, str], folder: Path | None) -> Workspace:
-        """The store as an agent in *folder* sees it. Settings are read each time, so that a change holds at once."""
+        """Return the workspace of an agent in *folder*. Settings are read each time, so a change applies at once."""
         settings = Settings.load(self.home, env)
         store, approvals = self._opened()
         return Workspace(store, settings, folder, for_agent=True, approvals=approvals, env=env)
@@ -47,7 +47,7 @@ class HookResources:
         if self._open and self._open[0].outdated():
             self.close()
         if self._open is None:
-            store = Store.open(self.home, clock=self.clock, patience=LOCK_TIMEOUT_SECONDS)
+            store = Store.open(self.home, clock=self.clock, timeout=LOCK_TIMEOUT_SECONDS)
             self._open = store, Approvals(store)
         return self._open
 

@@ -39,7 +39,7 @@ REPORTS = ("self_report", "test_passed", "diff_accepted", "user_confirmed", "fai
 
 class Evidence(NamedTuple):
     id: str  #: the same on every machine, so that evidence adds up as a set
-    sign: EvidenceKind
+    kind: EvidenceKind
     at: int
     conversation: str  #: a hash
 
@@ -56,16 +56,16 @@ def conversation_tag(conversation: str) -> str:
     return _short_hash(conversation)
 
 
-def record(store: Store, memory: Memory, sign: EvidenceKind, conversation: str) -> bool:
-    """Record *sign*, unless this conversation has reached its cap."""
+def record(store: Store, memory: Memory, kind: EvidenceKind, conversation: str) -> bool:
+    """Record evidence of *kind*, unless this conversation has reached its cap."""
     tag = conversation_tag(conversation)
-    by_reader = sign in (EvidenceKind.USED, EvidenceKind.RELEVANT)
-    with store.transaction(patience=READER_LOCK_SECONDS if by_reader else None):
-        seen = sum(item.sign is sign and item.conversation == tag for item in about(store, memory))
-        if seen >= _CAPS.get(sign, 1):
+    by_reader = kind in (EvidenceKind.USED, EvidenceKind.RELEVANT)
+    with store.transaction(timeout=READER_LOCK_SECONDS if by_reader else None):
+        seen = sum(item.kind is kind and item.conversation == tag for item in about(store, memory))
+        if seen >= _CAPS.get(kind, 1):
             return False
-        name = _short_hash(f"{store.meta('store_id')} {memory.id} {sign} {tag} {seen}")
-        add(store, memory, [Evidence(name, sign, store.now(), tag)])
+        name = _short_hash(f"{store.meta('store_id')} {memory.id} {kind} {tag} {seen}")
+        add(store, memory, [Evidence(name, kind, store.now(), tag)])
         note_clock(store, memory.scope)
     return True
 
@@ -73,7 +73,7 @@ def record(store: Store, memory: Memory, sign: EvidenceKind, conversation: str) 
 def note_relevant(store: Store, memory: Memory) -> None:
     """Record that *memory* matched the work at hand. It writes once a week at most, and never fails or waits."""
     now = store.now()
-    times = [memory.updated_at, *(item.at for item in about(store, memory) if item.sign is EvidenceKind.RELEVANT)]
+    times = [memory.updated_at, *(item.at for item in about(store, memory) if item.kind is EvidenceKind.RELEVANT)]
     if not any(0 <= now - at < RELEVANT_INTERVAL_SECONDS for at in times):
         with suppress(Broken):
             record(store, memory, EvidenceKind.RELEVANT, f"day {now // DAY}")
@@ -94,10 +94,10 @@ def dated(store: Store, memory: Memory) -> list[tuple[int, Evidence]]:
     Otherwise a failure dated in the future would outrank everything that the owner reports later.
     """
     found, latest, now = [], memory.created_at, store.now()
-    for name, sign, at, tag in store.evidence.of(memory.id):
-        if sign in _KINDS:  # a later release may know more
+    for name, kind, at, tag in store.evidence.of(memory.id):
+        if kind in _KINDS:  # a later release may know more
             time = at if possible(at, memory, now) else latest
-            found.append((time, Evidence(name, EvidenceKind(sign), at, tag)))
+            found.append((time, Evidence(name, EvidenceKind(kind), at, tag)))
             latest = max(latest, time)
     return sorted(found, key=lambda pair: pair[0])
 

@@ -39,7 +39,7 @@ def check(store: Store, memory: Memory, root: Path, *, record: bool = True) -> b
     key = f"files-seen:{hashlib.sha256(ascii(sorted(names)).encode()).hexdigest()[:16]}:{memory.scope}"
     seen = store.meta(key) is not None
     if present and record and not seen:
-        with suppress(Broken), store.transaction(patience=READER_LOCK_SECONDS):
+        with suppress(Broken), store.transaction(timeout=READER_LOCK_SECONDS):
             store.set_meta(key, "")
     return seen and not present
 

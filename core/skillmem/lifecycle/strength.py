@@ -50,10 +50,10 @@ def standing(store: Store, memory: Memory, *, approved: bool, at: int | None = N
         # An edit that a wrong clock dated may well be the last thing that happened.
         edited_at = memory.updated_at if evidence.possible(memory.updated_at, memory, store.now()) else math.inf
     merit = _merit(dated, edited_at)
-    failed = sum(item.sign in LOSSES for item in counted)
-    praise = 0 if failed else min(MAX_PRAISE, PRAISE * sum(item.sign is EvidenceKind.PRAISED for item in counted))
-    used = [item.at for item in counted if item.sign not in (*LOSSES, EvidenceKind.SHELVED)]
-    proven = [item.at for item in counted if item.sign in (*_HELPED, EvidenceKind.KEPT)]
+    failed = sum(item.kind in LOSSES for item in counted)
+    praise = 0 if failed else min(MAX_PRAISE, PRAISE * sum(item.kind is EvidenceKind.PRAISED for item in counted))
+    used = [item.at for item in counted if item.kind not in (*LOSSES, EvidenceKind.SHELVED)]
+    proven = [item.at for item in counted if item.kind in (*_HELPED, EvidenceKind.KEPT)]
     lasting = memory.pinned or approved
 
     def idle(times: list[int]) -> float:
@@ -67,39 +67,39 @@ def standing(store: Store, memory: Memory, *, approved: bool, at: int | None = N
     unused = idle(used)
     unproven = unused if proven == used else idle(proven)
     candidate = memory.provenance.origin is Origin.DERIVED and not proven
-    shelved = [item.sign for item in counted if item.sign not in LOSSES][-1:] == [EvidenceKind.SHELVED] and not lasting
+    shelved = [item.kind for item in counted if item.kind not in LOSSES][-1:] == [EvidenceKind.SHELVED] and not lasting
     archived = shelved or unused >= (STALE_AFTER if candidate else ARCHIVED_AFTER)
     return Strength(
         strength=round(max(FLOOR, min(CEILING, merit + praise) * 0.5 ** (unproven / HALF_LIFE)), 3),
         stage=Stage.ARCHIVED if archived else Stage.STALE if unused >= STALE_AFTER else Stage.ACTIVE,
         failing=merit < FAILING_BELOW and not (approved and memory.kind in RULES),
-        helped=sum(item.sign in _HELPED for item in counted),
+        helped=sum(item.kind in _HELPED for item in counted),
         failed=failed,
-        uses=len(used) - sum(item.sign is EvidenceKind.RELEVANT for item in counted),
+        uses=len(used) - sum(item.kind is EvidenceKind.RELEVANT for item in counted),
         last_used_at=max(used, default=None),
     )
 
 
 def _counted(dated: list[tuple[int, Evidence]], approved: bool) -> list[tuple[int, Evidence]]:
     """Drop failures of a command that later passed, and an agent's blame of an approved memory."""
-    fixed = {item.conversation for _, item in dated if item.sign is EvidenceKind.FIXED}
+    fixed = {item.conversation for _, item in dated if item.kind is EvidenceKind.FIXED}
     return [
         (time, item)
         for time, item in dated
-        if not (item.sign is EvidenceKind.FAILED and item.conversation in fixed)
-        and not (item.sign is EvidenceKind.BLAMED and approved)
+        if not (item.kind is EvidenceKind.FAILED and item.conversation in fixed)
+        and not (item.kind is EvidenceKind.BLAMED and approved)
     ]
 
 
 def _merit(dated: list[tuple[int, Evidence]], edited_at: float | None) -> float:
     def after(merit: float, items: list[Evidence]) -> float:
         for item in items:
-            if item.sign in _HELPED:
+            if item.kind in _HELPED:
                 merit = min(CEILING, merit + GAIN)
-            elif item.sign is EvidenceKind.KEPT:
+            elif item.kind is EvidenceKind.KEPT:
                 merit = max(merit, 1.0)
             else:
-                merit = max(FLOOR, merit * LOSSES.get(item.sign, 1))
+                merit = max(FLOOR, merit * LOSSES.get(item.kind, 1))
         return merit
 
     if edited_at is None:

@@ -20,7 +20,7 @@ def _set(text: str) -> frozenset[str]:
     return frozenset(each.replace("+", " ") for each in text.split())
 
 
-#: These do so many things that the program alone says nothing.
+#: Programs with many subcommands. The program's name alone says nothing.
 _FAMILIES = _set(
     "apt apt-get aws az brew bun bundle cargo composer conda deno docker dotnet gcloud gem gh git go gradle gradlew "
     "helm heroku just kubectl make mise mix mvn npm pip pnpm podman poetry rails rake systemctl terraform uv yarn"
@@ -38,7 +38,7 @@ _MAX_COMMANDS = 6
 _MAX_LINE_CHARS, _MAX_TEXT_CHARS = 8000, 50_000
 _CANDIDATES = 8
 #: A command that more memories than this name is too common to tell which of them is needed.
-_FEW = 2
+_MAX_MEMORIES_PER_COMMAND = 2
 _RULE, _HEADLINE, _MENTION = "it names the command", "its title or trigger names the command", "it mentions the command"
 #: The chance that a memory is needed: if few are tied to the command in that way, and if many are.
 _CHANCES = {
@@ -116,7 +116,7 @@ def _about(store: Store, command: NamedCommand, scopes: Collection[Scope] | None
     asked = set(query_terms(command.arguments)) - set(query_terms(" ".join(command.names)))
     for memory, tie in ties:
         shared = sum(not common(term) for term in asked.intersection(terms(_headline(memory))))
-        chance = _CHANCES[tie][counts[tie] > _FEW and not shared]
+        chance = _CHANCES[tie][counts[tie] > _MAX_MEMORIES_PER_COMMAND and not shared]
         bonus = 0.02 * min(shared, 3) + 0.01 * (memory.scope != GLOBAL)
         yield Hit(memory, chance and chance + bonus, tie, f"{command.program} {command.arguments}")
 
@@ -127,9 +127,9 @@ def _headline(memory: Memory) -> str:
 
 
 def _tie(memory: Memory, command: NamedCommand) -> str | None:
-    """How *memory* bears on the command. None if it only has the same words."""
+    """Return how *memory* relates to the command, or None if it only has the same words."""
     text = f"{memory.title}\n{memory.body[:_MAX_TEXT_CHARS]}"
-    name = next((name for name in command.names if _shows(text, name)), None)
+    name = next((name for name in command.names if _names_command(text, name)), None)
     if memory.kind in RULES:
         # `git push` in a rule is no reason to give it for `git commit`.
         alone = rf"(?i)(?<![\w./`-]){re.escape(command.program)}(?![\w/-])|`{re.escape(command.program)}`"
@@ -137,13 +137,13 @@ def _tie(memory: Memory, command: NamedCommand) -> str | None:
         return _RULE if name or (tool and re.search(alone, text)) else None
     if name is None:
         return None
-    if _shows(_headline(memory), name):
+    if _names_command(_headline(memory), name):
         return _HEADLINE
     return None if command.routine else _MENTION
 
 
-def _shows(text: str, name: str) -> bool:
-    """A lone program whose name is an everyday word counts only where it is written as code."""
+def _names_command(text: str, name: str) -> bool:
+    """Return whether *text* names the command. A name that is an everyday word counts only if written as code."""
     written = r"[ \t]+".join(map(re.escape, name.split()))
     before = r"(?:`|\$ |\./)" if common(name) or name in _ROUTINE else r"(?<![\w.-])"
     return re.search(rf"(?i){before}{written}(?![\w/-]|\.\w)", text) is not None

@@ -36,7 +36,7 @@ def _any(memory: object) -> bool:
 
 
 class Recaller:
-    """One thread uses it at a time. It sees what other processes write, and never downloads."""
+    """Searches the store, for one thread at a time. It sees what other processes write, and never downloads."""
 
     def __init__(self, store: Store, home: Home, semantic: bool, models: Models | None = None) -> None:
         self._store, self._semantic = store, semantic
@@ -83,7 +83,7 @@ class Recaller:
         """Rank the memories in *reach*, with no gate."""
         if not any(map(str.isalnum, question.text[:_MAX_QUERY_CHARS])):
             return []
-        return self._on_the_index(lambda: rank(question, self._words, self._begin(reach), reach, limit), hurried=False)
+        return self._with_index(lambda: rank(question, self._words, self._begin(reach), reach, limit), hurried=False)
 
     def near(
         self, cue: Cue, scopes: Collection[Scope] | None, eligible: Eligible = _any, *, hurried: bool = True
@@ -92,7 +92,7 @@ class Recaller:
 
         When *hurried*, as in a hook, a large index is not rebuilt.
         """
-        return self._on_the_index(partial(self._near, cue, scopes, eligible), hurried=hurried)
+        return self._with_index(partial(self._near, cue, scopes, eligible), hurried=hurried)
 
     def relevant(self, cue: Cue, scopes: Collection[Scope] | None) -> list[Hit]:
         """Those of `near` that deserve at least a pointer."""
@@ -105,7 +105,7 @@ class Recaller:
         load: gate.Load | None = None,
         only: list[int] | None = None,
     ) -> list[gate.Judgement]:
-        """Put each question in *cue* to the gate. A memory that *load* does not give takes no other's place."""
+        """Run the relevance gate on each question in *cue*. Memories that *load* does not return are skipped."""
         reach = Reach(scopes, None, only)
         asked = queries.of_prompt(cue.text) if isinstance(cue, Prompt) else queries.of_failure(cue.output)
         asked, load = list(filter(gate.worth_asking, asked)), load or self._loader(reach, _any)
@@ -154,7 +154,7 @@ class Recaller:
         found = dict.fromkeys(each >> SHIFT for each in nearest)
         return [memory for memory in self._store.memories.many(found) if memory.slug != content.slug][:limit]
 
-    def _on_the_index(self, ask: Callable[[], _Answer], *, hurried: bool) -> _Answer:
+    def _with_index(self, ask: Callable[[], _Answer], *, hurried: bool) -> _Answer:
         """Call *ask* with the index as it is now. One that is missing, old or damaged is built again."""
         try:
             self._read_index(hurried=hurried)

@@ -25,7 +25,7 @@ CANDIDATES = 8
 LONG_CHARS = 300
 #: A memory quotes an error if it has a run of its words this heavy, and this share of them all.
 _QUOTE_WEIGHT, _QUOTE_SHARE, _QUOTE_CHANCE = 1.7, 0.2, 0.9
-#: Stands in for the feature `missing` where the two texts may be in different languages.
+#: The value of the feature `missing` where the two texts may be in different languages.
 _USUALLY_MISSING = 0.07
 #: An error that more recaps than this quote points to none of them.
 _FEW_RECAPS = 2
@@ -151,7 +151,7 @@ def _features(match: Match, rivals: list[Match], memories: int) -> dict[str, flo
     return {
         "bias": 1,
         "cosine": match.cosine or 0,
-        # How far its score is above that of the best other match. A chance likeness has others as good beside it.
+        # How far its score is above that of the best other match. A random match has others as good beside it.
         "lead": lead,
         "behind": max(-lead, 0) if rivals else 0,
         # The weight of the words that both have, and BM25 over the whole memory as a share of the question's weight.
@@ -164,7 +164,7 @@ def _features(match: Match, rivals: list[Match], memories: int) -> dict[str, flo
         "coverage": math.log(overlap.whole + 0.01),
         # It lacks a word that the store hardly knows: an Android question meets a note on Rails.
         "missing": missing if _shares_language(match) else _USUALLY_MISSING,
-        # The best of n chance likenesses grows as the root of ln n.
+        # The best score of n random matches grows as the square root of ln n.
         "crowd": math.sqrt(math.log(memories + 1)),
         "long": long,
         "long_coverage": long * overlap.whole,

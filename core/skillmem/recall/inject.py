@@ -1,4 +1,4 @@
-"""Choose what a cue gives a model unasked: the text of what is very likely right, and pointers to what may be."""
+"""Choose what to inject for a cue: the text of very likely matches, and pointers to possible ones."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -125,7 +125,7 @@ def withheld(workspace: Workspace, memory: Memory) -> str | None:
         return "it keeps failing" if standing.failing else "it is archived"
     source = memory.provenance
     if (source.source, source.origin) == (_OLD_CANDIDATE, Origin.DERIVED) and not memory.pinned:
-        helped = any(each.sign in _HELPED for each in evidence.about(workspace.store, memory))
+        helped = any(each.kind in _HELPED for each in evidence.about(workspace.store, memory))
         if not (helped or workspace.approved(memory)):
             return "it is a candidate skill from an earlier release that never helped"
     return None
@@ -329,7 +329,7 @@ def _heading_chars(memory: Memory) -> int:
 
 
 def _marked_if_cut(card: DisplayedMemory) -> DisplayedMemory:
-    """A part of the owner's text must not pass for all of it."""
+    """Add a note if approved text was cut, so that the model does not take the part for the whole."""
     if card.approved and card.text.strip() != card.memory.body.strip():
         return card._replace(notes=(*card.notes, Note.PART))
     return card

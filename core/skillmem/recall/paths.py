@@ -84,7 +84,7 @@ def recall(store: Store, cue: Files, scopes: Collection[Scope] | None, eligible:
                 best[memory_id] = max(best.get(memory_id, tie), tie)
 
     def wanted(memory: Memory) -> bool:
-        """What capture derived names the files that a conversation happened to touch."""
+        """Skip derived memories: they name any file that a conversation happened to touch."""
         derived = memory.provenance.origin is Origin.DERIVED and best[memory.id].weight != DECLARED
         return not derived and eligible(memory)
 
@@ -114,7 +114,7 @@ def _hit(memory: Memory, tie: _Tie, *, crowded: bool) -> Hit:
 
 
 def _score(weight: float, pattern: str, path: str, *, local: bool) -> float:
-    """0 if *pattern* is another file."""
+    """Score how well *pattern* matches *path*. It is 0 if the pattern names another file."""
     if weight == DECLARED or _ANY in pattern or pattern.endswith("/"):
         exactness = min(len(re.sub(r"[*?/]", "", pattern)) / (len(path) or 1), 1)
         return weight + 0.1 * exactness + 0.1 * local if covers(pattern, path) else 0

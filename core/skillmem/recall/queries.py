@@ -32,7 +32,7 @@ _INCIDENTAL = (
     r"\x1b\[[0-9;]*[A-Za-z]|\d{4}-\d\d-\d\d\S*|\d\d:\d\d:\d\d\S*|\b0x[0-9a-f]+|\b(?=[a-f-]*\d)[0-9a-f-]{8,}\b|"
     r"(?<!\S)\S*[/\\][^\s^]*|(?<!\S)\S+\.\w+:\d+\S*|\bv?\d+(?:\.\d+)+\S*"
 )
-#: Words that lean on what was said before.
+#: Words that refer to what was said before.
 _BACK_REFERENCE = (
     r"(?i)^\W*(?:and|but|also|now|ok|okay|yes|yeah|no|nope|so|then|why)\b|"
     r"\b(?:it|its|that|this|these|those|them|they|there|still|instead|too|это|его|её|их|тоже|всё ещё)\b"
@@ -42,7 +42,7 @@ _BACK_REFERENCE = (
 class Question(NamedTuple):
     text: str
     error: bool = False  #: a program's words, which a memory may quote
-    typed: bool = False  #: a search, not something overheard
+    typed: bool = False  #: an explicit search, not a cue from a hook
 
 
 def of_prompt(text: str) -> list[Question]:
@@ -96,7 +96,7 @@ def _machine_made(line: str) -> bool:
 
 
 def _errors(lines: list[str]) -> list[Question]:
-    """A label such as `error:` or `KeyError` beats a mere word. The first error is the cause, the last the verdict."""
+    """Pick the error lines. A label (`error:`, `KeyError`) wins. The first is the cause, the last the result."""
     lines = [line for line in lines if re.search(_ERROR, line) and not re.match(_SCAFFOLD, line)]
     labelled = [line for line in lines if re.search(_LABELLED, line)]
     chosen: dict[str, str] = {}
@@ -130,7 +130,7 @@ class Failure(NamedTuple):
 
 
 Cue: TypeAlias = Prompt | Files | Command | Failure
-#: Whether a memory may be given at all. One that may not takes no other's place.
+#: Whether a memory may be given at all. If not, it does not push out another memory.
 Eligible: TypeAlias = Callable[[Memory], bool]
 
 

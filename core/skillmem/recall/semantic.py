@@ -145,9 +145,9 @@ class SemanticSearch:
         backlog = len(waiting) > _BACKLOG_MEMORIES
         room, waiting = (_BACKLOG_CHARS, waiting[:2]) if backlog else (_CATCH_UP_CHARS, waiting)
         for memory_id in waiting:
-            length = self._store.db.execute("SELECT octet_length(body) FROM memories WHERE id = ?", (memory_id,)).get
+            length = self._store.memories.body_bytes(memory_id)
             # Even the shortest text takes the model a while.
-            if (cost := (length or 0) + 60) <= room and (memory := self._store.memories.get(memory_id)):
+            if (cost := length + 60) <= room and (memory := self._store.memories.get(memory_id)):
                 room -= cost
                 # One by one, so that a hook that runs out of time has still made progress.
                 vectors.put(model, [(memory, embedding.embed_memory(self._models.load(installed), memory))])

@@ -108,7 +108,7 @@ def gather(
         (memory.id, item.conversation)
         for memory in store.memories.many({each.memory_id for each in injections})
         for item in evidence.about(store, memory)
-        if item.sign is EvidenceKind.FIXED
+        if item.kind is EvidenceKind.FIXED
     }
 
     def tally(group: Sequence[Injection | _Cost]) -> Tally:

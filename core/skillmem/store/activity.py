@@ -104,12 +104,12 @@ def context_of(agent: str, conversation: str, subagent: str = "") -> str:
 
 
 def delivery_key(memory: Memory, *, approved: bool, pointer: bool = False) -> str:
-    """A text that has since been approved, or lost its approval, counts as new."""
+    """Return the key of a delivery. A text that has since been approved, or lost its approval, counts as new."""
     return f"{memory.digest} {approved:d}{' pointer' * pointer}"
 
 
 def call_hash(arguments: Mapping[str, object]) -> str:
-    """Tells one call of our tools from another, where the client gives calls no id."""
+    """Hash a call of one of our tools, to identify it where the client gives calls no id."""
     telling = [arguments.get(name) for name in ("slug", "title", "body", "steps", "query", "evidence")]
     return hashlib.sha256(json.dumps(telling, default=str).encode()).hexdigest()[:24]
 

@@ -112,9 +112,9 @@ def is_disk_full(error: apsw.Error, path: Path) -> bool:
 class Store:
     """One connection to the store. One thread uses it at a time."""
 
-    def __init__(self, db: apsw.Connection, home: Home, clock: Clock, patience: float = 30) -> None:
+    def __init__(self, db: apsw.Connection, home: Home, clock: Clock, timeout: float = 30) -> None:
         self.db = db
-        self._timeout = patience
+        self._timeout = timeout
         self.home = home
         self.clock = clock
         self.journal = Journal(db, JournalCheckpoint(home), self.now)
@@ -128,17 +128,17 @@ class Store:
         self._identity = self._identify()
 
     @classmethod
-    def open(cls, home: Home, *, create: bool = False, clock: Clock = time.time, patience: float = 30) -> Self:
-        """Open the store, and bring its format up to date. It waits *patience* seconds for a lock."""
+    def open(cls, home: Home, *, create: bool = False, clock: Clock = time.time, timeout: float = 30) -> Self:
+        """Open the store, and bring its format up to date. It waits *timeout* seconds for a lock."""
         try:
             if not _size(home.store):
                 _create(home, create)
             try:
-                db = _connect(home.store, patience)
+                db = _connect(home.store, timeout)
             except (apsw.FullError, apsw.IOError, apsw.CantOpenError, apsw.ReadOnlyError):
                 db = _connect_snapshot(home.store)
             try:
-                store = cls(db, home, clock, patience)
+                store = cls(db, home, clock, timeout)
                 store._upgrade()
             except BaseException:
                 db.close()
@@ -171,10 +171,10 @@ class Store:
         return int(self.clock())
 
     @contextmanager
-    def transaction(self, *, patience: float | None = None) -> Iterator[None]:
+    def transaction(self, *, timeout: float | None = None) -> Iterator[None]:
         """Run a block in a transaction. Inside another transaction, a failure undoes only this block.
 
-        *patience* is the seconds to wait for the write lock, if not those that the store was opened with.
+        *timeout* is the seconds to wait for the write lock, if not those that the store was opened with.
         """
         if self.db.in_transaction:
             with self.db:
@@ -182,7 +182,7 @@ class Store:
             return
         try:
             # A read that turns into a write fails at once, whatever the busy timeout.
-            self._begin(self._timeout if patience is None else patience)
+            self._begin(self._timeout if timeout is None else timeout)
             try:
                 yield
                 self.db.execute("COMMIT")
@@ -193,8 +193,8 @@ class Store:
             raise explain(error, self.home.store) from error
         self.journal.committed()
 
-    def _begin(self, patience: float) -> None:
-        self.db.set_busy_handler(_busy_handler(self.home.store, patience))
+    def _begin(self, timeout: float) -> None:
+        self.db.set_busy_handler(_busy_handler(self.home.store, timeout))
         try:
             self.db.execute("BEGIN IMMEDIATE")
         finally:
@@ -291,7 +291,7 @@ def _was_set_up(home: Home) -> bool:
         return False
 
 
-def _busy_handler(path: Path, patience: float) -> Callable[[int], bool]:
+def _busy_handler(path: Path, timeout: float) -> Callable[[int], bool]:
     """Return a busy handler that retries often, at random intervals.
 
     SQLite's own slows to ten tries a second, so on a slow disk new writers keep overtaking one that has waited long.
@@ -308,16 +308,16 @@ def _busy_handler(path: Path, patience: float) -> Callable[[int], bool]:
             checked = True
             if suspended.describe_holders(path):
                 return False
-        return waited < patience
+        return waited < timeout
 
     return try_again
 
 
-def _connect(path: Path, patience: float) -> apsw.Connection:
+def _connect(path: Path, timeout: float) -> apsw.Connection:
     had_wal = sidecar_files(path)[0].exists()
     db = apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READWRITE)
     try:
-        db.set_busy_handler(_busy_handler(path, patience))
+        db.set_busy_handler(_busy_handler(path, timeout))
         if db.pragma("application_id") != schema.APPLICATION_ID:
             db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, int(had_wal))
             raise Foreign(path)

@@ -147,6 +147,10 @@ class Memories:
         finally:
             rows.close(force=True)
 
+    def body_bytes(self, memory_id: int) -> int:
+        """Return the size of a memory's body without reading it, or 0 if there is no such memory."""
+        return self._db.execute("SELECT octet_length(body) FROM memories WHERE id = ?", (memory_id,)).get or 0
+
     def has_slug(self, slug: str) -> bool:
         """Return whether any project has a memory called *slug*, in any state."""
         return bool(self._db.execute("SELECT 1 FROM memories WHERE slug = ? LIMIT 1", (slug,)).get)

@@ -32,13 +32,13 @@ def own_part(key: str | None) -> str:
     return f"{EVIDENCE}{fingerprint(key or '')[:16]}.json"
 
 
-def downgrade_untrusted(sign: EvidenceKind, *, accepted: bool, approved: bool) -> EvidenceKind:
+def downgrade_untrusted(kind: EvidenceKind, *, accepted: bool, approved: bool) -> EvidenceKind:
     """Downgrade evidence from a key that is not accepted, so that it cannot suppress an approved memory."""
-    if accepted or sign in (EvidenceKind.PRAISED, EvidenceKind.RELEVANT):
-        return sign
-    if sign in _LOSSES:
+    if accepted or kind in (EvidenceKind.PRAISED, EvidenceKind.RELEVANT):
+        return kind
+    if kind in _LOSSES:
         return EvidenceKind.BLAMED
-    if sign in (EvidenceKind.FIXED, EvidenceKind.CONFIRMED):
+    if kind in (EvidenceKind.FIXED, EvidenceKind.CONFIRMED):
         return EvidenceKind.PRAISED if approved else EvidenceKind.FIXED
     return EvidenceKind.USED
 
@@ -59,7 +59,7 @@ def exchange(item: SyncItem) -> None:
     lines = {name: line for name, line in lines.items() if _LINE.fullmatch(line)}
     remote = item.context.remote
     # A plain use is not worth a push that a whole team has to fetch. It is sent with the next other evidence.
-    worth_sending = {each.id for each in ours if each.id in lines and not (remote.team and each.sign in _USES)}
+    worth_sending = {each.id for each in ours if each.id in lines and not (remote.team and each.kind in _USES)}
     if worth_sending and not remote.receive_only and not remote.pull_requests:
         key, sent = _read(item, own_part(keys.public))
         if key != keys.public or worth_sending - {each.id for each in sent}:
@@ -91,7 +91,7 @@ def _receive(item: SyncItem, memory: Memory, key: str, pieces: list[Evidence]) -
         pieces = [
             Evidence(
                 FOREIGN + scoped_id(each.id),
-                downgrade_untrusted(each.sign, accepted=accepted, approved=approved),
+                downgrade_untrusted(each.kind, accepted=accepted, approved=approved),
                 min(each.at, store.now()),
                 scoped_id(each.conversation),
             )

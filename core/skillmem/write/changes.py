@@ -164,8 +164,8 @@ def reinforce(workspace: Workspace, memory: Memory, author: Author, report: str,
     if report not in evidence.REPORTS:
         raise BadInput(f"evidence must be one of {', '.join(evidence.REPORTS)}.")
     workspace.require_writable()
-    sign = evidence.reported(report, by_owner=author.owner is not None)
-    return evidence.record(workspace.store, memory, sign, conversation)
+    kind = evidence.reported(report, by_owner=author.owner is not None)
+    return evidence.record(workspace.store, memory, kind, conversation)
 
 
 def keep(workspace: Workspace, memory: Memory, owner: Owner) -> None:

@@ -131,4 +131,4 @@ def add_evidence(workspace: Workspace, memory: Memory, pieces: Sequence[Evidence
 
 def revalue_evidence(workspace: Workspace, pieces: Sequence[Evidence]) -> None:
     """Give stored evidence the kinds in *pieces*, after its key was accepted or revoked."""
-    workspace.store.evidence.set_kinds((each.sign, each.id) for each in pieces)
+    workspace.store.evidence.set_kinds((each.kind, each.id) for each in pieces)

@@ -16,9 +16,9 @@ from skillmem.trust import frame
 @click.option("--per-kind", type=click.IntRange(0), help="By default, all that fit.")
 @json_option
 @click.pass_obj
-def command(shell: CliContext, types: tuple[str, ...], budget: int, per_kind: int | None, as_json: bool) -> None:
+def command(cli: CliContext, types: tuple[str, ...], budget: int, per_kind: int | None, as_json: bool) -> None:
     """Print the approved rules as a conversation is given them, and count the rest."""
-    workspace, wanted = shell.workspace, dict.fromkeys(kinds(types))
+    workspace, wanted = cli.workspace, dict.fromkeys(kinds(types))
     approved = workspace.approved_memories()
     chosen = [
         each for kind in wanted for each in briefing.by_priority(m for m in approved if m.kind is kind)[:per_kind]

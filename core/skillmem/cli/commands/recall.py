@@ -23,7 +23,7 @@ from skillmem.recall.search import Query
 @json_option
 @click.pass_obj
 def command(
-    shell: CliContext,
+    cli: CliContext,
     query: str,
     limit: int,
     explaining: bool,
@@ -33,11 +33,11 @@ def command(
     as_json: bool,
 ) -> None:
     """Show the memories that best fit a task, a question or an error."""
-    workspace = shell.workspace
+    workspace = cli.workspace
     scopes = workspace.scopes(project, everywhere=all_projects)
-    document, shown = find(shell, Query(query, scopes, only(kind), limit), 1500, as_json)
+    document, shown = find(cli, Query(query, scopes, only(kind), limit), 1500, as_json)
     if explaining:
-        with closing(Recaller(workspace.store, shell.home, workspace.settings.recall_semantic)) as recaller:
+        with closing(Recaller(workspace.store, cli.home, workspace.settings.recall_semantic)) as recaller:
             verdicts = explain(workspace, recaller, Prompt(query))
         document["explain"] = [
             {key: value for key, value in each._asdict().items() if key != "memory_id"} for each in verdicts

@@ -18,16 +18,16 @@ from skillmem.trust.frame import safe_slug
 @click.option("--project", type=text, metavar="NAME", help="This project alone; by default, all.")
 @json_option
 @click.pass_obj
-def command(shell: CliContext, days: int, project: str | None, as_json: bool) -> None:
+def command(cli: CliContext, days: int, project: str | None, as_json: bool) -> None:
     """Show what was recalled, in which agent, what helped, what it cost, and what never gets used."""
-    workspace = shell.workspace
+    workspace = cli.workspace
     with Activity(workspace.store) as activity:
-        scopes, agents = workspace.scopes(project, everywhere=not shell.for_agent), registry.load()
+        scopes, agents = workspace.scopes(project, everywhere=not cli.for_agent), registry.load()
         stats = gather(workspace, activity, scopes, days, fixed=cache(lambda name: fixed_characters(agents.get(name))))
     stopped = [(safe_slug(rule.slug), count) for rule, count in stats.stopped]
     top = [(safe_slug(memory.slug), tally) for memory, tally in stats.most_recalled]
     unused = [safe_slug(memory.slug) for memory in stats.oldest_unused]
-    reader = usage(shell.home).as_json(workspace.store.now())
+    reader = usage(cli.home).as_json(workspace.store.now())
     groups = {"agent": stats.by_agent, "moment": stats.by_moment, "day": stats.by_day}
     document = {
         **{name: getattr(stats, name) for name in ("days", "memories", "approved", "unused")},

@@ -95,7 +95,7 @@ class _Writer:
                 for each in reversed(store.memories.history(memory))
             ][::-1],
             "evidence": [
-                {"sign": each.sign, "at": each.at, "conversation": each.conversation}
+                {"sign": each.kind, "at": each.at, "conversation": each.conversation}
                 for each in evidence.about(store, memory)
             ],
             "proposals": [

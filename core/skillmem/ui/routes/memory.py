@@ -78,7 +78,7 @@ def _strength(request: RequestContext, memory: Memory) -> Json:
         "until": now,
         "ceiling": CEILING,
         "points": list(values.items()),
-        "evidence": [{"at": item.at, "sign": item.sign, "strength": values[max(born, item.at)]} for item in seen],
+        "evidence": [{"at": item.at, "sign": item.kind, "strength": values[max(born, item.at)]} for item in seen],
     }
 
 
