@@ -55,7 +55,7 @@ def test_the_cage_is_proven_and_every_control_fires(sandbox):
     proof, recaps = doctor(sandbox, ClaudeCode, "", 0)
 
     assert proof.startswith("proven: ")
-    assert all(leak in proof for leak in set(CageLeak) - set(cage_check._OF_ONE_LAYER))
+    assert all(leak in proof for leak in set(CageLeak) - set(cage_check._SINGLE_LAYER_LEAKS))
     assert "(proven)" in recaps
 
 
