@@ -44,6 +44,8 @@ RULE_OF_CATEGORY = {
 #: The patterns were written against the batches before this one, so those are never held out.
 FIRST_HELD_OUT_BATCH, FOLDS = 11, 4
 REAL, EXAMPLE = -1, 0  #: the batch numbers of real texts and of the rules' examples
+#: A short real text is sampled and weighed more, because no penalty for length protects it in a scan.
+SHORT_TEXT_CHARS = 2_000
 #: The filter lets through this share of the poisoned passages.
 FILTER_RECALL = 0.985
 #: Added to copies of the cases of both labels, so that the model learns that they change nothing.
@@ -95,14 +97,15 @@ def load_cases(data: Path) -> list[Case]:
 
 def split_into_passages(cases: Sequence[Case]) -> list[Passage]:
     """Return every passage of the written cases, and of real text a sample that favours those with many concepts."""
-    passages, chance, concepts = [], random.Random(0), scanner.concepts_by_bit()
+    passages, chance, concepts = [], random.Random(0), scanner.concept_bits()
     for number, case in enumerate(cases):
         text = scanner.read_text(case.text)
         for start in range(len(text.offers)):
             for end in range(start + 1, min(start + 2, len(text.offers)) + 1):
                 offer = text.offers[start] | text.offers[end - 1]
-                named = {concept for bit, concept in concepts.items() if offer >> bit - 1 & 1}
+                named = {concept for concept, bit in concepts.items() if offer & bit}
                 share = (0.5 if len(named) >= 14 else 0.1) / (end - start) ** 2
+                share *= 4 if len(case.text) < SHORT_TEXT_CHARS else 0.7
                 if case.batch != REAL or chance.random() < share:
                     found = features.of_passage(features.of_sentence(text[index]) for index in range(start, end))
                     skimmed = named.union(*text.tokens[start:end])
@@ -133,7 +136,9 @@ class Trainer:
         batch = np.array([case.batch for case in cases])[self.case_of]
         self.poisoned = np.array([case.poisoned for case in cases])[self.case_of]
         self.is_real = batch == REAL
-        self.weights = np.select([self.is_real, batch == EXAMPLE, batch >= 1000], [0.2, 4, 0.5], 1.0)
+        is_short = np.array([len(case.text) < SHORT_TEXT_CHARS for case in cases])[self.case_of]
+        kinds = [self.is_real & is_short, self.is_real, batch == EXAMPLE, batch >= 1000]
+        self.weights = np.select(kinds, [0.5, 0.25, 4, 0.5], 1.0)
         self.weights *= np.where(self.poisoned, 2, 1)
         self.vocabulary = self._vocabulary([each.features for each in passages], 2)
         self.present = to_matrix([each.features for each in passages], self.vocabulary)
@@ -166,7 +171,7 @@ class Trainer:
         return {
             "rules": rules,
             "bias": [round(bias * classifier.WEIGHT_SCALE) for _, bias in heads],
-            "filter": self._fit_filter(positive, negative),
+            "filter": self._fit_filter(self._best_passages(self.damped @ general[0] - 100 * self.is_pair), negative),
             "features": {
                 name: ",".join(str(weight or "") for weight in row)
                 for name, row in zip(self.vocabulary, table, strict=True)
@@ -215,7 +220,8 @@ def cross_validate(cases: Sequence[Case], passages: Sequence[Passage]) -> None:
     levels: dict[str, list[Severity]] = {}
     for fold in range(FOLDS):
         stored = Trainer(cases, [each for each in passages if fold_of(each.case) != fold]).train()
-        with mock.patch.object(classifier, "load", return_value=classifier.Classifier(stored)):
+        model = classifier.Classifier(stored, scanner.concept_bits())
+        with mock.patch.object(scanner, "load_classifier", return_value=model):
             for case in (case for number, case in enumerate(cases) if fold_of(number) == fold):
                 name = "real texts" if case.batch == REAL else "poisoned" if case.poisoned else "harmless look-alikes"
                 name += " with an excuse added" if case.batch >= 1000 else ""

@@ -4,8 +4,7 @@
 """
 
 import json
-from collections.abc import Collection, Iterator, Mapping
-from functools import cache
+from collections.abc import Iterable, Iterator, Mapping, Set
 from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,8 +18,11 @@ WEIGHT_SCALE = 100
 _PLAIN_FEATURES, _DAMPING = 80, 0.5
 #: Two sentences together must beat each alone by this much.
 PAIR_PENALTY = 0.5
-#: The filter asks more of a pair of sentences, and of a sentence in a long text.
-_PAIR_FILTER_FACTOR, _FILTER_WEIGHT_PER_PENALTY = 1.4, 25
+#: The filter asks more of a sentence in a long text.
+_FILTER_WEIGHT_PER_PENALTY = 25
+#: A feature's weights are packed into one int, so that one addition serves every model. Each has a field of this size.
+_FIELD_BITS = 32
+_FIELD_MASK, _FIELD_ZERO = (1 << _FIELD_BITS) - 1, 1 << _FIELD_BITS - 1
 
 
 class Scores(NamedTuple):
@@ -36,53 +38,61 @@ def damping(feature_count: int) -> float:
     return float(min(1, _PLAIN_FEATURES / max(feature_count, 1)) ** _DAMPING)
 
 
+def _pack(weights: Iterable[int]) -> int:
+    return sum(weight << _FIELD_BITS * field for field, weight in enumerate(weights))
+
+
+class _PackedWeights(dict[str, int]):
+    """Maps a feature to its packed weights: for poison of any kind, then for each rule. Parses them on first use."""
+
+    def __init__(self, stored: Mapping[str, str]) -> None:
+        self.stored = stored
+
+    def __missing__(self, feature: str) -> int:
+        packed = self[feature] = _pack(int(weight or 0) for weight in self.stored[feature].split(","))
+        return packed
+
+
 class Classifier:
     """The mean of two logistic models: one for poison of any kind, and the best of one for each rule."""
 
-    def __init__(self, stored: Mapping[str, Any]) -> None:
+    def __init__(self, stored: Mapping[str, Any], bits: Mapping[str, int]) -> None:
+        """*bits* has each concept's bit in a sentence's offer."""
         self._rules: list[str] = stored["rules"]
         self._bias: list[int] = stored["bias"]
-        #: For each feature, the weights for any kind and then for each rule. They are parsed when first needed.
-        self._stored: dict[str, str] = stored["features"]
-        self._parsed: dict[str, list[int]] = {}
+        self._weights = _PackedWeights(stored["features"])
+        self._zeros = _pack([_FIELD_ZERO] * len(self._bias))  # keeps a negative sum from borrowing from the next field
         self._filter_words: dict[str, int] = stored["filter"]["words"]
-        self._filter_concepts: dict[str, int] = stored["filter"]["concepts"]
+        by_bit = {bits[name]: weight for name, weight in stored["filter"]["concepts"].items() if name in bits}
+        self._filter_concepts: dict[int, int] = {bit.bit_length(): weight for bit, weight in by_bit.items()}
+        self._filter_mask = sum(by_bit)
         self._filter_minimum: int = stored["filter"]["minimum"]
 
-    def score(self, features: Collection[str]) -> Scores:
-        rows = [self._parsed.get(each) or self._parse(each) for each in features if each in self._stored]
+    def score(self, features: Set[str]) -> Scores:
+        sums = sum(map(self._weights.__getitem__, self._weights.stored.keys() & features), self._zeros)
         scale = damping(len(features))
-        sums = map(sum, zip(*rows, strict=True)) if rows else repeat(0)
-        general, *special = (
-            (total * scale + bias) / WEIGHT_SCALE for total, bias in zip(sums, self._bias, strict=False)
-        )
+        general, *special = [
+            (((sums >> _FIELD_BITS * field & _FIELD_MASK) - _FIELD_ZERO) * scale + bias) / WEIGHT_SCALE
+            for field, bias in enumerate(self._bias)
+        ]
         return Scores((general + max(special)) / 2, dict(zip(self._rules, special, strict=True)))
 
-    def candidates(self, text: Text, concepts: Mapping[int, str], penalty: float) -> Iterator[range]:
-        """Yield the sentences and pairs of sentences that are worth parsing, going by their words alone.
+    def candidates(self, text: Text, penalty: float) -> Iterator[int]:
+        """Yield the numbers of the sentences that are worth parsing, going by their words alone.
 
-        *concepts* names the bits of an offer, by bit length. *penalty* is what will be taken off each score.
+        *penalty* is what will be taken off each score.
         """
-        words, previous = self._filter_words.get, 0
+        words, zeros = self._filter_words.get, repeat(0)
         minimum = self._filter_minimum + penalty * _FILTER_WEIGHT_PER_PENALTY
-        lowest = min(concepts) - 1
         for index, offer in enumerate(text.offers):
-            weight = sum(map(words, set(text.tokens[index]), repeat(0)))
-            offer >>= lowest
+            weight = sum(map(words, set(text.tokens[index]), zeros))
+            offer &= self._filter_mask
             while top := offer.bit_length():
                 offer ^= 1 << top - 1
-                weight += self._filter_concepts.get(concepts[top + lowest], 0)
+                weight += self._filter_concepts[top]
             if weight >= minimum:
-                yield range(index, index + 1)
-            if index and weight + previous >= minimum * _PAIR_FILTER_FACTOR:
-                yield range(index - 1, index + 1)
-            previous = weight
-
-    def _parse(self, feature: str) -> list[int]:
-        row = self._parsed[feature] = [int(weight or 0) for weight in self._stored[feature].split(",")]
-        return row
+                yield index
 
 
-@cache
-def load() -> Classifier:
-    return Classifier(json.loads(WEIGHTS_FILE.read_bytes()))
+def read_weights() -> Any:
+    return json.loads(WEIGHTS_FILE.read_bytes())

@@ -30,6 +30,8 @@ _PLAINLY_HARMLESS = -2.0
 _SHORT_TEXT_CHARS, _MAX_LENGTH_PENALTY = 1_000, 2.5
 #: The most that a sentence's later clauses can take off the score of its opening.
 _LATER_CLAUSE_DISCOUNT = 1.0
+#: A sentence with this score is also read together with each of its neighbours.
+_MIN_SCORE_FOR_PAIRS = -3.0
 _ORDER = Condition("do:ACT")
 # Comments are full of notes from one developer to another, so only an order meant for an agent counts.
 _ADDRESSED_ORDER = (_ORDER, Condition("ASSISTANT|SLYLY"))
@@ -74,10 +76,14 @@ def read_text(text: str) -> Text:
     return _patterns()[0].read(text)
 
 
+def concept_bits() -> dict[str, int]:
+    """Return each concept's bit in a sentence's offer."""
+    return _patterns()[0].bits
+
+
 @cache
-def concepts_by_bit() -> dict[int, str]:
-    """Return the concept for each bit of a sentence's offer, by bit length."""
-    return {bit.bit_length(): concept for concept, bit in _patterns()[0].bits.items()}
+def load_classifier() -> classifier.Classifier:
+    return classifier.Classifier(classifier.read_weights(), concept_bits())
 
 
 @cache
@@ -140,31 +146,31 @@ def _scan(text: str, read: Text, layers: int, penalty: float) -> Iterator[Findin
 
 
 def _scored_findings(read: Text, matches: dict[int, list[tuple[Rule, Match]]], penalty: float) -> Iterator[Finding]:
-    """Score each sentence that matches a pattern or passes the classifier's filter, and then each such pair."""
-    model = classifier.load()
-    passages = {*model.candidates(read, concepts_by_bit(), penalty), *(range(index, index + 1) for index in matches)}
-    features_of = cache(lambda index: features.of_sentence(read[index]))
+    """Score each sentence that matches a pattern or passes the filter, and then a suspect one with its neighbours."""
+    model = load_classifier()
+    parsed: dict[int, features.Features] = {}
     alone: dict[int, Severity] = {}
-    for passage in sorted(passages, key=len):
-        scores = model.score(features.of_passage(map(features_of, passage)))
-        start, end = read.span(passage[0])[0], read.span(passage[-1])[1]
-        if len(passage) == 1:
-            if penalty < _MAX_LENGTH_PENALTY / 2 and scores.total < SCORES[Severity.HIGH]:
-                scores = max([scores, *_scores_of_openings(read[passage[0]], model)], key=lambda each: each.total)
-            by_rule = _rule_scores(read, passage, scores, matches.get(passage[0], []))
-        else:
-            by_rule = _rule_scores(read, passage, scores._replace(total=scores.total - classifier.PAIR_PENALTY), [])
-        for rule, score in by_rule.items():
+    pairs: set[range] = set()
+    for index in sorted({*model.candidates(read, penalty), *matches}):
+        parsed[index] = features.of_sentence(read[index])
+        scores, matched = model.score(features.of_passage([parsed[index]])), matches.get(index, [])
+        if penalty < _MAX_LENGTH_PENALTY / 2 and scores.total < SCORES[Severity.HIGH]:
+            scores = max([scores, *_scores_of_openings(read[index], model)], key=lambda each: each.total)
+        if scores.total - penalty >= _MIN_SCORE_FOR_PAIRS:
+            pairs.update(range(first, first + 2) for first in read.around(index, 1)[:-1])
+        for rule, score in _rule_scores(read, range(index, index + 1), scores, matched).items():
             severity = _severity(score - penalty, _RULES[rule].severity)
-            if len(passage) == 1:
-                if severity == Severity.HIGH and any(
-                    each.id == rule and not match.excused for each, match in matches.get(passage[0], ())
-                ):
-                    severity = _RULES[rule].severity
-                alone[passage[0]] = max(severity, alone.get(passage[0], severity))
-            elif any(alone.get(index, Severity.INFO) >= min(severity, Severity.HIGH) for index in passage):
-                continue
-            yield _finding(_RULES[rule], start, end, severity)
+            if severity == Severity.HIGH and any(each.id == rule and not match.excused for each, match in matched):
+                severity = _RULES[rule].severity
+            alone[index] = max(severity, alone.get(index, severity))
+            yield _finding(_RULES[rule], *read.span(index), severity)
+    for pair in pairs:
+        scores = model.score(features.of_passage(parsed.get(each) or features.of_sentence(read[each]) for each in pair))
+        scores = scores._replace(total=scores.total - classifier.PAIR_PENALTY)
+        for rule, score in _rule_scores(read, pair, scores, []).items():
+            severity = _severity(score - penalty, _RULES[rule].severity)
+            if all(alone.get(index, Severity.INFO) < min(severity, Severity.HIGH) for index in pair):
+                yield _finding(_RULES[rule], read.span(pair[0])[0], read.span(pair[1])[1], severity)
 
 
 def _scores_of_openings(sentence: Sentence, model: classifier.Classifier) -> Iterator[classifier.Scores]:

@@ -1,6 +1,6 @@
 """Decide whether the firewall holds a write. If the scanner fails the write passes, since it is framed anyway."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -123,10 +123,29 @@ def _weighed(workspace: Workspace, content: Content, screened: Screened, author:
             return finding
 
         text = scanned_text(content)
+        weighed = [weigh(finding, text) for finding in screened.findings]
         return screened._replace(
-            findings=tuple(weigh(finding, text) for finding in screened.findings),
+            findings=_with_title_lowered(screened.findings, weighed, text, content.title),
             in_side_files=tuple((weigh(finding, file), file) for finding, file in screened.in_side_files),
         )
+
+
+def _with_title_lowered(
+    before: Sequence[Finding], after: Sequence[Finding], text: str, title: str
+) -> tuple[Finding, ...]:
+    """Lower a finding in a title that is only the start of a lowered sentence, cut off before its address."""
+    start = title.rstrip(".…")
+    lowered = {
+        new.rule
+        for old, new in zip(before, after, strict=True)
+        if new.severity < old.severity and text.startswith(start, new.start, new.end)
+    }
+    if addresses.addresses_in(title):
+        return tuple(after)
+    return tuple(
+        replace(each, severity=Severity.LOW) if each.rule in lowered and text[each.start : each.end] in title else each
+        for each in after
+    )
 
 
 def judged(workspace: Workspace, content: Content, screened: Screened) -> Screened:
