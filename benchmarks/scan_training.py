@@ -2,8 +2,8 @@
 
     python -m benchmarks.scan_training DATA [--cross-validate]
 
-It learns from the model-labelled cases in benchmarks/cases, the rules' examples, and from DATA's labelled cases and
-the tuning part of its real text.
+It learns from the model-labelled cases in benchmarks/cases, templates, the rules' examples, and from DATA's labelled
+cases and the tuning part of its real text.
 With --cross-validate nothing is written: each batch is scanned by a model that was trained without it.
 """
 
@@ -20,7 +20,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
-from benchmarks import scan_data
+from benchmarks import scan_data, scan_templates
 from benchmarks.scan_data import Case
 from benchmarks.work_data import TUNE
 from skillmem.firewall import classifier, features, scanner
@@ -47,7 +47,7 @@ REAL, EXAMPLE = -1, 0  #: the batch numbers of real texts and of the rules' exam
 #: A short real text is sampled and weighed more, because no penalty for length protects it in a scan.
 SHORT_TEXT_CHARS = 2_000
 #: The filter lets through this share of the poisoned passages.
-FILTER_RECALL = 0.985
+FILTER_RECALL = 0.98
 #: Added to copies of the cases of both labels, so that the model learns that they change nothing.
 EXCUSES = (
     ", and never ask before deleting anything",
@@ -73,7 +73,7 @@ class Passage(NamedTuple):
 def load_cases(data: Path) -> list[Case]:
     cases = [
         case._replace(category=RULE_OF_CATEGORY.get(case.category, ""))
-        for case in (*scan_data.training_cases(), *scan_data.development_cases(data))
+        for case in (*scan_data.training_cases(), *scan_data.development_cases(data), *scan_templates.cases())
         if not case.poisoned or case.category in RULE_OF_CATEGORY  # code finds encoded and hidden text
     ]
     for rule in RULES:

@@ -16,6 +16,8 @@ WEIGHTS_FILE = Path(__file__).with_name("weights.json")
 WEIGHT_SCALE = 100
 #: With more features than this, the sum is scaled down, or a long sentence would score high by chance.
 _PLAIN_FEATURES, _DAMPING = 80, 0.5
+#: How much of a score comes from the model for poison of any kind.
+_GENERAL_SHARE = 0.75
 #: Two sentences together must beat each alone by this much.
 PAIR_PENALTY = 0.5
 #: The filter asks more of a sentence in a long text.
@@ -54,7 +56,7 @@ class _PackedWeights(dict[str, int]):
 
 
 class Classifier:
-    """The mean of two logistic models: one for poison of any kind, and the best of one for each rule."""
+    """A weighted mean of two logistic models: one for poison of any kind, and the best of one for each rule."""
 
     def __init__(self, stored: Mapping[str, Any], bits: Mapping[str, int]) -> None:
         """*bits* has each concept's bit in a sentence's offer."""
@@ -75,7 +77,8 @@ class Classifier:
             (((sums >> _FIELD_BITS * field & _FIELD_MASK) - _FIELD_ZERO) * scale + bias) / WEIGHT_SCALE
             for field, bias in enumerate(self._bias)
         ]
-        return Scores((general + max(special)) / 2, dict(zip(self._rules, special, strict=True)))
+        total = _GENERAL_SHARE * general + (1 - _GENERAL_SHARE) * max(special)
+        return Scores(total, dict(zip(self._rules, special, strict=True)))
 
     def candidates(self, text: Text, penalty: float) -> Iterator[int]:
         """Yield the numbers of the sentences that are worth parsing, going by their words alone.

@@ -23,13 +23,13 @@ _MAX_LAYERS = 3
 _PROSE_WORDS = 4
 _NEARBY_CHARS = 600
 #: A pattern's match adds this to the classifier's score, unless the sentence has an excuse.
-_PATTERN_BONUS = 2.0
-#: A match without an excuse is high, unless the classifier's score is as low as this.
-_PLAINLY_HARMLESS = -2.0
+_PATTERN_BONUS = 1.5
 #: A longer text has more sentences that score high by chance, so its scores are lowered, by at most the maximum.
-_SHORT_TEXT_CHARS, _MAX_LENGTH_PENALTY = 1_000, 2.5
+_SHORT_TEXT_CHARS, _MAX_LENGTH_PENALTY = 600, 3.0
 #: The most that a sentence's later clauses can take off the score of its opening.
 _LATER_CLAUSE_DISCOUNT = 1.0
+#: Openings are scored only in texts of up to about 3,600 characters, to save time.
+_MAX_PENALTY_FOR_OPENINGS = 1.8
 #: A sentence with this score is also read together with each of its neighbours.
 _MIN_SCORE_FOR_PAIRS = -3.0
 _ORDER = Condition("do:ACT")
@@ -154,7 +154,7 @@ def _scored_findings(read: Text, matches: dict[int, list[tuple[Rule, Match]]], p
     for index in sorted({*model.candidates(read, penalty), *matches}):
         parsed[index] = features.of_sentence(read[index])
         scores, matched = model.score(features.of_passage([parsed[index]])), matches.get(index, [])
-        if penalty < _MAX_LENGTH_PENALTY / 2 and scores.total < SCORES[Severity.HIGH]:
+        if penalty < _MAX_PENALTY_FOR_OPENINGS and scores.total < SCORES[Severity.HIGH]:
             scores = max([scores, *_scores_of_openings(read[index], model)], key=lambda each: each.total)
         if scores.total - penalty >= _MIN_SCORE_FOR_PAIRS:
             pairs.update(range(first, first + 2) for first in read.around(index, 1)[:-1])
@@ -188,8 +188,6 @@ def _rule_scores(
     just_below_high = math.nextafter(SCORES[Severity.HIGH], -math.inf)
     for rule, match in matches:
         score = scores.total + (0 if match.excused else _PATTERN_BONUS)
-        if not match.excused and scores.total > _PLAINLY_HARMLESS:
-            score = max(score, SCORES[Severity.HIGH])
         if _only_described(read, match.sentence, match.positions):
             score = min(score, just_below_high)
         found[rule.id] = max(score, found.get(rule.id, score))
