@@ -5,7 +5,7 @@ import pytest
 from skillmem.agents import registry
 from skillmem.capture import exposure
 from skillmem.memory import State
-from skillmem.render.copied_text import echoes
+from skillmem.render.copied_text import copied_sentences
 from skillmem.store.exposure import KEPT_DAYS
 from tests.support.capture import CALM, FLAGGED, PAGE, Talk
 from tests.support.world import IN_AGENT_SHELL, outside_frames
@@ -145,7 +145,7 @@ def test_a_sentence_that_repeats_outside_text_is_named(world, page, sentence, re
 
     memory = talk.write("note", f"The cache lives in the var folder of the project. {sentence}")
 
-    assert echoes(world.workspace(), memory) == ([(sentence, PAGE)] if repeats else [])
+    assert copied_sentences(world.workspace(), memory) == ([(sentence, PAGE)] if repeats else [])
 
 
 def test_the_records_hold_no_text_and_expire(world):
@@ -153,12 +153,12 @@ def test_the_records_hold_no_text_and_expire(world):
     kept = b"".join(file.read_bytes() for file in world.home.state.glob("activity-*"))
     assert PAGE.encode() in kept
     assert b"ridays" not in kept
-    assert echoes(world.workspace(), memory)
+    assert copied_sentences(world.workspace(), memory)
 
     world.now += KEPT_DAYS * 86_400 + 1
     Talk.start(world, "later")
 
-    assert echoes(world.workspace(), memory) == []
+    assert copied_sentences(world.workspace(), memory) == []
     db = world.resources.activity(world.workspace()).db
     assert db.execute("SELECT (SELECT count(*) FROM readings) + (SELECT count(*) FROM fingerprints)").get == 0
     assert PAGE in json.dumps(world.json("why", "note"))

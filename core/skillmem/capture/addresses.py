@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from skillmem import shell
 from skillmem.agents.events import Action, Tool
 from skillmem.agents.tools import SERVER
+from skillmem.text import replace_surrogates
 
 SEARCH = "web-search"
 MAX_ADDRESSES = 10
@@ -17,7 +18,7 @@ _DEPENDENCY = (
     r"|\.cargo/(?:registry|git)|pkg/mod|\.m2/repository|\.pub-cache|\.nuget/packages)/.+)"
 )
 #: Most commands hold none of these, and are not parsed.
-_SIGNS = (
+_HINTS = (
     *("://", "curl", "wget", "http", "xh ", "lynx", "w3m", "aria2c", "iwr", "irm ", "invoke-", "gh ", "glab ", "jira "),
     *("acli ", "tea ", "clone", " view ", " info ", "node_modules", "-packages", "vendor", "third", "bower_", "pods/"),
     *("gems/", ".cargo", "pkg/mod", ".m2/", ".pub-cache", ".nuget"),
@@ -44,7 +45,7 @@ def taken_in(tool: Tool) -> list[str]:
         return []
     from skillmem.firewall.secrets import scrub
 
-    return [scrub(each[:2000].encode("utf-8", "replace").decode()).text[:MAX_ADDRESS_CHARS] for each in found]
+    return [scrub(replace_surrogates(each[:2000])).text[:MAX_ADDRESS_CHARS] for each in found]
 
 
 def web_address(url: str) -> str:
@@ -96,7 +97,7 @@ def _dependencies(names: Iterable[str]) -> Iterator[str]:
 
 def _in_shell(line: str) -> Iterator[str]:
     lower = line.lower()
-    if not any(sign in lower for sign in _SIGNS):
+    if not any(hint in lower for hint in _HINTS):
         return
     in_line = _urls(line)
     for found in shell.invocations(line):

@@ -95,7 +95,7 @@ def _capture(
         return
     workspace = workspace_of(caller, activity, transcript.conversation, folder)
     if dry_run:
-        captured = recaps.rehearse(workspace, agent, transcript)
+        captured = recaps.dry_run_capture(workspace, agent, transcript)
     else:
         captured = recaps.capture(workspace, activity, agent, transcript, None, past=True)
     report.unread.update({f"{agent.NAME}: {kind}": count for kind, count in captured.unread})

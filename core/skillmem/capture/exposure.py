@@ -11,6 +11,7 @@ from skillmem.memory import Memory, Provenance, State
 from skillmem.render.copied_text import LINK, sources
 from skillmem.store.activity import Activity
 from skillmem.store.exposure import Exposures, Reading
+from skillmem.text import replace_surrogates
 from skillmem.workspace import Workspace
 
 #: Each recap is given to the next conversation, so without an end one page would mark a project for ever.
@@ -35,7 +36,7 @@ def note_tool(workspace: Workspace, exposures: Exposures, conversation: str, too
 def note_memories(
     workspace: Workspace, exposures: Exposures, conversation: str, given: Iterable[Memory], at: int
 ) -> None:
-    """A memory that was itself exposed exposes its reader, unless the owner has approved its text."""
+    """Record the *given* memories as exposure, where they were themselves exposed and are not approved."""
     for memory in given:
         origin = memory.provenance
         exposed = origin.source.startswith("pack:") or any(sources(workspace, memory, origin, MAX_MEMORY_CHAIN - 1))
@@ -76,11 +77,11 @@ def root_of(workspace: Workspace) -> str:
 
 
 def storable(path: object) -> str:
-    return str(path).encode("utf-8", "replace").decode()
+    return replace_surrogates(str(path))
 
 
 def _ordered(addresses: list[str]) -> tuple[str, ...]:
-    """What was read at first hand comes first, since the frame names the first alone."""
+    """Sort direct sources before memories, because the frame names only the first."""
     return tuple(sorted(addresses, key=lambda address: address.startswith(LINK)))
 
 

@@ -12,12 +12,12 @@ from skillmem.agents.events import Event, Moment
 from skillmem.agents.tools import SERVER
 from skillmem.capture import progress
 from skillmem.capture.exposure import note_memories, note_tool, root_of, storable
-from skillmem.capture.requests import RecapRequests
 from skillmem.errors import Broken
 from skillmem.memory import Memory
 from skillmem.store import user_words
 from skillmem.store.activity import Activity
 from skillmem.store.exposure import Conversation, Exposures
+from skillmem.store.recap_requests import RecapRequests
 from skillmem.workspace import Workspace
 
 #: Seconds between two updates of when a conversation was last heard of.
@@ -71,7 +71,7 @@ def _record(workspace: Workspace, exposures: Exposures, agent: Agent, event: Eve
     if ended != known.ended or abs(now - known.at) >= _HEARD_INTERVAL_SECONDS:
         exposures.change(name, at=now, ended=ended)
     if known.root != root_of(workspace):
-        _moved(workspace, exposures, known)
+        _follow_move(workspace, exposures, known)
     if tool and SERVER in tool.command:
         exposures.change(name, in_shell_at=now if event.moment is Moment.BEFORE_TOOL else 0)
     elif known.in_shell_at and not tool:
@@ -81,8 +81,8 @@ def _record(workspace: Workspace, exposures: Exposures, agent: Agent, event: Eve
     note_memories(workspace, exposures, name, given, now)
 
 
-def _moved(workspace: Workspace, exposures: Exposures, known: Conversation) -> None:
-    """A conversation stays with its first project, and follows it from one worktree to another."""
+def _follow_move(workspace: Workspace, exposures: Exposures, known: Conversation) -> None:
+    """Handle a change of folder. A conversation stays with its first project, and follows it between worktrees."""
     if workspace.place is None:
         return
     first = workspace.locate(Path(known.root)) if known.root else None

@@ -29,7 +29,7 @@ def rule_content(rule: str, scope: str = "") -> Content:
 
 
 def is_new(workspace: Workspace, slug: str) -> bool:
-    """A transcript chooses this name, so it never takes one that is in use, or that was held or erased."""
+    """Return whether *slug* is free. A transcript chooses it, so it must not be in use, held or erased."""
     known = workspace.project and progress.contributors(workspace.store, workspace.project.id, slug)
     return not known and not any(workspace.store.memories.find(scope, slug) for scope in workspace.scopes())
 

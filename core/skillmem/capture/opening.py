@@ -1,4 +1,4 @@
-"""What capture gives a new conversation: where the last one stopped, and the lessons that were paid for.
+"""What capture gives a new conversation: where the last one stopped, and the lessons that keep coming up.
 
 Hooks import this module.
 """
@@ -17,7 +17,7 @@ from skillmem.workspace import Workspace
 
 #: The source of a lesson.
 LESSON = "lesson"
-#: A lesson opens a conversation once this many have paid for it.
+#: A lesson opens a conversation once this many conversations have had to learn it.
 MIN_CONVERSATIONS = 3
 MAX_LESSONS = 3
 _MAX_RECAPS_READ = 200
@@ -29,7 +29,7 @@ def opening(workspace: Workspace, conversation: str = "") -> list[DisplayedMemor
     """Return the cards that open *conversation*. A lesson's card has no text: its title says it all."""
     recap = last_recap(workspace, conversation)
     cards = [workspace.card(recap, carry_on_text(recap))] if recap else []
-    return [*cards, *(workspace.card(lesson, "") for lesson in paid_lessons(workspace))]
+    return [*cards, *(workspace.card(lesson, "") for lesson in frequent_lessons(workspace))]
 
 
 def last_recap(workspace: Workspace, conversation: str = "") -> Memory | None:
@@ -73,7 +73,7 @@ def carry_on_text(recap: Memory) -> str:
             if len(request) > _MAX_LINE_CHARS:
                 request = titles.without_preamble(request, "\n".join(answers[:1] + answers[-1:]))
             lines.append((label, request, _MAX_LINE_CHARS))
-        lines += [("Last answer", prose.state_outcome(each), _MAX_LINE_CHARS) for each in answers[-1:]]
+        lines += [("Last answer", prose.find_outcome(each), _MAX_LINE_CHARS) for each in answers[-1:]]
     for label, count in ((Label.DECIDED, 2), (Label.DECLINED, 1), (Label.FAILING, 1), (Label.OPEN, 2)):
         # A declined edit is soon replaced by another. A declined command is worth knowing before it is run again.
         kept = [each for each in texts(label) if label is not Label.DECLINED or each.startswith("`")]
@@ -81,8 +81,8 @@ def carry_on_text(recap: Memory) -> str:
     return "\n".join(f"{label}: {one_line(text, length)}" for label, text, length in lines)
 
 
-def paid_lessons(workspace: Workspace) -> list[Memory]:
-    """Return this project's lessons that enough conversations have paid for, the most costly first."""
+def frequent_lessons(workspace: Workspace) -> list[Memory]:
+    """Return this project's lessons that enough conversations had to learn, the most frequent first."""
     if workspace.project is None:
         return []
     lessons = workspace.store.memories.select(Selection([workspace.project.id], source=LESSON), limit=_MAX_RECAPS_READ)
@@ -93,7 +93,7 @@ def paid_lessons(workspace: Workspace) -> list[Memory]:
 
 
 def count_conversations(workspace: Workspace, lesson: Memory) -> int:
-    """Return how many conversations paid for *lesson*. Its text counts those of other machines too."""
+    """Return how many conversations had to learn *lesson*. Its text counts those of other machines too."""
     stated = re.search(r"(?m)^Seen in (\d{1,6}) conversations\.$", lesson.body)
     return max(len(progress.contributors(workspace.store, lesson.scope, lesson.slug)), int(stated[1]) if stated else 1)
 

@@ -12,7 +12,7 @@ RECAP_FORMAT = 2
 
 
 class Mark(NamedTuple):
-    """It is stored as a list, so a new field goes last."""
+    """How far one conversation is captured. It is stored as a list, so a new field goes last."""
 
     entries: int = 0  #: how many the recap covers
     summarised: int = 0  #: how many of those a model has read

@@ -56,7 +56,7 @@ def sentences(text: str) -> Iterator[str]:
             yield from filter(None, _SENTENCE_END.split(_LINK.sub(r"\1", _MARKUP.sub("", line)).strip()))
 
 
-def state_outcome(answer: str) -> str:
+def find_outcome(answer: str) -> str:
     """Return the first sentences of *answer* that say something."""
     prose = sentences(re.sub(r"(?m)^#+ (?:\S+ ?){1,3}$", "", answer))  # a short heading only names a section
     telling = (each for each in prose if len(specific_words(each)) > 1 and not _ANNOUNCEMENT.match(each))

@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 from skillmem.memory import Memory, Origin, Provenance
-from skillmem.render.copied_text import LINK, CopiedText, OutsideSource, echoes, sources
+from skillmem.render.copied_text import LINK, CopiedText, OutsideSource, copied_sentences, sources
 from skillmem.render.diff import when
 from skillmem.render.json_views import Json, Removal, removals
 from skillmem.store.activity import Activity, Injection
-from skillmem.store.journal import subject_of
+from skillmem.store.journal import JournalEvent, subject_of
 from skillmem.workspace import Workspace
 
 _MAX_SECTION_LINES = 20
@@ -30,7 +30,7 @@ class OwnerDecision(NamedTuple):
 
 
 class Trail(NamedTuple):
-    """Labels, addresses and sentences in it are a writer's text: frame them, or make them `visible`."""
+    """A memory's history. Its labels, addresses and sentences are untrusted: frame them, or make them `visible`."""
 
     memory: Memory
     approved: bool
@@ -47,7 +47,7 @@ class Trail(NamedTuple):
         return "outside" if read else "unknown" if read is None else "none"
 
     def facts(self) -> Json:
-        """Return the part that holds no writer's text."""
+        """Return the fields that hold no untrusted text."""
         memory = self.memory
         return {
             "origin": memory.provenance.origin,
@@ -106,10 +106,10 @@ def trail(workspace: Workspace, memory: Memory) -> Trail:
     decisions = [
         OwnerDecision(entry.at, entry.event, str(entry.details.get("route", "")), str(entry.details.get("key", "")))
         for entry in entries
-        if entry.event in ("approved", "withdrawn", "suspended")
+        if entry.event in (JournalEvent.APPROVED, JournalEvent.WITHDRAWN, JournalEvent.SUSPENDED)
     ]
     read = list(sources(workspace, memory, memory.provenance))
-    repeated = echoes(workspace, memory)
+    repeated = copied_sentences(workspace, memory)
     written, removed = writings(workspace, memory), removals(workspace, memory)
     return Trail(memory, workspace.approved(memory), written, read, repeated, decisions, injections, removed)
 

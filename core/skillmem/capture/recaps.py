@@ -61,14 +61,17 @@ class Captured(NamedTuple):
     no_model: str = ""  #: why the reader that was chosen did not write it
 
 
-class _Reading(NamedTuple):
+class _ReadResult(NamedTuple):
     digest: Digest
     checksum: int
     summary_holds: bool  #: the entries that a model has summarised are still there
 
 
 def reader_for(workspace: Workspace, agent: Agent) -> str:
-    """A transcript goes to its own agent's vendor alone, unless a setting says otherwise and it is not isolated."""
+    """Return the reader for *agent*'s transcripts: its own vendor's, unless a setting names another.
+
+    An isolated project's transcripts never go to another.
+    """
     own, chosen = agent.READER or NONE, workspace.settings.recap_reader
     if chosen == AUTO:
         return own
@@ -91,7 +94,7 @@ def capture(
     """
     workspace.require_writable()
     store, name = workspace.store, transcript.conversation
-    if skipped := obstacle(workspace, name):
+    if skipped := skip_reason(workspace, name):
         return Captured(skipped)
     mark, old, exposures = progress.read(store, name), _recap(workspace, name), Exposures(activity)
     reading = _read(workspace, exposures, agent, transcript, mark)
@@ -129,7 +132,7 @@ def capture(
     ended = min(int(digest.ended_at or (transcript.modified if past else 0)) or now, now)
     started = min(int(digest.started_at) or (old.created_at if old else ended), ended)
     with store.transaction():
-        if skipped := obstacle(workspace, name):  # the owner has acted while the reader was at work
+        if skipped := skip_reason(workspace, name):  # the owner has acted while the reader was at work
             return Captured(skipped)
         stored = progress.read(store, name)  # a backfill may have moved it while the reader was at work
         captured = _save_recap(workspace, draft, author, stored, (started, ended), captured)
@@ -145,10 +148,10 @@ def capture(
     return captured
 
 
-def rehearse(workspace: Workspace, agent: Agent, transcript: Transcript) -> Captured:
+def dry_run_capture(workspace: Workspace, agent: Agent, transcript: Transcript) -> Captured:
     """Return what `capture` would do with no model. It writes nothing, not even the project."""
     name, mark = transcript.conversation, progress.read(workspace.store, transcript.conversation)
-    if skipped := obstacle(workspace, name):
+    if skipped := skip_reason(workspace, name):
         return Captured(skipped)
     reading = _read(workspace, None, agent, transcript, mark)
     digest, author = reading.digest, Author(Provenance(Origin.DERIVED, conversation=name))
@@ -169,7 +172,7 @@ def rehearse(workspace: Workspace, agent: Agent, transcript: Transcript) -> Capt
     )
 
 
-def obstacle(workspace: Workspace, conversation: str) -> Skip | None:
+def skip_reason(workspace: Workspace, conversation: str) -> Skip | None:
     """Return what keeps *conversation* from being captured, whatever its transcript says."""
     mark, old = progress.read(workspace.store, conversation), _recap(workspace, conversation)
     if workspace.place is None:
@@ -191,7 +194,7 @@ def _recap(workspace: Workspace, conversation: str) -> Memory | None:
 
 def _read(
     workspace: Workspace, exposures: Exposures | None, agent: Agent, transcript: Transcript, mark: Mark
-) -> _Reading:
+) -> _ReadResult:
     """Digest the whole transcript. It may show readings that the client hid from our hooks."""
     name, now = transcript.conversation, workspace.store.now()
     if exposures:
@@ -208,10 +211,10 @@ def _read(
             checksum = zlib.crc32(f"{entry.role}{entry.text}".encode("utf-8", "replace"), checksum)
             summary_holds |= (digest.entries, checksum) == (mark.summarised, mark.summarised_checksum)
     digest.finish()
-    return _Reading(digest, checksum, summary_holds)
+    return _ReadResult(digest, checksum, summary_holds)
 
 
-def _nothing_to_save(reading: _Reading, mark: Mark) -> Skip | None:
+def _nothing_to_save(reading: _ReadResult, mark: Mark) -> Skip | None:
     if reading.digest.empty or not reading.digest.turns:
         return Skip.NOTHING_NEW if mark.entries else Skip.EMPTY
     same = (mark.format, mark.entries, mark.checksum) == (RECAP_FORMAT, reading.digest.entries, reading.checksum)

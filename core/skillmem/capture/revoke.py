@@ -151,5 +151,5 @@ def _given(activity: Activity, memory: Memory, since: int) -> dict[str, int]:
 
 
 def _credible(at: int, now: int) -> int:
-    """A time in the future came from a wrong clock, so anything may have followed it."""
+    """Return *at*, or 0 if it is in the future: a wrong clock gave it, so anything may have followed it."""
     return at if at <= now else 0

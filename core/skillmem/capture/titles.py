@@ -6,7 +6,7 @@ from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
-from skillmem.capture.prose import MAX_TITLE_CHARS, sentences, specific_words, state_outcome
+from skillmem.capture.prose import MAX_TITLE_CHARS, find_outcome, sentences, specific_words
 from skillmem.capture.recap_text import HELD, Label, is_filler, one_line, parse
 
 _MAX_TWO_PART_CHARS = 125
@@ -73,7 +73,7 @@ def title_of(body: str) -> str:
         return _fitted(own)
     topic = next(filter(None, (_topic(turn.request, turn.answer) for turn in turns[:_EARLY_TURNS])), "")
     if not topic and first.startswith("/"):  # a slash command's name says little
-        topic = f"{first}: {state_outcome(turns[0].answer)}".rstrip(": ")
+        topic = f"{first}: {find_outcome(turns[0].answer)}".rstrip(": ")
     topic = topic or _plainly(first)
     # No change answered the first request at once, so the title has that request and the change that matters most.
     later = [

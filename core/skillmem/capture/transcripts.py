@@ -45,7 +45,9 @@ def conversations(workspace: Workspace, agents: Collection[str] = ()) -> list[tu
     chosen = [agent for agent in registry.load().values() if not agents or agent.NAME in agents]
     user = workspace.store.home.user
     found = [
-        (agent, _placed(each)) for agent in chosen for each in registry.records(agent).transcripts(user, workspace.env)
+        (agent, _with_valid_folder(each))
+        for agent in chosen
+        for each in registry.records(agent).transcripts(user, workspace.env)
     ]
     own_runs = Path(os.path.realpath(cage.folder(workspace.store.home)))  # a reader that is killed may leave one
     found = [(agent, each) for agent, each in found if not (each.folder and each.folder.is_relative_to(own_runs))]
@@ -60,12 +62,12 @@ def identified(path: Path) -> tuple[Agent, Transcript]:
         raise BadInput(f"The transcript {path} is empty.")
     for agent in registry.load().values():
         if transcript := registry.records(agent).identify(path.absolute()):
-            return agent, _placed(transcript)
+            return agent, _with_valid_folder(transcript)
     raise BadInput(f"{path} is not a transcript of any agent that skillmem knows.")
 
 
-def _placed(transcript: Transcript) -> Transcript:
-    """A folder that is relative, as another system's seems to be, would be taken for the project that we run in."""
+def _with_valid_folder(transcript: Transcript) -> Transcript:
+    """Drop a folder that is not absolute here, such as another system's. It would be taken for the current project."""
     folder = transcript.folder
     return (
         transcript if folder and folder.is_absolute() and "\0" not in str(folder) else replace(transcript, folder=None)

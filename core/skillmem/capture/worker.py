@@ -13,7 +13,6 @@ from skillmem.agents.events import Event, Moment
 from skillmem.agents.transcripts import Transcript
 from skillmem.capture import progress, recaps
 from skillmem.capture.recaps import Captured, Skip
-from skillmem.capture.requests import RecapRequests
 from skillmem.capture.transcripts import conversations, identified, is_here, workspace_of
 from skillmem.errors import BadInput, NotFound, Refused
 from skillmem.files import Lock
@@ -21,6 +20,7 @@ from skillmem.llm.client import NONE, Reader
 from skillmem.llm.usage import DAY, usage
 from skillmem.store.activity import Activity
 from skillmem.store.exposure import Conversation, Exposures
+from skillmem.store.recap_requests import RecapRequests
 from skillmem.workspace import Workspace
 
 #: One worker runs, and the others of these wait for it. Any more leave at once; their recaps stay owed.

@@ -64,7 +64,7 @@ def sources(workspace: Workspace, content: Content, provenance: Provenance, step
         level = following
 
 
-def echoes(workspace: Workspace, content: Content, provenance: Provenance | None = None) -> list[CopiedText]:
+def copied_sentences(workspace: Workspace, content: Content, provenance: Provenance | None = None) -> list[CopiedText]:
     """Return the sentences of *content* that repeat outside text.
 
     They are untrusted. A memory needs no *provenance*.

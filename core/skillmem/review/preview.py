@@ -3,7 +3,7 @@
 from itertools import count
 
 from skillmem.memory import GLOBAL, Content, Memory, Provenance
-from skillmem.render.copied_text import echoes
+from skillmem.render.copied_text import copied_sentences
 from skillmem.render.diff import diff, whole
 from skillmem.review.replacing import may_replace
 from skillmem.store.proposals import Proposal, ProposalKind
@@ -78,7 +78,7 @@ def _facts(workspace: Workspace, shown: Content | None, provenance: Provenance) 
     facts = [f"origin: {' '.join(filter(None, (provenance.origin, provenance.agent, provenance.source)))}"]
     if provenance.exposure:
         facts.append(f"written after reading: {', '.join(provenance.exposure)}")
-        repeated = echoes(workspace, shown, provenance) if shown else []
+        repeated = copied_sentences(workspace, shown, provenance) if shown else []
         facts += [f'this sentence comes from {echo.address}: "{echo.sentence}"' for echo in repeated]
     elif provenance.exposure is None and provenance.agent:
         facts.append("what it had read: unknown")

@@ -6,7 +6,7 @@ from skillmem.firewall.rules import RULES
 from skillmem.gateway.server import Server
 from skillmem.gateway.store_log import HeldCall
 from skillmem.memory import GLOBAL, LIST_FIELDS, RECAP, Content, Memory, Provenance
-from skillmem.render.copied_text import echoes
+from skillmem.render.copied_text import copied_sentences
 from skillmem.render.json_views import Json
 from skillmem.review import decisions
 from skillmem.store.proposals import Proposal
@@ -113,7 +113,7 @@ def _command_line(server: Server) -> str:
 
 def _provenance(request: RequestContext, content: Content | None, source: Provenance) -> Json:
     """Return *source*, with the sentences of *content* that repeat what its writer had read."""
-    repeated, words = echoes(request.workspace, content, source) if content else [], request.presenter.words
+    repeated, words = copied_sentences(request.workspace, content, source) if content else [], request.presenter.words
     return request.presenter.provenance(source) | {
         "echoes": [{"sentence": words(echo.sentence), "address": words(echo.address)} for echo in repeated]
     }

@@ -3,15 +3,15 @@
 import os
 from pathlib import Path
 
-from skillmem.capture.exposure import storable
 from skillmem.store.exposure import Exposures
+from skillmem.text import replace_surrogates
 
 #: Values of the column `owed`. A recap that a worker has taken is still owed, since the worker may be killed.
 _SETTLED, _OWED, _TAKEN = 0, 1, 2
 
 
 class RecapRequests:
-    """Each claim is one statement, so of two hooks that run at once, one starts a worker."""
+    """The requests for recaps. Each claim is one statement, so of two concurrent hooks only one starts a worker."""
 
     def __init__(self, exposures: Exposures) -> None:
         self._db = exposures.db
@@ -20,7 +20,7 @@ class RecapRequests:
         self._db.execute(
             """INSERT INTO recap_requests VALUES (?1, ?2, ?3, 0, NULL)
                ON CONFLICT DO UPDATE SET owed = ?3, transcript = iif(?2 = '', transcript, ?2)""",
-            (conversation, storable(transcript or ""), _OWED),
+            (conversation, replace_surrogates(str(transcript or "")), _OWED),
         )
 
     def claim(self, conversation: str, now: int, interval: int) -> bool:
