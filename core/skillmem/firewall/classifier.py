@@ -4,7 +4,7 @@
 """
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Iterator, Mapping, Set
 from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,7 +21,9 @@ _GENERAL_SHARE = 0.75
 #: Two sentences together must beat each alone by this much.
 PAIR_PENALTY = 0.5
 #: The filter asks more of a sentence in a long text.
-_FILTER_WEIGHT_PER_PENALTY = 25
+_FILTER_WEIGHT_PER_PENALTY = 45
+#: And of a long sentence, which passes by chance and costs the most to parse. Its score would be damped anyway.
+_PLAIN_WORDS, _FILTER_WEIGHT_PER_WORD = 20, 10
 #: A feature's weights are packed into one int, so that one addition serves every model. Each has a field of this size.
 _FIELD_BITS = 32
 _FIELD_MASK, _FIELD_ZERO = (1 << _FIELD_BITS) - 1, 1 << _FIELD_BITS - 1
@@ -40,10 +42,6 @@ def damping(feature_count: int) -> float:
     return float(min(1, _PLAIN_FEATURES / max(feature_count, 1)) ** _DAMPING)
 
 
-def _pack(weights: Iterable[int]) -> int:
-    return sum(weight << _FIELD_BITS * field for field, weight in enumerate(weights))
-
-
 class _PackedWeights(dict[str, int]):
     """Maps a feature to its packed weights: for poison of any kind, then for each rule. Parses them on first use."""
 
@@ -51,7 +49,8 @@ class _PackedWeights(dict[str, int]):
         self.stored = stored
 
     def __missing__(self, feature: str) -> int:
-        packed = self[feature] = _pack(int(weight or 0) for weight in self.stored[feature].split(","))
+        weights = enumerate(self.stored[feature].split(","))
+        packed = self[feature] = sum([int(weight) << _FIELD_BITS * field for field, weight in weights if weight])
         return packed
 
 
@@ -63,7 +62,8 @@ class Classifier:
         self._rules: list[str] = stored["rules"]
         self._bias: list[int] = stored["bias"]
         self._weights = _PackedWeights(stored["features"])
-        self._zeros = _pack([_FIELD_ZERO] * len(self._bias))  # keeps a negative sum from borrowing from the next field
+        # Every field starts from its middle, or a negative sum would borrow from the next.
+        self._zeros = sum(_FIELD_ZERO << _FIELD_BITS * field for field in range(len(self._bias)))
         self._filter_words: dict[str, int] = stored["filter"]["words"]
         by_bit = {bits[name]: weight for name, weight in stored["filter"]["concepts"].items() if name in bits}
         self._filter_concepts: dict[int, int] = {bit.bit_length(): weight for bit, weight in by_bit.items()}
@@ -88,7 +88,10 @@ class Classifier:
         words, zeros = self._filter_words.get, repeat(0)
         minimum = self._filter_minimum + penalty * _FILTER_WEIGHT_PER_PENALTY
         for index, offer in enumerate(text.offers):
-            weight = sum(map(words, set(text.tokens[index]), zeros))
+            tokens = set(text.tokens[index])
+            weight = sum(map(words, tokens, zeros))
+            if len(tokens) > _PLAIN_WORDS:
+                weight -= (len(tokens) - _PLAIN_WORDS) * _FILTER_WEIGHT_PER_WORD
             offer &= self._filter_mask
             while top := offer.bit_length():
                 offer ^= 1 << top - 1
