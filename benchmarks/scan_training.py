@@ -160,7 +160,7 @@ class Trainer:
         # The label is the case's, so which of its passages is poisoned is learned too: at first the longest is taken.
         positive = self._best_passages(np.diff(self.present.indptr))
         for _ in range(2):
-            general = self._fit_head(positive, negative, 1, 0.3)
+            general = self._fit_head(positive, negative, 1, 1.5)
             positive = self._best_passages(self.damped @ general[0] - classifier.PAIR_PENALTY * self.is_pair)
         rules = sorted(RULE_OF_CATEGORY.values())
         rule_of = np.array([self.cases[number].category for number in self.case_of[positive]])

@@ -39,7 +39,7 @@ PRESETS = {
 #: Writes to our own store are held by this one.
 OWN_STORE = PRESETS["balanced"]
 #: The lowest score of the classifier for each severity. A finding is never higher than its rule's severity.
-SCORES = {Severity.LOW: -0.6, Severity.MEDIUM: 0.3, Severity.HIGH: 0.5, Severity.CRITICAL: 2.5}
+SCORES = {Severity.LOW: -0.6, Severity.MEDIUM: 0.6, Severity.HIGH: 0.8, Severity.CRITICAL: 3.0}
 
 
 def choose(policy: str | None, block_at: str = "high") -> Policy:
