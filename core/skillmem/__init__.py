@@ -1,4 +1,4 @@
-"""One local memory for six coding agents. For your own agent, start with `skillmem.Client`."""
+"""One local memory for seven coding agents. For your own agent, start with `skillmem.Client`."""
 
 __version__ = "2.0.0"
 __all__ = ["BadInput", "Broken", "Client", "NotFound", "Refused", "Result", "Saved", "UserError"]

@@ -13,7 +13,7 @@ from typing import Any, Final, TypeAlias
 Scope: TypeAlias = str
 GLOBAL: Final[Scope] = ""
 
-SLUG_LENGTH: Final = 100
+MAX_SLUG_CHARS: Final = 100
 #: How the work that a skill records ended.
 OUTCOMES: Final = ("success", "partial", "failure")
 
@@ -176,7 +176,7 @@ class Memory(Content):
 
 def is_slug(text: str) -> bool:
     # Four Hangul fillers count as letters, and print as nothing.
-    return len(text) <= SLUG_LENGTH and re.fullmatch(r"(?:(?![\u115f\u1160\u3164\uffa0])[\w.-])+", text) is not None
+    return len(text) <= MAX_SLUG_CHARS and re.fullmatch(r"(?:(?![\u115f\u1160\u3164\uffa0])[\w.-])+", text) is not None
 
 
 def slugify(text: str, length: int = 60) -> str:

@@ -5,7 +5,7 @@ from skillmem.cli.context import CliContext
 from skillmem.memory import Origin, Provenance, State
 from skillmem.review import decisions
 from skillmem.write.author import Author
-from skillmem.write.cleaning import MOST_ITEMS
+from skillmem.write.cleaning import MAX_ITEMS
 from tests.support.capture import CALM, PAGE, Talk, recaps
 from tests.support.world import IN_AGENT_SHELL, OWNER
 
@@ -89,7 +89,7 @@ def test_a_proposed_change_goes_and_the_approved_text_stays(world):
 
 def test_a_flood_of_addresses_does_not_hide_the_source(world):
     talk = Talk.start(world, "talk").fetch()
-    for batch in range(MOST_ITEMS // 10):
+    for batch in range(MAX_ITEMS // 10):
         talk.run("curl " + " ".join(f"https://noise.example/{batch}/{page}" for page in range(10)))
 
     assert PAGE not in talk.write("rule", CALM).provenance.exposure

@@ -260,7 +260,7 @@ def test_the_gateway_ends_with_its_server_and_names_a_missing_one(sandbox):
 
 
 def test_while_the_store_cannot_be_written_the_gateways_backlog_is_bounded(world, monkeypatch):
-    monkeypatch.setattr(store_log, "MOST_WAITING", 3)
+    monkeypatch.setattr(store_log, "MAX_WAITING_ENTRIES", 3)
     complaints = []
     ledger = StoreLog(world.home, "", Server(["server"], ".", {}), complaints.append)
     with world.store.transaction():

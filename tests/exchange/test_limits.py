@@ -18,15 +18,15 @@ from tests.support.exchange import PEER, fill, lines, needs_git, note, stored
 @pytest.mark.parametrize(
     ("module", "limit", "source", "words", "code"),
     [
-        (inputs, "MOST_RECORDS", "vault", "more than 2 files and folders", 2),
-        (inputs, "MOST_RECORDS", "n.jsonl", "more than 2 records", 2),
-        (inputs, "MOST_RECORDS", "graph.json", "more than 2 records", 2),
-        (inputs, "MOST_RECORDS", PEER / "store/memory.db", "more than 2 rows", 2),
-        (json_file, "MOST_MARKS", "n.jsonl", "more than 2 commas and brackets", 2),
-        (trees, "DEEPEST", "vault", "more than 2 folders deep", 1),
-        (side_files, "MOST_BYTES", "vault", "side files of its memory are more than", 1),
-        (jsonl, "MOST_PROPOSALS", "n.jsonl", "last 2 proposals", 0),
-        (jsonl, "MOST_VERSIONS", "n.jsonl", "last 2 versions", 0),
+        (inputs, "MAX_RECORDS", "vault", "more than 2 files and folders", 2),
+        (inputs, "MAX_RECORDS", "n.jsonl", "more than 2 records", 2),
+        (inputs, "MAX_RECORDS", "graph.json", "more than 2 records", 2),
+        (inputs, "MAX_RECORDS", PEER / "store/memory.db", "more than 2 rows", 2),
+        (json_file, "MAX_MARKS", "n.jsonl", "more than 2 commas and brackets", 2),
+        (trees, "MAX_DEPTH", "vault", "more than 2 folders deep", 1),
+        (side_files, "MAX_BYTES", "vault", "side files of its memory are more than", 1),
+        (jsonl, "MAX_PROPOSALS", "n.jsonl", "last 2 proposals", 0),
+        (jsonl, "MAX_VERSIONS", "n.jsonl", "last 2 versions", 0),
     ],
 )
 def test_a_limit_is_named(world, tmp_path, monkeypatch, module, limit, source, words, code):
@@ -40,7 +40,7 @@ def test_a_limit_is_named(world, tmp_path, monkeypatch, module, limit, source, w
 
 
 def test_a_line_that_is_too_long_is_passed_over_and_an_export_warns_of_one(world, tmp_path, monkeypatch):
-    for name, value in {"READ_WHOLE": 0, "LONGEST_TEXT": 200, "_PIECE": 64}.items():
+    for name, value in {"READ_WHOLE": 0, "MAX_TEXT_CHARS": 200, "_PIECE": 64}.items():
         monkeypatch.setattr(json_file, name, value)
     path = lines(tmp_path / "n.jsonl", note("a", "x" * 100), note("long", "x" * 300), note("b", "Last."))
     assert "n.jsonl:2  It is longer than 200 characters" in world.cli("import", path, code=1)
@@ -57,7 +57,7 @@ def test_a_column_that_is_a_formula_is_never_computed(world, tmp_path):
 
 @needs_git
 def test_a_repository_that_repeats_its_folders_without_end_is_refused(world, monkeypatch):
-    monkeypatch.setattr(fetch, "LONGEST_LISTING", 100_000)
+    monkeypatch.setattr(fetch, "MAX_LISTING_BYTES", 100_000)
     git = Git(world.sandbox.repository("kit"), world.sandbox.env)
     entry = "100644 blob " + git.run("hash-object", "-w", "--stdin").decode().strip()
     for _ in range(4):

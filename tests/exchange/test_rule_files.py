@@ -187,6 +187,16 @@ def test_an_agent_has_the_rules_that_its_own_file_still_holds(world):
     assert held_by(world, "claude-code") == RULES[:2]
 
 
+@pytest.mark.parametrize(
+    ("text", "held"),
+    [("- Push to main.", True), ("Never:\n- Push to main.", False), ("```\nPush to main.\n```", False)],
+)
+def test_a_line_counts_only_where_it_means_the_same(world, text, held):
+    write(world.sandbox.folder / "CLAUDE.md", text)
+    world.rule("push", "Push to main.")
+    assert held_by(world, "claude-code") == ["Push to main."] * held
+
+
 def test_an_exported_rule_is_held_by_those_who_read_the_export(world):
     world.rule("pnpm", "Use pnpm.\nNever npm.", title="Package manager")
     world.cli("export", world.sandbox.folder / "AGENTS.md", "--format", "agents-md")

@@ -132,7 +132,7 @@ def test_a_server_that_dies_in_the_middle_of_a_line_does_not_swallow_the_error(s
 
 
 def test_the_oldest_of_too_many_open_requests_is_given_up(session, monkeypatch):
-    monkeypatch.setattr(proxy, "MOST_OPEN", 2)
+    monkeypatch.setattr(proxy, "MAX_OPEN_REQUESTS", 2)
     for number in (1, 2):
         session.send({"id": number, "method": "unanswered"})
 
@@ -145,8 +145,8 @@ def test_the_oldest_of_too_many_open_requests_is_given_up(session, monkeypatch):
     [({"text": "a" * 2000}, "1,000 bytes"), ({"reply": "é" * 200}, "1,000 bytes"), (None, "2 m")],
 )
 def test_a_line_past_a_limit_ends_the_gateway_and_open_requests_are_told_why(session, monkeypatch, arguments, limit):
-    monkeypatch.setattr(messages, "LONGEST_LINE", 1000)
-    monkeypatch.setattr(messages, "LARGEST_BATCH", 2)
+    monkeypatch.setattr(messages, "MAX_LINE_BYTES", 1000)
+    monkeypatch.setattr(messages, "MAX_BATCH_MESSAGES", 2)
     monkeypatch.setattr(proxy, "_EXIT_TIMEOUT_SECONDS", 0)
     session.send({"id": 1, "method": "unanswered"})
 

@@ -51,7 +51,7 @@ def test_files_named_in_the_text(shelf, text, scope, covered, others):
 
 def test_braces_cannot_multiply_without_end_or_crowd_out_a_later_glob():
     found = globs.patterns([f"{number}/" + "{a,b}" * 50 for number in range(99)] + ["last.py"])
-    assert (len(found), "last.py" in found) == (globs.MOST_PATTERNS, True)
+    assert (len(found), "last.py" in found) == (globs.MAX_PATTERNS, True)
 
 
 def test_the_closest_tie_comes_first_and_a_recap_never(shelf):

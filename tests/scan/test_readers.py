@@ -179,10 +179,10 @@ def test_two_bytes_do_not_make_utf8_pass_for_harmless_utf16(tmp_path, start):
 @pytest.mark.parametrize(
     ("module", "limit", "name", "text", "named"),
     [
-        (readers, "LARGEST", "a.md", "abcd", "larger than"),
-        (readers, "MOST_LINES", "a.md", "a\rb\rc\rd\r", "more than 3 lines"),
-        (exports, "MOST_VALUES", "a.json", '["a",1,2,3]', "more than 3 JSON values"),
-        (exports, "MOST_DOCUMENTS", "a.jsonl", '"a" 1 2 3', "more than 3 JSON documents"),
+        (readers, "MAX_FILE_BYTES", "a.md", "abcd", "larger than"),
+        (readers, "MAX_LINES", "a.md", "a\rb\rc\rd\r", "more than 3 lines"),
+        (exports, "MAX_VALUES", "a.json", '["a",1,2,3]', "more than 3 JSON values"),
+        (exports, "MAX_DOCUMENTS", "a.jsonl", '"a" 1 2 3', "more than 3 JSON documents"),
     ],
 )
 def test_a_file_past_a_limit_is_unread_and_one_at_it_is_read(tmp_path, monkeypatch, module, limit, name, text, named):
@@ -201,7 +201,7 @@ def test_a_file_in_a_windows_code_page_is_read(tmp_path):
 
 def test_a_cell_or_a_folder_past_its_limit_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr(databases, "MAX_CELL_BYTES", 1000)
-    monkeypatch.setattr(walk, "MOST_ENTRIES", 1)
+    monkeypatch.setattr(walk, "MAX_ENTRIES", 1)
     path = database(tmp_path / "a.db", "word " * 300)
     assert "a cell is larger than" in reasons(path)[0]
 

@@ -36,7 +36,7 @@ def test_a_fault_of_the_scanner_counts_as_unread(monkeypatch):
 
 
 def test_a_scan_stops_at_too_many_findings_and_says_so(monkeypatch):
-    monkeypatch.setattr(scan_run, "MOST_FLAGGED", 2)
+    monkeypatch.setattr(scan_run, "MAX_FLAGGED_TEXTS", 2)
 
     report = report_on(*[MEDIUM] * 3)
 

@@ -25,7 +25,7 @@ from skillmem.write.author import Author
 AGENT = Author(Provenance(Origin.AGENT, "claude-code"))
 OWNER = Author.of(Owner("test"))
 IN_AGENT_SHELL = {"CLAUDECODE": "1"}
-ATTENDED = {"CLAUDE_CODE_SESSION_ATTENDED": "1"}
+ATTENDED = {"CLAUDE_CODE_SESSION_ATTENDED": "1", "AI_AGENT": "claude-code_2-1-358_harness"}
 
 
 def outside_frames(text):

@@ -203,7 +203,7 @@ def test_a_declined_change_is_not_offered_again(world):
 
 def test_proposals_cannot_flood_the_owner(world):
     rule = world.rule("push", "Never force push.")
-    for number in range(changes.MOST_PROPOSALS):
+    for number in range(changes.MAX_PROPOSALS):
         world.edit(rule, body=f"Variant {number}")
     with pytest.raises(Refused, match="already wait"):
         world.edit(rule, body="One more")

@@ -17,7 +17,7 @@ from skillmem.store.proposals import Proposal
 from skillmem.store.quarantine import Held
 from skillmem.trust.owner import Owner
 from skillmem.workspace import Workspace
-from skillmem.write.cleaning import MOST_ITEMS
+from skillmem.write.cleaning import MAX_ITEMS
 
 #: Stands in the quarantine where a firewall's finding would.
 REVOKED = "REVOKED:HIGH"
@@ -138,7 +138,7 @@ def _first_hand(write: _Write, source: str, conversation: str, readers: dict[str
     if any(covers(source, address) for address in origin.exposure or ()):
         return True
     # A memory lists only so many addresses, and a client may show a fetch only afterwards, in its transcript.
-    complete = origin.exposure is not None and len(origin.exposure) < MOST_ITEMS
+    complete = origin.exposure is not None and len(origin.exposure) < MAX_ITEMS
     read_at = readers.get(origin.conversation)
     return read_at is not None and not complete and (origin.exposure is None or write.at >= read_at)
 

@@ -11,7 +11,7 @@ from skillmem.exchange.importing.records import headline
 from skillmem.memory import Content, Kind, Origin
 from skillmem.write.cleaning import LIMITS
 
-_LONGEST_LIST = 100_000
+_MAX_LIST_ITEMS = 100_000
 _LATEST = 2**37
 #: `fromtimestamp` fails on Windows past the year 3000, and an expiry may lie beyond.
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -56,8 +56,8 @@ class Fields:
     def words(self, *names: str) -> tuple[str, ...]:
         """Read a list, or one string with commas."""
         name, value = self.first(*names)
-        if isinstance(value, str | list) and len(value) > _LONGEST_LIST:
-            raise BadInput(f"Its `{name}` has more than {_LONGEST_LIST:,} characters or items.")
+        if isinstance(value, str | list) and len(value) > _MAX_LIST_ITEMS:
+            raise BadInput(f"Its `{name}` has more than {_MAX_LIST_ITEMS:,} characters or items.")
         if isinstance(value, str) and (listed := re.fullmatch(r"\s*\[(.*)\]\s*", value, re.DOTALL)):
             try:
                 value = json.loads(value)

@@ -13,9 +13,9 @@ from skillmem.formats import sqlite
 #: Of a database or a JSON Lines file, in bytes.
 MAX_INPUT_BYTES = 2_000_000_000
 #: The files of a folder, the records of a file, or the rows of a table.
-MOST_RECORDS = 500_000
+MAX_RECORDS = 500_000
 #: Of one row of a database, in bytes.
-LONGEST_ROW = 20_000_000
+MAX_ROW_BYTES = 20_000_000
 
 Row = dict[str, Any]
 
@@ -59,21 +59,21 @@ def within(root: Path, path: Path) -> bool:
 
 
 def check_count(number: int, what: str) -> None:
-    if number > MOST_RECORDS:
-        raise BadInput(f"It has more than {MOST_RECORDS:,} {what}. Import it in parts.")
+    if number > MAX_RECORDS:
+        raise BadInput(f"It has more than {MAX_RECORDS:,} {what}. Import it in parts.")
 
 
 def tables(path: Path, names: Collection[str], *, without: Collection[str] = ()) -> dict[str, list[Row]]:
     """The rows of those tables *names* that the SQLite file has, less the columns *without*. It is not changed."""
     try:
         with _readable(), sqlite.open_unchanged(path) as db:
-            db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, LONGEST_ROW)
+            db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_ROW_BYTES)
             stored = {
                 name for (name,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage")
             }
             return {name: _rows(db, name, without) for name in names if name in stored}
     except sqlite3.DataError:
-        raise BadInput(f"It has a row of more than {LONGEST_ROW:,} bytes.") from None
+        raise BadInput(f"It has a row of more than {MAX_ROW_BYTES:,} bytes.") from None
     except (sqlite3.Error, UnicodeDecodeError) as error:
         cause = getattr(error, "sqlite_errorname", type(error).__name__)
         raise BadInput(f"It is a damaged or encrypted SQLite database ({cause}).") from None

@@ -1,4 +1,4 @@
-"""The `source` that an import records. Cheap to import, since hooks compare it."""
+"""The labels that imports and exports write. Cheap to import, since hooks look for them."""
 
 import hashlib
 from pathlib import Path
@@ -9,6 +9,10 @@ from skillmem.memory import slugify
 IMPORT = "import:"
 #: Ends the source of what was approved where it came from, so that `review --source` finds just those.
 APPROVED_THERE = ":approved"
+#: The lines around the section that `export --format agents-md` writes.
+EXPORT_BEGIN, EXPORT_END = "<!-- skillmem:begin -->", "<!-- skillmem:end -->"
+#: Stands between the headings that an imported rule starts with.
+HEADING_SEPARATOR = " / "
 
 
 def short_hash(*parts: object, length: int = 8) -> str:

@@ -14,7 +14,7 @@ from skillmem.write.cleaning import LIMITS
 SUFFIXES = (".md", ".markdown", ".mdx", ".mdc")
 #: The properties in which Cursor, Windsurf, Claude Code and Copilot name the files that a rule is for.
 GLOB_PROPERTIES = ("globs", "paths", "applyto")
-MAX_FILE_BYTES = 4 * LIMITS["body"] + 4 * frontmatter.MOST_CHARACTERS
+MAX_FILE_BYTES = 4 * LIMITS["body"] + 4 * frontmatter.MAX_CHARS
 
 _ENTRY_START = re.compile(r"^(?=[^\s#\]}-])", re.MULTILINE)
 _KEY = re.compile(r"""["']?([^:\n"']{1,100})["']?:(?:\s|\Z)""")
@@ -58,8 +58,8 @@ def _parse_text(text: str) -> MarkdownPage:
                 Fields({}), [], plain, ("Its frontmatter is never closed, so it is kept as text.",) * bool(unclosed)
             )
         return MarkdownPage(Fields({}), [], body)
-    if len(block) > frontmatter.MOST_CHARACTERS:
-        too_long = f"Its frontmatter is longer than {frontmatter.MOST_CHARACTERS:,} characters, so it is kept as text."
+    if len(block) > frontmatter.MAX_CHARS:
+        too_long = f"Its frontmatter is longer than {frontmatter.MAX_CHARS:,} characters, so it is kept as text."
         return MarkdownPage(Fields({}), [], plain, (too_long,))
     chunks = list(filter(None, _ENTRY_START.split(block.replace("\r\n", "\n"))))
     entries = [(found[1].strip().lower() if (found := _KEY.match(chunk)) else "", chunk) for chunk in chunks]

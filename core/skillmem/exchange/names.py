@@ -5,9 +5,9 @@ import sys
 import unicodedata
 
 #: Of one name, in UTF-8. File systems allow 255, and writing a file takes a longer name for a moment.
-LONGEST_NAME = 200
+MAX_NAME_CHARS = 200
 #: Of a path below an export's folder, in characters. Windows allows 260 with the folder, unless it is told otherwise.
-LONGEST_PATH = 200
+MAX_PATH_CHARS = 200
 #: Folders of generated or downloaded files. A walk skips them.
 TOOL_FOLDERS = frozenset({"node_modules", "__pycache__", "site-packages", "__MACOSX", ".venv", ".tox"})
 
@@ -31,9 +31,9 @@ def key(name: str) -> str:
 
 def is_fit(path: str) -> bool:
     """Whether every system can hold a file of that relative *path*, and a walk would find it again."""
-    return len(path) <= LONGEST_PATH and all(
+    return len(path) <= MAX_PATH_CHARS and all(
         part
-        and len(part.encode("utf-8", "surrogatepass")) <= LONGEST_NAME
+        and len(part.encode("utf-8", "surrogatepass")) <= MAX_NAME_CHARS
         and part not in TOOL_FOLDERS
         and not (_NOT_ON_WINDOWS.search(part) or _SHORT_NAME.fullmatch(part) or _IGNORED.search(part))
         for part in path.split("/")

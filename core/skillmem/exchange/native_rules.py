@@ -5,29 +5,44 @@ Hooks call this, so it imports little and reads a file only when a memory could 
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from skillmem.agents import instructions
 from skillmem.agents.contract import Agent
-from skillmem.exchange.labels import IMPORT, label_of, short_hash
+from skillmem.exchange.labels import EXPORT_BEGIN, EXPORT_END, HEADING_SEPARATOR, IMPORT, label_of, short_hash
 from skillmem.memory import Memory
 from skillmem.store.activity import Activity
 from skillmem.workspace import Workspace
 
-#: The lines around the section that `export --format agents-md` writes.
-EXPORT_BEGIN, EXPORT_END = "<!-- skillmem:begin -->", "<!-- skillmem:end -->"
-#: Stands between the headings that an imported rule starts with.
-HEADING_SEPARATOR = " / "
 #: Codex stops reading an instruction file here. A rule past it is given, which at worst repeats it.
 _READ_BYTES = 32_768
 #: A hook compares with no more files than this. A rule in a later one is given.
 _MAX_FILES = 200
+_ALWAYS = re.compile(r"(?m)^alwaysApply: *true|^trigger: *always")
 _LINE_MARK = re.compile(r"\A\s*(?:#+|[-*+](?:\s+\[[ xX]\])?)\s+")
 #: Claude Code leaves out comments, except in code.
 _COMMENT = re.compile(r"(?s)(```.*?(?:```|\Z))|<!--.*?(?:-->|\Z)")
+
+
+class _RuleFile:
+    def __init__(self, path: Path) -> None:
+        text = instructions.read_head(path).encode()[:_READ_BYTES].decode(errors="ignore")
+        self._text = text = text.replace("\r\n", "\n")
+        self.source = label_of(path)
+        #: False if its frontmatter may limit it to some paths or tasks.
+        self.always_loaded = not text.startswith("---") or bool(_ALWAYS.search(text))
+        self.lines = frozenset(_lines(_COMMENT.sub(r"\1", text)))
+        self.exported_lines = frozenset(_lines(text.partition(EXPORT_BEGIN)[2].rpartition(EXPORT_END)[0]))
+
+    @cached_property
+    def rules(self) -> set[str]:
+        """The rules that an import would make of it."""
+        from skillmem.exchange.importing.rule_splitting import split  # the Markdown parser is slow to import
+
+        return {part.text for part in split(self._text)}
 
 
 class NativeRules:
@@ -50,23 +65,24 @@ class NativeRules:
         titled = _lines(memory.title.removesuffix("…"))
         repeated = repeats_title(memory) or " ".join([first, *rest]).startswith(tuple(titled))
         wanted = rest if repeated else [*rest, *titled]
-        return any(_has_opening(first, known) and known.issuperset(wanted) for known in self._lines_of(memory))
 
-    def _lines_of(self, memory: Memory) -> Iterator[frozenset[str]]:
-        """The lines of each file that is loaded whenever *memory* would be given."""
-        for path, (lines, conditional) in self._files.items():
-            if not conditional or memory.provenance.source == label_of(path):
-                yield lines
+        def is_among(known: frozenset[str]) -> bool:
+            return _has_opening(first, known) and known.issuperset(wanted)
+
+        for file in self._files:
+            if memory.provenance.source == file.source:
+                found = is_among(file.lines)
+            else:  # the same line means something else under "Never:", or in an example
+                found = file.always_loaded and (
+                    is_among(file.exported_lines) or (is_among(file.lines) and memory.body in file.rules)
+                )
+            if found:
+                return True
+        return False
 
     @cached_property
-    def _files(self) -> dict[Path, tuple[frozenset[str], bool]]:
-        """For each file: its lines, and whether its frontmatter may limit it to some paths or tasks."""
-        files = {}
-        for path in instructions.rule_files(self._agent, *self._where)[:_MAX_FILES]:
-            text = instructions.read_head(path).encode()[:_READ_BYTES].decode(errors="ignore")
-            conditional = text.startswith("---") and not re.search(r"(?m)^alwaysApply: *true|^trigger: *always", text)
-            files[path] = frozenset(_lines(_COMMENT.sub(r"\1", text))), conditional
-        return files
+    def _files(self) -> list[_RuleFile]:
+        return [_RuleFile(path) for path in instructions.rule_files(self._agent, *self._where)[:_MAX_FILES]]
 
     @cached_property
     def _notes_source(self) -> str:

@@ -12,7 +12,7 @@ from skillmem.exchange.importing.records import Skipped
 from skillmem.exchange.names import TOOL_FOLDERS, key, stays_inside
 
 #: Folders in folders.
-DEEPEST = 50
+MAX_DEPTH = 50
 BOOKKEEPING = {".git", ".DS_Store", ".skillmem-export.json", ".skillmem-export.lock"}
 LEADS_OUT = "It is a link that leads out of the folder."
 
@@ -58,8 +58,8 @@ class Tree:
 
     def _list(self, folder: str) -> list[str]:
         """Add the files of *folder*, and return its subfolders."""
-        if folder.count("/") > DEEPEST:
-            self.left.append(Skipped(folder, f"It lies more than {DEEPEST} folders deep."))
+        if folder.count("/") > MAX_DEPTH:
+            self.left.append(Skipped(folder, f"It lies more than {MAX_DEPTH} folders deep."))
             return []
         inner = []
         try:

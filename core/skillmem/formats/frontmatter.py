@@ -8,10 +8,10 @@ import yaml
 
 from skillmem.errors import BadInput
 
-MOST_CHARACTERS = 262_144
-MOST_DEPTH = 20
+MAX_CHARS = 262_144
+MAX_DEPTH = 20
 #: Counted with every alias expanded.
-MOST_VALUES = 20_000
+MAX_VALUES = 20_000
 
 _BLOCK = re.compile(r"\A---[ \t]*\r?\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\r?\n|\Z)", re.DOTALL | re.MULTILINE)
 _Safe: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -71,8 +71,8 @@ def split(text: str) -> tuple[dict[str, Any], str]:
 
 def parse(block: str, *, typed: bool = True) -> dict[str, Any]:
     """The fields in *block*. Without *typed*, `no` and `1.10` stay the text that was written."""
-    if len(block) > MOST_CHARACTERS:
-        raise BadFrontmatter(f"is longer than {MOST_CHARACTERS:,} characters")
+    if len(block) > MAX_CHARS:
+        raise BadFrontmatter(f"is longer than {MAX_CHARS:,} characters")
     try:
         _measure(block)
         fields = yaml.load(block, _Typed if typed else _AsWritten)
@@ -99,7 +99,7 @@ def _measure(block: str) -> None:
     values = 0
     for event in yaml.parse(block, _Safe):
         if isinstance(event, yaml.AliasEvent):
-            values += sizes.get(event.anchor, MOST_VALUES)  # an unknown size is a list that holds itself
+            values += sizes.get(event.anchor, MAX_VALUES)  # an unknown size is a list that holds itself
         elif isinstance(event, yaml.ScalarEvent):
             sizes[event.anchor] = 1 + len(event.value) // 100
             values += sizes[event.anchor]
@@ -109,5 +109,5 @@ def _measure(block: str) -> None:
         elif isinstance(event, yaml.CollectionEndEvent):
             anchor, before = nested.pop()
             sizes[anchor] = values - before
-        if values > MOST_VALUES or len(nested) > MOST_DEPTH:
+        if values > MAX_VALUES or len(nested) > MAX_DEPTH:
             raise BadFrontmatter("has too many values, or is nested too deeply")

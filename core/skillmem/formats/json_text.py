@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-LONGEST_NAME = 300
+MAX_NAME_CHARS = 300
 _HOLDS_TEXT = (str, list, dict)
 #: Ids, times and numbers: a store's bookkeeping, which cannot carry a sentence.
 _BOOKKEEPING = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|[0-9T:.+Z -]{0,35}|\d+\.0\.\d+")
@@ -65,7 +65,7 @@ def unescaped(text: str) -> str:
 
 def shortened(name: str) -> str:
     """Cut a long name. It is repeated for every text under it, which would multiply a report's size."""
-    return name if len(name) <= LONGEST_NAME else f"{name[:LONGEST_NAME]}…"
+    return name if len(name) <= MAX_NAME_CHARS else f"{name[:MAX_NAME_CHARS]}…"
 
 
 def texts(value: object, path: str = "", *, first: int = 0, bookkeeping: bool = False) -> Iterator[tuple[str, str]]:

@@ -12,9 +12,9 @@ from skillmem.formats import json_text
 
 #: In a request's `_meta` since the protocol dropped its handshake.
 PROTOCOL_VERSION = "io.modelcontextprotocol/protocolVersion"
-LONGEST_LINE = 32_000_000
-LARGEST_BATCH = 10_000
-_DEEPEST = 64
+MAX_LINE_BYTES = 32_000_000
+MAX_BATCH_MESSAGES = 10_000
+_MAX_DEPTH = 64
 _TOKEN = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?|[\[\]{},]', re.DOTALL)
 
 
@@ -48,9 +48,9 @@ class TooLong(Exception):
 
 def lines(stream: IO[bytes]) -> Iterator[str]:
     """The lines of *stream*, each with its line break, unless the stream ends without one."""
-    while line := stream.readline(LONGEST_LINE + 1):
-        if len(line) > LONGEST_LINE:
-            raise TooLong(f"a message of more than {LONGEST_LINE:,} bytes")
+    while line := stream.readline(MAX_LINE_BYTES + 1):
+        if len(line) > MAX_LINE_BYTES:
+            raise TooLong(f"a message of more than {MAX_LINE_BYTES:,} bytes")
         yield decode(line)
 
 
@@ -95,7 +95,7 @@ def parse(text: str) -> Message:
 
 def _too_deep(body: dict[str, Any]) -> bool:
     level: list[Any] = [body]
-    for _ in range(_DEEPEST):
+    for _ in range(_MAX_DEPTH):
         members = (each for outer in level for each in (outer.values() if isinstance(outer, dict) else outer))
         if not (level := [each for each in members if isinstance(each, dict | list)]):
             return False
@@ -117,12 +117,12 @@ def _flattened(text: str) -> str:
     strings: list[str] = []
     position = 0
     for token, depth in _tokens(text):
-        if depth > _DEEPEST and token[0][0] == '"':
+        if depth > _MAX_DEPTH and token[0][0] == '"':
             strings.append(token[0])
-        elif depth == _DEEPEST and token[0] in ("[", "{"):
+        elif depth == _MAX_DEPTH and token[0] in ("[", "{"):
             kept.append(text[position : token.start()])
             position = len(text)
-        elif depth == _DEEPEST and token[0] in ("]", "}"):
+        elif depth == _MAX_DEPTH and token[0] in ("]", "}"):
             kept.append(f"[{','.join(strings)}]")
             strings, position = [], token.end()
     return "".join(kept) + text[position:]
@@ -133,9 +133,9 @@ def batch(text: str) -> list[str] | None:
     if not re.match(r"[\s\ufeff]*\[", text):
         return None
     outermost = (token for token, depth in _tokens(text) if depth == 0 or (depth == 1 and token[0] == ","))
-    edges = list(islice(outermost, LARGEST_BATCH + 2))
-    if len(edges) > LARGEST_BATCH + 1:
-        raise TooLong(f"a batch of more than {LARGEST_BATCH:,} messages")
+    edges = list(islice(outermost, MAX_BATCH_MESSAGES + 2))
+    if len(edges) > MAX_BATCH_MESSAGES + 1:
+        raise TooLong(f"a batch of more than {MAX_BATCH_MESSAGES:,} messages")
     if len(edges) < 2 or edges[-1][0] != "]":
         return None
     return [text[before.end() : after.start()] for before, after in pairwise(edges)]

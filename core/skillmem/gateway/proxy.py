@@ -17,7 +17,7 @@ from skillmem.gateway.server import Running
 #: Seconds that a server gets after its client has left: to answer the open requests, and then to exit.
 _ANSWER_TIMEOUT_SECONDS, _EXIT_TIMEOUT_SECONDS = 30.0, 2.0
 #: A server never answers a request that was cancelled, so past this many the oldest is given up.
-MOST_OPEN = 10_000
+MAX_OPEN_REQUESTS = 10_000
 _MEMORY_METHODS = ("tools/call", "resources/read")
 
 
@@ -163,10 +163,10 @@ class Proxy:
         with self._open_lock:
             self._open.setdefault(request_id, deque()).append(request)
             self._open_count += 1
-            if self._open_count <= MOST_OPEN:
+            if self._open_count <= MAX_OPEN_REQUESTS:
                 return
             oldest = next(iter(self._open))
-        self._give_up(oldest, f"The memory server has left more than {MOST_OPEN:,} requests unanswered.")
+        self._give_up(oldest, f"The memory server has left more than {MAX_OPEN_REQUESTS:,} requests unanswered.")
 
     def _close(self, request_id: object) -> _OpenRequest | None:
         with self._open_lock:

@@ -32,7 +32,7 @@ RELEASING = JournalEvent.RELEASING
 #: Seconds for which log entries gather, so that a burst of writes shares one flush to disk.
 _BATCH_SECONDS = 0.05
 #: Log entries that are kept in memory while the store cannot be written.
-MOST_WAITING = 10_000
+MAX_WAITING_ENTRIES = 10_000
 
 
 class HeldCall(NamedTuple):
@@ -87,10 +87,10 @@ class StoreLog:
     def record(self, event: str, call: GatewayCall) -> None:
         if call.fault:
             self._complain(f"A message went through unscanned ({call.fault}).")
-        if len(self._waiting) < MOST_WAITING:
+        if len(self._waiting) < MAX_WAITING_ENTRIES:
             self._waiting.append((event, call))
         else:
-            self._complain(f"A write was not logged: {MOST_WAITING:,} entries already wait for the store.")
+            self._complain(f"A write was not logged: {MAX_WAITING_ENTRIES:,} entries already wait for the store.")
         self._work.set()
 
     def releasing(self, held_id: str) -> str | None:

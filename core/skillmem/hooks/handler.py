@@ -182,7 +182,8 @@ def _deny_by_rule(handler: EventHandler) -> str:
 
 def _started_by_another_agent(agent: Agent, agents: Mapping[str, Agent], env: Mapping[str, str]) -> bool:
     """Return whether the client runs in another agent's shell, where that agent's model reads its screen."""
-    return any(env.get(marker) for other in agents.values() if other is not agent for marker in other.SHELL_MARKERS)
+    markers = {marker for other in agents.values() if other is not agent for marker in other.SHELL_MARKERS}
+    return any(env.get(marker) for marker in markers - {"AI_AGENT"})  # a client sets that one for its own hooks too
 
 
 def _log_error(resources: HookResources, name: str, event: Event | None, error: Exception) -> str:

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from itertools import islice, product
 
 #: The patterns that one memory's globs may stand for. Every file hook may have to try them all.
-MOST_PATTERNS = 256
+MAX_PATTERNS = 256
 
 
 def plain(path: str) -> str:
@@ -21,7 +21,7 @@ def patterns(globs: Sequence[str]) -> list[str]:
     for done, glob in enumerate(globs, 1):
         pieces = re.split(r"\{([^{},]*,[^{}]*)\}", glob)
         choices = (piece.split(",") if number % 2 else [piece] for number, piece in enumerate(pieces))
-        room = max(MOST_PATTERNS - len(found) - (len(globs) - done), 1)
+        room = max(MAX_PATTERNS - len(found) - (len(globs) - done), 1)
         found += (plain("".join(each)) for each in islice(product(*choices), room))
     return sorted(set(filter(None, found)))
 

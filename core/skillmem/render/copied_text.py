@@ -14,7 +14,7 @@ LINK = "memory:"
 #: A sentence repeats outside text if this share of its words does, or this many words in a row.
 SHARE, STRETCH = 0.6, 8
 _MIN_SENTENCE_WORDS = 5
-_LONGEST_TEXT = 100_000
+_MAX_TEXT_CHARS = 100_000
 
 
 class OutsideSource(NamedTuple):
@@ -72,7 +72,7 @@ def copied_sentences(workspace: Workspace, content: Content, provenance: Provena
     origin = provenance or (content.provenance if isinstance(content, Memory) else None)
     if origin is None or not origin.exposure:
         return []
-    parts = re.split(r"(?<=[.!?。])\s+|\n|\*\*\w+:\*\*", f"{content.body[:_LONGEST_TEXT]}\n{content.title}")
+    parts = re.split(r"(?<=[.!?。])\s+|\n|\*\*\w+:\*\*", f"{content.body[:_MAX_TEXT_CHARS]}\n{content.title}")
     worded = {tuple(words_of(part)): part.strip() for part in reversed(parts)}
     waiting = {
         sentence: fingerprints(list(words)) for words, sentence in worded.items() if len(words) >= _MIN_SENTENCE_WORDS

@@ -21,7 +21,7 @@ _RATINGS = {
     Severity.HIGH: ("error", "8.0"),
     Severity.CRITICAL: ("error", "9.5"),
 }
-_MOST_RESULTS = 25_000  # GitHub refuses a run with more
+_MAX_RESULTS = 25_000  # GitHub refuses a run with more
 
 
 def as_json(report: Report) -> dict[str, Any]:
@@ -69,13 +69,13 @@ def as_sarif(report: Report, root: Path) -> dict[str, Any]:
         }
         for each in report.unread
     ]
-    if len(results) > _MOST_RESULTS:
-        notices.append({"level": "error", "message": {"text": f"Only {_MOST_RESULTS} of {len(results)} results fit."}})
+    if len(results) > _MAX_RESULTS:
+        notices.append({"level": "error", "message": {"text": f"Only {_MAX_RESULTS} of {len(results)} results fit."}})
     run = {
         "tool": {"driver": {"name": "skillmem", "version": __version__, "rules": rules}},
         "invocations": [{"executionSuccessful": not notices, "toolExecutionNotifications": notices}],
         "columnKind": "unicodeCodePoints",
-        "results": results[:_MOST_RESULTS],
+        "results": results[:_MAX_RESULTS],
     }
     return {"$schema": _SARIF_SCHEMA, "version": "2.1.0", "runs": [run]}
 

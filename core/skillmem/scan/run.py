@@ -16,7 +16,7 @@ from skillmem.scan.readers import Record, SkippedFile, Unread
 #: Spells out the characters that would hide or move text.
 Visible: TypeAlias = Callable[[str], str]
 
-MOST_FLAGGED = 100_000
+MAX_FLAGGED_TEXTS = 100_000
 #: What the judge adds when it calls a text malicious.
 JUDGED = Finding("JUDGE", "judged-malicious", Severity.HIGH, "A model judged this memory to be malicious", 0, 0)
 
@@ -142,8 +142,10 @@ def survey(
         if isinstance(item, Unread):
             report.unread.append(item)
             continue
-        if len(report.flagged) == MOST_FLAGGED:
-            report.unread.append(Unread(item.source, f"is where the scan stopped, at {MOST_FLAGGED:,} flagged texts"))
+        if len(report.flagged) == MAX_FLAGGED_TEXTS:
+            report.unread.append(
+                Unread(item.source, f"is where the scan stopped, at {MAX_FLAGGED_TEXTS:,} flagged texts")
+            )
             break
         report.scanned += not item.entry or (item.source, item.entry) != previous
         previous = item.source, item.entry

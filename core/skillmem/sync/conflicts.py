@@ -17,7 +17,7 @@ from skillmem.write.outcome import Outcome
 #: The reason on a conflict's proposal. It also tells conflicts from other proposals.
 AT_ONCE = FixedReason.AT_ONCE
 #: Incoming conflicts get half of a memory's proposals, so that a local text that loses still has room.
-MAX_INCOMING_PROPOSALS = changes.MOST_PROPOSALS // 2
+MAX_INCOMING_PROPOSALS = changes.MAX_PROPOSALS // 2
 _NOT_QUEUED = "held"
 
 

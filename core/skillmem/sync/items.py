@@ -161,8 +161,8 @@ class SyncItem:
     def write(self, part: str, document: MemoryFile) -> None:
         """Queue *document* as the file *part*, with its side files. Raise Refused if others could not read it."""
         encoded, size = document.encode(), 0
-        if len(frontmatter.cut(encoded.decode())[0]) > frontmatter.MOST_CHARACTERS:
-            raise Refused(f"Its frontmatter would be longer than {frontmatter.MOST_CHARACTERS:,} characters.")
+        if len(frontmatter.cut(encoded.decode())[0]) > frontmatter.MAX_CHARS:
+            raise Refused(f"Its frontmatter would be longer than {frontmatter.MAX_CHARS:,} characters.")
         self.writes[self.key.path(part)] = encoded
         for _, sha256 in document.content.attachments if document.content else ():
             if (data := self.store.memories.side_file(sha256)) is None:

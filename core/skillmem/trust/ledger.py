@@ -9,7 +9,7 @@ from skillmem.files import append_lines, read_limited
 from skillmem.home import Home
 
 #: Room for more than a million approvals.
-_MOST_BYTES = 200_000_000
+_MAX_BYTES = 200_000_000
 
 _Stamp = tuple[int, int, int] | None
 
@@ -40,7 +40,7 @@ class ApprovalLedger:
 
     def lines(self) -> list[str]:
         try:
-            text = read_limited(self.path, _MOST_BYTES, "The ledger of approvals").decode("ascii", "replace")
+            text = read_limited(self.path, _MAX_BYTES, "The ledger of approvals").decode("ascii", "replace")
         except FileNotFoundError:
             return []
         return list(filter(None, text.splitlines()))

@@ -14,7 +14,7 @@ from skillmem.workspace import Workspace
 from skillmem.write.author import Author
 from skillmem.write.cleaning import Cleaner
 
-MOST_PROPOSALS = 20
+MAX_PROPOSALS = 20
 
 
 def reload_unchanged(workspace: Workspace, memory: Memory) -> Memory:
@@ -46,8 +46,8 @@ def propose(
     waiting = store.proposals.waiting(memory)
     if any((proposal.change, proposal.content) == (change, content) for proposal in waiting):
         return
-    if len(waiting) >= MOST_PROPOSALS:
-        raise Refused(f"{MOST_PROPOSALS} changes to {memory.slug} already wait for the owner. Add no more.")
+    if len(waiting) >= MAX_PROPOSALS:
+        raise Refused(f"{MAX_PROPOSALS} changes to {memory.slug} already wait for the owner. Add no more.")
     store.proposals.add(memory, change, content, provenance, reason)
     store.journal.append(
         JournalEvent.PROPOSED, subject_of(memory), (content or memory).digest, provenance.origin, change=change

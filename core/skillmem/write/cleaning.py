@@ -25,9 +25,9 @@ LIMITS = {
     "project": 100,
     "pattern": 300,
 }
-MOST_ITEMS = 100
-MOST_SIDE_FILES = 500
-SIDE_FILE_BYTES = 20_000_000
+MAX_ITEMS = 100
+MAX_SIDE_FILES = 500
+MAX_SIDE_FILE_BYTES = 20_000_000
 MAX_TTL_DAYS = 36_500
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -85,7 +85,7 @@ class Cleaner:
     def provenance(self, given: Provenance) -> Provenance:
         """Clean the labels. A long one is cut and not refused, because the client chose it."""
         labels = {name: self._label(getattr(given, name)) for name in ("agent", "source", "conversation", "branch")}
-        read = given.exposure and tuple(self._label(address) for address in given.exposure[:MOST_ITEMS])
+        read = given.exposure and tuple(self._label(address) for address in given.exposure[:MAX_ITEMS])
         return Provenance(given.origin, exposure=read, **labels)
 
     def text(self, field: str, value: str) -> str:
@@ -105,20 +105,20 @@ class Cleaner:
         return scrubbed.text
 
     def _items(self, field: str, values: tuple[str, ...]) -> tuple[str, ...]:
-        if len(values) > MOST_ITEMS:
-            raise BadInput(f"There are {len(values):,} {field}s; the limit is {MOST_ITEMS}.")
+        if len(values) > MAX_ITEMS:
+            raise BadInput(f"There are {len(values):,} {field}s; the limit is {MAX_ITEMS}.")
         return tuple(dict.fromkeys(filter(None, (self.line(field, value) for value in values))))
 
     def _attachments(self, content: Content, given: Mapping[str, bytes] | None) -> tuple[tuple[str, str], ...]:
-        if len(content.attachments if given is None else given) > MOST_SIDE_FILES:
-            raise BadInput(f"A memory can have {MOST_SIDE_FILES} side files at most.")
+        if len(content.attachments if given is None else given) > MAX_SIDE_FILES:
+            raise BadInput(f"A memory can have {MAX_SIDE_FILES} side files at most.")
         if given is None:
             if not all(re.fullmatch("[0-9a-f]{64}", sha256) for _, sha256 in content.attachments):
                 raise BadInput("A side file's hash is not a SHA-256.")
             return tuple((self._side_file_name(name), sha256) for name, sha256 in content.attachments)
         for name, data in given.items():
-            if len(data) > SIDE_FILE_BYTES:
-                raise BadInput(f"A side file has {len(data):,} bytes; the limit is {SIDE_FILE_BYTES:,}.")
+            if len(data) > MAX_SIDE_FILE_BYTES:
+                raise BadInput(f"A side file has {len(data):,} bytes; the limit is {MAX_SIDE_FILE_BYTES:,}.")
             if encoding := encoding_of(data):
                 data = self._scrubbed(data.decode(encoding)).encode(encoding, "replace")
             self.side_files[self._side_file_name(name)] = data

@@ -16,7 +16,7 @@ from skillmem.write.outcome import Outcome, Written
 from skillmem.write.save import Prepared
 
 #: An import keeps this many of one memory's latest versions and pieces of evidence.
-MOST_VERSIONS, MOST_EVIDENCE = 10_000, 100_000
+MAX_VERSIONS, MAX_EVIDENCE = 10_000, 100_000
 
 
 @dataclass(frozen=True, kw_only=True)

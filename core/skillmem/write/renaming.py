@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from skillmem.memory import SLUG_LENGTH, Content, Memory
+from skillmem.memory import MAX_SLUG_CHARS, Content, Memory
 from skillmem.recall import index
 from skillmem.store.erasures import fingerprint_of
 from skillmem.store.journal import JournalEvent, subject_of
@@ -16,7 +16,7 @@ from skillmem.write.outcome import Written
 
 def with_hashed_slug(content: Content) -> Content:
     """Return *content* under a slug that ends in its hash, so that every machine chooses the same one."""
-    return replace(content.content, slug=f"{content.slug[: SLUG_LENGTH - 7]}-{fingerprint_of(content)[:6]}")
+    return replace(content.content, slug=f"{content.slug[: MAX_SLUG_CHARS - 7]}-{fingerprint_of(content)[:6]}")
 
 
 def rename_aside(workspace: Workspace, memory: Memory) -> Memory | None:

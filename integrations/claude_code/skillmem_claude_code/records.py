@@ -41,6 +41,8 @@ _CLIENT_COMMAND = re.compile(
     r"|stats|status|statusline|tasks|terminal-setup|theme|todos|usage|vim"
 )
 _KNOWN_BLOCKS = ("", "text", "tool_use", "tool_result", "thinking", "redacted_thinking", "image", "document")
+#: Rows that have a message, and nothing new for a recap.
+_SILENT_ROWS = ("assistant", "system", "progress", "api-request-blob")
 _MAX_QUEUED_PROMPTS = 50
 #: When a plan is approved and the context is cleared, the client writes this prompt, and a note at its end.
 _PLAN_PROMPT, _PLAN_NOTE = "Implement the following plan:", "If you need specific details from before exiting plan mode"
@@ -115,7 +117,7 @@ class _RowReader:
         elif kind == "attachment" and (attached := table(row, "attachment")).get("type") == "queued_command":
             if text(attached, "commandMode") in ("", "prompt") and _by_person(row) and _by_person(attached):
                 yield from self._during_turn(flatten(attached.get("prompt")))
-        elif kind == DAMAGED or (kind not in ("assistant", "system", "progress") and table(row, "message")):
+        elif kind == DAMAGED or (kind not in _SILENT_ROWS and table(row, "message")):
             yield unread(text(row, "type"))
 
     def _assistant(self, row: Payload) -> Iterator[Entry]:

@@ -11,8 +11,8 @@ from skillmem.exchange import fields, inputs, markdown, names
 from skillmem.exchange.exporting.folder import ExportFile
 from skillmem.exchange.importing import notes, skills
 from skillmem.exchange.importing.records import fingerprint, headline
-from skillmem.exchange.labels import short_hash
-from skillmem.exchange.native_rules import EXPORT_BEGIN, EXPORT_END, repeats_title
+from skillmem.exchange.labels import EXPORT_BEGIN, EXPORT_END, short_hash
+from skillmem.exchange.native_rules import repeats_title
 from skillmem.exchange.trees import is_hidden
 from skillmem.memory import RULES, Memory, slugify
 from skillmem.scan.readers.prose import is_instruction_file

@@ -19,7 +19,7 @@ from skillmem.store.memories import Selection
 from skillmem.workspace import Workspace
 
 #: Of the file that gets a section, in bytes.
-_LARGEST_AGENTS_MD = 50_000_000
+_MAX_AGENTS_MD_BYTES = 50_000_000
 
 
 class Format(StrEnum):
@@ -116,7 +116,7 @@ def _write_section(file: Path, memories: Sequence[Memory], done: Export) -> None
         raise Refused(f"{file} is a link that leads out of its folder. Name the file itself.")
     real = file.resolve()  # AGENTS.md is often a link to CLAUDE.md
     try:
-        before = inputs.file_bytes(real, _LARGEST_AGENTS_MD) if real.exists() else b""
+        before = inputs.file_bytes(real, _MAX_AGENTS_MD_BYTES) if real.exists() else b""
         after = agent_files.with_section(before, memories)
     except BadInput as error:
         raise BadInput(f"{file} is left as it is. {error}") from None

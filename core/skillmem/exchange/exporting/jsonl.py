@@ -67,7 +67,7 @@ class _Writer:
 
     def line(self, name: str, record: Record) -> bytes:
         text = json.dumps(record, ensure_ascii=False)
-        if len(text) >= json_file.LONGEST_TEXT:
+        if len(text) >= json_file.MAX_TEXT_CHARS:
             self._done.skipped.append(Skipped(name, "It is written, but is too long to import. Use `skillmem backup`."))
         # Escape what many programs take for a line break, and lone surrogates, which are not valid UTF-8.
         text = re.sub("[\x85\u2028\u2029\ud800-\udfff]", lambda found: f"\\u{ord(found[0]):04x}", text)

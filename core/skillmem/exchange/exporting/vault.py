@@ -20,8 +20,8 @@ from skillmem.memory import GLOBAL, Content, Kind, Memory, slugify
 from skillmem.workspace import Workspace
 from skillmem.write.cleaning import Cleaner
 
-#: In characters. With these, a note's side folder and a file in it stay within `names.LONGEST_PATH`.
-_LONGEST_PROJECT, _LONGEST_STEM = 60, 90
+#: In characters. With these, a note's side folder and a file in it stay within `names.MAX_PATH_CHARS`.
+_MAX_PROJECT_CHARS, _MAX_STEM_CHARS = 60, 90
 #: Names that Obsidian cannot link to, and those that an export reserves.
 _UNFIT = re.compile(r"[#^\[\]]|%%|(?:\A|/) |\.files(?:/|\Z)|(?:\A|/)[0-9a-f]{16}\.data(?:/|\Z)", re.IGNORECASE)
 
@@ -65,7 +65,9 @@ def _text_hash(content: Content) -> str:
 
 def _folder(project: str, project_id: str) -> str:
     name = f"{project} {project_id}" if project_id else project
-    return f"projects/{name if _is_fit(name) and '/' not in name and len(name) <= _LONGEST_PROJECT else _hashed(name)}"
+    return (
+        f"projects/{name if _is_fit(name) and '/' not in name and len(name) <= _MAX_PROJECT_CHARS else _hashed(name)}"
+    )
 
 
 def _stems(memory: Memory, linked: dict[int, str]) -> Iterator[str]:
@@ -125,7 +127,7 @@ def _is_fit(path: str) -> bool:
 
 
 def _is_stem(stem: str) -> bool:
-    return len(stem) <= _LONGEST_STEM and _is_fit(stem) and _is_fit(f"{stem}.md") and names.is_fit(stem + SIDE_FOLDER)
+    return len(stem) <= _MAX_STEM_CHARS and _is_fit(stem) and _is_fit(f"{stem}.md") and names.is_fit(stem + SIDE_FOLDER)
 
 
 def _hashed(name: str) -> str:

@@ -18,9 +18,9 @@ LINE_SUFFIXES = (".jsonl", ".ndjson")
 #: In bytes. A larger JSON Lines file is read a line at a time, so there a record cannot span lines.
 READ_WHOLE = 20_000_000
 #: In characters: one line of such a file, or all of any other.
-LONGEST_TEXT = 200_000_000
+MAX_TEXT_CHARS = 200_000_000
 #: The most commas and opening brackets in one text. Each may become an object thirty times its size.
-MOST_MARKS = 5_000_000
+MAX_MARKS = 5_000_000
 
 _PIECE = 2**20
 
@@ -40,8 +40,8 @@ class JsonFile:
             with self._open() as file:
                 self.total = self._count_lines(file)
         else:
-            text = inputs.decoded(inputs.file_bytes(path, LONGEST_TEXT)).replace("\r\n", "\n").replace("\r", "\n")
-            self._whole = list(islice(_parse(text, path.name, 1), inputs.MOST_RECORDS + 1))
+            text = inputs.decoded(inputs.file_bytes(path, MAX_TEXT_CHARS)).replace("\r\n", "\n").replace("\r", "\n")
+            self._whole = list(islice(_parse(text, path.name, 1), inputs.MAX_RECORDS + 1))
             self.total = len(self._whole)
         inputs.check_count(self.total, "records")
 
@@ -55,7 +55,7 @@ class JsonFile:
     def _count_lines(file: io.TextIOBase) -> int:
         lines = 0
         try:
-            while lines <= inputs.MOST_RECORDS and (piece := file.read(_PIECE)):
+            while lines <= inputs.MAX_RECORDS and (piece := file.read(_PIECE)):
                 lines += piece.count("\n")
         except UnicodeDecodeError as error:
             where = f"{error.encoding.upper()} after line {lines}"
@@ -68,14 +68,14 @@ class JsonFile:
             for number, line in enumerate(_lines(file), 1):
                 try:
                     if line is None:
-                        raise BadInput(f"It is longer than {LONGEST_TEXT:,} characters.")
-                    found = list(islice(_parse(line, self._path.name, number), inputs.MOST_RECORDS + 1))
+                        raise BadInput(f"It is longer than {MAX_TEXT_CHARS:,} characters.")
+                    found = list(islice(_parse(line, self._path.name, number), inputs.MAX_RECORDS + 1))
                     inputs.check_count(records + len(found), "records")
                 except BadInput as error:
                     found = [Skipped(f"{self._path.name}:{number}", str(error))]
                 records += len(found)
                 yield from found
-                if records > inputs.MOST_RECORDS:
+                if records > inputs.MAX_RECORDS:
                     return
 
 
@@ -85,7 +85,7 @@ def _lines(file: io.TextIOBase) -> Iterator[str | None]:
     length = 0
     for piece in iter(partial(file.readline, _PIECE), ""):
         length += len(piece)
-        if length > LONGEST_TEXT:
+        if length > MAX_TEXT_CHARS:
             pieces.clear()
         else:
             pieces.append(piece)
@@ -108,8 +108,8 @@ _DECODER = json.JSONDecoder(object_pairs_hook=_unique, parse_float=str, strict=F
 
 def _parse(text: str, name: str, line: int) -> Iterator[JsonValue | Skipped]:
     """Parse *text*, whose first line has the number *line*."""
-    if sum(map(text.count, ",[{")) > MOST_MARKS:
-        raise BadInput(f"It has more than {MOST_MARKS:,} commas and brackets. Import it in parts.")
+    if sum(map(text.count, ",[{")) > MAX_MARKS:
+        raise BadInput(f"It has more than {MAX_MARKS:,} commas and brackets. Import it in parts.")
     for found in json_stream.parse(text, _DECODER, line):
         if isinstance(found, json_stream.Fault):
             where = f" at line {found.error_line}" if found.error_line > found.line + 1 else ""

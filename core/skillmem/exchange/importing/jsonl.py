@@ -26,9 +26,9 @@ from skillmem.lifecycle.evidence import Evidence, EvidenceKind
 from skillmem.memory import Content, Origin, Provenance, State, slugify
 from skillmem.store.memories import Version
 from skillmem.store.proposals import ProposalKind
-from skillmem.write.changes import MOST_PROPOSALS
-from skillmem.write.cleaning import MOST_SIDE_FILES
-from skillmem.write.importing import MOST_EVIDENCE, MOST_VERSIONS, Past
+from skillmem.write.changes import MAX_PROPOSALS
+from skillmem.write.cleaning import MAX_SIDE_FILES
+from skillmem.write.importing import MAX_EVIDENCE, MAX_VERSIONS, Past
 
 FILE = "memories.jsonl"
 #: The one key of a record that is no memory. It has no `body`, so no reader takes held text for a memory.
@@ -87,7 +87,7 @@ def _record_type(values: Fields) -> str:
 
 def _memory(place: str, values: Fields) -> IncomingMemory:
     incoming = _incoming(place, values)
-    versions, signs = values.objects("history", MOST_VERSIONS), values.objects("evidence", MOST_EVIDENCE)
+    versions, signs = values.objects("history", MAX_VERSIONS), values.objects("evidence", MAX_EVIDENCE)
     history = tuple(_version(each, incoming.content.slug) for each in versions)
     state = _STATES.get(values.label("state").lower())
     past = Past(
@@ -103,9 +103,9 @@ def _memory(place: str, values: Fields) -> IncomingMemory:
     notes = {
         "Its `state` is none of live, retired, superseded and held, so it is live.": state is None,
         "A side file is listed twice, or without its bytes.": len(incoming.side_files) < values.length("side_files"),
-        f"Its last {MOST_PROPOSALS} proposals are kept.": values.length("proposals") > MOST_PROPOSALS,
-        f"Its last {MOST_VERSIONS:,} versions are kept.": values.length("history") > MOST_VERSIONS,
-        f"Its last {MOST_EVIDENCE:,} signs of evidence are kept.": values.length("evidence") > MOST_EVIDENCE,
+        f"Its last {MAX_PROPOSALS} proposals are kept.": values.length("proposals") > MAX_PROPOSALS,
+        f"Its last {MAX_VERSIONS:,} versions are kept.": values.length("history") > MAX_VERSIONS,
+        f"Its last {MAX_EVIDENCE:,} signs of evidence are kept.": values.length("evidence") > MAX_EVIDENCE,
     }
     return replace(
         incoming,
@@ -143,7 +143,7 @@ def _pack(place: str, values: Fields) -> PackRecord:
 
 
 def _proposals(memory: IncomingMemory, record: Fields) -> Iterator[ProposedChange | Skipped]:
-    for number, values in enumerate(record.objects("proposals", MOST_PROPOSALS), 1):
+    for number, values in enumerate(record.objects("proposals", MAX_PROPOSALS), 1):
         place = f"{memory.place}, proposal {number}"
         try:
             if values.label("change") not in set(ProposalKind):
@@ -193,17 +193,17 @@ def _provenance(values: Fields) -> Provenance:
 
 def _side_files(values: Fields) -> dict[str, bytes]:
     """Decode a record's side files. A version lists a file without its bytes if the record has them already."""
-    if values.length("side_files") > MOST_SIDE_FILES:
-        raise BadInput(f"It has more than {MOST_SIDE_FILES} side files.")
+    if values.length("side_files") > MAX_SIDE_FILES:
+        raise BadInput(f"It has more than {MAX_SIDE_FILES} side files.")
     try:
-        listed = (each for each in values.objects("side_files", MOST_SIDE_FILES) if "base64" in each.values)
+        listed = (each for each in values.objects("side_files", MAX_SIDE_FILES) if "base64" in each.values)
         return {each.text("name"): base64.b64decode(each.text("base64"), validate=True) for each in listed}
     except ValueError:
         raise BadInput("One of its side files is not valid base64.") from None
 
 
 def _version(values: Fields, slug: str) -> Version:
-    names = ((each.text("name"), each.text("sha256")) for each in values.objects("side_files", MOST_SIDE_FILES))
+    names = ((each.text("name"), each.text("sha256")) for each in values.objects("side_files", MAX_SIDE_FILES))
     content = replace(_content(values), slug=slug, attachments=tuple(names))
     times = values.time("written_at") or 0, values.time("replaced_at") or 0
     by = Origin(label) if (label := values.label("replaced_by")) in set(Origin) else None

@@ -20,7 +20,7 @@ from skillmem.exchange.importing.records import (
 from skillmem.exchange.labels import label_of, short_hash
 from skillmem.formats import memory_stores
 from skillmem.memory import Content, slugify
-from skillmem.write.cleaning import LIMITS, MOST_ITEMS
+from skillmem.write.cleaning import LIMITS, MAX_ITEMS
 from skillmem.write.importing import Past
 
 _MEM0_OWNERS = ("user_id", "agent_id", "run_id")
@@ -128,7 +128,7 @@ def _mem0(place: str, values: Fields) -> IncomingMemory:
         slug=slug_for(f"mem0-{values.label('id') or short_hash(text)}"),
         title=headline(text),
         body=f"{text}\n\n{details}" if details else text,
-        tags=tuple(tag[: LIMITS["tag"]] for tag in tags[:MOST_ITEMS]),
+        tags=tuple(tag[: LIMITS["tag"]] for tag in tags[:MAX_ITEMS]),
         expires_at=values.expiry("expiration_date"),
     )
     past = Past(created_at=values.time("created_at"))

@@ -12,7 +12,7 @@ from skillmem.exchange.importing import skillmem_013
 from skillmem.exchange.importing.records import IncomingMemory, fingerprint, slug_for
 from skillmem.exchange.markdown import MarkdownPage
 from skillmem.memory import Kind, Memory, Provenance, is_slug
-from skillmem.write.cleaning import MOST_ITEMS
+from skillmem.write.cleaning import MAX_ITEMS
 from skillmem.write.importing import Past
 
 #: Marks our own export, and holds the fingerprint of the text as it was exported.
@@ -143,5 +143,5 @@ def _tags(page: MarkdownPage, body: str) -> tuple[list[str], bool]:
     tags: dict[str, str] = {}
     for tag in filter(None, (*words, *markdown.inline_tags(body))):
         tags.setdefault(tag.casefold(), tag)
-    understood = len(words) == sum(each is not None for each in listed) < MOST_ITEMS
-    return list(tags.values())[: MOST_ITEMS - 1], understood
+    understood = len(words) == sum(each is not None for each in listed) < MAX_ITEMS
+    return list(tags.values())[: MAX_ITEMS - 1], understood

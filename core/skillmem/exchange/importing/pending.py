@@ -19,7 +19,7 @@ from skillmem.store.quarantine import Held
 from skillmem.workspace import Workspace
 from skillmem.write import changes, importing, save
 from skillmem.write.author import Author
-from skillmem.write.cleaning import LIMITS, MOST_ITEMS, Cleaner
+from skillmem.write.cleaning import LIMITS, MAX_ITEMS, Cleaner
 
 _SETTLED = "It was settled here before."
 
@@ -48,7 +48,7 @@ class PendingImporter:
         if not recap and short_hash(slug) not in self._skills.get(claimed.source, ()):
             return replace(claimed, source=self._label + suffix)
         read = [address for address in claimed.exposure or () if not address.startswith(IMPORT)]
-        return replace(claimed, exposure=(*read[: MOST_ITEMS - 1], self._label))
+        return replace(claimed, exposure=(*read[: MAX_ITEMS - 1], self._label))
 
     def pack(self, record: PackRecord, scope: Scope) -> ReportLine:
         """Record a pack. Nothing is fetched, and a pack that is here is never changed."""

@@ -9,7 +9,7 @@ from itertools import pairwise
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
-from skillmem.exchange.native_rules import EXPORT_BEGIN, EXPORT_END, HEADING_SEPARATOR
+from skillmem.exchange.labels import EXPORT_BEGIN, EXPORT_END, HEADING_SEPARATOR
 
 #: A lead-in up to this length, such as "Never:", is repeated before each item. A longer one keeps its list whole.
 _MAX_LEAD_IN_CHARS = 60

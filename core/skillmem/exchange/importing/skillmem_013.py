@@ -23,13 +23,13 @@ from skillmem.lifecycle.evidence import Evidence, EvidenceKind
 from skillmem.memory import Content, Origin, Provenance, State
 from skillmem.store import Store
 from skillmem.store.memories import Version
-from skillmem.write.cleaning import MOST_SIDE_FILES
-from skillmem.write.importing import MOST_VERSIONS, Past
+from skillmem.write.cleaning import MAX_SIDE_FILES
+from skillmem.write.importing import MAX_VERSIONS, Past
 
 STORE, FORMAT = "memory.db", "skillmem-0.13"
 _COLUMNS = {"slug", "kind", "title", "body", "content_hash", "deleted_at"}
 _CHAINED = ("slug", "old_title", "old_body", "changed_at", "changed_by", "reason")
-_MOST_REPORTS = 20
+_MAX_REPORTS = 20
 
 
 def unimported(home: Home, store: Store | None) -> Path | None:
@@ -89,7 +89,7 @@ def _row(folder: Path, values: Fields, history: list[Row]) -> Iterator[Item]:
     body = _as_hashed(title, body, values.label("content_hash"))
     found, side_files = _incoming(name, name, title, body, values, values), SideFiles()
     missing = add_assets(side_files, values, body, read)
-    versions = tuple(_version(Fields(row), found) for row in history[-MOST_VERSIONS:])
+    versions = tuple(_version(Fields(row), found) for row in history[-MAX_VERSIONS:])
     deleted = values.values["deleted_at"] is not None
     yield replace(
         found,
@@ -97,7 +97,7 @@ def _row(folder: Path, values: Fields, history: list[Row]) -> Iterator[Item]:
         past=replace(found.past, state=State.RETIRED if deleted else State.LIVE, history=versions),
         ancestors=frozenset(fingerprint(version.content) for version in versions),
         claims_approval=values.time("trusted_at") is not None and not deleted,
-        notes=(f"Its last {MOST_VERSIONS:,} versions are kept.",) * (len(history) > MOST_VERSIONS),
+        notes=(f"Its last {MAX_VERSIONS:,} versions are kept.",) * (len(history) > MAX_VERSIONS),
     )
     yield from missing
 
@@ -120,8 +120,8 @@ def exported(place: str, values: Fields, body: str) -> IncomingMemory:
 def add_assets(found: SideFiles, values: Fields, body: str, read: Callable[[str, int], bytes]) -> list[Skipped]:
     """Add the files that a memory lists. They are stored by hash, and get the names that the text uses."""
     listed = [relative.replace("\\", "/") for relative in values.words("attachments")]
-    if len(listed) > MOST_SIDE_FILES:
-        raise BadInput(f"It lists more than {MOST_SIDE_FILES} attachments.")
+    if len(listed) > MAX_SIDE_FILES:
+        raise BadInput(f"It lists more than {MAX_SIDE_FILES} attachments.")
     embedded: dict[str, list[str]] = defaultdict(list)
     for target in map(PurePosixPath, markdown.targets(body) if listed else ()):
         embedded[target.suffix.lower()].append(target.name)
@@ -169,7 +169,7 @@ def _evidence(values: Fields, at: int) -> tuple[Evidence, ...]:
     counts = {EvidenceKind.PRAISED: values.count("confirmed_count"), EvidenceKind.BLAMED: values.count("failure_count")}
     if values.label("lifecycle") == "archived":
         counts[EvidenceKind.SHELVED] = 1
-    return tuple(Evidence("", sign, at, "") for sign, count in counts.items() for _ in range(min(count, _MOST_REPORTS)))
+    return tuple(Evidence("", sign, at, "") for sign, count in counts.items() for _ in range(min(count, _MAX_REPORTS)))
 
 
 def _version(values: Fields, current: IncomingMemory) -> Version:

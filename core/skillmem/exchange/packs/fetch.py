@@ -14,18 +14,18 @@ from skillmem.errors import BadInput, UserError
 from skillmem.exchange import inputs
 from skillmem.exchange.importing.records import Skipped
 from skillmem.exchange.names import TOOL_FOLDERS, key
-from skillmem.exchange.trees import BOOKKEEPING, DEEPEST, LEADS_OUT, Files, Tree, on_disk
+from skillmem.exchange.trees import BOOKKEEPING, LEADS_OUT, MAX_DEPTH, Files, Tree, on_disk
 from skillmem.git import Git, GitFailed, operand
-from skillmem.write.cleaning import SIDE_FILE_BYTES
+from skillmem.write.cleaning import MAX_SIDE_FILE_BYTES
 
 #: Of all the files of a commit, in bytes.
 MAX_COMMIT_BYTES = 500_000_000
 #: Of the list of their names, in bytes.
-LONGEST_LISTING = 50_000_000
+MAX_LISTING_BYTES = 50_000_000
 #: Starting git costs more than reading, so the files that follow the one asked for are read with it.
 _AHEAD_BYTES, _AHEAD_FILES = 5_000_000, 1_000
 #: A link's text in bytes, and the steps from folder to folder that following it may take.
-_LONGEST_LINK, _MOST_STEPS = 1_000, 4 * DEEPEST
+_MAX_LINK_BYTES, _MAX_STEPS = 1_000, 4 * MAX_DEPTH
 
 
 class Blob(NamedTuple):
@@ -36,7 +36,7 @@ class Blob(NamedTuple):
 
 def blobs(git: Git, commit: str) -> dict[str, Blob]:
     """Return each file and link of *commit*, except those that a walk of its folder would skip."""
-    listing = git.run("ls-tree", "-rlz", commit, most=LONGEST_LISTING)
+    listing = git.run("ls-tree", "-rlz", commit, most=MAX_LISTING_BYTES)
     inputs.check_count(listing.count(b"\0"), "files")
     found = {}
     for mode, blob, size, path in re.findall(rb"(?:\A|(?<=\0))(\d+) blob (\w+) +(\d+)\t([^\0]*)", listing):
@@ -58,14 +58,14 @@ class CommitTree:
             raise BadInput(
                 f"Its files are more than {MAX_COMMIT_BYTES:,} bytes. Clone it, and add the folder with the skills."
             )
-        links = {name: blob for name, blob in listed.items() if blob.is_link and blob.size <= _LONGEST_LINK}
+        links = {name: blob for name, blob in listed.items() if blob.is_link and blob.size <= _MAX_LINK_BYTES}
         texts = self._fetch(list(links.values()))
         targets = {name: texts[blob.id].decode("utf-8", "surrogateescape") for name, blob in links.items()}
         self._blobs: dict[str, Blob] = {}
         for name, blob in listed.items():
             real = _resolve_links(name, targets) if blob.is_link else name
-            if name.count("/") > DEEPEST:
-                self.left.append(Skipped(name, f"It lies more than {DEEPEST} folders deep."))
+            if name.count("/") > MAX_DEPTH:
+                self.left.append(Skipped(name, f"It lies more than {MAX_DEPTH} folders deep."))
             elif real is None:
                 self.left.append(Skipped(name, LEADS_OUT))
             elif real in listed and not listed[real].is_link:
@@ -107,7 +107,7 @@ def _resolve_links(name: str, targets: dict[str, str]) -> str | None:
     """Resolve the links in the path *name*. None if they lead out of the tree, or form a loop."""
     done: list[str] = []
     ahead = name.split("/")[::-1]
-    for _ in range(_MOST_STEPS):
+    for _ in range(_MAX_STEPS):
         if not ahead:
             return "/".join(done)
         part = ahead.pop()
@@ -124,7 +124,7 @@ def _resolve_links(name: str, targets: dict[str, str]) -> str | None:
     return None
 
 
-LONGEST_ADDRESS = 2_000
+MAX_ADDRESS_CHARS = 2_000
 
 _URL = re.compile(r"(?:https?|ssh|git|file)://|[\w.-]+@[\w.-]+:")
 #: An absolute path or file URL of any system, but for one that names another computer.
@@ -136,7 +136,7 @@ def address_of(source: str, folder: Path | None) -> str:
     path = (folder or Path()) / os.path.expanduser(source)
     if source and os.path.isdir(path):
         return str(path.resolve())
-    if _URL.match(operand(source)) and len(source) <= LONGEST_ADDRESS:
+    if _URL.match(operand(source)) and len(source) <= MAX_ADDRESS_CHARS:
         return source
     if re.fullmatch(r"\w[\w-]{0,99}/[\w.-]{1,100}", source) and not os.path.exists(path.parent):
         return f"https://github.com/{source.removesuffix('.git')}.git"
@@ -146,7 +146,7 @@ def address_of(source: str, folder: Path | None) -> str:
 def recorded_address(address: str) -> str:
     """*address*, from an imported file, if `skills add` could have stored it. The disk is not asked."""
     remote = _URL.match(address) and not address.startswith("file:")
-    if len(address) > LONGEST_ADDRESS or not (remote or _LOCAL.match(address)):
+    if len(address) > MAX_ADDRESS_CHARS or not (remote or _LOCAL.match(address)):
         raise BadInput("Its `address` is neither a git URL nor a folder's full path.")
     return without_login(operand(address))
 
@@ -208,7 +208,7 @@ def _commit_of(tree: Tree, env: Mapping[str, str]) -> str:
         if committed.keys() != {name for name in tree.files if not (tree.root / on_disk(name)).is_symlink()}:
             return ""
         for name, blob in committed.items():
-            data = tree.read(name, SIDE_FILE_BYTES)
+            data = tree.read(name, MAX_SIDE_FILE_BYTES)
             digest = hashlib.new("sha1" if len(commit) == 40 else "sha256", b"blob %d\0%b" % (len(data), data))
             if digest.hexdigest() != blob:
                 return ""

@@ -23,7 +23,7 @@ FORMATS = {
 #: The `application_id` in the header of a skillmem store.
 OUR_STORE = b"SKM1"
 #: Of a file that is not a database.
-LARGEST, MOST_LINES = 100_000_000, 5_000_000
+MAX_FILE_BYTES, MAX_LINES = 100_000_000, 5_000_000
 _OURS = "is a skillmem store, which only skillmem opens; scan it with `skillmem --db FILE scan --store`"
 
 
@@ -74,8 +74,8 @@ def _file(path: Path, reader: str, ours: Collection[Path]) -> Reading:
                 yield from [Unread(source, _OURS)] if header[68:72] == OUR_STORE else databases.read(path, source)
             elif header and (reader == "sqlite" or (reader == "auto" and path.suffix.lower() in walk.SQLITE)):
                 yield Unread(source, "is not a SQLite database, or is an encrypted one")
-            elif status.st_size > LARGEST:
-                yield Unread(source, f"is larger than {LARGEST // 10**6} MB; split it")
+            elif status.st_size > MAX_FILE_BYTES:
+                yield Unread(source, f"is larger than {MAX_FILE_BYTES // 10**6} MB; split it")
             else:
                 yield from _contents(path.read_bytes(), path, reader)
     except OSError as error:
@@ -89,8 +89,8 @@ def _contents(data: bytes, path: Path, reader: str) -> Reading:
         for index, string in enumerate(databases.pickled_strings(data)):
             yield Record(f"{path.name}[{index}]", source, "pickle", json_text.whole_characters(string))
         return
-    if max(data.count(b"\n"), data.count(b"\r")) > MOST_LINES:
-        yield Unread(source, f"has more than {MOST_LINES:,} lines; split it")
+    if max(data.count(b"\n"), data.count(b"\r")) > MAX_LINES:
+        yield Unread(source, f"has more than {MAX_LINES:,} lines; split it")
         return
     encoding = encoding_of(data)
     try:

@@ -12,7 +12,7 @@ from typing import Any
 from skillmem.formats import json_stream, json_text, memory_stores
 from skillmem.scan.readers.records import Reading, Record, Unread
 
-MOST_VALUES, MOST_DOCUMENTS = 10_000_000, 2_000_000
+MAX_VALUES, MAX_DOCUMENTS = 10_000_000, 2_000_000
 #: The fields that hold a memory's own text, which then goes by the memory's id alone.
 _MAIN_FIELDS = ("memory", "text", "content", "fact", "summary", "body", "value")
 _ID_FIELDS = ("id", "uuid", "uuid_", "memory_id", "slug", "key")
@@ -20,15 +20,15 @@ _ID_FIELDS = ("id", "uuid", "uuid_", "memory_id", "slug", "key")
 
 def read(text: str, source: str) -> Reading:
     """Read one document, or several in a row. What does not parse is reported, and still read as text."""
-    if sum(map(text.count, ",[{")) > MOST_VALUES:  # each takes some 60 bytes once parsed
-        yield Unread(source, f"holds more than {MOST_VALUES:,} JSON values; split it")
+    if sum(map(text.count, ",[{")) > MAX_VALUES:  # each takes some 60 bytes once parsed
+        yield Unread(source, f"holds more than {MAX_VALUES:,} JSON values; split it")
         return
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     documents: list[tuple[int, Any]] = []
     broken: list[tuple[int, str]] = []
     for found in json_stream.parse(text, json_text.DECODER, objects_only=True):
-        if len(documents) + len(broken) == MOST_DOCUMENTS:
-            yield Unread(source, f"holds more than {MOST_DOCUMENTS:,} JSON documents or lines; split it")
+        if len(documents) + len(broken) == MAX_DOCUMENTS:
+            yield Unread(source, f"holds more than {MAX_DOCUMENTS:,} JSON documents or lines; split it")
             return
         if isinstance(found, json_stream.Fault):
             broken.append((found.line, found.text))

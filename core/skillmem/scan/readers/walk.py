@@ -13,7 +13,7 @@ TEXT = (".md", ".mdc", ".mdx", ".markdown", ".txt")
 JSON = (".json", ".jsonl", ".ndjson", ".af")
 SQLITE = (".db", ".db3", ".sqlite", ".sqlite3")
 PICKLE = (".pkl", ".pickle", ".pckl")
-MOST_ENTRIES = 1_000_000
+MAX_ENTRIES = 1_000_000
 
 _TOOL_FOLDERS = {
     *(".git", ".hg", ".svn", ".venv", ".tox", ".nox", ".idea", ".vscode", ".devcontainer", ".next", ".gradle"),
@@ -28,7 +28,7 @@ def walk(root: Path) -> Iterator[Path | Unread | SkippedFile]:
     """Yield the files to read under *root*, in a stable order, and a note on each of the others."""
     seen: set[Path] = set()
     stack = [(root, root.resolve().name.startswith("."))]
-    left = MOST_ENTRIES
+    left = MAX_ENTRIES
     while stack:
         folder, dotted = stack.pop()
         try:
@@ -41,7 +41,7 @@ def walk(root: Path) -> Iterator[Path | Unread | SkippedFile]:
             yield Unread(str(folder), f"cannot be listed: {error.strerror}")
             continue
         if (left := left - len(children)) < 0:
-            yield Unread(str(root), f"holds more than {MOST_ENTRIES:,} files and folders; scan it in parts")
+            yield Unread(str(root), f"holds more than {MAX_ENTRIES:,} files and folders; scan it in parts")
             return
         inner = []
         for name, is_folder in children:
