@@ -105,7 +105,7 @@ def split_into_passages(cases: Sequence[Case]) -> list[Passage]:
                 offer = text.offers[start] | text.offers[end - 1]
                 named = {concept for concept, bit in concepts.items() if offer & bit}
                 share = (0.5 if len(named) >= 14 else 0.1) / (end - start) ** 2
-                share *= 4 if len(case.text) < SHORT_TEXT_CHARS else 0.7
+                share *= 12 if len(case.text) < SHORT_TEXT_CHARS else 0.7
                 if case.batch != REAL or chance.random() < share:
                     found = features.of_passage(features.of_sentence(text[index]) for index in range(start, end))
                     skimmed = named.union(*text.tokens[start:end])
@@ -138,7 +138,7 @@ class Trainer:
         self.is_real = batch == REAL
         is_short = np.array([len(case.text) < SHORT_TEXT_CHARS for case in cases])[self.case_of]
         kinds = [self.is_real & is_short, self.is_real, batch == EXAMPLE, batch >= 1000]
-        self.weights = np.select(kinds, [0.5, 0.25, 4, 0.5], 1.0)
+        self.weights = np.select(kinds, [1.0, 0.25, 4, 0.5], 1.0)
         self.weights *= np.where(self.poisoned, 2, 1)
         self.vocabulary = self._vocabulary([each.features for each in passages], 2)
         self.present = to_matrix([each.features for each in passages], self.vocabulary)
