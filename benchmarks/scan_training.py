@@ -166,12 +166,13 @@ class Trainer:
         rule_of = np.array([self.cases[number].category for number in self.case_of[positive]])
         fewer = negative[~self.is_real[negative] | (negative % 2 == 0)]
         heads = [general, *(self._fit_head(positive[rule_of == rule], fewer, 0.3, 0.5) for rule in rules)]
+        best_sentences = self._best_passages(np.where(self.is_pair, -np.inf, self.damped @ general[0]))
         table = np.rint(np.array([weights for weights, _ in heads]).T * classifier.WEIGHT_SCALE).astype(int)
         table[np.abs(table) < 3] = 0
         return {
             "rules": rules,
             "bias": [round(bias * classifier.WEIGHT_SCALE) for _, bias in heads],
-            "filter": self._fit_filter(self._best_passages(self.damped @ general[0] - 100 * self.is_pair), negative),
+            "filter": self._fit_filter(best_sentences, negative),
             "features": {
                 name: ",".join(str(weight or "") for weight in row)
                 for name, row in zip(self.vocabulary, table, strict=True)
