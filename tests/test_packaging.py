@@ -120,7 +120,9 @@ def test_what_an_installer_picks_on_each_platform_has_wheels(user, target, wheel
     assert ("onnxruntime==" in resolve(picked, "--only-binary", ":all:")) == vectors
 
 
-def test_the_readmes_first_line_installs_it_and_shows_it_working(user, source):
-    line = re.search(r"```sh\n(.*)\n", (ROOT / "README.md").read_text("utf-8"))[1]
+@pytest.mark.parametrize("block", [0, 1], ids=["uv", "venv"])
+def test_the_readmes_lines_install_it_and_show_it_working(user, source, block):
+    line = re.findall(r"```sh\n(.*)\n", (ROOT / "README.md").read_text("utf-8"))[block]
+    (user.root / "tools/uv").symlink_to(BIN / "uv")
     user.git("clone", "-q", source, user.root / "clone")
     assert "That was a scratch store" in install(user, "sh", "-c", line, cwd=user.root / "clone").stdout

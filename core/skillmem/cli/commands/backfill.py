@@ -20,7 +20,7 @@ from skillmem.workspace import Workspace
 @json_option
 @click.pass_obj
 def command(cli: CliContext, dry_run: bool, agents: tuple[str, ...], here: bool, as_json: bool) -> None:
-    """Make recaps and candidate skills from the transcripts already on disk, with no model."""
+    """Make recaps and lessons from the transcripts already on disk, with no model."""
     if set(agents) - registry.load().keys():
         raise BadInput(f"The agents are {', '.join(registry.load())}.")
     found = _run(cli.workspace, agents, here=here, dry_run=dry_run)
