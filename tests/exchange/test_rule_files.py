@@ -172,6 +172,18 @@ def test_a_reworded_rule_replaces_the_old_and_one_moved_out_of_the_file_stays(wo
     assert [memory.body for memory in live(world)] == [rule.replace("zebra", "okapi") for rule in RULES]
 
 
+def test_an_edit_to_an_imported_rule_in_its_file_is_proposed_and_nothing_is_added(world):
+    path = write(world.sandbox.folder / "CLAUDE.md", "## Lint\n\nUse ruff.")
+    world.cli("import", path)
+    rule = world.approve(live(world)[0])
+    write(path, "## Lint\n\nUse biome.\n\nDeploy on Fridays.")
+    with Activity(world.store) as activity:
+        [job] = native_rules.import_jobs(world.workspace(), activity, [])
+    world.cli(*job)
+    assert [proposal.content.body for proposal in world.store.proposals.waiting()] == ["Lint: Use biome."]
+    assert ([memory.body for memory in live(world)], world.approved(rule)) == (["Lint: Use ruff."], True)
+
+
 def held_by(world, agent):
     native = native_rules.NativeRules(world.workspace(), registry.load()[agent])
     return [memory.body for memory in live(world) if native.holds(memory)]

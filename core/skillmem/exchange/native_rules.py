@@ -3,6 +3,7 @@
 Hooks call this, so it imports little and reads a file only when a memory could be in it.
 """
 
+import json
 import os
 import re
 from collections.abc import Iterable
@@ -96,13 +97,17 @@ def repeats_title(memory: Memory) -> bool:
 
 
 def import_jobs(workspace: Workspace, activity: Activity, agents: Iterable[Agent]) -> list[tuple[str, ...]]:
-    """The background import to start, if an agent has changed its own notes on this project since the last look."""
+    """The background import to start, if an agent's notes or an imported instruction file have changed."""
     if workspace.place is None or workspace.paused or workspace.settings.store_readonly:
         return []
     stamps = []
     for folder in note_folders(workspace, agents):
         with suppress(OSError), os.scandir(folder) as entries:
             stamps += [(each.path, each.stat().st_mtime_ns) for each in entries if each.name.endswith(".md")]
+    for source in workspace.store.memories.approved_sources(IMPORT, workspace.scopes()):
+        with suppress(OSError):
+            path = json.loads(workspace.store.meta(source) or '""')
+            stamps += [(path, os.stat(path).st_mtime_ns)] if os.path.isfile(path) else []
     changed = stamps and activity.first_time(f"notes {short_hash(sorted(stamps), length=16)}")
     return [("import-agent-notes", str(workspace.place.root))] if changed else []
 

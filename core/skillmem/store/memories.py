@@ -160,6 +160,15 @@ class Memories:
         query = "SELECT DISTINCT source FROM memories WHERE source >= ? AND source < ?"
         return [source for (source,) in self._db.execute(query, (prefix, prefix + "\U0010ffff"))]
 
+    def approved_sources(self, prefix: str, scopes: Collection[Scope]) -> list[str]:
+        """Return the sources that start with *prefix*, of the memories in *scopes* that have an approval row."""
+        rows = self._db.execute(
+            """SELECT DISTINCT source FROM memories WHERE id IN (SELECT memory_id FROM approvals)
+               AND instr(source, ?) = 1 AND +scope IN (SELECT value FROM json_each(?))""",
+            (prefix, json.dumps(list(scopes))),
+        )
+        return [source for (source,) in rows]
+
     def with_approvals(self, scopes: Collection[Scope] | None = None, *, key: str | None = None) -> list[Memory]:
         """Return the memories that have an approval row, or one by *key*. The signatures are not checked."""
         return list(

@@ -72,6 +72,7 @@ class Importer:
         self.report = ImportReport(dry_run)
         self._workspace, self._revives = workspace, revives
         self._destinations = Destinations(workspace, project, everywhere, dry_run=dry_run)
+        self._changes_only = False
         self._begin("")
 
     def _begin(self, label: str) -> None:
@@ -87,6 +88,7 @@ class Importer:
         if source.format and source.format not in self.report.formats:
             self.report.formats.append(source.format)
         self._begin(source.label)
+        self._changes_only = source.changes_only
         renames = Renames(self._workspace, source) if source.follows_renames else None
         source = source._replace(items=renames.items()) if renames else source
         first = len(self.report.entries)
@@ -166,6 +168,8 @@ class Importer:
     def _import_memory(self, incoming: IncomingMemory, prepared: Prepared | None, scope: Scope) -> ReportLine:
         """Store one memory. If another has its slug, try the same sequence of suffixes on every run."""
         incoming = replace(incoming, earlier=tuple(each for each in incoming.earlier if each.scope == scope))
+        if self._changes_only and not incoming.earlier:
+            return ReportLine(incoming.place, ImportOutcome.SKIPPED, reason="It is new.")
         wanted = incoming.earlier[0].slug if incoming.earlier else incoming.content.slug
         mark = short_hash(incoming.content.digest, *map(hash, incoming.side_files.items()), length=32)
         if (scope, mark) in self._texts:

@@ -114,6 +114,7 @@ class Source(NamedTuple):
     path: Path | None = None
     follows_renames: bool = False  #: its slugs come from file names or wording, so one can change
     retires: Callable[[Memory], bool] | None = None  #: picks which of its memories to retire once it no longer has them
+    changes_only: bool = False  #: it updates what an earlier import made, and adds nothing
 
 
 def fingerprint(content: Content) -> str:

@@ -14,7 +14,7 @@ from skillmem.store.memories import Selection
 from skillmem.workspace import Workspace
 
 #: Of the words in either text, the share that two versions of one text have in common.
-_MIN_SHARED_WORDS = 0.6
+_MIN_SHARED_WORDS = 0.5
 #: Past this many pairs, only texts with the same title are compared.
 _MAX_PAIRS = 100_000
 _COMPARED_CHARS = 20_000
