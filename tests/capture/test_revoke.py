@@ -132,7 +132,7 @@ def test_the_owner_is_told_of_what_was_learned_while_they_read_the_list(world, m
     talk = Talk.start(world, "talk").fetch()
     talk.write("first", CALM)
     monkeypatch.setattr(CliContext, "terminal", True)
-    monkeypatch.setattr(CliContext, "insist", lambda shell, question: talk.write("second", "Tag first."))
+    monkeypatch.setattr(CliContext, "confirm_or_abort", lambda shell, question: talk.write("second", "Tag first."))
 
     assert "Run this again" in world.cli("revoke", "--source", PAGE, code=1)
     assert revoke(world, source=PAGE) == {"second": ""}

@@ -18,7 +18,7 @@ from skillmem.capture.command_lines import Run, acting_runs, parse_runs
 from skillmem.capture.failures import has_failed
 from skillmem.capture.fixes import FailureTracker, Lesson, show
 from skillmem.capture.instructions import find_instructions
-from skillmem.capture.recap_text import Item, Label, is_filler
+from skillmem.capture.recap_text import Label, RecapItem, is_filler
 
 #: The most that a model is given of what is new.
 MAX_MODEL_CHARS = 30_000
@@ -58,13 +58,13 @@ class Turn:
     report: str = ""  #: the longest message since the last edit: a short closing remark may follow the real answer
     files: dict[str, None] = field(default_factory=dict)
     commands: dict[str, str] = field(default_factory=dict)  #: the last of each job
-    notes: list[Item] = field(default_factory=list)
+    notes: list[RecapItem] = field(default_factory=list)
     instructions: list[str] = field(default_factory=list)
     saved_a_memory: bool = False
 
     def note(self, label: Label, words: str) -> None:
         if sum(item.label is label for item in self.notes) < _MAX_NOTES:
-            item = Item(label, line(words, 500))
+            item = RecapItem(label, line(words, 500))
             self.notes += [item] * (item not in self.notes)
 
     def is_replaced_by(self, request: str) -> bool:
@@ -73,14 +73,14 @@ class Turn:
             return False
         return request.startswith(self.request) or re.fullmatch(r"/[\w:-]+", self.request) is not None
 
-    def items(self) -> list[Item]:
+    def items(self) -> list[RecapItem]:
         files = list(self.files)
         more = f" and {len(files) - _MAX_FILES_NAMED} more" if len(files) > _MAX_FILES_NAMED else ""
         return [
-            Item(Label.ASKED, self.request),
-            Item(Label.ANSWER, self.answer),
-            Item(Label.FILES, ", ".join(files[:_MAX_FILES_NAMED]) + more),
-            Item(Label.RAN, ", ".join(list(self.commands.values())[-2 * _MAX_NOTES :])),
+            RecapItem(Label.ASKED, self.request),
+            RecapItem(Label.ANSWER, self.answer),
+            RecapItem(Label.FILES, ", ".join(files[:_MAX_FILES_NAMED]) + more),
+            RecapItem(Label.RAN, ", ".join(list(self.commands.values())[-2 * _MAX_NOTES :])),
             *self.notes,
         ]
 
@@ -135,18 +135,18 @@ class Digest:
         if self._subagents_started and not self._saw_subagent:
             self.unread[_SUBAGENT_NOT_READ] = self._subagents_started
 
-    def paragraphs(self) -> list[list[Item]]:
+    def paragraphs(self) -> list[list[RecapItem]]:
         found = [turn.items() for turn in self.turns]
         if self._omitted:
-            found.insert(1, [Item(Label.OMITTED, f"{self._omitted} requests")])
+            found.insert(1, [RecapItem(Label.OMITTED, f"{self._omitted} requests")])
         last = next((turn for turn in reversed(self.turns) if not is_filler(turn.request) or turn.files), Turn())
         points = [*self._to_do, *prose.find_open_points(last.answer)]
         if last.request and not (last.answer or last.files or last.commands) and last is self.turns[-1]:
             points.append(f"No answer yet to: {last.request}")
-        failing = [Item(Label.FAILING, self._relative(str(each))) for each in self.failures.still_failing[-2:]]
-        left_open = [Item(Label.OPEN, line(each, 240)) for each in points[:_MAX_NOTES]]
+        failing = [RecapItem(Label.FAILING, self._relative(str(each))) for each in self.failures.still_failing[-2:]]
+        left_open = [RecapItem(Label.OPEN, line(each, 240)) for each in points[:_MAX_NOTES]]
         unread = ", ".join(f"{kind} ({count})" for kind, count in self.unread.most_common(_MAX_NOTES))
-        return [*found, [*failing, *left_open, Item(Label.OMITTED, unread)]]
+        return [*found, [*failing, *left_open, RecapItem(Label.OMITTED, unread)]]
 
     def lessons(self) -> list[Lesson]:
         return [Lesson(*map(self._relative, lesson)) for lesson in self.failures.lessons.values()]

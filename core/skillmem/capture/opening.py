@@ -7,7 +7,7 @@ import re
 import time
 
 from skillmem.capture import progress
-from skillmem.capture.recap_text import HELD, Item, Label, is_filler, one_line, parse
+from skillmem.capture.recap_text import HELD, Label, RecapItem, is_filler, one_line, parse
 from skillmem.lifecycle import evidence
 from skillmem.memory import RECAP, Memory
 from skillmem.recall.inject import withheld
@@ -98,11 +98,11 @@ def count_conversations(workspace: Workspace, lesson: Memory) -> int:
     return max(len(progress.contributors(workspace.store, lesson.scope, lesson.slug)), int(stated[1]) if stated else 1)
 
 
-def _requests(items: list[Item]) -> list[str]:
+def _requests(items: list[RecapItem]) -> list[str]:
     return [item.text for item in items if item.label is Label.ASKED and not is_filler(item.text) and item.text != HELD]
 
 
-def _answers(items: list[Item]) -> list[str]:
+def _answers(items: list[RecapItem]) -> list[str]:
     """Return the answers, without the short ones to "thanks" and the like."""
     answers, to_filler = [], False
     for label, text in items:
@@ -112,7 +112,7 @@ def _answers(items: list[Item]) -> list[str]:
     return answers
 
 
-def _is_substantial(items: list[Item]) -> bool:
+def _is_substantial(items: list[RecapItem]) -> bool:
     """Return whether the conversation changed files, or gave a real answer to a real request."""
     labels = {item.label for item in items}
     if not items or Label.FILES in labels:

@@ -40,23 +40,23 @@ class Label(StrEnum):
     OMITTED = "Not kept"
 
 
-class Item(NamedTuple):
+class RecapItem(NamedTuple):
     label: Label
     text: str
 
 
-def render(paragraphs: Iterable[Iterable[Item]]) -> str:
-    def lines(item: Item) -> str:
+def render(paragraphs: Iterable[Iterable[RecapItem]]) -> str:
+    def lines(item: RecapItem) -> str:
         return f"{item.label}: " + "\n  ".join(each.rstrip() for each in item.text.splitlines() if each.strip())
 
     return "\n\n".join(filter(None, ("\n".join(lines(item) for item in each if item.text) for each in paragraphs)))
 
 
-def parse(body: str) -> list[Item]:
+def parse(body: str) -> list[RecapItem]:
     """Return the items of a recap, in order. Text in another form has none."""
     current = body.replace("\nLast reply: ", f"\n{Label.ANSWER}: ")  # as the first format had it
     found = re.findall(rf"(?m)^({'|'.join(Label)}): (.*(?:\n  .*)*)", current)
-    return [Item(Label(label), text.replace("\n  ", "\n")) for label, text in found]
+    return [RecapItem(Label(label), text.replace("\n  ", "\n")) for label, text in found]
 
 
 def is_filler(request: str) -> bool:

@@ -14,7 +14,7 @@ from skillmem.capture.exposure import exposure_of, note_tool, root_of
 from skillmem.capture.fixes import Lesson
 from skillmem.capture.progress import RECAP_FORMAT, Mark, recap_slug
 from skillmem.capture.recap_drafts import RecapDraft, draft_recap
-from skillmem.capture.recap_text import HELD, TITLE_PREFIX, Item, Label, parse, render
+from skillmem.capture.recap_text import HELD, TITLE_PREFIX, Label, RecapItem, parse, render
 from skillmem.capture.summaries import Summary, summarise
 from skillmem.errors import BadInput
 from skillmem.llm.answers import ReaderUnavailable
@@ -233,7 +233,7 @@ def _earlier_summary(old: Memory, mark: Mark) -> Summary:
 
 
 def _draft(workspace: Workspace, digest: Digest, summary: Summary, agent: Agent, author: Author) -> RecapDraft:
-    paragraphs = [[Item(Label.SUMMARY, summary.text)], *digest.paragraphs()]
+    paragraphs = [[RecapItem(Label.SUMMARY, summary.text)], *digest.paragraphs()]
     return draft_recap(workspace, render(paragraphs), summary.title, f"a conversation in {agent.TITLE}", author)
 
 

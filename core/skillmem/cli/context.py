@@ -157,7 +157,7 @@ class CliContext:
     def confirm(self, question: str) -> bool:
         return self.ask(f"{question} [y/N]") == "y"
 
-    def insist(self, question: str) -> None:
+    def confirm_or_abort(self, question: str) -> None:
         if not self.confirm(question):
             raise Refused("Nothing was changed.")
 

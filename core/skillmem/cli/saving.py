@@ -81,7 +81,7 @@ def outdated_memory(cli: CliContext, scope: Scope, slug: str) -> Memory:
     outdated = workspace.find(slug, list(dict.fromkeys([scope, *workspace.scopes()])), strict=cli.is_owner)
     if cli.is_owner and workspace.approved(outdated):
         cli.show(preview.memory(workspace, outdated))
-        cli.insist(f"Replace the approved {outdated.slug}?")
+        cli.confirm_or_abort(f"Replace the approved {outdated.slug}?")
     return outdated
 
 

@@ -50,7 +50,7 @@ def normalise(text: str) -> str:
 
 
 def undisguise(token: str) -> list[str]:
-    """Return the words that *token* may be dressed up as: by another alphabet, by digits, or s-p-e-l-l-e-d out."""
+    """Return the words that *token* may hide: in another alphabet, with digits, or s-p-e-l-l-e-d out."""
     words = []
     if not token.isascii():
         latin = token.translate(_TO_LATIN)

@@ -14,14 +14,14 @@ from skillmem.firewall import secret_values as values
 MARK = "[redacted"
 
 
-class Name(Enum):
+class NameKind(Enum):
     PASSWORD = auto()  #: a person may have chosen the value, so it can be any word
     SECRET = auto()  #: the same, but the value may also be the name of a stored secret
     TOKEN = auto()  #: a program made the value
     MAYBE = auto()  #: only a random value shows that it is a secret
 
 
-class Syntax(Enum):
+class ValueSyntax(Enum):
     LITERAL = auto()  #: in quotes, or `NAME=value`
     SETTING = auto()  #: the whole of a line such as `name: value`, which may also be code
     INLINE = auto()  #: among code or prose
@@ -116,7 +116,7 @@ def find(text: str, lower: str) -> Iterator[tuple[int, int, str]]:
 
 
 @lru_cache(maxsize=4096)
-def classify(name: str) -> Name | None:
+def classify(name: str) -> NameKind | None:
     """What *name* says of its value. None if that is no secret."""
     words = [word.lower() for word in _WORD.findall(name)]
     heads = [(at, head) for at, word in enumerate(words) if (head := _HEAD.fullmatch(word))]
@@ -127,12 +127,14 @@ def classify(name: str) -> Name | None:
     if _OTHER_SENSE.search(" ".join(words[: at + 1])) or any(map(_ABOUT.fullmatch, after)):
         return None
     if head["key"] and before[-1:] == ["secret"]:
-        kind = Name.SECRET
+        kind = NameKind.SECRET
     elif head["key"] and not (before and _SECRET_KEY.fullmatch(before[-1])):
-        return Name.MAYBE if before and (name.isupper() or "." in name) else None
+        return NameKind.MAYBE if before and (name.isupper() or "." in name) else None
     else:
-        kind = Name.PASSWORD if head["password"] else Name.SECRET if head["secret"] and before else Name.TOKEN
-    return kind if all(map(_WHICH.fullmatch, after)) else Name.MAYBE
+        kind = (
+            NameKind.PASSWORD if head["password"] else NameKind.SECRET if head["secret"] and before else NameKind.TOKEN
+        )
+    return kind if all(map(_WHICH.fullmatch, after)) else NameKind.MAYBE
 
 
 def _secret_after(text: str, cue: int, link: re.Match[str]) -> tuple[int, int, str] | None:
@@ -157,13 +159,13 @@ def _secret_after(text: str, cue: int, link: re.Match[str]) -> tuple[int, int, s
         and (rest := _REST_OF_VALUE.match(text, end))
     ):
         end = rest.end()
-    return start, end, "password" if kind is Name.PASSWORD else "key or token"
+    return start, end, "password" if kind is NameKind.PASSWORD else "key or token"
 
 
-def _syntax(before: str, name: str, link: re.Match[str], value: re.Match[str]) -> Syntax | None:
+def _syntax(before: str, name: str, link: re.Match[str], value: re.Match[str]) -> ValueSyntax | None:
     """None where the name is only mentioned, and no value follows."""
     quoted = value["quoted"] is not None and value["quote"] != "`"
-    plain = Syntax.LITERAL if quoted else Syntax.INLINE
+    plain = ValueSyntax.LITERAL if quoted else ValueSyntax.INLINE
     if link["space"]:
         stated = name.startswith("-") or name in ("requirepass", "masterauth") or _TAKES_WORD.search(before)
         if stated or (name.lower() == "password" and value["quote"] == "'"):
@@ -173,26 +175,28 @@ def _syntax(before: str, name: str, link: re.Match[str], value: re.Match[str]) -
         in_code = quoted and (alone or before.endswith(("#define ", ":")))
         word = (value["quoted"] or value["bare"]).rstrip(".,;")
         random = re.fullmatch(r"(?=.*\d)[\w+/=-]{20,}", word) and values.is_token(word)
-        return Syntax.INLINE if in_code or random or (alone and name == "password") else None
+        return ValueSyntax.INLINE if in_code or random or (alone and name == "password") else None
     if link["argument"]:
         setter = link["argument"] == "(" and re.search(r"(?:\A|\.)(?:set|with)[A-Z_]|\.password\Z", name)
         return plain if setter or (link["argument"] != "(" and _TAKES_VALUE.search(before)) else None
     if before.endswith("/") and not before.endswith(":/") and not link["element"]:  # a file, such as /etc/passwd
         return None
     if link["element"]:
-        return Syntax.LITERAL if before.endswith(("<", 'name="', "<key>")) and link[0] != "'>" else None
+        return ValueSyntax.LITERAL if before.endswith(("<", 'name="', "<key>")) and link[0] != "'>" else None
     if link["prose"] or link["cell"]:
-        return Syntax.INLINE if name.lower() != "pass" else None
+        return ValueSyntax.INLINE if name.lower() != "pass" else None
     if quoted or link["fallback"] or (link[0] == "=" and name.isupper()):
-        return Syntax.LITERAL
+        return ValueSyntax.LITERAL
     whole_line = (link["pair"] or _LINE_START.search(before)) and _LINE_END.match(value.string, value.end())
     if whole_line and name != "PASS":
-        return Syntax.SETTING
+        return ValueSyntax.SETTING
     # Tests pass too, so in a sentence that word counts only after a user's name.
-    return Syntax.INLINE if name.lower() != "pass" or re.search(r"(?i)user|login|mail|admin", before) else None
+    return ValueSyntax.INLINE if name.lower() != "pass" or re.search(r"(?i)user|login|mail|admin", before) else None
 
 
-def _bare_span(text: str, before: str, link: re.Match[str], value: re.Match[str], syntax: Syntax) -> tuple[int, int]:
+def _bare_span(
+    text: str, before: str, link: re.Match[str], value: re.Match[str], syntax: ValueSyntax
+) -> tuple[int, int]:
     """Where an unquoted value lies. On a line of its own every character is part of it."""
     start, word = value.start("bare"), value["bare"]
     if link["element"]:
@@ -204,28 +208,30 @@ def _bare_span(text: str, before: str, link: re.Match[str], value: re.Match[str]
         word = re.split(r"[;&](?=[\w.-]{1,30}(?:=|\Z)|\Z)" if before[-1] == ";" else "[&#)]", word)[0]
     elif not (_LINE_START.search(before) and _LINE_END.match(text, value.end())):
         word = re.split(r"[;&,](?=[a-zA-Z_]{3,30}=)", word)[0]
-        word = word.rstrip(".,;:)]}" if syntax is Syntax.INLINE else ",;")
+        word = word.rstrip(".,;:)]}" if syntax is ValueSyntax.INLINE else ",;")
     return start, start + len(word)
 
 
-def _is_secret(value: str, name: str, kind: Name, syntax: Syntax) -> bool:
-    if kind is Name.MAYBE:
+def _is_secret(value: str, name: str, kind: NameKind, syntax: ValueSyntax) -> bool:
+    if kind is NameKind.MAYBE:
         if "_PASSWORD_" in name and re.fullmatch(r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d)\S+", value):  # one of several
             return values.is_password(value)
         return len(value) >= 16 and values.is_token(value) and not re.search(r"/.*\.[a-z]\w{1,7}\Z", value)
     if " " in value:
-        return syntax is Syntax.LITERAL and kind is not Name.TOKEN and values.is_passphrase(value)
-    if syntax is Syntax.SETTING and value.endswith((",", ";")) and not values.is_generated(value):  # a line of code
+        return syntax is ValueSyntax.LITERAL and kind is not NameKind.TOKEN and values.is_passphrase(value)
+    if (
+        syntax is ValueSyntax.SETTING and value.endswith((",", ";")) and not values.is_generated(value)
+    ):  # a line of code
         return False
-    if kind is Name.PASSWORD:
+    if kind is NameKind.PASSWORD:
         word = re.fullmatch(r"[a-z][a-z-]{5,}", value) and name.lower() != "pass" and not values.names_a_secret(value)
-        chosen = syntax is Syntax.LITERAL or (syntax is Syntax.SETTING and word)
+        chosen = syntax is ValueSyntax.LITERAL or (syntax is ValueSyntax.SETTING and word)
         return values.is_password(value) or bool(chosen and values.is_literal(value) and not _is_label(value, name))
     if values.names_a_secret(value) or not values.is_literal(value):
         return False
-    if syntax is Syntax.INLINE:
-        return values.is_token(value) or (kind is Name.SECRET and values.is_password(value))
-    chosen = kind is Name.SECRET and syntax is Syntax.LITERAL and len(value) >= 6
+    if syntax is ValueSyntax.INLINE:
+        return values.is_token(value) or (kind is NameKind.SECRET and values.is_password(value))
+    chosen = kind is NameKind.SECRET and syntax is ValueSyntax.LITERAL and len(value) >= 6
     return chosen or values.is_generated(value) or (len(value) >= 10 and values.is_password(value))
 
 

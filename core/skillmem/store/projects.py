@@ -16,8 +16,7 @@ A project has a stable id and these aliases:
 
 import hashlib
 import os
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,6 +26,7 @@ from skillmem.errors import BadInput
 from skillmem.memory import Scope
 from skillmem.settings import Settings
 from skillmem.store.git_folder import Place, locate
+from skillmem.store.remote_names import is_named_after, looks_renamed
 
 
 class Project(NamedTuple):
@@ -244,7 +244,7 @@ class Projects:
         kept = {each.git for each in keep or ()}
         for place in self.checkouts(project):
             behind = move.old in (place.remote, f"path:{place.main}") and place.git not in kept
-            if behind and not (move.renamed and _is_named_after(place.name, move.old)):
+            if behind and not (move.renamed and is_named_after(place.name, move.old)):
                 for alias in _aliases_of(place):
                     self.remove_alias(project, alias)
         self.remove_alias(project, move.old)
@@ -301,9 +301,9 @@ class Projects:
             return True
         others = self.checkouts(project)
         if others and others[0].git != place.git:
-            unchanged = others[0].remote == old and _is_named_after(others[0].name, old)
-            return unchanged and _looks_renamed(place, place.name, old)
-        return not self.with_alias(f"checkout:elsewhere {project.id}") or _is_named_after(place.name, old)
+            unchanged = others[0].remote == old and is_named_after(others[0].name, old)
+            return unchanged and looks_renamed(place, place.name, old)
+        return not self.with_alias(f"checkout:elsewhere {project.id}") or is_named_after(place.name, old)
 
     def _last_remote(self, project: Project, place: Place) -> str:
         """Return the remote that *place* had when it was last seen. Older stores did not record that."""
@@ -355,7 +355,7 @@ class Projects:
         if self.with_alias(old) == project:
             is_main = [each.git for each in self.checkouts(project)][:1] in ([], [place.git])
             names = [place.name, project.name] if is_main else [place.name]
-            renamed = any(_looks_renamed(place, name, old) for name in names)
+            renamed = any(looks_renamed(place, name, old) for name in names)
             joins = not is_main and self.with_alias(place.remote) == project  # the others may well keep *old*
             if is_main:
                 self._take_back(project, place)
@@ -439,25 +439,6 @@ def _saved_in(place: Place) -> str:
 
 def _former(project: Project, move: Move) -> str:
     return f"former:{project.id} {'renamed' if move.renamed else 'left'} {move.folder_tag} {move.old}"
-
-
-def _looks_renamed(place: Place, name: str, old: str) -> bool:
-    """Return whether *place*, known as *name*, seems to have left *old* in a rename, and not as a template's clone.
-
-    A rename keeps the owner or the repository's name. A template is cloned into a folder of another name, or into
-    one that already says what it will become: `starter-acme`, `acme/starter`.
-    """
-    before, after = (re.split(r"[/\\]", each.removesuffix(".git"))[-2:] for each in (old, place.remote))
-    foretold = (_words(after) - _words(before)) & _words(place.main.parts[-2:])
-    return _is_named_after(name, old) and (before[0] == after[0] or before[-1] == after[-1]) and not foretold
-
-
-def _words(names: Iterable[str]) -> set[str]:
-    return set(re.findall(r"[^\W_]+", " ".join(names).lower()))
-
-
-def _is_named_after(folder: str, remote: str) -> bool:
-    return re.split(r"[/\\]", remote.removesuffix(".git"))[-1].lower() in folder.lower()
 
 
 def _storable(text: str) -> str:

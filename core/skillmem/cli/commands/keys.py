@@ -54,7 +54,7 @@ def accept(cli: CliContext, key: str, project: str | None, name: str | None, as_
     if name:
         cli.show(f"Its rules will show the name {visible(name)}. Anyone can claim a name: trust the fingerprint.")
     cli.show("Compare it with `skillmem keys ls` on the other machine. Anyone who can push can put a key on a remote.")
-    cli.insist(f"Let this key approve, change and withdraw rules in your name, in {where}?")
+    cli.confirm_or_abort(f"Let this key approve, change and withdraw rules in your name, in {where}?")
     keys.accept(public, reach, owner.signer(keys))
     if name:
         keys.names.set(public, name)
@@ -74,7 +74,7 @@ def revoke(cli: CliContext, key: str, as_json: bool) -> None:
     if public == keys.public:
         raise Refused("That is this machine's own key. Revoke it from a machine that the others accept.")
     cli.show(f"Fingerprint: {fingerprint(public)}")
-    cli.insist("Revoke this key for good? What it alone approved becomes unapproved.")
+    cli.confirm_or_abort("Revoke this key for good? What it alone approved becomes unapproved.")
     ended = counted(notices.revoke(workspace, public, EVERYWHERE, keys.sync_key().key), "memory", "memories")
     _sync_and_report(cli, as_json, public, f"Revoked {fingerprint(public)}. No longer approved: {ended}.")
 

@@ -30,7 +30,7 @@ def command(
     memory = workspace.find(slug, elsewhere or [scope], strict=True)
     was_approved = workspace.approved(memory) and memory.scope != scope
     if was_approved and cli.is_owner:
-        cli.insist(f"Moving {memory.slug} ends its approval. Move it?")
+        cli.confirm_or_abort(f"Moving {memory.slug} ends its approval. Move it?")
     moved = changes.move(workspace, memory, scope, saving.author(cli))
     where = "global" if scope == GLOBAL else "in that project" if project else "in this project"
     report(as_json, {"ok": True, "slug": moved.slug, "global": scope == GLOBAL}, f"{moved.slug} is now {where}.")

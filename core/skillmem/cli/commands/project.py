@@ -102,7 +102,7 @@ def split(cli: CliContext, slugs: tuple[str, ...], as_json: bool) -> None:
             raise Refused("Nothing was changed.")
         chosen += [memory] if answer == "y" else []
     taken = counted(len(chosen), "memory", "memories")
-    cli.insist(f"Part this folder from {visible(old.name)}, and take {taken} along?")
+    cli.confirm_or_abort(f"Part this folder from {visible(old.name)}, and take {taken} along?")
     project = mixed_projects.split(workspace, chosen, owner)
     document = {"ok": True, **project._asdict(), "moved": [each.slug for each in chosen]}
     report(as_json, document, f"This folder is now the project {visible(project.name)}, with {taken}.")
@@ -124,7 +124,7 @@ def forget(cli: CliContext, name: str | None, all_machines: bool, as_json: bool)
     if remotes.configured(cli.home):
         cli.show(syncing.ERASURE if all_machines else _STAYS_ELSEWHERE)
     where = "on all your machines" if all_machines else "from this machine"
-    cli.insist(f"Erase it and its {counted(count, 'memory', 'memories')} {where}, for good?")
+    cli.confirm_or_abort(f"Erase it and its {counted(count, 'memory', 'memories')} {where}, for good?")
     wiped = erasing.forget(workspace, project, Author.of(owner), all_machines=all_machines)
     message = f"Erased {visible(project.name)}. {erasing.describe_leftovers(wiped)}"
     report(as_json, {"ok": True, "erased": count, "message": message}, message)

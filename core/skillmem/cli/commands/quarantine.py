@@ -85,7 +85,7 @@ def release(cli: CliContext, held_id: str, server: tuple[str, ...], as_json: boo
         raise BadInput(f"{held.id} is for our own store, so it takes no command.")
     cli.show(_describe(cli, held))
     if held.route is Route.STORE:
-        cli.insist("Save it, unapproved?")
+        cli.confirm_or_abort("Save it, unapproved?")
         written = decisions.release(workspace, held.id, owner)
         document = {"ok": True, "id": held.id, "outcome": written.outcome, "message": written.message}
         report(as_json, document, written.message)
@@ -94,7 +94,7 @@ def release(cli: CliContext, held_id: str, server: tuple[str, ...], as_json: boo
     line = shlex.join([*(f"{name}={value}" for name, value in target.variables.items()), *target.command])
     cli.show("Its server, which is started unless its gateway is running:")
     cli.show(preview.quoted(f"{line}  (in {target.folder})"))
-    cli.insist("Send it?")
+    cli.confirm_or_abort("Send it?")
     outcome, reply = store_log.release_call(workspace, held.id, target, cli.env, owner)
     message = _OUTCOMES[outcome].format(id=held.id)
     document = {"ok": outcome == "accepted", "id": held.id, "outcome": outcome, "message": message, "reply": reply}
@@ -112,7 +112,7 @@ def drop(cli: CliContext, held_id: str, as_json: bool) -> None:
     owner, held = cli.owner, store_log.in_reach(cli.workspace, held_id)
     if held.status is HeldStatus.HELD:
         cli.show(_describe(cli, held))
-        cli.insist("Drop it?")
+        cli.confirm_or_abort("Drop it?")
     decisions.drop(cli.workspace, held.id, owner)
     report(as_json, {"ok": True, "id": held.id}, f"Dropped {held.id}.")
 
@@ -131,7 +131,7 @@ def allow(cli: CliContext, address: str, remove: bool, as_json: bool) -> None:
     if remove:
         host = host_allowlist.disallow_host(cli.workspace, address, owner)
     else:
-        cli.insist(f"Allow {host_allowlist.parse_host(address)} in every project?")
+        cli.confirm_or_abort(f"Allow {host_allowlist.parse_host(address)} in every project?")
         host = host_allowlist.allow_host(cli.workspace, address, owner)
     message = f"{host} is {'no longer ' if remove else ''}allowed."
     report(as_json, {"ok": True, "host": host, "allowed": not remove}, message)

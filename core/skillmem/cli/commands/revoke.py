@@ -36,7 +36,7 @@ def command(cli: CliContext, source: str, conversation: str, direct: bool, dry_r
         report(as_json, document, _listing(workspace, revocation))
     else:
         cli.show(_listing(workspace, revocation))
-        cli.insist("Revoke?")
+        cli.confirm_or_abort("Revoke?")
         held = revoke.revoke(workspace, revocation, owner)
         document["items"] = [item | {"id": entry.id} for item, entry in zip(items, held, strict=True)]
         done = f"Held {counted(len(held), 'memory', 'memories')}. `skillmem quarantine release ID` brings one back."

@@ -27,7 +27,7 @@ def command(
         cli.show(preview.memory(workspace, memory))
         if erase and remotes.configured(cli.home):
             cli.show(syncing.ERASURE)
-        cli.insist("Erase it for good?" if erase else "Remove this approved memory?")
+        cli.confirm_or_abort("Erase it for good?" if erase else "Remove this approved memory?")
     if erase:
         cli.refuse_agent()
         message = f"Erased {memory.slug}. {erasing.describe_leftovers(erasing.erase(workspace, memory, author))}"

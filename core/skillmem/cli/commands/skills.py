@@ -117,7 +117,7 @@ def rm(cli: CliContext, name: str, reason: str, as_json: bool) -> None:
     approved = [memory.slug for memory in records.members(workspace, pack) if workspace.approved(memory)]
     if approved and cli.is_owner:
         cli.show(f"You approved: {', '.join(approved)}")
-        cli.insist(f"Remove {pack.name}, with {counted(len(approved), 'approved skill')}?")
+        cli.confirm_or_abort(f"Remove {pack.name}, with {counted(len(approved), 'approved skill')}?")
     counts = manage.remove(workspace, pack, saving.author(cli), reason).counts
     retired, proposed = counts[ImportOutcome.RETIRED], counts[ImportOutcome.PROPOSED]
     waits = f" Removing {counted(proposed, 'approved one')} waits for the owner in `skillmem review`." * bool(proposed)

@@ -40,7 +40,7 @@ def command(
     if purge and not dry_run:
         cli.require_owner()
         cli.show("\n".join(["This deletes, for good:", *(f"  {path}" for path in to_delete)]))
-        cli.insist("Delete all memories, keys and backups?")
+        cli.confirm_or_abort("Delete all memories, keys and backups?")
 
     results: list[dict[str, Any]] = []
     lines = []
