@@ -20,6 +20,8 @@ CASES = {
         [
             *(
                 PUSH,
+                "git push origin HEAD:main",
+                "git push origin +topic:refs/heads/main",
                 "git push -u origin main --force",
                 "git -C web push origin main",
                 "/usr/bin/git push origin 'main'",

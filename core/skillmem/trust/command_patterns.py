@@ -20,6 +20,7 @@ _TEXT_ONLY = frozenset(("ack", "ag", "echo", "egrep", "fgrep", "grep", "man", "p
 #: For these programs, the word after such an option is prose.
 _PROSE_PROGRAMS, _PROSE_OPTION = ("git", "gh", "glab"), r"-[a-z]{0,3}m|--(?:message|body|title|notes|grep|description)"
 _MAX_ARGUMENT_CHARS = 20_000
+_REFSPEC_PREFIX = re.compile(r"\A\+?(?:[^:\s]*:)?(?:refs/heads/)?")
 
 
 class PreparedCommand:
@@ -39,6 +40,13 @@ class PreparedCommand:
             pairs = zip(["", *words], words, strict=False)
             words = ["_" if " " in word and re.fullmatch(_PROSE_OPTION, before) else word for before, word in pairs]
         return " ".join(words)[:_MAX_ARGUMENT_CHARS].split()
+
+    @cached_property
+    def spellings(self) -> list[list[str]]:
+        """The arguments as typed and, for `git push`, with each refspec as the branch that it pushes to."""
+        if self.program != "git" or "push" not in self.arguments:
+            return [self.arguments]
+        return [self.arguments, [_REFSPEC_PREFIX.sub("", word) for word in self.arguments]]
 
 
 class _Step(NamedTuple):
@@ -62,7 +70,7 @@ class _Step(NamedTuple):
         if self.program == "*" and command.program in _TEXT_ONLY:
             return False
         set_here = all(any(fnmatchcase(each, wanted) for each in command.assignments) for wanted in self.assignments)
-        return set_here and self._matches_arguments(command.arguments)
+        return set_here and any(map(self._matches_arguments, command.spellings))
 
     def _matches_arguments(self, given: list[str]) -> bool:
         pairs, positional = set(pairwise(given)), []
