@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, cast
 
 import anyio
+import psutil  # noqa: F401  An upgrade may delete it while we run, so it is loaded before it is needed
 from mcp import types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server

@@ -21,7 +21,9 @@ def candidates(world, *tools):
 
 
 def said(page, text):
+    """Wait for the message, and until the inbox takes keys and clicks again."""
     expect(page.locator("#toast")).to_contain_text(text)
+    page.wait_for_selector("body:has(dialog[open]), body:not(:has([aria-busy=true]))", state="attached")
 
 
 def test_ticks_last_across_pages_and_back(world, look, monkeypatch):

@@ -92,6 +92,7 @@ class Inbox {
   async act(run) {
     if (this.busy) return;
     this.busy = true;
+    this.body.ariaBusy = "true";
     try {
       if (await run()) {
         await this.load();
@@ -101,6 +102,7 @@ class Inbox {
       toast(error.message, { failed: true });
     }
     this.busy = false;
+    this.body.ariaBusy = null;
   }
 
   key(key) {
