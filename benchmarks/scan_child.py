@@ -14,7 +14,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
-SEMANTIC_PACKAGES = ("numpy", "onnxruntime", "tokenizers", "sqlite_vec", "huggingface_hub")
+SEMANTIC_PACKAGES = ("numpy", "onnxruntime", "tokenizers", "huggingface_hub")
 
 
 def load_memwall(job: str) -> Callable[[str], bool]:
